@@ -1,0 +1,223 @@
+package acs
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+const (
+	helloTimeout = 5 * time.Second
+	maxAnswer    = 32 << 20
+)
+
+// A Client is an agent's connection to a Guardian. It is safe for concurrent
+// use, and so are its sessions.
+type Client struct {
+	URL     string // the Guardian's endpoint, such as http://127.0.0.1:8787/acs
+	Key     *Key
+	AgentID string
+
+	// Metadata is added to the metadata of every request. Optional.
+	Metadata map[string]any
+	// Transport carries the requests. If nil, http.DefaultTransport does.
+	// Redirects are never followed.
+	Transport http.RoundTripper
+	// Now dates the requests. If nil, time.Now does.
+	Now func() time.Time
+}
+
+// A Session is one conversation of an agent, as a Guardian knows it.
+type Session struct {
+	ID    string
+	Hello ServerHello
+
+	client *Client
+}
+
+// A Message is a request before it is dated and signed.
+type Message struct {
+	Method    string
+	Payload   any            // anything that marshals to a JSON object
+	RequestID string         // a UUID; if empty, a new one
+	Metadata  map[string]any // added to the client's
+}
+
+// Open makes the handshake for a session, new or resumed. An empty id stands
+// for a new UUID. What offer leaves empty is filled in: every hook, the URL's
+// transport, the core profile and no provenance.
+func (c *Client) Open(ctx context.Context, id string, offer ClientHello) (*Session, error) {
+	endpoint, err := url.Parse(c.URL)
+	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+		return nil, errors.New("the Guardian's URL must start with http:// or https://")
+	}
+	offer.fillIn(endpoint.Scheme)
+	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+
+	s := &Session{ID: cmp.Or(id, uuid.NewString()), client: c}
+	if _, err := s.exchange(ctx, Message{Method: MethodHello, Payload: offer}, &s.Hello); err != nil {
+		return nil, fmt.Errorf("handshake: %w", err)
+	}
+	if !Compatible(s.Hello.Version) || !slices.Contains(offer.Transports, s.Hello.Transport) || s.Hello.Timeout.DefaultMS < 1 {
+		return nil, errors.New("handshake: the answer is not a ServerHello for this offer")
+	}
+	return s, nil
+}
+
+func (h *ClientHello) fillIn(transport string) {
+	if h.Versions == nil {
+		h.Versions = []string{Version}
+	}
+	if h.Methods == nil {
+		for _, hook := range Hooks() {
+			h.Methods = append(h.Methods, hook.Method())
+		}
+	}
+	if h.Transports == nil {
+		h.Transports = []string{transport}
+	}
+	if h.Profiles == nil {
+		h.Profiles = []string{ProfileCore}
+	}
+	h.ProvenanceProducer = cmp.Or(h.ProvenanceProducer, "none")
+}
+
+// Step asks the Guardian about one step. It is [Session.Send] for a hook.
+func (s *Session) Step(ctx context.Context, hook Hook, payload any) (Result, error) {
+	return s.Send(ctx, Message{Method: hook.Method(), Payload: payload})
+}
+
+// Send asks the Guardian and waits for as long as the handshake settled.
+//
+// It fails closed: if the answer is late, unsigned, malformed, meant for
+// another request or a refusal, the error says so and the result is a denial.
+// A refusal is an [*Error].
+func (s *Session) Send(ctx context.Context, m Message) (Result, error) {
+	timeout := cmp.Or(s.Hello.Timeout.PerMethodMS[m.Method], s.Hello.Timeout.DefaultMS)
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(timeout)*time.Millisecond)
+	defer cancel()
+
+	var result Result
+	req, err := s.exchange(ctx, m, &result)
+	if err == nil {
+		if err = result.check(req); err == nil {
+			return result, nil
+		}
+		err = fmt.Errorf("unusable answer: %w", err)
+	}
+	return Result{Decision: Deny, Reasoning: err.Error(), ReasonCodes: []string{"decision_failure"}}, err
+}
+
+// NewRequest dates and signs a message for a session without sending it.
+func (c *Client) NewRequest(sessionID string, m Message) (*Request, error) {
+	if c.Key == nil {
+		return nil, errors.New("the client has no key")
+	}
+	now := time.Now
+	if c.Now != nil {
+		now = c.Now
+	}
+	metadata := map[string]any{"agent_id": c.AgentID}
+	maps.Copy(metadata, c.Metadata)
+	maps.Copy(metadata, m.Metadata)
+	metadata["session_id"] = sessionID
+
+	// Errors and the ServerHello are bound to their request by the JSON-RPC id
+	// alone, so that is new each time even when the request_id is not.
+	envelope, err := Marshal(map[string]any{
+		"jsonrpc": "2.0",
+		"id":      uuid.NewString(),
+		"method":  m.Method,
+		"params": map[string]any{
+			"acs_version": Version,
+			"request_id":  cmp.Or(m.RequestID, uuid.NewString()),
+			"timestamp":   formatTime(now()),
+			"metadata":    metadata,
+			"payload":     m.Payload,
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return ParseRequest(c.Key.Sign(envelope, sessionID))
+}
+
+// exchange sends m and decodes the result of its verified answer.
+func (s *Session) exchange(ctx context.Context, m Message, result any) (*Request, error) {
+	req, err := s.client.NewRequest(s.ID, m)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := s.client.post(ctx, req.Envelope)
+	if err != nil {
+		return nil, err
+	}
+	refusal := refusalIn(answer)
+	if err := s.client.Key.Verify(answer, s.ID); err != nil {
+		if refusal != nil {
+			// Nothing vouches for it, but it blocks the step as any failure
+			// does, and it is how a Guardian says that it lacks our key.
+			return nil, fmt.Errorf("unverified refusal: %w", refusal)
+		}
+		return nil, fmt.Errorf("unverified answer: %w", err)
+	}
+	switch {
+	case answer.Get("jsonrpc").Text() != "2.0" || answer.Get("id") != req.ID:
+		return nil, errors.New("unusable answer: it answers another request")
+	case refusal != nil:
+		return nil, refusal
+	case onlyNames("jsonrpc", "id", "result")(answer) != nil:
+		return nil, errors.New("unusable answer: it is not a JSON-RPC result")
+	}
+	if err := answer.Get("result").Decode(result); err != nil {
+		return nil, fmt.Errorf("unusable answer: %w", err)
+	}
+	return req, nil
+}
+
+func refusalIn(answer Value) *Error {
+	body := answer.Get("error")
+	if body.IsZero() {
+		return nil
+	}
+	refusal := &Error{Code: Code(body.Get("code").Float()), Message: body.Get("message").Text()}
+	_ = body.Get("data").Decode(&refusal.Data) // data may be anything; take what fits
+	return refusal
+}
+
+func (c *Client) post(ctx context.Context, envelope Value) (Value, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL, bytes.NewReader(envelope.Bytes()))
+	if err != nil {
+		return Value{}, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	client := http.Client{
+		Transport:     c.Transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return Value{}, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	if err != nil {
+		return Value{}, fmt.Errorf("reading the answer: %w", err)
+	}
+	answer, err := Parse(body)
+	if err != nil {
+		return Value{}, fmt.Errorf("unusable answer: HTTP %s with a body that is not strict JSON", resp.Status)
+	}
+	return answer, nil
+}

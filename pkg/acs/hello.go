@@ -1,0 +1,75 @@
+package acs
+
+import "strings"
+
+// ProfileCore is the conformance profile that every Guardian supports.
+const ProfileCore = "acs-core"
+
+// A ClientHello is what an agent offers in the handshake (section 4).
+type ClientHello struct {
+	Versions           []string          `json:"acs_versions_supported"`
+	Methods            []string          `json:"methods_implemented"`
+	Transports         []string          `json:"transports_supported"`
+	ProvenanceProducer string            `json:"provenance_producer"` // "deterministic" or "none"
+	WrappedProtocols   []WrappedProtocol `json:"wrapped_protocols,omitempty"`
+	Profiles           []string          `json:"profiles_supported,omitempty"`
+}
+
+// A WrappedProtocol pins the version of a protocol that an agent wraps in ACS.
+type WrappedProtocol struct {
+	Protocol string `json:"protocol"`
+	Version  string `json:"version"`
+}
+
+// A ServerHello is what a Guardian accepts of a [ClientHello].
+type ServerHello struct {
+	Version            string        `json:"negotiated_version"`
+	Methods            []string      `json:"methods_evaluated"`
+	Transport          string        `json:"selected_transport"`
+	Algorithms         []string      `json:"signature_algorithms_supported"`
+	Timeout            TimeoutConfig `json:"timeout_config"`
+	SkewWindowMS       int64         `json:"skew_window_ms"`
+	OnDecisionFailure  string        `json:"on_decision_failure"`
+	ApproverTypes      []string      `json:"approver_types_supported,omitempty"`
+	RequiresProvenance bool          `json:"policy_requires_provenance"`
+	Profiles           []string      `json:"profiles_accepted"`
+}
+
+// TimeoutConfig says how long an agent should wait for a decision.
+type TimeoutConfig struct {
+	DefaultMS   int64            `json:"default_ms"`
+	PerMethodMS map[string]int64 `json:"per_method_ms,omitempty"`
+}
+
+// A session keeps what its hello offered, so the offer is bounded.
+var boundedOffer = mustBe("under 32 KiB", func(v Value) bool { return len(v.text) < 32<<10 })
+
+var clientHelloShape = object(members{
+	"acs_versions_supported!": all(boundedOffer, someOf(semver)),
+	"methods_implemented!":    all(boundedOffer, listOf(methodName)),
+	"transports_supported!":   all(boundedOffer, someOf(oneOf("http", "https", "stdio"))),
+	"provenance_producer!":    oneOf("deterministic", "none"),
+	"max_payload_size_bytes":  integerFrom(1),
+	"wrapped_protocols": all(boundedOffer, listOf(object(members{
+		"protocol!": oneOf("MCP", "A2A"),
+		"version!":  text,
+	}))),
+	"profiles_supported": all(boundedOffer, listOf(oneOf(
+		ProfileCore, "acs-trace", "acs-inspect", "acs-inspect-dynamic", "acs-provenance", "acs-crypto", "acs-audit",
+	))),
+})
+
+// Hello checks and returns the payload of a handshake/hello. The error is an
+// [*Error].
+func (r *Request) Hello() (ClientHello, error) {
+	var hello ClientHello
+	if f := clientHelloShape(r.Payload); f != nil {
+		return hello, f.refuse(CodeInvalidRequest, "hello_invalid", "ClientHello")
+	}
+	err := r.Payload.Decode(&hello)
+	return hello, err
+}
+
+// Compatible reports whether version is a release of the ACS that this package
+// speaks. Before 1.0 a new minor version may break, so only 0.1.x is.
+func Compatible(version string) bool { return strings.HasPrefix(version, "0.1.") }

@@ -1,0 +1,126 @@
+package acs
+
+import "time"
+
+// The methods that are not steps.
+const (
+	MethodHello = "handshake/hello"
+	MethodPing  = "system/ping"
+)
+
+// A Request is an envelope whose form has been checked. Its signature and its
+// payload have not: see [Key.Verify] and [Request.Step].
+type Request struct {
+	Envelope Value // all of it, unknown members included
+	Params   Value
+	Metadata Value
+	Payload  Value
+
+	ID        Value // the JSON-RPC id
+	Method    string
+	Version   string
+	RequestID string
+	Nonce     string
+	Timestamp string    // as it was sent
+	Time      time.Time // Timestamp, parsed
+	AgentID   string
+	SessionID string
+	KeyID     string // the key that the signature names
+}
+
+var methodName = all(label, matching(
+	"a name in an ACS namespace, such as steps/toolCallRequest",
+	`^(steps/|protocols/|agbom/|trace/|system/|handshake/|wrapped:).`,
+))
+
+var userIdentity = object(members{"user_id": text, "roles": texts, "authentication_method": text})
+
+// The signature is left to Key.Verify, so that a malformed one is refused as a
+// bad signature (section 17.1) and does not stop a ping (section 13).
+var envelopeShape = all(
+	object(members{
+		"jsonrpc!": oneOf("2.0"),
+		"id!":      rpcID,
+		"method!":  methodName,
+		"params!": object(members{
+			"acs_version!": semver,
+			"request_id!":  uuidText,
+			"timestamp!":   dateTime,
+			"nonce":        textOfLength(16, 64),
+			"tenant_id":    text,
+			"payload!":     anyObject,
+			"metadata!": object(members{
+				"agent_id!": textOfLength(0, 1024),
+				// The schema wants a UUID, but real clients forward their host's ids.
+				"session_id!":      label,
+				"agent_name":       text,
+				"turn_id":          text,
+				"parent_turn_id":   text,
+				"session_state":    object(members{"chain_hash": text}),
+				"environment":      oneOf("development", "staging", "production"),
+				"platform":         text,
+				"platform_version": text,
+				"user_context":     userIdentity,
+			}),
+		}),
+	}),
+	onlyNames("jsonrpc", "id", "method", "params"),
+)
+
+// ParseRequest checks the form of a request envelope. The error is an [*Error].
+func ParseRequest(envelope Value) (*Request, error) {
+	if f := envelopeShape(envelope); f != nil {
+		return nil, f.refuse(CodeInvalidRequest, "envelope_invalid", "envelope")
+	}
+	r := &Request{
+		Envelope: envelope,
+		ID:       envelope.Get("id"),
+		Method:   envelope.Get("method").Text(),
+		Params:   envelope.Get("params"),
+	}
+	for name, member := range r.Params.Members() {
+		switch name {
+		case "acs_version":
+			r.Version = member.Text()
+		case "request_id":
+			r.RequestID = member.Text()
+		case "nonce":
+			r.Nonce = member.Text()
+		case "timestamp":
+			r.Timestamp = member.Text()
+			r.Time = parseTime(r.Timestamp)
+		case "metadata":
+			r.Metadata = member
+			r.AgentID = member.Get("agent_id").Text()
+			r.SessionID = member.Get("session_id").Text()
+		case "payload":
+			r.Payload = member
+		case "signature":
+			r.KeyID = member.Get("key_id").Text()
+		}
+	}
+	return r, nil
+}
+
+var pingShape = object(members{"echo": textOfLength(0, 256)})
+
+// Ping checks the payload of a system/ping and returns its answer (section 13).
+// The error is an [*Error].
+func (r *Request) Ping(now time.Time) (Result, error) {
+	if f := pingShape(r.Payload); f != nil {
+		return Result{}, f.refuse(CodeInvalidParams, "payload_invalid", "payload")
+	}
+	result := r.Result(Allow)
+	result.Payload = Value{}.
+		With("status", Quote("ok")).
+		With("echo", r.Payload.Get("echo")).
+		With("server_timestamp", Quote(formatTime(now)))
+	return result, nil
+}
+
+// Result starts the answer to r.
+func (r *Request) Result(decision Decision) Result {
+	return Result{Type: "final", Version: Version, RequestID: r.RequestID, Decision: decision}
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

@@ -1,0 +1,142 @@
+package acs
+
+import (
+	"errors"
+	"strings"
+)
+
+// A Decision is one of the five dispositions (section 6).
+type Decision string
+
+// The dispositions.
+const (
+	Allow  Decision = "allow"
+	Modify Decision = "modify"
+	Ask    Decision = "ask"
+	Defer  Decision = "defer"
+	Deny   Decision = "deny"
+)
+
+// A Result is a Guardian's decision on one step (section 6.1).
+type Result struct {
+	Type      string   `json:"type"`
+	Version   string   `json:"acs_version"`
+	RequestID string   `json:"request_id"`
+	Decision  Decision `json:"decision"`
+
+	Reasoning          string            `json:"reasoning,omitempty"`
+	ReasonCodes        []string          `json:"reason_codes,omitempty"`
+	PolicyReferences   []PolicyReference `json:"policy_references,omitempty"`
+	PolicyData         Value             `json:"policy_data,omitzero"`
+	CitedProvenanceIDs []string          `json:"cited_provenance_ids,omitempty"`
+
+	Modifications *Modifications `json:"modifications,omitzero"`
+	AskDetails    *AskDetails    `json:"ask_details,omitzero"`
+	DeferDetails  *DeferDetails  `json:"defer_details,omitzero"`
+
+	Payload   Value  `json:"payload,omitzero"`     // of a ping
+	ChainHash string `json:"chain_hash,omitempty"` // the session's head after this step
+}
+
+// A PolicyReference names a rule that fired.
+type PolicyReference struct {
+	PolicyID      string `json:"policy_id,omitempty"`
+	PolicyVersion string `json:"policy_version,omitempty"`
+	RuleID        string `json:"rule_id,omitempty"`
+}
+
+// Modifications are the changes that a modify decision demands: either Content
+// alone, or edits that do not overlap (section 6.3).
+type Modifications struct {
+	Content    *string          `json:"modified_content,omitzero"`
+	Redactions []Redaction      `json:"redactions,omitempty"`
+	Overrides  map[string]Value `json:"parameter_overrides,omitempty"` // by argument name
+}
+
+// A Redaction replaces the whole value at a JSON pointer into the payload.
+type Redaction struct {
+	Path        string `json:"path"`
+	Replacement string `json:"replacement"`
+}
+
+// AskDetails tell the agent whom to ask, and what (section 9).
+type AskDetails struct {
+	Approver           Approver `json:"approver"`
+	Question           string   `json:"question"`
+	TimeoutSeconds     int64    `json:"timeout_seconds"`
+	TimeoutDisposition Decision `json:"timeout_disposition,omitempty"`
+}
+
+// An Approver is who may answer an ask.
+type Approver struct {
+	Type string `json:"type"` // "human", "agent" or "service"
+	ID   string `json:"id"`
+}
+
+// DeferDetails say why there is no verdict yet, and what happens if none comes.
+type DeferDetails struct {
+	Reason              string   `json:"reason"`
+	ResolutionMethod    string   `json:"resolution_method"`
+	ResolutionTimeoutMS int64    `json:"resolution_timeout_ms"`
+	TimeoutDecision     Decision `json:"timeout_decision,omitempty"`
+}
+
+// Respond returns the unsigned response to the request with the given JSON-RPC
+// id. The answer is a [Result], a [ServerHello] or an [*Error]. An id that is
+// neither a string nor a number becomes null.
+func Respond(id Value, answer any) (Value, error) {
+	body, err := Marshal(answer)
+	if err != nil {
+		return Value{}, err
+	}
+	if rpcID(id) != nil {
+		id = Value{"null"}
+	}
+	if _, ok := answer.(*Error); ok {
+		return Value{`{"error":` + body.text + `,"id":` + id.text + `,"jsonrpc":"2.0"}`}, nil
+	}
+	return Value{`{"id":` + id.text + `,"jsonrpc":"2.0","result":` + body.text + `}`}, nil
+}
+
+// check reports what keeps an agent from acting on r as the answer to req.
+func (r *Result) check(req *Request) error {
+	switch {
+	case r.Type != "final" || !Compatible(r.Version):
+		return errors.New("it is not a final result of ACS " + Version)
+	case r.RequestID != req.RequestID:
+		return errors.New("it decides another request_id")
+	}
+	switch r.Decision {
+	case Allow, Deny:
+		return nil
+	case Modify:
+		return r.Modifications.check()
+	case Ask:
+		if r.AskDetails != nil {
+			return nil
+		}
+	case Defer:
+		if r.DeferDetails != nil {
+			return nil
+		}
+	}
+	return errors.New("its decision is unknown or lacks its details")
+}
+
+func (m *Modifications) check() error {
+	if m == nil || (m.Content != nil) == (len(m.Redactions)+len(m.Overrides) > 0) {
+		return errors.New("it must modify by either modified_content or edits")
+	}
+	for name := range m.Overrides {
+		// ACS does not say where a call's pointers start, so try each root in use.
+		for _, root := range []string{"/", "/arguments/", "/params/arguments/"} {
+			target := root + escapePointer(name) + "/"
+			for _, r := range m.Redactions {
+				if strings.HasPrefix(r.Path+"/", target) || strings.HasPrefix(target, r.Path+"/") {
+					return errors.New("its redactions and overrides overlap")
+				}
+			}
+		}
+	}
+	return nil
+}

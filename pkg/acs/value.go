@@ -1,0 +1,304 @@
+package acs
+
+import (
+	"errors"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Value is a JSON value in the canonical form of RFC 8785, read in place.
+// It is immutable, and two Values are == exactly when they mean the same.
+//
+// The zero Value stands for an absent one. Asking a Value for what it does not
+// hold gives a zero result, so lookups chain without checks.
+type Value struct {
+	// text is valid canonical JSON. Everything in this file relies on that:
+	// there is no white space, and each string has one spelling.
+	text string
+}
+
+// A Kind is one of JSON's types.
+type Kind string
+
+// The kinds of [Value].
+const (
+	Absent Kind = ""
+	Null   Kind = "null"
+	Bool   Kind = "boolean"
+	Number Kind = "number"
+	String Kind = "string"
+	Array  Kind = "array"
+	Object Kind = "object"
+)
+
+// Quote returns the JSON string for s. Invalid UTF-8 becomes U+FFFD.
+func Quote(s string) Value {
+	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(s)+2), s) // the error only reports that replacement
+	return Value{string(quoted)}
+}
+
+// Kind returns the type of v.
+func (v Value) Kind() Kind {
+	if v.text == "" {
+		return Absent
+	}
+	switch v.text[0] {
+	case '{':
+		return Object
+	case '[':
+		return Array
+	case '"':
+		return String
+	case 't', 'f':
+		return Bool
+	case 'n':
+		return Null
+	}
+	return Number
+}
+
+// IsZero reports whether v is absent.
+func (v Value) IsZero() bool { return v.text == "" }
+
+// String returns v as JSON.
+func (v Value) String() string { return v.text }
+
+// Bytes returns a copy of v as JSON.
+func (v Value) Bytes() []byte { return []byte(v.text) }
+
+// Text returns the content of a string. The result is a copy, so keeping it
+// does not keep the document around v.
+func (v Value) Text() string {
+	if v.Kind() != String {
+		return ""
+	}
+	return strings.Clone(unquote(v.text))
+}
+
+// Float returns the value of a number.
+func (v Value) Float() float64 {
+	if v.Kind() != Number {
+		return 0
+	}
+	f, _ := strconv.ParseFloat(v.text, 64) // canonical numbers always parse
+	return f
+}
+
+// Decode stores v in what out points to. Member names are case-sensitive.
+func (v Value) Decode(out any) error { return json.Unmarshal(v.Bytes(), out) }
+
+// Any returns v as maps, slices, strings, float64s, bools and nil.
+func (v Value) Any() any {
+	var out any
+	_ = v.Decode(&out) // fails only for an absent value, which is nil
+	return out
+}
+
+// Get follows a path of member names down from v.
+func (v Value) Get(path ...string) Value {
+	for _, want := range path {
+		parent := v
+		v = Value{}
+		for name, member := range parent.Members() {
+			if name == want {
+				v = member
+				break
+			}
+		}
+	}
+	return v
+}
+
+// Members yields the members of an object in canonical order.
+func (v Value) Members() iter.Seq2[string, Value] {
+	return func(yield func(string, Value) bool) {
+		if v.Kind() != Object {
+			return
+		}
+		for rest := v.text[1:]; len(rest) > 1; {
+			var name, member string
+			name, rest = next(rest)
+			member, rest = next(rest)
+			if !yield(unquote(name), Value{member}) {
+				return
+			}
+		}
+	}
+}
+
+// Elements yields the elements of an array.
+func (v Value) Elements() iter.Seq2[int, Value] {
+	return func(yield func(int, Value) bool) {
+		if v.Kind() != Array {
+			return
+		}
+		for i, rest := 0, v.text[1:]; len(rest) > 1; i++ {
+			var element string
+			element, rest = next(rest)
+			if !yield(i, Value{element}) {
+				return
+			}
+		}
+	}
+}
+
+// Strings yields every string in v at any depth, member names included.
+func (v Value) Strings() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, quoted := range v.quoted() {
+			if !yield(unquote(quoted)) {
+				return
+			}
+		}
+	}
+}
+
+// Rewrite returns v with each string value replaced by what edit returns for
+// it. Member names stay as they are.
+func (v Value) Rewrite(edit func(string) string) Value {
+	var out strings.Builder
+	copied := 0
+	for start, quoted := range v.quoted() {
+		end := start + len(quoted)
+		if strings.HasPrefix(v.text[end:], ":") {
+			continue
+		}
+		old := unquote(quoted)
+		if edited := edit(old); edited != old {
+			out.WriteString(v.text[copied:start])
+			out.WriteString(Quote(edited).text)
+			copied = end
+		}
+	}
+	if copied == 0 {
+		return v
+	}
+	out.WriteString(v.text[copied:])
+	return Value{out.String()}
+}
+
+// With returns the object v with the named member set, or removed if member is
+// the zero Value. A v that is not an object counts as an empty one.
+func (v Value) With(name string, member Value) Value {
+	var out objectBuilder
+	out.Grow(len(v.text) + len(name) + len(member.text) + len(`{"":}`))
+	for other, value := range v.Members() {
+		if other == name {
+			continue
+		}
+		if !member.IsZero() && compareNames(name, other) < 0 {
+			out.add(name, member)
+			member = Value{}
+		}
+		out.add(other, value)
+	}
+	out.add(name, member)
+	return out.value()
+}
+
+// MarshalJSON implements json.Marshaler.
+func (v Value) MarshalJSON() ([]byte, error) {
+	if v.IsZero() {
+		return nil, errors.New("an absent value has no JSON form")
+	}
+	return v.Bytes(), nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler by calling [Parse].
+func (v *Value) UnmarshalJSON(data []byte) (err error) {
+	*v, err = Parse(data)
+	return err
+}
+
+// quoted yields each string literal in v with its offset.
+func (v Value) quoted() iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for i := 0; i < len(v.text); i++ {
+			if v.text[i] != '"' {
+				continue
+			}
+			n := stringLen(v.text[i:])
+			if !yield(i, v.text[i:i+n]) {
+				return
+			}
+			i += n - 1
+		}
+	}
+}
+
+// next splits the inside of an object or array after its first name or value,
+// dropping the punctuation that follows it.
+func next(s string) (first, rest string) {
+	for i, depth := 0, 0; ; i++ {
+		switch s[i] {
+		case '"':
+			i += stringLen(s[i:]) - 1
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth < 0 {
+				return s[:i], ""
+			}
+		case ',', ':':
+			if depth == 0 {
+				return s[:i], s[i+1:]
+			}
+		}
+	}
+}
+
+// stringLen returns the length of the string literal that s starts with.
+func stringLen(s string) int {
+	for end := 1; ; end++ {
+		end += strings.IndexByte(s[end:], '"')
+		if slashes := end - len(strings.TrimRight(s[:end], `\`)); slashes%2 == 0 {
+			return end + 1
+		}
+	}
+}
+
+func unquote(quoted string) string {
+	if !strings.Contains(quoted, `\`) {
+		return quoted[1 : len(quoted)-1]
+	}
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted) // canonical strings are valid
+	return string(text)
+}
+
+// compareNames orders member names by UTF-16 code units (RFC 8785, 3.2.3).
+func compareNames(a, b string) int {
+	return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b)))
+}
+
+// An objectBuilder joins members that are added in canonical order.
+type objectBuilder struct{ strings.Builder }
+
+func (b *objectBuilder) add(name string, member Value) {
+	if member.IsZero() {
+		return
+	}
+	if b.Len() == 0 {
+		b.WriteByte('{')
+	} else {
+		b.WriteByte(',')
+	}
+	var scratch [64]byte
+	quoted, _ := jsontext.AppendQuote(scratch[:0], name) // as in Quote
+	b.Write(quoted)
+	b.WriteByte(':')
+	b.WriteString(member.text)
+}
+
+func (b *objectBuilder) value() Value {
+	if b.Len() == 0 {
+		return Value{"{}"}
+	}
+	b.WriteByte('}')
+	return Value{b.String()}
+}
