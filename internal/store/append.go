@@ -1,0 +1,60 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// The conflicts that keep a record out. After any other error, the record may
+// or may not have been stored.
+var (
+	ErrReplay = errors.New("the session has already used this request id or nonce")
+	ErrStale  = errors.New("the record does not follow the session's last one")
+)
+
+// Append commits r if it follows the last record of its session. When Append
+// returns nil, r survives a crash. Concurrent appends share a commit.
+func (s *Store) Append(ctx context.Context, r auditchain.Record) error {
+	inserted, err := s.batcher.insert(ctx, r)
+	retried := err != nil && ctx.Err() == nil
+	if retried {
+		// A connection that died in the pool fails once. Trying again is safe,
+		// because a record cannot go in twice.
+		inserted, err = s.batcher.insert(ctx, r)
+	}
+	if err != nil || inserted {
+		return err
+	}
+	return s.conflict(ctx, r, retried)
+}
+
+// conflict says why r was kept out. If an earlier try may have stored it, then
+// finding r itself is no conflict.
+func (c conn) conflict(ctx context.Context, r auditchain.Record, retried bool) error {
+	var stored, replay bool
+	err := c.row(ctx, `
+		SELECT EXISTS (SELECT 1 FROM guardian.records WHERE session_id = $1 AND seq = $2 AND hash = $3),
+		       EXISTS (SELECT 1 FROM guardian.records WHERE session_id = $1 AND lower(request_id) = $4) OR
+		       EXISTS (SELECT 1 FROM guardian.records WHERE session_id = $1 AND nonce_digest = $5)`,
+		r.SessionID, r.Seq, r.Hash.Bytes(), strings.ToLower(r.RequestID), r.NonceDigest.Bytes()).Scan(&stored, &replay)
+	switch {
+	case err != nil:
+		return fmt.Errorf("looking for the conflict: %w", err)
+	case stored && retried:
+		return nil
+	case replay:
+		return ErrReplay
+	}
+	return ErrStale
+}
+
+// Ready reports whether a record could be appended now. It takes the path of a
+// real one, with a record that follows nothing and so is never stored.
+func (s *Store) Ready(ctx context.Context) error {
+	_, err := s.batcher.insert(ctx, auditchain.Record{Seq: 2})
+	return err
+}

@@ -1,0 +1,67 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/guardian/guardian/migrations"
+)
+
+// migrate brings the schema up to date, whole or not at all. Replicas that
+// start together take turns, and all but the first find nothing to do.
+func (s *Store) migrate(ctx context.Context) error {
+	// Looking first lets a role that may not change the schema run the server.
+	if _, pending, err := s.pending(ctx); err != nil || len(pending) == 0 {
+		return err
+	}
+	return s.write(ctx, func(tx conn) error {
+		version, pending, err := tx.pending(ctx)
+		if err != nil {
+			return err
+		}
+		for _, name := range pending {
+			script, err := migrations.Files.ReadFile(name)
+			if err != nil {
+				return err
+			}
+			if _, err := tx.sql.ExecContext(ctx, string(script)); err != nil {
+				return fmt.Errorf("applying %s (run `guardian migrate` as a role that may create tables): %w", name, err)
+			}
+			version++
+			if err := tx.exec(ctx, `INSERT INTO guardian.migrations VALUES ($1)`, version); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, "migration")
+}
+
+func (s *Store) checkSchema(ctx context.Context) error {
+	_, pending, err := s.pending(ctx)
+	if len(pending) > 0 {
+		return errors.New("the schema is missing or older than this Guardian's; run `guardian migrate`")
+	}
+	return err
+}
+
+// pending returns the schema's version and the migrations that it lacks.
+func (c conn) pending(ctx context.Context) (version int, names []string, err error) {
+	var exists bool
+	if err := c.row(ctx, c.db.TableExists(), "migrations").Scan(&exists); err != nil {
+		return 0, nil, err
+	}
+	if exists {
+		if err := c.row(ctx, `SELECT max(version) FROM guardian.migrations`).Scan(&version); err != nil {
+			return 0, nil, fmt.Errorf("reading the schema's version: %w", err)
+		}
+	}
+	if names, err = fs.Glob(migrations.Files, c.db.Dialect()+"/*.sql"); err != nil {
+		return 0, nil, err
+	}
+	if version > len(names) {
+		return 0, nil, fmt.Errorf("the schema has version %d, newer than the %d that this Guardian knows; upgrade Guardian", version, len(names))
+	}
+	return version, names[version:], nil
+}

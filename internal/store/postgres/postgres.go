@@ -1,0 +1,188 @@
+// Package postgres is the part of the store that is particular to PostgreSQL.
+//
+// It keeps nothing on a connection from one transaction to the next, so it
+// works through a pooler in transaction mode.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+const (
+	readers = 8
+	writers = 8
+)
+
+// A DB is a connection to a PostgreSQL database.
+type DB struct {
+	// Writers have a pool of their own, so that no report can delay a decision.
+	read, write *sql.DB
+	name        string
+}
+
+// Open connects to the database at url.
+func Open(ctx context.Context, url string) (*DB, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		// The cause may quote the password.
+		return nil, errors.New("database-url cannot be read; write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, with special characters percent-encoded")
+	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "guardian"
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 5 * time.Second
+	}
+	db := &DB{
+		read:  pool(config, readers),
+		write: pool(config, writers),
+		name:  fmt.Sprintf("postgres %s:%d/%s", config.Host, config.Port, config.Database),
+	}
+	if err := db.checkEncoding(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func pool(config *pgx.ConnConfig, size int) *sql.DB {
+	db := stdlib.OpenDB(*config)
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	// After a failover, this moves even a healthy connection to the new primary.
+	db.SetConnMaxLifetime(30 * time.Minute)
+	return db
+}
+
+func (db *DB) checkEncoding(ctx context.Context) error {
+	var encoding string
+	if err := db.read.QueryRowContext(ctx, `SHOW server_encoding`).Scan(&encoding); err != nil {
+		return fmt.Errorf("cannot reach %s; check database-url and that the server runs: %w", db, err)
+	}
+	if encoding != "UTF8" && encoding != "SQL_ASCII" {
+		return fmt.Errorf("%s has the encoding %s, which cannot hold every agent's text; create it with ENCODING 'UTF8'", db, encoding)
+	}
+	return nil
+}
+
+// String names the database without its credentials.
+func (db *DB) String() string { return db.name }
+
+// Dialect names the folder of migrations.
+func (*DB) Dialect() string { return "postgres" }
+
+// Localize returns query as it is.
+func (*DB) Localize(query string) string { return query }
+
+// Reader returns the pool for queries.
+func (db *DB) Reader() *sql.DB { return db.read }
+
+// Flushers says how many batches may commit at once. With one, a record waits
+// for two flushes of a slow disk; with many, batches get too small to pay.
+func (*DB) Flushers() int { return 4 }
+
+// TableExists is a query for whether the table $1 exists.
+func (*DB) TableExists() string {
+	return `SELECT EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'guardian' AND tablename = $1)`
+}
+
+// Close closes the connections.
+func (db *DB) Close() error { return errors.Join(db.read.Close(), db.write.Close()) }
+
+// Begin starts a transaction that holds the named locks.
+func (db *DB) Begin(ctx context.Context, locks ...string) (*sql.Tx, error) {
+	// What is read after a lock must include what its last holder wrote.
+	tx, err := db.write.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err != nil {
+		return nil, err
+	}
+	keys := make([]int64, len(locks))
+	for i, name := range locks {
+		h := fnv.New64a()
+		h.Write([]byte("guardian " + name))
+		keys[i] = int64(h.Sum64() >> 1)
+	}
+	slices.Sort(keys)
+	// The timeout frees the locks of a replica that froze while it held them.
+	const lock = `SELECT set_config('idle_in_transaction_session_timeout', '2s', true), count(pg_advisory_xact_lock(key)) FROM unnest($1::bigint[]) key`
+	if _, err := tx.ExecContext(ctx, lock, keys); err != nil {
+		_ = tx.Rollback() // the first error is the one to report
+		return nil, err
+	}
+	return tx, nil
+}
+
+// Insert adds the records in one statement.
+func (db *DB) Insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) ([]string, error) {
+	query := db.write.QueryContext
+	if tx != nil {
+		query = tx.QueryContext
+	}
+	rows, err := query(ctx, `SELECT guardian.append_records($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`, columns(records)...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	inserted := make([]string, 0, len(records))
+	for rows.Next() {
+		var session string
+		if err := rows.Scan(&session); err != nil {
+			return nil, err
+		}
+		inserted = append(inserted, session)
+	}
+	// The rows end only once the server is ready again, which is after the commit.
+	return inserted, rows.Err()
+}
+
+func columns(records []auditchain.Record) []any {
+	n := len(records)
+	sessions, seqs, times, requests := make([]string, n), make([]int64, n), make([]time.Time, n), make([]*string, n)
+	var blobs [8][][]byte
+	for i := range records {
+		r := &records[i]
+		sessions[i], seqs[i], times[i] = r.SessionID, r.Seq, r.Time
+		if r.RequestID != "" {
+			requests[i] = &r.RequestID
+		}
+		for column, blob := range [...][]byte{
+			r.NonceDigest.Bytes(), r.Previous.Bytes(), r.ChainHash.Bytes(), r.Hash.Bytes(), r.Receipt, r.Entry, r.Change, r.Payload,
+		} {
+			blobs[column] = append(blobs[column], blob)
+		}
+	}
+	columns := []any{sessions, seqs, times, requests}
+	for _, column := range blobs {
+		columns = append(columns, column)
+	}
+	return columns
+}
+
+// AwaitWriters returns once every transaction that is now adding records has
+// ended. A writer locks the table before it draws an id, so pg_locks shows it.
+func (db *DB) AwaitWriters(ctx context.Context) error {
+	const writing = `
+		SELECT string_agg(virtualtransaction, ',') FROM pg_catalog.pg_locks
+		WHERE database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())
+		  AND relation = 'guardian.records'::regclass AND mode = 'RowExclusiveLock'
+		  AND ($1::text IS NULL OR virtualtransaction = ANY (string_to_array($1, ',')))`
+	var awaited sql.NullString
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		if err := db.read.QueryRowContext(ctx, writing, awaited).Scan(&awaited); err != nil || !awaited.Valid {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}

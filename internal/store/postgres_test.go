@@ -1,0 +1,70 @@
+package store_test
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/guardian/guardian/internal/pgtest"
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/store/storetest"
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+func TestCommitsSurviveACrashWhateverTheDefault(t *testing.T) {
+	t.Parallel()
+	server := pgtest.NewServer(t)
+	pgtest.Exec(t, server.URL, `ALTER SYSTEM SET wal_writer_delay = '10s'`)
+	pgtest.Exec(t, server.URL, `ALTER SYSTEM SET synchronous_commit = off`)
+	server.Stop()
+	server.Start(t)
+	s := storetest.Create(t, store.Location{URL: server.URL})
+	head := grow(t, s, auditchain.Head{SessionID: "s"}, 3)
+
+	server.Crash()
+	if err := s.Ready(t.Context()); err == nil {
+		t.Error("ready with no database")
+	}
+	server.Start(t)
+	grow(t, s, head, 1)
+}
+
+func TestSettledWaitsForAnEarlierID(t *testing.T) {
+	t.Parallel()
+	at := store.Location{URL: pgtest.URL(t)}
+	s := storetest.Create(t, at)
+	slow := storetest.SQL(t, at)
+	storetest.Exec(t, slow, `BEGIN; INSERT INTO records (session_id, seq, recorded_at, hash, receipt) VALUES ('slow', 1, now(), '', '')`)
+	grow(t, s, auditchain.Head{SessionID: "quick"}, 1)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if id, err := s.Settled(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("Settled = %d, %v while record 1 is uncommitted", id, err)
+	}
+}
+
+func TestUnusableDatabasesAreExplained(t *testing.T) {
+	t.Parallel()
+	good := pgtest.URL(t)
+	latin, _ := url.Parse(good)
+	latin.Path += "_latin"
+	pgtest.Exec(t, good, `CREATE DATABASE `+latin.Path[1:]+` TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'`)
+	defer pgtest.Exec(t, good, `DROP DATABASE `+latin.Path[1:]+` WITH (FORCE)`)
+	stranger, _ := url.Parse(good)
+	stranger.User = url.UserPassword("stranger", "hunter2")
+
+	for address, want := range map[string]string{
+		latin.String():                    "ENCODING 'UTF8'",
+		stranger.String():                 "check database-url",
+		"postgres://u:hunter2%zz@host/db": "percent-encoded",
+	} {
+		_, err := store.Create(t.Context(), store.Location{URL: address})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want %q and no password", err, want)
+		}
+	}
+}

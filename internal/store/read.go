@@ -1,0 +1,101 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// A Row is a record with its place among the records of all sessions.
+type Row struct {
+	ID int64 // rises with each record, but has gaps
+	auditchain.Record
+}
+
+// selectRows lacks only the last column, which is the payload or NULL.
+const selectRows = `
+	SELECT id, session_id, seq, recorded_at, coalesce(request_id, ''), nonce_digest, previous, chain_hash, hash, receipt, entry, change, `
+
+const (
+	withPayloads    = selectRows + `payload FROM guardian.records `
+	withoutPayloads = selectRows + `NULL FROM guardian.records `
+)
+
+func scanRow(rows *sql.Rows) (r Row, err error) {
+	err = rows.Scan(&r.ID, &r.SessionID, &r.Seq, (*timeColumn)(&r.Time), &r.RequestID,
+		(*hashColumn)(&r.NonceDigest), (*hashColumn)(&r.Previous), (*hashColumn)(&r.ChainHash), (*hashColumn)(&r.Hash),
+		&r.Receipt, &r.Entry, &r.Change, &r.Payload)
+	return r, err
+}
+
+// A column that is not what it should be reads as another value, not as an
+// error, so that verification gets to name the record.
+type (
+	hashColumn auditchain.Hash
+	timeColumn time.Time
+)
+
+func (h *hashColumn) Scan(src any) error {
+	if raw, ok := src.([]byte); ok && len(raw) == len(h) {
+		*h = hashColumn(raw)
+	} else if src != nil {
+		*h = hashColumn(auditchain.Sum(fmt.Append(nil, "not a hash: ", src)))
+	}
+	return nil
+}
+
+func (t *timeColumn) Scan(src any) error {
+	value, _ := src.(time.Time)
+	if text, ok := src.(string); ok {
+		value, _ = time.Parse(time.RFC3339, text)
+	}
+	*t = timeColumn(value.UTC())
+	return nil
+}
+
+// Since yields the records of a session from seq onwards, without payloads.
+func (c conn) Since(ctx context.Context, session string, seq int64) iter.Seq2[Row, error] {
+	return each(ctx, c, scanRow, withoutPayloads+`WHERE session_id = $1 AND seq >= $2 ORDER BY seq`, session, seq)
+}
+
+// Find returns the receipt of a session's request, or nil if there is none.
+func (c conn) Find(ctx context.Context, session, requestID string) (*auditchain.Receipt, error) {
+	for row, err := range each(ctx, c, scanRow, withoutPayloads+`WHERE session_id = $1 AND lower(request_id) = $2`, session, strings.ToLower(requestID)) {
+		if err != nil {
+			return nil, err
+		}
+		return auditchain.ParseReceipt(row.Receipt)
+	}
+	return nil, nil
+}
+
+// BySession yields every record, one session after another.
+func (c conn) BySession(ctx context.Context) iter.Seq2[Row, error] {
+	return each(ctx, c, scanRow, withPayloads+`ORDER BY session_id, seq`)
+}
+
+// Between yields the records with after < ID <= through, without payloads.
+func (c conn) Between(ctx context.Context, after, through int64) iter.Seq2[Row, error] {
+	return each(ctx, c, scanRow, withoutPayloads+`WHERE id > $1 AND id <= $2 ORDER BY id`, after, through)
+}
+
+// Before returns the ID that precedes the last n records up to through.
+func (c conn) Before(ctx context.Context, through int64, n int) (id int64, err error) {
+	err = c.row(ctx, `SELECT coalesce((SELECT id FROM guardian.records WHERE id <= $1 ORDER BY id DESC LIMIT 1 OFFSET $2), 0)`, through, n).Scan(&id)
+	return id, err
+}
+
+// Settled returns an ID that covers every record committed so far, and at or
+// below which no other can appear. The highest ID alone would not do: Postgres
+// commits them out of order.
+func (s *Store) Settled(ctx context.Context) (id int64, err error) {
+	if err := s.row(ctx, `SELECT coalesce(max(id), 0) FROM guardian.records`).Scan(&id); err != nil {
+		return 0, err
+	}
+	return id, s.db.AwaitWriters(ctx)
+}

@@ -1,0 +1,152 @@
+// Package sqlite is the part of the store that is particular to SQLite.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// TimeLayout is how times are stored, in UTC. Its text sorts as time does.
+const TimeLayout = "2006-01-02T15:04:05.000000Z"
+
+// A DB is a connection to a SQLite file. Several processes may share the file.
+type DB struct {
+	read, write *sql.DB
+	path        string
+}
+
+// Open opens the database at path, which it creates if need be.
+func Open(ctx context.Context, path string) (*DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := create(path); err != nil {
+		return nil, err
+	}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "_pragma=busy_timeout(3000)"}
+	db := &DB{path: path}
+	if db.read, err = sql.Open("sqlite", uri.String()); err != nil {
+		return nil, err
+	}
+	if db.write, err = sql.Open("sqlite", uri.String()+"&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_txlock=immediate"); err != nil {
+		return nil, errors.Join(err, db.read.Close())
+	}
+	db.read.SetMaxOpenConns(4)
+	db.read.SetMaxIdleConns(4)
+	db.write.SetMaxOpenConns(1)
+	if err := db.useWAL(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", path, err), db.Close())
+	}
+	return db, nil
+}
+
+// create makes an empty file that only its owner can read; SQLite gives its
+// journals the same mode. It never opens a file that exists, because closing
+// one drops every lock that this process holds on it.
+func create(path string) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// useWAL retries, because a change of journal mode does not wait for a lock.
+func (db *DB) useWAL(ctx context.Context) error {
+	for tries := 100; ; tries-- {
+		_, err := db.write.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
+		if e, ok := errors.AsType[*sqlite.Error](err); !ok || e.Code()&0xff != sqlite3.SQLITE_BUSY || tries == 0 {
+			return err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// String names the database.
+func (db *DB) String() string { return "sqlite " + db.path }
+
+// Dialect names the folder of migrations.
+func (*DB) Dialect() string { return "sqlite" }
+
+// Localize drops the schema from the names in query.
+func (*DB) Localize(query string) string { return strings.ReplaceAll(query, "guardian.", "") }
+
+// Reader returns the pool for queries.
+func (db *DB) Reader() *sql.DB { return db.read }
+
+// Flushers says how many batches may commit at once.
+func (*DB) Flushers() int { return 1 }
+
+// TableExists is a query for whether the table $1 exists.
+func (*DB) TableExists() string {
+	return `SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = $1)`
+}
+
+// Close closes the connections.
+func (db *DB) Close() error { return errors.Join(db.read.Close(), db.write.Close()) }
+
+// Begin starts a transaction. It locks the whole file, and so every name.
+func (db *DB) Begin(ctx context.Context, _ ...string) (*sql.Tx, error) {
+	return db.write.BeginTx(ctx, nil)
+}
+
+// AwaitWriters returns at once: records commit in the order of their ids.
+func (*DB) AwaitWriters(context.Context) error { return nil }
+
+// Insert adds the records in one transaction.
+func (db *DB) Insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) ([]string, error) {
+	if tx != nil {
+		return insert(ctx, tx, records)
+	}
+	tx, err := db.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer tx.Rollback()
+	inserted, err := insert(ctx, tx, records)
+	if err != nil {
+		return nil, err
+	}
+	return inserted, tx.Commit()
+}
+
+func insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) (inserted []string, err error) {
+	statement, err := tx.PrepareContext(ctx, `
+		INSERT INTO records (
+			session_id, seq, recorded_at, request_id, nonce_digest, previous, chain_hash, hash, receipt, entry, change, payload
+		)
+		SELECT ?1, ?2, ?3, nullif(?4, ''), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12
+		WHERE ?2 = 1 OR ?6 = (SELECT hash FROM records WHERE session_id = ?1 AND seq = ?2 - 1)
+		ON CONFLICT DO NOTHING`)
+	if err != nil {
+		return nil, err
+	}
+	defer statement.Close()
+	for _, r := range records {
+		result, err := statement.ExecContext(ctx,
+			r.SessionID, r.Seq, r.Time.UTC().Format(TimeLayout), r.RequestID, r.NonceDigest.Bytes(), r.Previous.Bytes(),
+			r.ChainHash.Bytes(), r.Hash.Bytes(), r.Receipt, r.Entry, r.Change, r.Payload)
+		if err != nil {
+			return nil, err
+		}
+		if n, _ := result.RowsAffected(); n == 1 { // this driver never fails here
+			inserted = append(inserted, r.SessionID)
+		}
+	}
+	return inserted, nil
+}

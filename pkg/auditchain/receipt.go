@@ -1,0 +1,110 @@
+package auditchain
+
+import (
+	"strings"
+	"time"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// A Kind says what made a record.
+type Kind string
+
+// The kinds of record.
+const (
+	KindHello   Kind = "hello"   // a handshake that was accepted
+	KindStep    Kind = "step"    // a step that was decided
+	KindRefusal Kind = "refusal" // an authenticated request that got an error
+)
+
+// A Receipt says what Guardian did with one request. It is stored as canonical
+// JSON and can never be erased, so it holds no secret.
+//
+// Its strings are stored with each NUL written as "␀", and each "␀" or "␛"
+// preceded by "␛". That keeps them readable in SQL, where text cannot hold NUL.
+type Receipt struct {
+	// [Head.Append] fills in these.
+	SessionID     string `json:"session_id"`
+	Seq           int64  `json:"seq"`
+	Previous      Hash   `json:"previous,omitzero"`       // of the receipt before
+	ChainHash     Hash   `json:"chain_hash,omitzero"`     // of the record's ACS entry
+	ChangeDigest  Hash   `json:"change_digest,omitzero"`  // of the record's state change
+	PayloadDigest Hash   `json:"payload_digest,omitzero"` // of the payload as it was stored
+
+	Kind        Kind      `json:"kind"`
+	Time        time.Time `json:"time"` // by Guardian's clock, to the microsecond
+	RequestID   string    `json:"request_id,omitempty"`
+	NonceDigest Hash      `json:"nonce_digest,omitzero"`
+	Method      string    `json:"method,omitempty"`
+	TurnID      string    `json:"turn_id,omitempty"`
+
+	// Who asked. Only KeyID is proven; the others are the agent's claims.
+	KeyID   string `json:"key_id,omitempty"`
+	AgentID string `json:"agent_id,omitempty"`
+	UserID  string `json:"user_id,omitempty"`
+
+	// What was asked.
+	Hook            acs.Hook `json:"hook,omitempty"`
+	Tool            string   `json:"tool,omitempty"`
+	Operation       string   `json:"operation,omitempty"`
+	Capability      string   `json:"capability,omitempty"`
+	Target          string   `json:"target,omitempty"`          // a URL, a path or a recipient, normalised
+	ArgumentsDigest Hash     `json:"arguments_digest,omitzero"` // keyed, so that it cannot be guessed
+	CallID          string   `json:"call_id,omitempty"`         // the request_id of the call that a result answers
+
+	// What was answered, and why.
+	Decision    acs.Decision `json:"decision,omitempty"`
+	ErrorCode   acs.Code     `json:"error_code,omitzero"`
+	Reasoning   string       `json:"reasoning,omitempty"`
+	ReasonCodes []string     `json:"reason_codes,omitempty"`
+	Findings    []Finding    `json:"findings,omitempty"`
+
+	PolicyVersion  string `json:"policy_version,omitempty"`
+	RulesEvaluated int    `json:"rules_evaluated,omitzero"` // 0 if no rule applied to the step
+	Rules          []Rule `json:"rules,omitempty"`          // those that fired
+	// ShadowDecision is set if enforcing every rule would have decided otherwise.
+	ShadowDecision acs.Decision `json:"shadow_decision,omitempty"`
+}
+
+// A Rule is a rule that fired.
+type Rule struct {
+	Policy   string       `json:"policy"`
+	ID       string       `json:"rule"`
+	Decision acs.Decision `json:"decision"`
+	Shadow   bool         `json:"shadow,omitzero"`   // it was not enforced
+	Failure  string       `json:"failure,omitempty"` // why it could not be evaluated
+}
+
+// A Finding is something irregular about a step, whatever was decided.
+type Finding struct {
+	Code   string `json:"code"`
+	Detail string `json:"detail,omitempty"`
+}
+
+var (
+	escaper   = strings.NewReplacer("\x00", "␀", "␀", "␛␀", "␛", "␛␛")
+	unescaper = strings.NewReplacer("␛␛", "␛", "␛␀", "␀", "␀", "\x00")
+)
+
+func (r *Receipt) marshal() ([]byte, error) {
+	value, err := acs.Marshal(r)
+	return rewrite(value, escaper).Bytes(), err
+}
+
+// ParseReceipt reads a stored receipt.
+func ParseReceipt(data []byte) (*Receipt, error) {
+	value, err := acs.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	receipt := new(Receipt)
+	return receipt, rewrite(value, unescaper).Decode(receipt)
+}
+
+func rewrite(v acs.Value, r *strings.Replacer) acs.Value {
+	// Nearly every receipt has nothing to replace.
+	if text := v.String(); !strings.Contains(text, `\u0000`) && !strings.Contains(text, "␀") && !strings.Contains(text, "␛") {
+		return v
+	}
+	return v.Rewrite(r.Replace)
+}
