@@ -66,7 +66,11 @@ func (c *Client) Open(ctx context.Context, id string, offer ClientHello) (*Sessi
 	defer cancel()
 
 	s := &Session{ID: cmp.Or(id, uuid.NewString()), client: c}
-	if _, err := s.exchange(ctx, Message{Method: MethodHello, Payload: offer}, &s.Hello); err != nil {
+	_, body, err := s.exchange(ctx, Message{Method: MethodHello, Payload: offer})
+	if err == nil {
+		err = body.Decode(&s.Hello)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("handshake: %w", err)
 	}
 	if !Compatible(s.Hello.Version) || !slices.Contains(offer.Transports, s.Hello.Transport) || s.Hello.Timeout.DefaultMS < 1 {
@@ -108,15 +112,18 @@ func (s *Session) Send(ctx context.Context, m Message) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(timeout)*time.Millisecond)
 	defer cancel()
 
-	var result Result
-	req, err := s.exchange(ctx, m, &result)
-	if err == nil {
-		if err = result.check(req); err == nil {
-			return result, nil
-		}
-		err = fmt.Errorf("unusable answer: %w", err)
+	// Agents show the reasoning to their model, so it takes nothing from the
+	// error, which may repeat what anyone on the path wrote.
+	denial := Result{Decision: Deny, Reasoning: "The Guardian gave no usable decision.", ReasonCodes: []string{"decision_failure"}}
+	req, body, err := s.exchange(ctx, m)
+	if err != nil {
+		return denial, err
 	}
-	return Result{Decision: Deny, Reasoning: err.Error(), ReasonCodes: []string{"decision_failure"}}, err
+	result, err := readResult(body, req)
+	if err != nil {
+		return denial, fmt.Errorf("unusable answer: %w", err)
+	}
+	return result, nil
 }
 
 // NewRequest dates and signs a message for a session without sending it.
@@ -153,37 +160,40 @@ func (c *Client) NewRequest(sessionID string, m Message) (*Request, error) {
 	return ParseRequest(c.Key.Sign(envelope, sessionID))
 }
 
-// exchange sends m and decodes the result of its verified answer.
-func (s *Session) exchange(ctx context.Context, m Message, result any) (*Request, error) {
+// exchange sends m and returns the result member of its verified answer.
+func (s *Session) exchange(ctx context.Context, m Message) (*Request, Value, error) {
 	req, err := s.client.NewRequest(s.ID, m)
 	if err != nil {
-		return nil, err
+		return nil, Value{}, err
 	}
 	answer, err := s.client.post(ctx, req.Envelope)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = s.verify(answer, req)
 	}
+	return req, answer.Get("result"), err
+}
+
+// verify checks that answer is the Guardian's result for req.
+func (s *Session) verify(answer Value, req *Request) error {
 	refusal := refusalIn(answer)
 	if err := s.client.Key.Verify(answer, s.ID); err != nil {
 		if refusal != nil {
 			// Nothing vouches for it, but it blocks the step as any failure
 			// does, and it is how a Guardian says that it lacks our key.
-			return nil, fmt.Errorf("unverified refusal: %w", refusal)
+			return fmt.Errorf("unverified refusal: %w", refusal)
 		}
-		return nil, fmt.Errorf("unverified answer: %w", err)
+		// Not wrapped: an *Error would say that the Guardian refused.
+		return errors.New("unverified answer: " + err.Error())
 	}
 	switch {
 	case answer.Get("jsonrpc").Text() != "2.0" || answer.Get("id") != req.ID:
-		return nil, errors.New("unusable answer: it answers another request")
+		return errors.New("unusable answer: it answers another request")
 	case refusal != nil:
-		return nil, refusal
+		return refusal
 	case onlyNames("jsonrpc", "id", "result")(answer) != nil:
-		return nil, errors.New("unusable answer: it is not a JSON-RPC result")
+		return errors.New("unusable answer: it is not a JSON-RPC result")
 	}
-	if err := answer.Get("result").Decode(result); err != nil {
-		return nil, fmt.Errorf("unusable answer: %w", err)
-	}
-	return req, nil
+	return nil
 }
 
 func refusalIn(answer Value) *Error {
@@ -211,13 +221,20 @@ func (c *Client) post(ctx context.Context, envelope Value) (Value, error) {
 		return Value{}, err
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
 	if err != nil {
 		return Value{}, fmt.Errorf("reading the answer: %w", err)
 	}
+	if len(body) > maxAnswer {
+		return Value{}, fmt.Errorf("unusable answer: it is larger than %d MiB", maxAnswer>>20)
+	}
 	answer, err := Parse(body)
 	if err != nil {
-		return Value{}, fmt.Errorf("unusable answer: HTTP %s with a body that is not strict JSON", resp.Status)
+		return Value{}, fmt.Errorf("unusable answer: HTTP %d with a body that is not strict JSON", resp.StatusCode)
+	}
+	// Some Guardians send their refusals under an error status.
+	if resp.StatusCode/100 != 2 && answer.Get("error").IsZero() {
+		return Value{}, fmt.Errorf("unusable answer: HTTP %d", resp.StatusCode)
 	}
 	return answer, nil
 }

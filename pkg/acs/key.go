@@ -21,21 +21,20 @@ const minSecret = 32
 // an envelope says about it is checked, never obeyed.
 type Key struct {
 	id string
-	// prk is the secret after HKDF's extract step, which is the same for every
-	// session. It is behind a pointer so that printing a Key cannot show it.
-	prk *[sha256.Size]byte
+	// The secret lives in a closure, where no way of printing a Key reaches it.
+	sessionKey func(sessionID string) []byte
 }
 
 // NewHMACKey returns the key that an agent and a Guardian share under the
 // label id. The secret is used as it is, and must be 32 random bytes or more.
 func NewHMACKey(id string, secret []byte) (*Key, error) {
-	if f := label(Quote(id)); f != nil {
-		return nil, errors.New("a key id " + f.problem)
+	if !isLabel(id) {
+		return nil, errors.New("a key id must be " + labelRule)
 	}
 	if len(secret) < minSecret {
 		return nil, fmt.Errorf("the secret has %d bytes, but needs %d or more; make one with `openssl rand -hex 32`", len(secret), minSecret)
 	}
-	return &Key{id: id, prk: (*[sha256.Size]byte)(hkdf.Extract(sha256.New, secret, nil))}, nil
+	return &Key{id: id, sessionKey: sessionKeys(secret)}, nil
 }
 
 // ID returns the key's label.
@@ -66,6 +65,10 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 		return Errorf(CodeSignatureInvalid, "key_mismatch", "the signature must name the key %q", k.id)
 	case signature.Get("algorithm").Text() != k.Algorithm():
 		return Errorf(CodeSignatureInvalid, "algorithm_mismatch", "the key %q signs with %s only", k.id, k.Algorithm())
+	case onlyNames("algorithm", "key_id", "value")(signature) != nil:
+		// The schema admits others, but no MAC covers them: anyone on the path
+		// could add one, and so change the request's hash and its record.
+		return Errorf(CodeSignatureInvalid, "signature_malformed", "a signature has no members but algorithm, key_id and value")
 	}
 	// Comparing the encoded form admits one spelling of the MAC.
 	want := mac(k.sessionKey(sessionID), signingInput(envelope))
@@ -76,10 +79,15 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 	return nil
 }
 
-func (k *Key) sessionKey(sessionID string) []byte {
-	key := make([]byte, sha256.Size)
-	_, _ = io.ReadFull(hkdf.Expand(sha256.New, k.prk[:], []byte(sessionID)), key) // fails only past 255 blocks
-	return key
+// sessionKeys returns the HKDF of a secret. Its extract step is the same for
+// every session, so that is done once.
+func sessionKeys(secret []byte) func(sessionID string) []byte {
+	prk := hkdf.Extract(sha256.New, secret, nil)
+	return func(sessionID string) []byte {
+		key := make([]byte, sha256.Size)
+		_, _ = io.ReadFull(hkdf.Expand(sha256.New, prk, []byte(sessionID)), key) // fails only past 255 blocks
+		return key
+	}
 }
 
 func mac(key []byte, input Value) string {

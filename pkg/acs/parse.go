@@ -3,8 +3,7 @@ package acs
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"io"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -89,11 +88,21 @@ func fitsDouble(number jsontext.Token) bool {
 	return bytes.ContainsAny(literal, ".eE") || bytes.Equal(literal, jsontext.AppendFloat(nil, f, 64))
 }
 
+// syntaxError names the kind of fault and its place. The decoder's own message
+// is not used, as it quotes up to twelve bytes of what may be a secret.
 func syntaxError(err error) *Error {
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		err = fmt.Errorf("%w at byte %d", syntax.Err, syntax.ByteOffset)
-	} else if errors.Is(err, io.EOF) {
-		err = errors.New("the text is empty")
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok { // io.EOF
+		return Errorf(CodeParseError, "invalid_json", "not strict JSON: the text is empty")
 	}
-	return Errorf(CodeParseError, "invalid_json", "not strict JSON: %v", err)
+	fault := "a syntax error"
+	for _, known := range []string{
+		"duplicate object member name", "unexpected EOF",
+		"invalid UTF-8", "invalid surrogate pair", "invalid escape sequence", "invalid character",
+	} {
+		if strings.HasPrefix(syntax.Err.Error(), known) {
+			fault = known
+		}
+	}
+	return Errorf(CodeParseError, "invalid_json", "not strict JSON: %s at byte %d", fault, syntax.ByteOffset)
 }

@@ -50,6 +50,7 @@ var envelopeShape = all(
 			"tenant_id":    text,
 			"payload!":     anyObject,
 			"metadata!": object(members{
+				// A session keeps its agent_id, so that is bounded.
 				"agent_id!": textOfLength(0, 1024),
 				// The schema wants a UUID, but real clients forward their host's ids.
 				"session_id!":      label,
@@ -88,7 +89,7 @@ func ParseRequest(envelope Value) (*Request, error) {
 			r.Nonce = member.Text()
 		case "timestamp":
 			r.Timestamp = member.Text()
-			r.Time = parseTime(r.Timestamp)
+			r.Time, _ = parseTime(r.Timestamp)
 		case "metadata":
 			r.Metadata = member
 			r.AgentID = member.Get("agent_id").Text()

@@ -98,33 +98,60 @@ func Respond(id Value, answer any) (Value, error) {
 	return Value{`{"id":` + id.text + `,"jsonrpc":"2.0","result":` + body.text + `}`}, nil
 }
 
-// check reports what keeps an agent from acting on r as the answer to req.
-func (r *Result) check(req *Request) error {
+// decisionDetails holds the shape of what an agent needs to act on a decision.
+var decisionDetails = map[Decision]shape{
+	Allow: anything,
+	Deny:  anything,
+	Modify: object(members{"modifications!": object(members{
+		"modified_content":    text,
+		"redactions":          listOf(object(members{"path!": matching("a JSON pointer", `^(/([^~/]|~[01])*)*$`), "replacement": text})),
+		"parameter_overrides": anyObject,
+	})}),
+	Ask: object(members{"ask_details!": object(members{
+		"approver!":           object(members{"type!": oneOf("human", "agent", "service"), "id!": text}),
+		"question!":           text,
+		"timeout_seconds!":    integerFrom(1),
+		"timeout_disposition": oneOf("allow", "deny"),
+	})}),
+	Defer: object(members{"defer_details!": object(members{
+		"reason!":                text,
+		"resolution_method!":     text,
+		"resolution_timeout_ms!": count,
+		"timeout_decision":       oneOf("deny", "ask"),
+	})}),
+}
+
+// readResult decodes the answer to req, or says why an agent cannot act on it.
+func readResult(body Value, req *Request) (Result, error) {
+	var r Result
+	if err := body.Decode(&r); err != nil {
+		return Result{}, err
+	}
+	details := decisionDetails[r.Decision]
 	switch {
 	case r.Type != "final" || !Compatible(r.Version):
-		return errors.New("it is not a final result of ACS " + Version)
+		return Result{}, errors.New("it is not a final result of ACS " + Version)
 	case r.RequestID != req.RequestID:
-		return errors.New("it decides another request_id")
+		return Result{}, errors.New("it decides another request_id")
+	case details == nil:
+		return Result{}, errors.New("its decision is unknown")
 	}
-	switch r.Decision {
-	case Allow, Deny:
-		return nil
-	case Modify:
-		return r.Modifications.check()
-	case Ask:
-		if r.AskDetails != nil {
-			return nil
-		}
-	case Defer:
-		if r.DeferDetails != nil {
-			return nil
+	if f := details(body); f != nil {
+		return Result{}, errors.New("result" + f.pointer + " " + f.problem)
+	}
+	if r.Decision != Modify {
+		return r, nil
+	}
+	for i, redaction := range body.Get("modifications", "redactions").Elements() {
+		if redaction.Get("replacement").IsZero() {
+			r.Modifications.Redactions[i].Replacement = "[REDACTED]" // the standard's default
 		}
 	}
-	return errors.New("its decision is unknown or lacks its details")
+	return r, r.Modifications.check()
 }
 
 func (m *Modifications) check() error {
-	if m == nil || (m.Content != nil) == (len(m.Redactions)+len(m.Overrides) > 0) {
+	if (m.Content != nil) == (len(m.Redactions)+len(m.Overrides) > 0) {
 		return errors.New("it must modify by either modified_content or edits")
 	}
 	for name := range m.Overrides {

@@ -160,8 +160,13 @@ func integerFrom(least float64) shape {
 	})
 }
 
-// maxLabel is the longest session id or method name, in bytes.
-const maxLabel = 256
+// labelRule is what a session id, a key id or a method name must be.
+const labelRule = "1 to 256 bytes of printable text"
+
+func isLabel(s string) bool {
+	return s != "" && len(s) <= 256 && utf8.ValidString(s) &&
+		!strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) })
+}
 
 var (
 	anything  shape = func(Value) *flaw { return nil }
@@ -175,25 +180,27 @@ var (
 	uuidText        = matching("a UUID", `^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 	hashText        = matching("64 lower-case hexadecimal digits", `^[0-9a-f]{64}$`)
 	semver          = all(label, matching("a version such as "+Version, `^\d+\.\d+\.\d+$`))
-	dateTime        = textThat("an RFC 3339 time with a zone", func(s string) bool { return !parseTime(s).IsZero() })
+	label           = textThat(labelRule, isLabel)
 
+	dateTime = textThat("an RFC 3339 time with a zone", func(s string) bool {
+		_, ok := parseTime(s)
+		return ok
+	})
 	uri = textThat("an absolute URI", func(s string) bool {
 		u, err := url.Parse(s)
 		return err == nil && u.IsAbs()
 	})
-	label = textThat(fmt.Sprintf("1 to %d bytes of printable text", maxLabel), func(s string) bool {
-		return s != "" && len(s) <= maxLabel && !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) })
-	})
 )
 
-var rfc3339 = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d{1,30})?([Zz]|[+-]\d\d:\d\d)$`)
+var rfc3339 = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d{1,30})?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
 
-// parseTime reads an RFC 3339 time, or returns the zero time. Unlike
-// time.Parse it takes lower-case letters, and no comma or one-digit hour.
-func parseTime(s string) time.Time {
+// parseTime reads an RFC 3339 time. Unlike time.Parse it takes lower-case
+// letters, and no comma, one-digit hour or zone out of range. Unlike the RFC it
+// takes no leap second, which a time.Time cannot hold, and bounds the fraction.
+func parseTime(s string) (t time.Time, ok bool) {
 	if !rfc3339.MatchString(s) {
-		return time.Time{}
+		return time.Time{}, false
 	}
-	t, _ := time.Parse(time.RFC3339, strings.ToUpper(s))
-	return t
+	t, err := time.Parse(time.RFC3339, strings.ToUpper(s))
+	return t, err == nil
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -186,6 +187,9 @@ func (v Value) Rewrite(edit func(string) string) Value {
 // With returns the object v with the named member set, or removed if member is
 // the zero Value. A v that is not an object counts as an empty one.
 func (v Value) With(name string, member Value) Value {
+	if !utf8.ValidString(name) {
+		name = Quote(name).Text() // as it will be written, or it could be repeated
+	}
 	var out objectBuilder
 	out.Grow(len(v.text) + len(name) + len(member.text) + len(`{"":}`))
 	for other, value := range v.Members() {
