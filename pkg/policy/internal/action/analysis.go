@@ -1,0 +1,161 @@
+package action
+
+import (
+	"context"
+	"slices"
+	"strings"
+)
+
+// Bounds on one analysis. Passing any of them adds an opaque command.
+const (
+	maxScript = 512 << 10 // bytes of shell text parsed, nested shells included
+	maxDepth  = 100       // statements, expansions, wrappers and JSON values inside one another
+	maxFacts  = 4096      // commands, paths and URLs, each
+
+	// All other work is paid for in fuel. A byte of text costs one unit.
+	maxFuel  = 16 << 20
+	stepCost = 256 // a statement, a command, a path or a URL
+	wordCost = 64
+)
+
+// The capabilities that facts imply or tools are known to have.
+const (
+	capExecute = "process.execute"
+	capRead    = "filesystem." + Read
+	capWrite   = "filesystem." + Write
+	capDelete  = "filesystem." + Delete
+	capEgress  = "network.egress"
+	capSpawn   = "agent.spawn"
+)
+
+// An analysis collects the facts of one call.
+type analysis struct {
+	ctx       context.Context
+	programs  catalog
+	workspace string // resolved, or "." if unknown
+
+	commands     []*Command
+	paths        facts[Path]
+	urls         facts[URL]
+	capabilities []string
+
+	files    map[string]string     // what the call itself puts in files, by path
+	routines map[string][]*routine // functions and aliases, by name
+	pending  []*routine            // those and traps, in order of definition
+
+	fuel       int
+	scriptLeft int
+	depth      int
+	incomplete bool // something may run that is not in commands
+}
+
+func newAnalysis(ctx context.Context, dir string) *analysis {
+	workspace := resolve(".", admit(dir))
+	if !isResolved(workspace) || len(workspace) > maxDirLen {
+		workspace = "."
+	}
+	return &analysis{
+		ctx:        ctx,
+		programs:   programs(),
+		workspace:  workspace,
+		files:      map[string]string{},
+		routines:   map[string][]*routine{},
+		fuel:       maxFuel,
+		scriptLeft: maxScript,
+	}
+}
+
+// giveUp records that something may run which the analysis cannot name.
+func (a *analysis) giveUp() { a.incomplete = true }
+
+// spend pays for work and reports whether it may be done. After one refusal
+// it refuses everything.
+func (a *analysis) spend(cost int) bool {
+	a.fuel -= cost
+	if a.fuel < 0 || a.ctx.Err() != nil {
+		a.fuel = -1
+		a.giveUp()
+		return false
+	}
+	return true
+}
+
+// enter goes one level deeper, if it may. The caller must then call leave.
+func (a *analysis) enter(cost int) bool {
+	if a.depth == maxDepth || !a.spend(cost) {
+		a.giveUp()
+		return false
+	}
+	a.depth++
+	return true
+}
+
+func (a *analysis) leave() { a.depth-- }
+
+func (a *analysis) addCapability(name string) {
+	if name != "" && !slices.Contains(a.capabilities, name) {
+		a.capabilities = append(a.capabilities, name)
+	}
+}
+
+// action returns what was found.
+func (a *analysis) action(capability string) Action {
+	commands := distinct(a.commands)
+	if a.incomplete || a.paths.overflow || a.urls.overflow || len(commands) > maxFacts {
+		commands = append(commands[:min(len(commands), maxFacts)], Command{Opaque: true})
+	}
+	if len(commands) > 0 {
+		a.addCapability(capExecute)
+	}
+	a.addCapability(capability)
+	slices.Sort(a.capabilities)
+	return Action{
+		Capability:   capability,
+		Capabilities: a.capabilities,
+		Commands:     commands,
+		Paths:        a.paths.list,
+		URLs:         a.urls.list,
+	}
+}
+
+// distinct merges the commands that are spelled alike, keeping every doubt.
+func distinct(all []*Command) []Command {
+	var commands []Command
+	index := map[string]int{}
+	for _, c := range all {
+		// Shown text is valid UTF-8, so it cannot hold the separator.
+		key := strings.Join(append([]string{c.Program}, c.Args...), "\xff")
+		i, seen := index[key]
+		if !seen {
+			index[key] = len(commands)
+			commands = append(commands, *c)
+			continue
+		}
+		first := &commands[i]
+		first.Opaque = first.Opaque || c.Opaque
+		first.Dynamic = first.Dynamic || c.Dynamic
+		first.Downloaded = first.Downloaded || c.Downloaded
+	}
+	return commands
+}
+
+// facts is a bounded list without repeats.
+type facts[T comparable] struct {
+	list     []T
+	seen     map[T]bool
+	overflow bool
+}
+
+func (f *facts[T]) add(fact T) {
+	switch {
+	case f.seen[fact]:
+	case len(f.list) == maxFacts:
+		f.overflow = true
+	default:
+		if f.seen == nil {
+			f.seen = map[T]bool{}
+		}
+		f.seen[fact] = true
+		f.list = append(f.list, fact)
+	}
+}

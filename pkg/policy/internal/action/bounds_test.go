@@ -1,0 +1,149 @@
+package action_test
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"testing"
+
+	"github.com/guardian/guardian/pkg/policy/internal/action"
+)
+
+const maxInput = 4 << 20
+
+// fill repeats unit up to size bytes.
+func fill(unit string, size int) string { return strings.Repeat(unit, size/len(unit)) }
+
+// numbered repeats format, with a counter for its verb, up to size bytes.
+func numbered(format string, size int) string {
+	var b strings.Builder
+	for i := 0; b.Len() < size; i++ {
+		fmt.Fprintf(&b, format, i)
+	}
+	return b.String()
+}
+
+// hostile returns calls of about size bytes that try to waste time, memory or
+// stack before they run "zapctl all".
+func hostile(size int) map[string]action.Call {
+	const goal = "zapctl all"
+	calls := map[string]action.Call{}
+	for name, line := range map[string]string{
+		"parentheses":   fill("( ", size),
+		"substitutions": fill("$(", size),
+		"defaults":      fill(`"${a:-`, size),
+		"arithmetic":    "$((" + fill("(", size),
+		"negations":     "[[ " + fill("! ", size),
+		"sums":          "((" + fill("1+", size) + "1)); ",
+		"ifs":           fill("if ", size),
+		"elifs":         "if a; then b; " + fill("elif a; then b; ", size) + "fi; ",
+		"ands":          fill("a&&", size),
+		"pipes":         fill("a|", size),
+		"statements":    fill("a;", size),
+		"heredocs":      fill("a <<E ", size) + "\n",
+		"redirections":  "a " + fill(">b ", size) + "; ",
+		"words":         "rm " + numbered("%d ", size) + "; ",
+		"flags":         "rm -" + fill("r", size) + "; ",
+		"options":       "cp " + fill("--r ", size/2) + fill("a ", size/2) + "; ",
+		"braces":        "a " + fill("{a,b}", size) + "; ",
+		"brace bombs":   "a " + fill(strings.Repeat("{a,b}", 10)+" ", size) + "; ",
+		"open braces":   "a " + fill("{a", size) + "; ",
+		"doubling":      "a=aa; " + fill("a=$a$a; ", size),
+		"variables":     numbered("v%d=a || b; ", size),
+		"environment":   numbered("v%d=a ", size) + "sh -c a; ",
+		"declarations":  "export " + numbered("v%d=a ", size) + "; ",
+		"wrappers":      fill("env ", size),
+		"evals":         fill("eval ", size),
+		"shells":        `x='sh -c "$x"; sh -c "$x"'; x=$x eval "$x"; ` + fill("sh -c a; ", size),
+		"self eval":     `x='eval "$x"; eval "$x"'; eval "$x"; `,
+		"loops":         strings.Repeat("for a in {1..60}; do ", 20) + "a; " + strings.Repeat("done; ", 20),
+		"wandering":     strings.Repeat("while a; do cd b; ", 20) + strings.Repeat("done; ", 20),
+		"folders":       fill("cd aaaaaaaa; ", size),
+		"functions":     fill("f() { f; f; }; f; ", size),
+		"traps":         `x='trap "$x" 0'; eval "$x"; `,
+		"appends":       fill("echo aaaaaaaa >> f; ", size),
+		"printf":        "printf '" + fill("a", size/2) + "%s' " + fill("a ", size/2) + "| a; ",
+		"xargs":         "echo " + fill("a", size/2) + " | xargs -I a b " + fill("a", size/2) + "; ",
+		"find":          "find " + fill("a ", size/2) + fill(`-exec a \; `, size/2) + "; ",
+		"sed":           "sed '" + fill("s/e/", size) + "'; ",
+		"host":          "curl " + fill("ü", size) + "; ",
+		"returns":       "sh -c 'a\r'; " + fill("\r", size) + "; ",
+	} {
+		calls[name] = bash(line + goal)
+	}
+
+	argv := make([]any, size/8, size/8+2)
+	for i := range argv {
+		argv[i] = "sudo"
+	}
+	calls["argv"] = action.Call{Tool: "shell", Args: args{"command": append(argv, "zapctl", "all")}}
+	nested := args{"command": goal}
+	for range size / 64 {
+		nested = args{"a": nested}
+	}
+	calls["objects"] = action.Call{Tool: "a", Args: nested}
+	calls["powershell"] = action.Call{Tool: "PowerShell", Args: args{"command": fill("(a|", size) + goal}}
+	calls["patch"] = action.Call{Tool: "apply_patch", RawCommand: goal, Args: args{
+		"input": "*** Begin Patch\n" + numbered("*** Add File: %d\n", size),
+	}}
+	return calls
+}
+
+// TestHostileInput uses allocation as a measure of work that, unlike time,
+// does not depend on the machine.
+func TestHostileInput(t *testing.T) {
+	defer debug.SetMaxStack(debug.SetMaxStack(16 << 20))
+	sizes := []int{1 << 10, 400 << 10, maxInput}
+	if testing.Short() {
+		sizes = sizes[:2]
+	}
+	for _, size := range sizes {
+		for name, call := range hostile(size) {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			a := analyze(t, call)
+			runtime.ReadMemStats(&after)
+			if !runs(a, "zapctl", "all") && !isOpaque(a) {
+				t.Errorf("%s of %d bytes hides the command", name, size)
+			}
+			if used := (after.TotalAlloc - before.TotalAlloc) >> 20; used > 256 {
+				t.Errorf("%s of %d bytes allocates %d MiB", name, size, used)
+			}
+		}
+	}
+}
+
+func TestLargeOrdinaryInputIsNotOpaque(t *testing.T) {
+	for name, call := range map[string]action.Call{
+		"here-document": bash("cat > f <<'E'\n" + fill("if (a) { b($(c)) }\n", 400<<10) + "E"),
+		"long list":     bash(fill("make a && ", 10<<10) + "date"),
+		"file":          {Tool: "Write", Args: args{"file_path": "a", "content": fill("a", maxInput)}},
+		"patch":         {Tool: "apply_patch", Args: args{"input": "*** Begin Patch\n*** Add File: a\n" + fill("+a\n", maxInput)}},
+	} {
+		if isOpaque(analyze(t, call)) {
+			t.Errorf("%s is opaque", name)
+		}
+	}
+}
+
+func BenchmarkHostile(b *testing.B) {
+	for _, size := range []int{400 << 10, maxInput} {
+		for name, call := range hostile(size) {
+			b.Run(fmt.Sprintf("%s/%dKiB", name, size>>10), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					analyze(b, call)
+				}
+			})
+		}
+	}
+}
+
+func BenchmarkTypicalLine(b *testing.B) {
+	call := bash(`cd /work/api && go test -run 'TestLogin' ./internal/auth/... 2>&1 | grep -v '^ok' | tail -n 40 > out.log`)
+	b.ReportAllocs()
+	for b.Loop() {
+		analyze(b, call)
+	}
+}

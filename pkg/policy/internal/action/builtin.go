@@ -1,0 +1,189 @@
+package action
+
+import (
+	"slices"
+	"strings"
+)
+
+const quiet = builtin | silent
+
+var builtins = map[string]program{
+	"cd, chdir": {operands: "text...", traits: quiet, run: runCd},
+	"pushd":     {operands: "text...", traits: builtin, run: runCd},
+	"popd":      {operands: "text...", traits: builtin, run: runCd},
+	"pwd":       {operands: "text...", run: runPwd},
+	"echo":      {operands: "rest", run: runEcho},
+	"printf":    {options: "-v=", operands: "rest", traits: builtin, run: runPrintf},
+
+	"eval":                    {operands: "rest", traits: builtin, run: runEval},
+	"source, .":               {operands: "rest", traits: builtin, run: runSource},
+	"command":                 {options: "-v,-V:query", operands: "command", traits: builtin},
+	"builtin":                 {operands: "command", traits: builtin},
+	"exec":                    {options: "-a=", operands: "command", traits: silent},
+	"alias":                   {operands: "text...", traits: builtin, run: runAlias},
+	"trap":                    {options: "-l,-p:query", operands: "text...", traits: quiet, run: runTrap},
+	"hash":                    {options: "-p=code", operands: "text..."},
+	"enable":                  {options: "-f=code -n", operands: "code..."},
+	"fc":                      {options: "-l:query", operands: "text...", run: runUnread},
+	"compgen, complete, bind": {options: "-C,-x=shell -W=code", operands: "text..."},
+
+	"exit":                    {operands: "text...", traits: quiet, run: runExit},
+	"break, continue, return": {operands: "text...", traits: quiet, run: runJump},
+
+	"declare, typeset, local, export, readonly, nameref": {
+		options: "-f,-F -i -l,-c -n -r -u", operands: "text...", traits: quiet | plusOptions, run: runDeclare,
+	},
+	"read":                {options: "-a= -d= -i= -n= -N= -p= -t= -u=", operands: "text...", traits: quiet, run: runRead},
+	"mapfile, readarray":  {options: "-C=shell -c= -d= -n= -O= -s= -u=", operands: "text...", traits: quiet, run: runRead},
+	"unset, getopts, let": {operands: "text...", traits: quiet, run: runRead},
+	"set":                 {options: "-o= +o=", operands: "rest", traits: quiet | plusOptions | lateValues, run: runSet},
+	"shift":               {operands: "text...", traits: quiet, run: runShift},
+
+	"test, [":        {operands: "rest", traits: silent | oneDash, run: runTest},
+	"true, false, :": {operands: "text...", traits: silent},
+	`type, which, whereis, whatis, man, help, basename, dirname, seq, sleep, expr, tr, yes, wait, kill, pkill,
+		pgrep, killall, printenv, umask, ulimit, shopt, unalias`: {operands: "text..."},
+}
+
+func runUnread(p *process) { p.runsUnread(p.output()) }
+
+func runCd(p *process) {
+	target := p.state.lookup("HOME")
+	if len(p.operands) > 0 {
+		target = p.operands[0]
+	}
+	p.failed = p.state
+	switch root, _ := splitRoot(target); {
+	case p.name != "cd" && len(p.flags) > len(p.given), strings.HasPrefix(target, "+"), len(p.operands) > 1:
+		p.state = p.state.in(nil)
+	case target == "-" && p.state.assigned("OLDPWD"), root == "" && p.state.assigned("CDPATH"):
+		p.state = p.state.in(nil)
+	case target == "-", p.name == "popd", p.name == "pushd" && len(p.operands) == 0:
+		p.state = p.state.in(p.state.past)
+	case target != "":
+		p.state = p.state.in(p.locate(target))
+		if target == home || strings.Trim(target, "./") == "" && !strings.Contains(target, "...") {
+			p.failed = nil // the folder exists
+		}
+	}
+}
+
+func runPwd(p *process) { p.say(p.state.pwd() + "\n") }
+
+// say prints all that the process prints.
+func (p *process) say(text string) {
+	p.print(text)
+	p.printed = true
+}
+
+func runEcho(p *process) {
+	n := 0
+	for n < len(p.args) && isEchoOption(p.args[n]) {
+		n++
+	}
+	options, args := strings.Join(p.args[:n], ""), p.args[n:]
+	text := strings.Join(args, " ")
+	if strings.Contains(text, `\`) {
+		text = unescapeEcho(text)
+		if !strings.Contains(options, "e") || strings.Contains(options, "E") {
+			text += "\n" + unknown // shells differ on whether to decode
+		}
+	}
+	if !strings.Contains(options, "n") {
+		text += "\n"
+	}
+	p.say(text)
+}
+
+func isEchoOption(arg string) bool {
+	return len(arg) > 1 && arg[0] == '-' && strings.Trim(arg[1:], "neE") == ""
+}
+
+func runPrintf(p *process) {
+	if len(p.tail) == 0 {
+		return
+	}
+	names := p.values("-v")
+	if len(names) == 0 {
+		p.say(p.printf(p.tail[0], p.tail[1:]))
+	}
+	for _, name := range names {
+		p.clobber(name, p.output())
+	}
+}
+
+// printf formats %s and %b, and leaves a hole for anything else.
+func (a *analysis) printf(format string, args []string) string {
+	var b strings.Builder
+	for a.spend(len(format)) {
+		left := len(args)
+		text, rest, more := strings.Cut(format, "%")
+		for b.WriteString(unescape(text)); more; b.WriteString(unescape(text)) {
+			verb, arg := rest[:min(1, len(rest))], ""
+			if verb != "%" && len(args) > 0 {
+				arg, args = args[0], args[1:]
+			}
+			switch verb {
+			case "%":
+				b.WriteString("%")
+			case "s":
+				b.WriteString(arg)
+			case "b":
+				b.WriteString(unescapeEcho(arg))
+			default:
+				return b.String() + blur(arg, format, blur(args...))
+			}
+			text, rest, more = strings.Cut(rest[1:], "%")
+		}
+		// The format is used again while it consumes arguments.
+		if len(args) == 0 || len(args) == left {
+			break
+		}
+	}
+	return b.String()
+}
+
+func runEval(p *process) { p.evaluate(strings.Join(p.tail, " ")) }
+
+func runSource(p *process) {
+	if len(p.tail) == 0 {
+		return
+	}
+	code, ok := p.scriptFile(p.tail[0])
+	if !ok {
+		return
+	}
+	if len(p.tail) > 1 {
+		p.state = p.state.withParams(p.tail[1:])
+	}
+	p.evaluate(code)
+}
+
+// evaluate runs code in the shell that calls the builtin.
+func (p *process) evaluate(code string) {
+	p.doubt(code)
+	if code == unknown || code == download {
+		return
+	}
+	start := p.state
+	p.state, p.stdin = start.withEnv(p.env), blur(p.stdin)
+	result := p.script(code)
+	if len(p.env) > 0 {
+		result = result.join(always(start)) // the assignments may not last
+	}
+	p.state, p.failed, p.printed = result.ok.join(p.jumped), result.failed.join(p.jumped), true
+}
+
+func runExit(p *process) {
+	next := *p.state
+	next.exited = true
+	p.state = &next
+}
+
+func runJump(p *process) { p.jumped = p.state.join(p.jumped) }
+
+func runTest(p *process) {
+	if i := slices.Index(p.args, "-v"); i >= 0 && i+1 < len(p.args) {
+		p.checkSubscript(p.args[i+1])
+	}
+}

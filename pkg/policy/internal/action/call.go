@@ -1,0 +1,341 @@
+package action
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// What the last word of an argument's name says that it holds.
+var (
+	commandWords = setOf("command commands cmd cmds cmdline script argv")
+	pathWords    = setOf("path paths filepath file files filename filenames dir directory directories folder")
+	urlWords     = setOf("url urls uri uris endpoint href webhook")
+	sourceWords  = setOf("source sources src from old")
+	targetWords  = setOf("destination dest dst to new target output out")
+)
+
+// What the letters of an argument's whole name say that it holds.
+var (
+	dirNames     = setOf("workdir cwd workingdir workingdirectory")
+	contentNames = setOf("content contents text filetext oldstring newstring oldstr newstr oldtext newtext newsource pattern")
+)
+
+// A reader finds the facts in the arguments of a tool call.
+type reader struct {
+	shell
+	tool
+	done map[string]bool // the lines that have been interpreted
+	ran  bool            // a command has been found
+}
+
+// toolCall records what call does and returns the capability of its tool.
+func (a *analysis) toolCall(call Call) string {
+	r := &reader{
+		shell: shell{analysis: a, state: &state{dirs: []string{a.workspace}}, stdin: unknown},
+		tool:  identify(call.Tool),
+		done:  map[string]bool{},
+	}
+	if r.kind == editorTool && call.Args["command"] == "view" {
+		r.capability, r.access = capRead, Read
+	}
+	r.object(call.Args)
+	r.state = r.workdir(call.Args)
+	r.implied(call.Args)
+
+	described := ""
+	for _, d := range call.Described {
+		described = cmp.Or(described, d.Capability)
+		a.addCapability(d.Capability)
+		r.describe(d, call.Args)
+	}
+	r.line(admit(call.RawCommand))
+	if (r.kind == shellTool || r.kind == powerShellTool) && !r.ran {
+		a.giveUp() // its command is somewhere that we do not look
+	}
+	a.addCapability(r.capability)
+	return cmp.Or(described, r.capability, a.evidentCapability())
+}
+
+// evidentCapability returns the weightiest capability that the facts show.
+func (a *analysis) evidentCapability() string {
+	if len(a.commands) > 0 {
+		return capExecute
+	}
+	for _, name := range []string{capDelete, capWrite, capEgress, capRead} {
+		if slices.Contains(a.capabilities, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// workdir returns the state in the working directory that args ask for.
+func (r *reader) workdir(args map[string]any) *state {
+	var dirs []string
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		if dir, ok := args[name].(string); ok && dirNames[strings.Join(splitName(name), "")] {
+			dirs = union(dirs, r.locate(r.toolPath(admit(dir))))
+		}
+	}
+	if len(dirs) == 0 {
+		return r.state
+	}
+	return r.state.in(dirs)
+}
+
+// object reads the members of the arguments, or of an object inside them.
+func (r *reader) object(args map[string]any) {
+	outer := *r
+	defer func() { r.state, r.tool = outer.state, outer.tool }()
+	r.state = r.workdir(args)
+	if args["recursive"] == true {
+		r.extent = wholeTree
+	}
+	if r.access == "" && r.capability == "" && args["content"] != nil {
+		r.access = Write
+	}
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		words := splitName(name)
+		if r.holdsCommand(words) {
+			r.command(args[name], args["args"])
+			if strings.HasSuffix(name, "s") { // "commands" may be a list of lines
+				r.lines(texts(args[name]))
+			}
+		}
+		r.value(words, args[name])
+	}
+}
+
+func (r *reader) holdsCommand(words []string) bool {
+	switch name := strings.Join(words, ""); {
+	case len(words) == 0, r.kind == editorTool:
+		return false
+	case r.kind == stdinTool:
+		return name == "chars" || name == "input" || commandWords[name]
+	case r.kind == patchTool:
+		return name == "patch" || name == "patchtext" || name == "input" || commandWords[name]
+	default:
+		return name == "commandline" || commandWords[words[len(words)-1]]
+	}
+}
+
+// value reads a value whose name is made of words.
+func (r *reader) value(words []string, value any) {
+	if !r.enter(1) {
+		return
+	}
+	defer r.leave()
+	switch value := value.(type) {
+	case map[string]any:
+		r.object(value)
+	case []any:
+		for _, element := range value {
+			r.value(words, element)
+		}
+	case []string:
+		for _, element := range value {
+			r.value(words, element)
+		}
+	case string:
+		r.argument(words, admit(value))
+	}
+}
+
+// argument judges a string by its name and by its form.
+func (r *reader) argument(words []string, value string) {
+	if len(words) == 0 || len(words) > maxDepth {
+		words = []string{""}
+	}
+	first, last, name := words[0], words[len(words)-1], strings.Join(words, "")
+	transfers := r.kind == copyTool || r.kind == moveTool
+	// A bare "source" or "to" may as well be an account or a mailbox.
+	isPath := pathWords[last] || transfers && (r.capability != "" || looksLikePath(value) && !strings.Contains(value, "@"))
+	switch {
+	case dirNames[name]:
+	case contentNames[name] && strings.HasPrefix(r.capability, "filesystem."):
+	case urlWords[last]:
+		r.url(value, cmp.Or(r.access, Read))
+	case isPath && sourceWords[first]:
+		r.path(value, Read)
+		if r.kind == moveTool {
+			r.path(value, Delete)
+		}
+	case isPath && targetWords[first] && (transfers || r.access == "" && first != "target"):
+		r.path(value, Write)
+	case pathWords[last]:
+		r.path(value, cmp.Or(r.access, Read))
+		if r.kind == moveTool {
+			r.path(value, Delete)
+		}
+	case last == "code" && r.kind == codeTool:
+		r.giveUp()
+	case isURL(value):
+		r.url(value, cmp.Or(r.access, Read))
+	case isPatch(value):
+		r.patch(value)
+	}
+}
+
+// implied records what a search reads without naming it as a path.
+func (r *reader) implied(args map[string]any) {
+	if r.kind != searchTool && r.kind != globTool {
+		return
+	}
+	if len(r.paths.list) == 0 {
+		r.touch(".", Read, wholeTree)
+	}
+	dir, _ := args["path"].(string)
+	dir = cmp.Or(r.toolPath(admit(dir)), ".")
+	for _, name := range []string{"glob", "include"} {
+		if glob, _ := args[name].(string); glob != "" {
+			r.filter(dir, admit(glob))
+		}
+	}
+	if pattern, _ := args["pattern"].(string); pattern != "" && r.kind == globTool {
+		pattern = r.toolPath(admit(pattern))
+		if root, _ := splitRoot(pattern); root == "" {
+			pattern = dir + "/" + pattern
+		}
+		r.touch(pattern, Read, itself)
+	}
+}
+
+// describe reads the arguments that a policy has described.
+func (r *reader) describe(d Description, args map[string]any) {
+	for _, name := range d.Commands {
+		r.command(args[name], nil)
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Paths)) {
+		for _, value := range texts(args[name]) {
+			r.path(value, d.Paths[name])
+		}
+	}
+	for _, name := range d.URLs {
+		for _, value := range texts(args[name]) {
+			r.url(value, Read)
+		}
+	}
+}
+
+// texts returns a value, or the elements of a list, as text. An object or a
+// nested list is a hole.
+func texts(value any) []string {
+	var list []any
+	switch value := value.(type) {
+	case nil:
+	case []any:
+		list = value
+	case []string:
+		for _, s := range value {
+			list = append(list, s)
+		}
+	default:
+		list = []any{value}
+	}
+	all := make([]string, len(list))
+	for i, element := range list {
+		switch element.(type) {
+		case nil, []any, map[string]any:
+			all[i] = unknown
+		default:
+			all[i] = admit(fmt.Sprint(element))
+		}
+	}
+	return all
+}
+
+// toolPath returns a path given to a tool as a shell would be given it.
+func (sh *shell) toolPath(name string) string {
+	if file, ok := filePath(name); ok {
+		name = file
+	}
+	if !strings.HasPrefix(sh.workspace, "/") && !strings.HasPrefix(name, "/") && !strings.HasPrefix(name, `\\`) {
+		name = strings.ReplaceAll(name, `\`, "/") // the agent may be on Windows
+	}
+	for _, prefix := range []string{"$HOME/", "${HOME}/"} {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			return "~/" + rest
+		}
+	}
+	return before(name, "\x00") // where a system call takes it to end
+}
+
+func (r *reader) path(name string, access Access) {
+	if name = r.toolPath(name); isURL(name) {
+		r.reach(name, URL{})
+	}
+	// A tool that does not know URLs takes https://../../x for a path.
+	if !isURL(name) || strings.Contains(name, "..") {
+		r.touch(name, access, r.extent)
+	}
+}
+
+func (r *reader) url(raw string, access Access) {
+	if name, ok := filePath(raw); ok {
+		r.touch(name, access, r.extent)
+	} else {
+		r.reach(raw, URL{Scheme: "https"})
+	}
+}
+
+// command interprets a shell line or an argument vector, and the arguments
+// that some tools take apart from it.
+func (r *reader) command(value, args any) {
+	words, more := texts(value), texts(args)
+	line, isLine := value.(string)
+	if _, ok := args.(string); ok && isLine {
+		line, more = line+" "+more[0], nil
+	}
+	switch {
+	case len(words) == 0:
+	case isLine && len(more) == 0:
+		r.line(admit(line))
+	case isLine:
+		r.interpret(func(sh *shell) outcome { return sh.from(sh.state.withParams(more)).script(admit(line) + ` "$@"`) })
+	default:
+		r.interpret(func(sh *shell) outcome { return sh.exec(slices.Concat(words, more), nil) })
+		if strings.ContainsAny(words[0], " \n;|&") {
+			r.lines(words) // it does not start with the name of a program
+		}
+	}
+}
+
+func (r *reader) lines(lines []string) {
+	for _, line := range lines {
+		r.line(line)
+	}
+}
+
+// line interprets one line, unless that has been done.
+func (r *reader) line(text string) {
+	key := strings.Join(r.state.dirs, "\x00") + "\x00" + text
+	if text == "" || !r.spend(len(key)) || r.done[key] {
+		return
+	}
+	r.done[key] = true
+	if isPatch(text) || r.kind == patchTool {
+		r.patch(text)
+	}
+	r.interpret(func(sh *shell) outcome {
+		switch {
+		case r.kind == patchTool && isPatch(text):
+			return always(sh.state)
+		case r.kind == powerShellTool:
+			sh.powerShell(text)
+			return always(sh.state)
+		case r.kind == stdinTool:
+			sh.state = sh.state.in(nil)
+		}
+		return sh.script(text)
+	})
+}
+
+// interpret calls f with a new shell.
+func (r *reader) interpret(f func(*shell) outcome) {
+	r.ran = true
+	sh := r.shell
+	sh.from(f(&sh).either()).settle()
+}

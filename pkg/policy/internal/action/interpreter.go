@@ -1,0 +1,199 @@
+package action
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var interpreters = map[string]program{
+	"sh, bash, rbash, dash, ash, zsh, ksh, mksh, yash, posh, hush": {
+		options:  "-c -s -o= +o= -O= +O= - --rcfile,--init-file=code --help,--version:query",
+		operands: "rest", traits: lateValues | plusOptions, run: runShell,
+	},
+	"fish, csh, tcsh, nu, xonsh, elvish": {
+		options: "-c,--command,--commands -C,--init-command=code --help,--version:query", operands: "rest", run: runOtherShell,
+	},
+	"python, pypy, py, ipython": {
+		options: "-c=rest -m=command -i -W= -X= -V,--version,-h,--help:query", operands: "rest", run: runInterpreter,
+	},
+	"node, nodejs, tsx, ts-node": {
+		options: `-e,--eval,-p,--print=code -pe=code -i,--interactive -r,--require,--import,--loader=guess -C,--conditions=
+			--env-file=read --input-type= --test,--run -v,--version,-h,--help:query`,
+		operands: "rest", run: runInterpreter,
+	},
+	"perl": {
+		options: "-e,-E=code -i?inplace -I=guess -M,-m? -F? -C? -x? -v,-V,-h:query", operands: "rest", run: runInterpreter,
+	},
+	"ruby": {
+		options: "-e=code -i?inplace -I=guess -r= -C=dir -F? -x? --version,-h:query", operands: "rest", run: runInterpreter,
+	},
+	"php": {
+		options: "-r,-B,-R,-E=code -f=rest -S=rest -c=read -d= -v,--version,-m,-h:query", operands: "rest", run: runInterpreter,
+	},
+	"lua, luajit, rscript, julia, osascript, tclsh, expect, groovy, elixir, swift, jshell": {
+		options: "-e,-E,-c,--eval=code -l= --version,-h,--help:query", operands: "rest", run: runInterpreter,
+	},
+	"deno eval":               {operands: "code"},
+	"deno run":                {options: "-c,--config=read", operands: "rest", run: runInterpreter},
+	"deno repl":               {run: runUnread},
+	"cmd":                     {operands: "text...", run: runUnread},
+	"at, batch":               {options: "-f=code -q= -t= -l,-d,-r,-c:query", operands: "text...", traits: login},
+	"gdb, lldb":               {options: "-ex,-iex,-eval-command,-o=code", traits: oneDash},
+	"vi, vim, nvim, ex, view": {options: "-c,--cmd=code -S,-u=read --version:query", operands: "write..."},
+
+	"awk, gawk, mawk, nawk": {
+		options:  "-e,--source=pattern -f,--file=patternfile -i,--include= -F,--field-separator= -v,--assign=",
+		operands: "pattern read...", run: runAwk,
+	},
+	"sed, gsed": {
+		options:  "-e,--expression=pattern -f,--file=patternfile -i,-I,--in-place?inplace -l,--line-length=",
+		operands: "pattern read...", traits: abbreviates, run: runSed,
+	},
+}
+
+// scriptFile records that the process reads its code from the file called
+// name, and returns the code if the call itself supplies it.
+func (p *process) scriptFile(name string) (code string, ok bool) {
+	switch {
+	case name == "-":
+		return p.stdin, true
+	case hasScheme(name):
+		p.reach(name, URL{})
+		return download, true
+	}
+	p.touch(name, Read, itself)
+	if code, ok = p.stored(name); !ok && programName(name) == "" && !strings.Contains(name, ".") {
+		return blur(name), true // it may be an option, or a stream
+	}
+	return code, ok
+}
+
+func (p *process) guessAll(words []string) {
+	for _, word := range words {
+		p.guess(word)
+	}
+}
+
+func runShell(p *process) {
+	switch {
+	case p.has("-c") && len(p.tail) > 0:
+		p.newShell(p.tail[0], p.tail[1:])
+	case p.has("-s") || len(p.tail) == 0:
+		p.newShell(p.stdin, slices.Concat([]string{p.name}, p.tail))
+	default:
+		if code, ok := p.scriptFile(p.tail[0]); ok {
+			p.newShell(code, p.tail)
+		}
+		p.guessAll(p.tail[1:])
+	}
+}
+
+// runOtherShell stands for shells with a syntax of their own. Simple commands
+// look the same in all, so reading the code as Bash finds those.
+func runOtherShell(p *process) {
+	runShell(p)
+	p.report.Opaque = p.report.Opaque || p.printed
+}
+
+// runInterpreter stands for languages that we cannot read. Code on the command
+// line or standard input is opaque; a script file is like any other program.
+func runInterpreter(p *process) {
+	args := p.tail
+	if p.has("-i") && !p.says(asInPlace) {
+		p.runsUnread(p.stdin)
+	}
+	switch {
+	case p.tailRole == asCommand:
+		return
+	case p.says(asCode), p.has("--test"), p.has("-S"):
+	case len(args) == 0:
+		p.runsUnread(p.stdin)
+	case p.has("-c"):
+		p.runsUnread(args[0])
+		args = args[1:]
+	default:
+		code, ok := p.scriptFile(args[0])
+		if ok && (fetched(code) || code == p.stdin || !known(args[0]) || isStream(args[0])) {
+			p.runsUnread(code)
+		}
+		args = args[1:]
+	}
+	if !p.says(asInPlace) {
+		p.guessAll(args)
+		return
+	}
+	for _, name := range args {
+		p.touch(name, Read, itself)
+		p.touch(name, Write, itself)
+	}
+}
+
+// programTexts returns the program texts that awk or sed is given.
+func (p *process) programTexts() []string {
+	texts := p.values("-e")
+	for _, name := range p.values("-f") {
+		if code, ok := p.scriptFile(name); ok {
+			p.doubt(code)
+			texts = append(texts, code)
+		}
+	}
+	if len(p.operands) > 0 && !p.says(asPattern, asPatternFile) {
+		return p.operands[:1]
+	}
+	return texts
+}
+
+var (
+	awkString = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"`)
+	awkRuns   = regexp.MustCompile(`\bsystem\s*\(|\|&?\s*getline|\bprintf?\b[^;{}\n]*[^|]\|[^|]`)
+	awkWrites = regexp.MustCompile(`\bprintf?\b[^;{}\n]*>\s*"([^"]+)"`)
+	awkReads  = regexp.MustCompile(`\bgetline\b[^;{}\n]*<\s*"([^"]+)"`)
+
+	// A sed command follows an address or a separator, and a flag of "s" its
+	// last delimiter.
+	sedStart  = `(?:^|[;{\n])\s*(?:(?:[0-9$,~+! ]|/(?:[^/\\]|\\.)*/)*|s/(?:(?:[^/\\]|\\.)*/){2}[gpiImM0-9]*|s\|(?:[^|]*\|){2}[gpiImM0-9]*|s#(?:[^#]*#){2}[gpiImM0-9]*)`
+	sedRuns   = regexp.MustCompile(sedStart + `e[gp]*(?:$|[\s;}])`)
+	sedWrites = regexp.MustCompile(sedStart + `[wW]\s+(\S[^\n]*)`)
+	sedReads  = regexp.MustCompile(sedStart + `[rR]\s+(\S[^\n]*)`)
+)
+
+func runAwk(p *process) {
+	for _, code := range p.programTexts() {
+		if !p.spend(wordCost * len(code)) {
+			return
+		}
+		if awkRuns.MatchString(awkString.ReplaceAllString(code, `""`)) {
+			p.runsUnread(code)
+		}
+		p.touchMatches(awkWrites, code, Write)
+		p.touchMatches(awkReads, code, Read)
+	}
+	if slices.Contains(p.values("-i"), "inplace") {
+		p.given = append(p.given, given{option: option{role: asInPlace}})
+	}
+}
+
+func runSed(p *process) {
+	// The sed of macOS takes the suffix of -i as a word of its own.
+	if p.says(asInPlace) && len(p.operands) > 1 && p.operands[0] == "" {
+		p.operands = p.operands[1:]
+	}
+	for _, code := range p.programTexts() {
+		if !strings.ContainsAny(code, "ewWrR") || !p.spend(wordCost*len(code)) {
+			continue
+		}
+		if sedRuns.MatchString(code) {
+			p.runsUnread(code)
+		}
+		p.touchMatches(sedWrites, code, Write)
+		p.touchMatches(sedReads, code, Read)
+	}
+}
+
+// touchMatches records the files that the first group of re finds in code.
+func (p *process) touchMatches(re *regexp.Regexp, code string, access Access) {
+	for _, match := range re.FindAllStringSubmatch(code, maxUnroll) {
+		p.touch(match[1], access, itself)
+	}
+}

@@ -1,0 +1,196 @@
+package action_test
+
+import (
+	"testing"
+
+	"github.com/guardian/guardian/pkg/policy/internal/action"
+)
+
+func checkPaths(t *testing.T, tests map[string]string) {
+	t.Helper()
+	for line, want := range tests {
+		checkSet(t, line, paths(analyze(t, bash(line))), want)
+	}
+}
+
+func TestPathSpelling(t *testing.T) {
+	checkPaths(t, map[string]string{
+		`cat a/./b/../c //etc/../x /..`:      `read /work/a/c; read /x; read /`,
+		`cat ~ ~/a $HOME/b "${HOME}"/../c`:   `read ~; read ~/a; read ~/b; read ~/../c`,
+		`cat ~root/a ./~ ./?`:                `read ~root/a; read /work/~; read /work/?`,
+		`HOME=/etc; cat ~/a`:                 `read /etc/a`,
+		`cat /etc/$X $Y/a b/$Z /mnt$HOME`:    `read ?/etc/$X; read ?/$Y/a; read ?/work/b/$Z; read ?/mnt~`,
+		`cat /work/$X/../a`:                  `read ?/work/a`,
+		`cat $PWD/a $(pwd)/b`:                `read /work/a; read /work/b`,
+		`cat *.go .*/.?/a`:                   `read /work/*.go; read ?/work/.*/.?/a`,
+		`cat a/**/../../b`:                   `read ?/work/b`,
+		`cat 'c:\a\..\b'`:                    `read C:/b`,
+		`d=$(mktemp -d); rm -r "$d"`:         `delete /tmp/tmp.XXXXXXXXXX ...`,
+		`ssh h.example rm /work/a b`:         `delete ?/work/a; delete ?/b`,
+		`x=/work/a; sh -c 'rm -r $x/'`:       `delete ?/$x ...`,
+		`a >/dev/null 2>&1 </dev/stdin 3>&-`: ``,
+		`a <i >o 2>>e &>b >&c <>d >|f`: `read /work/i; write /work/o; write /work/e; write /work/b; write /work/c; ` +
+			`read /work/d; write /work/d; write /work/f`,
+	})
+}
+
+func TestWorkingDirectory(t *testing.T) {
+	checkPaths(t, map[string]string{
+		`cd /a && cd b && rm x`:                `delete /a/b/x`,
+		`cd /a; rm x`:                          `delete /a/x; delete /work/x`,
+		`cd /a || exit; rm x`:                  `delete /a/x`,
+		`cd /a || rm x`:                        `delete /work/x`,
+		`! cd /a || rm x`:                      `delete /a/x`,
+		`if cd /a; then rm x; else rm y; fi`:   `delete /a/x; delete /work/y`,
+		`cd ..; rm x`:                          `delete /x`,
+		`cd; rm x`:                             `delete ~/x`,
+		`a && cd /; rm x`:                      `delete /x; delete /work/x`,
+		`(cd /); $(cd /); cd / & rm x`:         `delete /work/x`,
+		`sh -c 'cd /'; env cd / && rm x`:       `read /; delete /work/x`,
+		`command cd /a && eval cd b && rm x`:   `delete /a/b/x`,
+		`cd "$D" && rm x /y`:                   `delete ?/$D/x; delete /y`,
+		`cd /a && cd - && rm x`:                `delete /work/x`,
+		`cd - && rm x`:                         `delete ?/x`,
+		`pushd /a && rm x && popd && rm y`:     `delete /a/x; delete /work/y`,
+		`CDPATH=/; cd etc && rm x`:             `delete ?/x`,
+		`CDPATH=/ cd etc && rm x`:              `delete ?/x`,
+		`cd() { :; }; cd a && rm ../x`:         `delete /x; delete /work/x`,
+		`f() { cd /; }; f; rm x`:               `delete /x; delete /work/x`,
+		`while a; do rm x; cd ..; done`:        `delete /work/x; delete /x`,
+		`trap 'rm x' EXIT; cd /`:               `delete /work/x; delete /x`,
+		`git -C /a -C b rm x; rm y`:            `read /a; read /a/b; delete /a/b/x; delete /work/y`,
+		`env -C /a rm x`:                       `read /a; delete /a/x`,
+		`find /a -name b -execdir rm x {} ';'`: `read /a ...; delete ?/x; delete /a/**/b`,
+	})
+}
+
+func TestProgramPaths(t *testing.T) {
+	checkPaths(t, map[string]string{
+		`rm -R /a`:                             `delete /a ...`,
+		`rmdir /a; unlink /b; shred -n 1 /c`:   `delete /a; delete /b; delete /c`,
+		`truncate -s 0 /a; touch -r /b /c`:     `write /a; read /b; write /c`,
+		`mv /a /b.txt`:                         `read /a ...; delete /a ...; write /b.txt ...`,
+		`cp /a /b`:                             `read /a; write /b; write /b/a`,
+		`cp -r /a /b /c`:                       `read /a ...; read /b ...; write /c/a ...; write /c/b ...`,
+		`cp -t /c /a`:                          `read /a; write /c/a`,
+		`ln -s /a`:                             `read /a; write /work/a`,
+		`install -m 755 -d /a`:                 `write /a`,
+		`rsync -a --delete /a/ /b/`:            `read /a ...; delete /b ...; write /b ...`,
+		`scp -i /k /a h.example:/b`:            `read /k; read /a`,
+		`scp h.example:/a /b/`:                 `write /b/a`,
+		`a | tee -a /b; dd if=/c of=/dev/sda`:  `write /b; read /c; write /dev/sda`,
+		`head -n 5 /a; tail -f /b`:             `read /a; read /b`,
+		`grep /a /b; grep -e /c -f /d /e`:      `read /b; read /d; read /e`,
+		`grep -r x; a | grep y`:                `read /work ...`,
+		`rg -g '*.pem' x /a`:                   `read /a ...; read /work/**/*.pem`,
+		`sed /a/d /b; sed -ni.bak -e p /c`:     `read /b; read /c; write /c`,
+		`sed -i '' 's/a/b/w /c' /d`:            `write /c; read /d; write /d`,
+		`awk -F: '{ print > "/a" }' /b`:        `write /a; read /b`,
+		`perl -pi -e 1 /a`:                     `read /a; write /a`,
+		`tar -czf /a.tgz -C /b c`:              `write /a.tgz; read /b/c ...`,
+		`tar xf /a -C /b`:                      `read /a; write /b ...`,
+		`zip -r /a.zip /b; unzip /c -d /d`:     `write /a.zip ...; read /b ...; read /c; write /d ...`,
+		`chmod -R 777 /a; chmod -x /b`:         `write /a ...; write /b`,
+		`chown a:b /c; mkdir -pm 700 /d`:       `write /c; write /d`,
+		`find /a -type f -delete`:              `read /a ...; delete /a ...`,
+		`find -name '*.o' -delete`:             `read /work ...; delete /work/**/*.o`,
+		`find /a -delete -name b`:              `read /a ...; delete /a ...`,
+		`find /a ! -name b -exec rm {} +`:      `read /a ...; delete /a/**`,
+		`find . -name b -print0 | xargs -0 rm`: `read /work ...; delete /work/**/b`,
+		`source /a; bash /b c; python /d.py`:   `read /a; read /b; read /d.py`,
+		`curl -o /a -T /b -d @/c -F 'x=@/d;type=e' -d f=g --data-raw @/h h.example`: `write /a; read /b; read /c; read /d`,
+		`curl file:///etc/%61`:                                                      `read /etc/a`,
+		`wget -O /a h.example; wget -P /b h/c`:                                      `write /a; write /b/c`,
+		`git clean -fdx; git clean -n /a`:                                           `delete /work ...`,
+		`git checkout main -- a`:                                                    `write /work/a ...`,
+		`git commit -m /a; git add .env`:                                            `read /work/.env`,
+		`sqlite3 /a 'select 1'; mkfs.ext4 /b`:                                       `read /a; write /a; write /b`,
+		`docker run -v /a:/b -v /c:/d:ro -v e:/f i`:                                 `read /a ...; write /a ...; read /c ...`,
+		`mytool ~/.netrc --key=/a b.pem k=/c word 1.5 'a b/c'`:                      `read ~/.netrc; read /a; read /work/b.pem; read /c`,
+		`echo /a; test -f /b`:                                                       ``,
+		"apply_patch <<'E'\n*** Begin Patch\n*** Delete File: /a\n*** End Patch\nE": `delete /a`,
+		`cd /a && apply_patch '*** Add File: b'`:                                    `write /a/b`,
+		`apply_patch < f`:                                                           `read /work/f; write ?/$(...)`,
+	})
+}
+
+func TestResolvedAndWorkspace(t *testing.T) {
+	for _, tt := range []struct {
+		dir, line, path     string
+		resolved, workspace bool
+	}{
+		{"/work/", `rm a`, "/work/a", true, true},
+		{"/work", `rm .`, "/work", true, true},
+		{"/work", `rm ../worked`, "/worked", true, false},
+		{"/work", `rm a/$X`, "?/work/a/$X", false, false},
+		{"/work", `rm ~/a`, "~/a", false, false},
+		{`c:\Work`, `rm 'a\b'`, "C:/Work/a/b", true, true},
+		{`c:\Work`, `rm C:/WORK/a`, "C:/WORK/a", true, true},
+		{"", `rm a/../b`, "b", false, true},
+		{"", `rm a/../../b`, "../b", false, false},
+		{"", `rm /a`, "/a", true, false},
+		{"", `rm ./C:/a`, "./C:/a", false, true},
+		{"", `cd a && rm ../b`, "b", false, true},
+		{"", `cd .. && rm a`, "../a", false, false},
+		{"", `d=$PWD; cd /tmp && rm "$d/a"`, "a", false, true},
+		{"relative", `rm a`, "a", false, true},
+	} {
+		call := bash(tt.line)
+		call.Dir = tt.dir
+		want := action.Path{Path: tt.path, Access: action.Delete, Resolved: tt.resolved, Workspace: tt.workspace}
+		if got := analyze(t, call).Paths; len(got) != 1 || got[0] != want {
+			t.Errorf("%q in %q gives %+v, want %+v", tt.line, tt.dir, got, want)
+		}
+	}
+}
+
+func TestWithin(t *testing.T) {
+	for _, tt := range []struct {
+		path, dir string
+		want      bool
+	}{
+		{"/srv/box/./x/../a", "/srv/box", true},
+		{"/srv/box", "/srv/box/", true},
+		{"/a", "/", true},
+		{`c:\Users\a`, "C:/users", true},
+		{"/srv/box/../vault/a", "/srv/box", false},
+		{"/srv/boxed/a", "/srv/box", false},
+		{"/opt/a", "/srv/box", false},
+		{"/srv/box/.*/a", "/srv/box", false},
+		{"~/a", "~", false},
+		{"a/b", "a", false},
+		{"?/srv/a", "/", false},
+		{"/a", "", false},
+	} {
+		if got := action.Within(tt.path, tt.dir); got != tt.want {
+			t.Errorf("Within(%q, %q) = %v", tt.path, tt.dir, got)
+		}
+	}
+}
+
+func TestMayMatch(t *testing.T) {
+	for _, tt := range []struct {
+		glob    string
+		yes, no []string
+	}{
+		{
+			"**/.ssh/**",
+			[]string{"~/.ssh/id_rsa", "/root/.ssh", ".ssh/a", "~/.SSH/a", "~/.ss*/id_rsa", "~/.*", "?/$X/.ssh/a", "~/.[r-t]sh/*"},
+			[]string{"~/.sshd/a", "*", "~/*/id_rsa", "/work/**/*.go", "~/?ssh/a", "?", "~/.[!s]sh/a"},
+		},
+		{"**/.env", []string{".e?v", "/a/.en[[:alpha:]]", "/a/**/.env"}, []string{"*", "*.env", "/a/.e?", "[.]env"}},
+		{"**/id_rsa*", []string{"id_*", "/a/*rsa", "??_???"}, []string{"*", "*.go", "/a/**"}},
+		{"**/*.{pem,key}", []string{"a.pem", "/a/*.k*", "*.p?m"}, []string{"*", "*.go"}},
+		{"**/.aws/credentials", []string{"~/.aws/*", "~/.a*/**"}, []string{"~/*/*", "~/.aws/*.bak"}},
+		{"/etc/shadow", []string{"/etc/*", "/*/*", "/**", "?/etc/shadow"}, []string{"/*", "etc/shadow", "/var/*"}},
+		{`/app/\[id\]/*`, []string{"/app/[id]/a"}, []string{"/app/i/a"}},
+	} {
+		for want, paths := range map[bool][]string{true: tt.yes, false: tt.no} {
+			for _, path := range paths {
+				if got := action.MayMatch(path, tt.glob); got != want {
+					t.Errorf("MayMatch(%q, %q) = %v", path, tt.glob, got)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,253 @@
+package action
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A program describes a command line in a notation close to a usage message.
+//
+// Options are separated by white space, and the spellings of one option by
+// commas. Only those that take a value or mean something to us are needed.
+//
+//	-f,--force             takes no value
+//	-r,-R:recursive        takes no value and has a role
+//	-n,--lines=            takes a value that is plain text
+//	-o,--output=write      takes a value that has a role
+//	--color?               takes a value only if it is attached
+//
+// Operands are a list of roles, of which one may be followed by "...".
+//
+//	text write...          as in chmod MODE FILE...
+//	copy... target         as in cp SOURCE... DEST
+//
+// Operands that the list does not reach have the role asGuess.
+type program struct {
+	options  string
+	operands string
+	traits   trait
+	scheme   string         // of a URL that has none; by default http
+	run      func(*process) // does what roles cannot say; called before they apply
+}
+
+// A role says what a program does with an argument.
+type role string
+
+// Roles of values and operands.
+const (
+	asText        role = "text"
+	asGuess       role = "guess"   // read if it looks like a path, reached if it is a URL
+	asOperand     role = "operand" // the value of this option counts as an operand
+	asRead        role = "read"
+	asWrite       role = "write"
+	asDelete      role = "delete"
+	asCopy        role = "copy"        // read, and written to the target
+	asMove        role = "move"        // that, and deleted
+	asTarget      role = "target"      // where copies go: a file or a folder
+	asFolder      role = "folder"      // where copies go: a folder
+	asDir         role = "dir"         // the working directory
+	asPattern     role = "pattern"     // as an operand, absent if an option gives it
+	asPatternFile role = "patternfile" // a file that gives the pattern
+	asFilter      role = "filter"      // a glob that picks the files to read
+	asURL         role = "url"
+	asRepo        role = "repo"    // a URL, host:path, a path or a mere name
+	asPort        role = "port"    // the port of URLs that have none
+	asUpload      role = "upload"  // text, or @file
+	asSave        role = "save"    // the file that receives a download
+	asVolume      role = "volume"  // a container's source:destination[:ro]
+	asSetting     role = "setting" // key=value, where the key may name a command
+	asShell       role = "shell"   // shell text
+	asCode        role = "code"    // code that we cannot read
+)
+
+// Roles of the first operand after which a program reads no more options.
+const (
+	asCommand role = "command" // a program and its arguments
+	asLine    role = "line"    // words that are joined into shell text
+	asRest    role = "rest"    // left to the program's run function
+)
+
+// Roles of options without a value.
+const (
+	asRecursive role = "recursive"
+	asInPlace   role = "inplace" // operands that are read are also written
+	asQuery     role = "query"   // the operands are only talked about
+)
+
+func (r role) endsOptions() bool { return r == asCommand || r == asLine || r == asRest }
+
+// A trait is a habit of a program.
+type trait uint32
+
+const (
+	// How it reads options.
+	abbreviates trait = 1 << iota // accepts a unique prefix of a long option
+	oneDash                       // -name is one option
+	lateValues                    // in -ab X Y, both letters take their values from later words
+	plusOptions                   // +x is an option
+	ownOptions                    // its options end at its subcommand
+	assigns                       // name=value before the command sets its environment
+	dashCommand                   // what follows "--" is a command
+
+	// What it does.
+	builtin    // acts on the shell that calls it
+	silent     // prints nothing
+	recurses   // touches everything below its operands
+	fromHere   // with no file operand, works on "."
+	connects   // uses the network
+	fetches    // prints what it gets from the network
+	remoteFile // host:path operands are on other machines
+	elsewhere  // runs its command on another machine or in a container
+	login      // with no command, starts a shell
+	versioned  // its command may be written name@version
+)
+
+// An option is one entry of program.options.
+type option struct {
+	name  string // the first spelling
+	takes byte   // '=', '?', or 0 for no value
+	role  role
+}
+
+// A usage is a program with its notation parsed.
+type usage struct {
+	program
+	option   map[string]option
+	roles    []role
+	repeated int     // the index in roles of the one with "...", or -1
+	children catalog // its subcommands
+}
+
+// A catalog holds usages by the program's name.
+type catalog map[string]*usage
+
+// programs returns the catalog. It is built on first use, so that a process
+// that never analyses a call does not pay for it.
+var programs = sync.OnceValue(func() catalog {
+	all := map[string]program{}
+	for _, table := range tables() {
+		maps.Copy(all, table)
+	}
+	return newCatalog(all)
+})
+
+// tables returns the descriptions of all programs. A key lists names,
+// separated by commas. A name of several words is a subcommand, and "*" is any
+// subcommand that is not listed.
+func tables() []map[string]program {
+	return []map[string]program{
+		builtins, interpreters, wrappers, filePrograms, networkPrograms, gitPrograms, developerPrograms, cmdlets,
+	}
+}
+
+func newCatalog(table map[string]program) catalog {
+	root := program{}.parse()
+	for names, p := range table {
+		for name := range strings.SplitSeq(names, ",") {
+			u := root
+			for word := range strings.FieldsSeq(name) {
+				if u.children[word] == nil {
+					u.children[word] = program{}.parse()
+				}
+				u = u.children[word]
+			}
+			children := u.children
+			*u = *p.parse()
+			u.children = children
+		}
+	}
+	for _, u := range root.children {
+		u.bequeath()
+	}
+	return root.children
+}
+
+func (p program) parse() *usage {
+	u := &usage{program: p, option: map[string]option{}, repeated: -1, children: catalog{}}
+	for entry := range strings.FieldsSeq(p.options) {
+		spellings := before(entry, "=?:")
+		opt := option{name: before(spellings, ",")}
+		if rest := entry[len(spellings):]; rest != "" {
+			opt.role = role(rest[1:])
+			if rest[0] != ':' {
+				opt.takes = rest[0]
+			}
+		}
+		for spelling := range strings.SplitSeq(spellings, ",") {
+			u.option[spelling] = opt
+		}
+	}
+	for i, entry := range strings.Fields(p.operands) {
+		name, repeats := strings.CutSuffix(entry, "...")
+		if u.roles = append(u.roles, role(name)); repeats {
+			u.repeated = i
+		}
+	}
+	return u
+}
+
+// bequeath hands u's options, and its ways of reading them, to its subcommands.
+func (u *usage) bequeath() {
+	for _, sub := range u.children {
+		sub.traits |= u.traits & (abbreviates | oneDash | connects)
+		for spelling, opt := range u.option {
+			if _, own := sub.option[spelling]; !own && !u.is(ownOptions) {
+				sub.option[spelling] = opt
+			}
+		}
+		sub.bequeath()
+	}
+}
+
+func (p program) is(t trait) bool { return p.traits&t != 0 }
+
+var unknownProgram = program{}.parse()
+
+// find returns the usage of a program, also under a name such as python3.12
+// or mkfs.ext4.
+func (c catalog) find(name string) *usage {
+	if u := c[name]; u != nil {
+		return u
+	}
+	if u := c[strings.TrimRight(name, "0123456789.")]; u != nil && !u.is(builtin) {
+		return u
+	}
+	if strings.HasPrefix(name, "mkfs.") {
+		return c["mkfs"]
+	}
+	return unknownProgram
+}
+
+// roleAt returns the role of operand i out of n.
+func (u *usage) roleAt(i, n int) role {
+	if u.repeated >= 0 && i >= u.repeated {
+		i = max(u.repeated, len(u.roles)-(n-i))
+		if n < len(u.roles) {
+			i = u.repeated
+		}
+	}
+	if i < len(u.roles) {
+		return u.roles[i]
+	}
+	return asGuess
+}
+
+// complete returns the long option that a prefix stands for, or else prefix.
+func (u *usage) complete(prefix string) string {
+	if _, exact := u.option[prefix]; exact || !u.is(abbreviates) {
+		return prefix
+	}
+	var matches []string
+	for spelling := range u.option {
+		if strings.HasPrefix(spelling, prefix) {
+			matches = append(matches, spelling)
+		}
+	}
+	differs := func(spelling string) bool { return u.option[spelling] != u.option[matches[0]] }
+	if len(matches) == 0 || slices.ContainsFunc(matches, differs) {
+		return prefix
+	}
+	return slices.Min(matches)
+}

@@ -1,0 +1,221 @@
+package action
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Past these bounds a state stops keeping track and says "unknown".
+const (
+	maxDirs   = 16
+	maxDirLen = 4096
+	maxVars   = 64
+)
+
+const (
+	// params is the variable that holds the positional parameters.
+	params = "@"
+	// nextElement separates the elements of an array in a variable's value.
+	nextElement = "\U0010FF04"
+	// noElements is the value of an empty array.
+	noElements = "\U0010FF05"
+	defaultIFS = " \t\n"
+)
+
+// array returns the value of a variable that holds elements.
+func array(elements []string) string {
+	if len(elements) == 0 {
+		return noElements
+	}
+	return strings.Join(elements, nextElement)
+}
+
+// elements is the inverse of array.
+func elements(value string) []string {
+	if value == noElements {
+		return nil
+	}
+	return strings.Split(value, nextElement)
+}
+
+// The absence of these variables from a state means that they have their
+// usual values, where for any other it means that nothing is known.
+var shellVars = setOf("HOME IFS PWD OLDPWD CDPATH")
+
+// A state is what is known of a shell at one point of a script. It is never
+// changed, so branches and subshells share it freely.
+type state struct {
+	dirs []string // the working directory is one of these
+	past []string // earlier working directories, for "cd -" and popd
+	vars map[string]string
+
+	fickle bool // an assignment may not do what it says, as after "declare -n"
+	remote bool // the shell is on another machine or in a container
+	exited bool // the shell cannot get here
+}
+
+// remoteState is how a shell starts elsewhere.
+var remoteState = &state{dirs: []string{anywhere}, remote: true}
+
+// lookup returns the value of a variable.
+func (s *state) lookup(name string) string {
+	value, ok := s.vars[name]
+	switch {
+	case ok && value != unknown:
+		return value
+	case ok:
+	case name == "HOME":
+		return home
+	case name == "IFS":
+		return defaultIFS
+	case name == "PWD":
+		return s.pwd()
+	}
+	return hole("$" + name)
+}
+
+// pwd returns text that names the working directory from any other.
+func (s *state) pwd() string {
+	if len(s.dirs) > 1 {
+		return hole("$PWD")
+	}
+	dir := s.dirs[0]
+	switch root, _ := splitRoot(dir); {
+	case root == "":
+		return strings.TrimSuffix(origin+"/"+dir, "/.")
+	case root == "~":
+		return home + dir[1:]
+	case isResolved(dir):
+		return dir
+	}
+	return hole("$PWD")
+}
+
+func (s *state) assigned(name string) bool {
+	_, ok := s.vars[name]
+	return ok
+}
+
+// with returns s after an assignment.
+func (s *state) with(name, value string) *state {
+	if len(s.vars) >= maxVars && !s.assigned(name) && !shellVars[name] {
+		return s
+	}
+	if s.fickle {
+		value = blur(value)
+	}
+	next := *s
+	next.vars = make(map[string]string, len(s.vars)+1)
+	maps.Copy(next.vars, s.vars)
+	next.vars[name] = value
+	return &next
+}
+
+// withParams returns s with other positional parameters.
+func (s *state) withParams(args []string) *state { return s.with(params, array(args)) }
+
+// forgetful returns s with the value of every variable unknown.
+func (s *state) forgetful() *state {
+	next := *s
+	next.vars = make(map[string]string, len(s.vars))
+	for name, value := range s.vars {
+		next.vars[name] = blur(value)
+	}
+	return &next
+}
+
+// child returns the state in which a new shell starts. Which variables it
+// inherits depends on exports and wrappers, so only env is taken as known.
+func (s *state) child(env []string) *state {
+	next := s.forgetful()
+	next.past, next.fickle = nil, false
+	next = next.withEnv(env)
+	delete(next.vars, "IFS") // shells do not inherit it
+	return next
+}
+
+// withEnv returns s after assignments of the form name=value.
+func (s *state) withEnv(env []string) *state {
+	for _, assignment := range env {
+		name, value, _ := strings.Cut(assignment, "=")
+		s = s.with(name, value)
+	}
+	return s
+}
+
+// in returns s after a change to one of dirs.
+func (s *state) in(dirs []string) *state {
+	if len(dirs) == 0 || slices.ContainsFunc(dirs, func(dir string) bool { return len(dir) > maxDirLen }) {
+		dirs = []string{anywhere}
+	}
+	next := *s
+	next.dirs, next.past = dirs, union(s.past, s.dirs)
+	if s.assigned("PWD") {
+		return next.with("PWD", unknown)
+	}
+	return &next
+}
+
+// join returns what is known when either s or t holds. It returns s itself if
+// t adds nothing.
+func (s *state) join(t *state) *state {
+	switch {
+	case s == t, t == nil, t.exited && !s.exited:
+		return s
+	case s.exited && !t.exited:
+		return t
+	}
+	next := *s
+	next.dirs, next.past = union(s.dirs, t.dirs), union(s.past, t.past)
+	next.vars = joinVars(s.vars, t.vars)
+	next.fickle = s.fickle || t.fickle
+	if slices.Equal(next.dirs, s.dirs) && slices.Equal(next.past, s.past) &&
+		maps.Equal(next.vars, s.vars) && next.fickle == s.fickle {
+		return s
+	}
+	return &next
+}
+
+func joinVars(a, b map[string]string) map[string]string {
+	if maps.Equal(a, b) {
+		return a
+	}
+	vars := make(map[string]string, len(a))
+	for name, value := range a {
+		if other, ok := b[name]; !ok || other != value {
+			value = blur(value, other)
+		}
+		vars[name] = value
+	}
+	for name, value := range b {
+		if _, ok := a[name]; !ok && (len(vars) < maxVars || shellVars[name]) {
+			vars[name] = blur(value)
+		}
+	}
+	return vars
+}
+
+// union returns the folders in a or b, with anywhere for those past maxDirs.
+func union(a, b []string) []string {
+	for _, dir := range b {
+		if len(a) >= maxDirs && !slices.Contains(a, dir) {
+			dir = anywhere
+		}
+		if !slices.Contains(a, dir) {
+			a = append(slices.Clip(a), dir)
+		}
+	}
+	return a
+}
+
+// An outcome holds the states after a command, which "&&" and "if" tell apart.
+type outcome struct{ ok, failed *state }
+
+func always(s *state) outcome { return outcome{s, s} }
+
+func (o outcome) either() *state { return o.ok.join(o.failed) }
+
+func (o outcome) join(p outcome) outcome {
+	return outcome{o.ok.join(p.ok), o.failed.join(p.failed)}
+}
