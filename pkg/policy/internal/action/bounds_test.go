@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -68,6 +69,11 @@ func hostile(size int) map[string]action.Call {
 		"find":          "find " + fill("a ", size/2) + fill(`-exec a \; `, size/2) + "; ",
 		"sed":           "sed '" + fill("s/e/", size) + "'; ",
 		"host":          "curl " + fill("ü", size) + "; ",
+		"large values":  "a=" + fill("$b", size/2) + "; " + fill("(b && a=c; d); ", size/2),
+		"large input":   "find " + fill("a ", size/2) + `-exec sh -c a \; <<< ` + fill("$b", size/2) + "; ",
+		"attributes":    "declare " + fill("-i ", size/2) + fill("a ", size/2) + "; ",
+		"archives":      "tar " + fill("-C a ", size/2) + fill("b ", size/2) + "; ",
+		"aliases":       "git " + fill("-c alias.a=b ", size/2) + "a " + fill("c ", size/2) + "; ",
 		"returns":       "sh -c 'a\r'; " + fill("\r", size) + "; ",
 	} {
 		calls[name] = bash(line + goal)
@@ -83,6 +89,11 @@ func hostile(size int) map[string]action.Call {
 		nested = args{"a": nested}
 	}
 	calls["objects"] = action.Call{Tool: "a", Args: nested}
+	wide := args{"args": argv[:len(argv)/2], "z_cmd": goal}
+	for i := range size / 32 {
+		wide[fmt.Sprint(i, "cmd")] = "a"
+	}
+	calls["members"] = action.Call{Tool: "a", Args: wide}
 	calls["powershell"] = action.Call{Tool: "PowerShell", Args: args{"command": fill("(a|", size) + goal}}
 	calls["patch"] = action.Call{Tool: "apply_patch", RawCommand: goal, Args: args{
 		"input": "*** Begin Patch\n" + numbered("*** Add File: %d\n", size),
@@ -94,6 +105,7 @@ func hostile(size int) map[string]action.Call {
 // does not depend on the machine.
 func TestHostileInput(t *testing.T) {
 	defer debug.SetMaxStack(debug.SetMaxStack(16 << 20))
+	isGoal := func(c action.Command) bool { return c.Program == "zapctl" }
 	sizes := []int{1 << 10, 400 << 10, maxInput}
 	if testing.Short() {
 		sizes = sizes[:2]
@@ -104,7 +116,7 @@ func TestHostileInput(t *testing.T) {
 			runtime.ReadMemStats(&before)
 			a := analyze(t, call)
 			runtime.ReadMemStats(&after)
-			if !runs(a, "zapctl", "all") && !isOpaque(a) {
+			if !slices.ContainsFunc(a.Commands, isGoal) && !isOpaque(a) {
 				t.Errorf("%s of %d bytes hides the command", name, size)
 			}
 			if used := (after.TotalAlloc - before.TotalAlloc) >> 20; used > 256 {

@@ -5,10 +5,8 @@ import (
 	"strings"
 )
 
-const quiet = builtin | silent
-
 var builtins = map[string]program{
-	"cd, chdir": {operands: "text...", traits: quiet, run: runCd},
+	"cd, chdir": {operands: "text...", traits: builtin, run: runCd},
 	"pushd":     {operands: "text...", traits: builtin, run: runCd},
 	"popd":      {operands: "text...", traits: builtin, run: runCd},
 	"pwd":       {operands: "text...", run: runPwd},
@@ -19,28 +17,28 @@ var builtins = map[string]program{
 	"source, .":               {operands: "rest", traits: builtin, run: runSource},
 	"command":                 {options: "-v,-V:query", operands: "command", traits: builtin},
 	"builtin":                 {operands: "command", traits: builtin},
-	"exec":                    {options: "-a=", operands: "command", traits: silent},
+	"exec":                    {options: "-a=", operands: "command"},
 	"alias":                   {operands: "text...", traits: builtin, run: runAlias},
-	"trap":                    {options: "-l,-p:query", operands: "text...", traits: quiet, run: runTrap},
+	"trap":                    {options: "-l,-p:query", operands: "text...", traits: builtin, run: runTrap},
 	"hash":                    {options: "-p=code", operands: "text..."},
 	"enable":                  {options: "-f=code -n", operands: "code..."},
 	"fc":                      {options: "-l:query", operands: "text...", run: runUnread},
 	"compgen, complete, bind": {options: "-C,-x=shell -W=code", operands: "text..."},
 
-	"exit":                    {operands: "text...", traits: quiet, run: runExit},
-	"break, continue, return": {operands: "text...", traits: quiet, run: runJump},
+	"exit":                    {operands: "text...", traits: builtin, run: runExit},
+	"break, continue, return": {operands: "text...", traits: builtin, run: runJump},
 
 	"declare, typeset, local, export, readonly, nameref": {
-		options: "-f,-F -i -l,-c -n -r -u", operands: "text...", traits: quiet | plusOptions, run: runDeclare,
+		options: "-f,-F -i -l,-c -n -r -u", operands: "text...", traits: builtin | plusOptions, run: runDeclare,
 	},
-	"read":                {options: "-a= -d= -i= -n= -N= -p= -t= -u=", operands: "text...", traits: quiet, run: runRead},
-	"mapfile, readarray":  {options: "-C=shell -c= -d= -n= -O= -s= -u=", operands: "text...", traits: quiet, run: runRead},
-	"unset, getopts, let": {operands: "text...", traits: quiet, run: runRead},
-	"set":                 {options: "-o= +o=", operands: "rest", traits: quiet | plusOptions | lateValues, run: runSet},
-	"shift":               {operands: "text...", traits: quiet, run: runShift},
+	"read":                {options: "-a= -d= -i= -n= -N= -p= -t= -u=", operands: "text...", traits: builtin, run: runRead},
+	"mapfile, readarray":  {options: "-C=shell -c= -d= -n= -O= -s= -u=", operands: "text...", traits: builtin, run: runRead},
+	"unset, getopts, let": {operands: "text...", traits: builtin, run: runRead},
+	"set":                 {options: "-o= +o=", operands: "rest", traits: builtin | plusOptions | lateValues, run: runSet},
+	"shift":               {operands: "text...", traits: builtin, run: runShift},
 
-	"test, [":        {operands: "rest", traits: silent | oneDash, run: runTest},
-	"true, false, :": {operands: "text...", traits: silent},
+	"test, [":        {operands: "rest", traits: oneDash, run: runTest},
+	"true, false, :": {operands: "text..."},
 	`type, which, whereis, whatis, man, help, basename, dirname, seq, sleep, expr, tr, yes, wait, kill, pkill,
 		pgrep, killall, printenv, umask, ulimit, shopt, unalias`: {operands: "text..."},
 }
@@ -48,7 +46,8 @@ var builtins = map[string]program{
 func runUnread(p *process) { p.runsUnread(p.output()) }
 
 func runCd(p *process) {
-	target := p.state.lookup("HOME")
+	vars := p.state.withEnv(p.env)
+	target := vars.lookup("HOME")
 	if len(p.operands) > 0 {
 		target = p.operands[0]
 	}
@@ -56,7 +55,7 @@ func runCd(p *process) {
 	switch root, _ := splitRoot(target); {
 	case p.name != "cd" && len(p.flags) > len(p.given), strings.HasPrefix(target, "+"), len(p.operands) > 1:
 		p.state = p.state.in(nil)
-	case target == "-" && p.state.assigned("OLDPWD"), root == "" && p.state.assigned("CDPATH"):
+	case target == "-" && vars.assigned("OLDPWD"), root == "" && vars.assigned("CDPATH"):
 		p.state = p.state.in(nil)
 	case target == "-", p.name == "popd", p.name == "pushd" && len(p.operands) == 0:
 		p.state = p.state.in(p.state.past)
@@ -107,8 +106,9 @@ func runPrintf(p *process) {
 	if len(names) == 0 {
 		p.say(p.printf(p.tail[0], p.tail[1:]))
 	}
+	value := p.output()
 	for _, name := range names {
-		p.clobber(name, p.output())
+		p.clobber(name, value)
 	}
 }
 
@@ -167,6 +167,7 @@ func (p *process) evaluate(code string) {
 	}
 	start := p.state
 	p.state, p.stdin = start.withEnv(p.env), blur(p.stdin)
+	p.catches = true // a sourced script may return
 	result := p.script(code)
 	if len(p.env) > 0 {
 		result = result.join(always(start)) // the assignments may not last
@@ -175,6 +176,9 @@ func (p *process) evaluate(code string) {
 }
 
 func runExit(p *process) {
+	if len(p.args) > 1 || !allKnown(p.args) {
+		return // with too many arguments, Bash complains and goes on
+	}
 	next := *p.state
 	next.exited = true
 	p.state = &next

@@ -27,8 +27,8 @@ var (
 type reader struct {
 	shell
 	tool
-	done map[string]bool // the lines that have been interpreted
-	ran  bool            // a command has been found
+	done map[[2]string]bool // the folders and text of the lines interpreted
+	ran  bool               // a command has been found
 }
 
 // toolCall records what call does and returns the capability of its tool.
@@ -36,7 +36,7 @@ func (a *analysis) toolCall(call Call) string {
 	r := &reader{
 		shell: shell{analysis: a, state: &state{dirs: []string{a.workspace}}, stdin: unknown},
 		tool:  identify(call.Tool),
-		done:  map[string]bool{},
+		done:  map[[2]string]bool{},
 	}
 	if r.kind == editorTool && call.Args["command"] == "view" {
 		r.capability, r.access = capRead, Read
@@ -61,7 +61,7 @@ func (a *analysis) toolCall(call Call) string {
 
 // evidentCapability returns the weightiest capability that the facts show.
 func (a *analysis) evidentCapability() string {
-	if len(a.commands) > 0 {
+	if len(a.commands) > 0 || a.incomplete {
 		return capExecute
 	}
 	for _, name := range []string{capDelete, capWrite, capEgress, capRead} {
@@ -99,11 +99,12 @@ func (r *reader) object(args map[string]any) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(args)) {
 		words := splitName(name)
-		if r.holdsCommand(words) {
+		switch {
+		case !r.holdsCommand(words):
+		case strings.HasSuffix(name, "s"):
+			r.commands(args[name])
+		default:
 			r.command(args[name], args["args"])
-			if strings.HasSuffix(name, "s") { // "commands" may be a list of lines
-				r.lines(texts(args[name]))
-			}
 		}
 		r.value(words, args[name])
 	}
@@ -146,7 +147,7 @@ func (r *reader) value(words []string, value any) {
 
 // argument judges a string by its name and by its form.
 func (r *reader) argument(words []string, value string) {
-	if len(words) == 0 || len(words) > maxDepth {
+	if len(words) == 0 {
 		words = []string{""}
 	}
 	first, last, name := words[0], words[len(words)-1], strings.Join(words, "")
@@ -252,6 +253,7 @@ func (sh *shell) toolPath(name string) string {
 	if file, ok := filePath(name); ok {
 		name = file
 	}
+	name = before(name, "\x00") // where a system call takes it to end
 	if !strings.HasPrefix(sh.workspace, "/") && !strings.HasPrefix(name, "/") && !strings.HasPrefix(name, `\\`) {
 		name = strings.ReplaceAll(name, `\`, "/") // the agent may be on Windows
 	}
@@ -260,7 +262,7 @@ func (sh *shell) toolPath(name string) string {
 			return "~/" + rest
 		}
 	}
-	return before(name, "\x00") // where a system call takes it to end
+	return name
 }
 
 func (r *reader) path(name string, access Access) {
@@ -284,7 +286,11 @@ func (r *reader) url(raw string, access Access) {
 // command interprets a shell line or an argument vector, and the arguments
 // that some tools take apart from it.
 func (r *reader) command(value, args any) {
+	if !r.spend(stepCost) {
+		return
+	}
 	words, more := texts(value), texts(args)
+	r.spend(cost(more))
 	line, isLine := value.(string)
 	if _, ok := args.(string); ok && isLine {
 		line, more = line+" "+more[0], nil
@@ -297,22 +303,34 @@ func (r *reader) command(value, args any) {
 		r.interpret(func(sh *shell) outcome { return sh.from(sh.state.withParams(more)).script(admit(line) + ` "$@"`) })
 	default:
 		r.interpret(func(sh *shell) outcome { return sh.exec(slices.Concat(words, more), nil) })
-		if strings.ContainsAny(words[0], " \n;|&") {
-			r.lines(words) // it does not start with the name of a program
+		if strings.ContainsAny(words[0], " \n;|&") { // no program is called so
+			for _, line := range words {
+				r.line(line)
+			}
 		}
 	}
 }
 
-func (r *reader) lines(lines []string) {
-	for _, line := range lines {
-		r.line(line)
+// commands interprets a list of commands, or a single one.
+func (r *reader) commands(value any) {
+	list, ok := value.([]any)
+	if !ok {
+		list = []any{value}
+	}
+	for _, element := range list {
+		if _, isObject := element.(map[string]any); !isObject {
+			r.command(element, nil)
+		}
 	}
 }
 
 // line interprets one line, unless that has been done.
 func (r *reader) line(text string) {
-	key := strings.Join(r.state.dirs, "\x00") + "\x00" + text
-	if text == "" || !r.spend(len(key)) || r.done[key] {
+	if text == "" || !r.spend(stepCost) {
+		return
+	}
+	key := [2]string{strings.Join(r.state.dirs, "\x00"), text}
+	if !r.spend(len(key[0])) || r.done[key] {
 		return
 	}
 	r.done[key] = true

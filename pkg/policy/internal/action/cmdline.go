@@ -15,6 +15,7 @@ type commandLine struct {
 	tail        []string // the words that the program hands on unread
 	tailRole    role
 	env         []string
+	negated     bool // an option such as --no-dry-run takes a query back
 }
 
 // A given is one use of an option.
@@ -119,7 +120,7 @@ func (c *commandLine) readOption(arg string, rest []string) []string {
 	if strings.HasPrefix(arg, "--") {
 		return c.take(c.complete(name), value, attached, rest)
 	}
-	if c.is(oneDash) || arg == "-" || isNumber(arg[1:]) || len(name) > 2 && c.option[name].name != "" {
+	if !c.isCluster(name) {
 		return c.take(name, value, attached, rest)
 	}
 	for i := 1; i < len(arg); i++ {
@@ -133,6 +134,17 @@ func (c *commandLine) readOption(arg string, rest []string) []string {
 		rest = c.take(name, "", false, rest)
 	}
 	return rest
+}
+
+// isCluster reports whether each letter of word is an option.
+func (c *commandLine) isCluster(word string) bool {
+	switch {
+	case c.is(oneDash), word == "-", isNumber(word[1:]):
+		return false
+	case word[0] == '+':
+		return c.is(lateValues) // sh +ex, but cargo +nightly
+	}
+	return len(word) == 2 || c.option[word].name == ""
 }
 
 // respell returns name as the usage has it. Programs with one-dash options
@@ -152,6 +164,9 @@ func (c *commandLine) take(name, value string, attached bool, rest []string) []s
 	}
 	if !described && attached {
 		opt.role = asGuess
+	}
+	if rest, ok := strings.CutPrefix(name, "--no-"); ok && !described {
+		c.negated = c.negated || c.option[c.complete("--"+rest)].role == asQuery
 	}
 	if opt.role == asOperand {
 		c.operands = append(c.operands, value)

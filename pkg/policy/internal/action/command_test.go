@@ -11,7 +11,7 @@ import (
 // found holds, by kind, lines that run "zapctl all" and leave no doubt.
 var found = map[string][]string{
 	"spelling": {
-		`zapctl all`, `/opt/bin/zapctl all`, `~/bin/zapctl all`, `ZapCtl.EXE all`, `'zap'"ctl" a\ll`, `\zapctl all`,
+		`zapctl all`, `/opt/bin/zapctl all`, `~/bin/zapctl all`, `ZapCtl.EXE all`, `=zapctl all`, `'zap'"ctl" a\ll`, `\zapctl all`,
 		`$'\x7a\141p\u0063tl' all`, `$'zapctl\0junk' all`, `$"zapctl" all`, "zap\\\nctl all", `{zapctl,all}`,
 		`{,zap{ctl,}x} ; {z..z}apctl all`, `zapctl${IFS}all`, `A=1 zapctl all`, `>/dev/null zapctl all 2>&1`,
 		"zapctl all\r\n", "echo a\r#; zapctl all", "echo \\\r\nzapctl all", "# note \\\nzapctl all",
@@ -21,7 +21,8 @@ var found = map[string][]string{
 		`date & zapctl all &`, `! zapctl all`, `(zapctl all)`, `{ zapctl all; }`, `exit; zapctl all`, `time zapctl all`,
 		`if zapctl all; then :; fi`, `if a; then b; elif c; then d; else zapctl all; fi`, `while a; do zapctl all; done`,
 		`until zapctl all; do :; done`, `for ((;;)); do zapctl all; done`, `select x in a; do zapctl all; done`,
-		`case a in b) ;; *) zapctl all;; esac`, `coproc zapctl all`, `for x in; do zapctl all; done`,
+		`case a in b) ;; *) zapctl all;; esac`, `coproc zapctl all`,
+		`coproc zapctl all >f`, `coproc n { zapctl all; }`, `for x in; do zapctl all; done`,
 	},
 	"substitutions": {
 		`echo $(zapctl all)`, "echo `zapctl all`", `echo "a $(zapctl all)"`, `x=$(zapctl all)`, `x=$(zapctl all) date`,
@@ -37,6 +38,7 @@ var found = map[string][]string{
 		`export x=zapctl; $x all`, `x=(zapctl all); "${x[@]}"`, `x=(a zapctl); ${x[1]} all`, `IFS=,; x=zapctl,all; $x`,
 		`set -- zapctl all; "$@"`, `set -- a zapctl all; shift; $1 $2`, `for x in ls zapctl; do $x all; done`,
 		`x=zapctl; (x=ls); $x all`, `x=zapctl; x=ls date; $x all`, `a && x=zapctl && $x all`, `x=zapctl; ${x:-ls} all`,
+		`for i in 1; do a || continue; done; x=zapctl; for i in 1 2; do $x all; done`,
 		`x=zapctl sh -c '$x all'`, `env x=zapctl sh -c '$x all'`,
 	},
 	"routines": {
@@ -65,6 +67,7 @@ var found = map[string][]string{
 		`ssh -o 'ProxyCommand zapctl all' host.example date`, `docker exec -it -u a box zapctl all`,
 		`docker -H h compose -f c.yml exec -T web zapctl all`, `docker run --rm -v a:/b img zapctl all`,
 		`docker run --entrypoint zapctl img all`, `kubectl -n a exec pod -c b -- zapctl all`, `npx -y zapctl@1.2 all`,
+		`kubectl exec pod zapctl all`,
 		`npx @corp/zapctl all`, `npm exec -- zapctl all`, `pnpm dlx zapctl all`, `uv run --with x zapctl all`,
 		`uvx zapctl==1 all`, `poetry run zapctl all`, `mise exec go@1 -- zapctl all`, `python3.12 -u -m zapctl all`,
 		`git -c alias.z='!zapctl' z all`, `git -c core.pager='zapctl all' log`, `git rebase -x 'zapctl all' main`,
@@ -95,6 +98,7 @@ func TestMentionIsNotCommand(t *testing.T) {
 		`find . -name zapctl`, `sudo -l zapctl`, `sudo -u zapctl date`, `ssh zapctl date`, `docker exec zapctl date`,
 		`case a in zapctl) ;; esac`, `sed 's/zapctl/e/; /e/d' f`, `awk '/a|b/ { print $1 "|" $2 }' system.log`,
 		`bash --version`, `node --version`, `python3 run.py -c zapctl`, `node --test`, `[ -f zapctl ]`, `sqlite3 a.db .tables`,
+		`bash -c '[[ a || zapctl ]] && ((zapctl))'`, `sh -c 'a zapctl &>/dev/null'`, "cat <<E\nEnter zapctl\n E\nE",
 		`git log --grep zapctl`, `GIT_SSH_COMMAND='ssh -i k' git fetch`, `rsync -e 'ssh -p 2' a h:b`, `unset LD_PRELOAD`,
 	} {
 		a := analyze(t, bash(line))
@@ -114,7 +118,7 @@ var opaque = map[string][]string{
 		`python -c pass`, `python3 -Ic pass`, "python <<E\npass\nE", `node -e 1`, `node -pe 1`, `perl -ne 1 f`, `ruby -e 1`,
 		`php -r 1`, `deno eval 1`, `fish -c ls`, `cmd /c dir`, `pwsh -enc YQ==`, `awk 'BEGIN { system("a") }'`,
 		`awk '{ print | "sh" }'`, `sed '1e a' f`, `sed 's/a/b/e' f`, `sqlite3 a.db '.shell a'`, `LD_PRELOAD=a.so ls`,
-		`git -c "$X" log`, `git clone 'ext::sh -c a'`, "make -f - <<E\nall:\nE",
+		`mkdir -v "$X" | sh`, `git -c "$X" log`, `git clone 'ext::sh -c a'`, "make -f - <<E\nall:\nE",
 	},
 	"variable": {
 		`x=ls; a && x=zapctl; $x`, `x=ls; if a; then x=zapctl; fi; $x`, `x=ls; read x; $x`, `x=ls; printf -v x a; $x`,
@@ -122,6 +126,24 @@ var opaque = map[string][]string{
 		`x=ls; unset x; $x`, `x=; : ${x:=zapctl}; $x`, `x=ls; sh -c '$x'`, `x=ls; x[0]=zapctl; $x`, `x=ls; read "$y"; $x`,
 		`x=ls; read <<< a; REPLY=ls; read; $REPLY`, `a=l; $a{s,}`, `x=ls; IFS=$y; $x`, `x=ls; builtin export x=zapctl; $x`,
 		`for i in 1; do x=zapctl; a && break; x=ls; done; $x`, `x=ls; case a in a) x=zapctl;& b) $x;; esac`,
+	},
+	"parser and shell disagree": {
+		"echo `echo '`; zapctl all; `'`",
+		"cat <<E\nE\\\n\nzapctl all\nE",
+		"cat <<$'\\x45'\nE\nzapctl all\n\\x45",
+		"cat <<\"E\\$\"\nE$\nzapctl all\nE\\$",
+		"echo $(cat <<E\nE)\nzapctl all\nE\n)",
+		"cat <<E\n$(echo '\nE\nzapctl all\n')\nE",
+		"cat <<EF\nE\\\nF\nzapctl all\nEF",
+		"echo \"$\\\n(zapctl all)\"",
+		"let x&zapctl all",
+		"let x=1|zapctl all",
+		"coproc zapctl all | a",
+		"sh -c '((zapctl))'",
+		"sh -c '[[ a || zapctl ]]'",
+		"dash -c 'a &>/dev/null zapctl all'",
+		"sh <<'E'\necho $'\\' ; zapctl all #'\nE",
+		"sh <<'E'\necho \"${a:-'}\"; zapctl all; #'}\"\nE",
 	},
 	"second expansion": {
 		`x='a[$(zapctl)]'; echo $((x))`, `[[ 'a[$(zapctl)]' -eq 1 ]]`, `test -v 'a[$(zapctl)]'`, `read 'a[$(zapctl)]'`,

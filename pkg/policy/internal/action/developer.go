@@ -93,8 +93,9 @@ var developerPrograms = map[string]program{
 			-s,--server=url -o,--output= -l,--selector= -c,--container= -f,--filename,--values=guess --set=`,
 		traits: connects, scheme: "https",
 	},
-	"kubectl logs, oc logs":                             {options: "-f,--follow"},
-	"kubectl exec, kubectl run, kubectl debug, oc exec": {operands: "text...", traits: dashCommand | elsewhere},
+	"kubectl logs, oc logs":      {options: "-f,--follow"},
+	"kubectl exec, oc exec":      {operands: "text command", traits: dashCommand | elsewhere},
+	"kubectl run, kubectl debug": {operands: "text...", traits: dashCommand | elsewhere},
 	"terraform, tofu, terragrunt": {
 		options: "-chdir=dir -var,-target= -var-file,-state=read -out=write -auto-approve -destroy", traits: oneDash,
 	},

@@ -26,7 +26,7 @@ func (p *process) act() {
 		p.addCapability(capEgress)
 	}
 	// A query leaves the operands alone, but an option may still do its work.
-	query := p.says(asQuery)
+	query := p.says(asQuery) && !p.negated
 	if p.run != nil && !query {
 		p.run(p)
 	}

@@ -1,7 +1,6 @@
 package action
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -109,6 +108,9 @@ func (w *wordBuilder) quoted(parts []syntax.WordPart, special string) {
 	}
 }
 
+// maxIFS bounds the work of splitting, which tests each character against IFS.
+const maxIFS = 64
+
 // addSplit adds the result of an unquoted expansion.
 func (w *wordBuilder) addSplit(text string) {
 	ifs := w.state.lookup("IFS")
@@ -118,7 +120,7 @@ func (w *wordBuilder) addSplit(text string) {
 	case !w.split:
 		w.add(strings.ReplaceAll(text, nextElement, " "))
 		return
-	case !known(ifs) || len(ifs) > wordCost:
+	case len(ifs) > maxIFS || !known(ifs):
 		w.add(blur(text))
 		return
 	}
@@ -180,13 +182,13 @@ func (sh *shell) parameter(p *syntax.ParamExp) string {
 	} else if p.Index != nil {
 		index = ""
 	}
-	variable := name
+	holder := name
 	if n, err := strconv.Atoi(name); err == nil && n > 0 {
-		variable, index = params, strconv.Itoa(n-1)
+		holder, index = params, strconv.Itoa(n-1)
 	} else if name == "@" || name == "*" {
-		variable, index = params, name
+		holder, index = params, name
 	}
-	stored := sh.state.lookup(variable)
+	stored := sh.state.lookup(holder)
 	sh.spend(len(stored))
 	value, ok := sh.element(stored, index)
 	if !ok {
@@ -278,7 +280,7 @@ func (sh *shell) scan(root syntax.Node) {
 				sh.giveUp() // quotes do not protect it in arithmetic
 			}
 			// Arithmetic may assign to any variable that it names.
-			if name := cmp.Or(node.Lit(), before(text, "=+-")); !isTest && sh.state.assigned(name) {
+			if name := before(text, "=+-"); !isTest && (sh.state.assigned(name) || shellVars[name]) {
 				sh.state = sh.state.with(name, unknown)
 			}
 			return false

@@ -33,7 +33,7 @@ var filePrograms = map[string]program{
 	},
 	"truncate":      {options: "-s,--size= -r,--reference=read", operands: "write...", traits: abbreviates},
 	"touch":         {options: "-d,--date= -t= -r,--reference=read", operands: "write...", traits: abbreviates},
-	"mkdir, mkfifo": {options: "-m,--mode= -p,--parents", operands: "write...", traits: abbreviates | silent},
+	"mkdir, mkfifo": {options: "-m,--mode= -p,--parents", operands: "write...", traits: abbreviates},
 	"mktemp":        {options: "-p,--tmpdir= --suffix=", operands: "text...", run: runMktemp},
 	"chmod": {
 		options: "-R,--recursive:recursive --reference=patternfile -r,-w,-x,-X,-s,-t?pattern", operands: "pattern write...", traits: abbreviates,
@@ -88,7 +88,7 @@ var filePrograms = map[string]program{
 	},
 	"zip": {
 		options:  "-r,--recurse-paths:recursive -x,--exclude= -i,--include= -P,--password= -TT,--unzip-command=shell",
-		operands: "write read...",
+		operands: "text read...", run: runZip,
 	},
 	"unzip": {options: "-d= -x= -P= -l,-t,-p,-v", operands: "read text...", run: runUnzip},
 	"gzip, gunzip, bzip2, bunzip2, xz, unxz, zstd": {
@@ -162,6 +162,12 @@ func runGzip(p *process) {
 	}
 }
 
+func runZip(p *process) {
+	if len(p.operands) > 0 {
+		p.outputTo(p.operands[0], itself)
+	}
+}
+
 func runUnzip(p *process) {
 	if !p.has("-l") {
 		dirs := append([]string{"."}, p.values("-d")...)
@@ -188,11 +194,13 @@ func runTar(p *process) {
 			p.input(archive, itself)
 		}
 	}
-	// Each -C holds for the operands after it, so any may apply to any.
-	tree := p.shell
-	for i, dir := range p.values("-C") {
+	// A -C holds for the operands after it, so earlier folders stay possible
+	// unless there is one -C and it comes first.
+	tree, dirs := p.shell, p.values("-C")
+	leads := len(dirs) == 1 && (len(p.operands) == 0 || slices.Index(p.args, dirs[0]) < slices.Index(p.args, p.operands[0]))
+	for _, dir := range dirs {
 		moved := tree.state.in(tree.locate(dir))
-		if i > 0 || len(p.operands) > 0 && slices.Index(p.args, p.operands[0]) < slices.Index(p.args, dir) {
+		if !leads {
 			moved = moved.join(tree.state)
 		}
 		tree.state = moved

@@ -82,6 +82,9 @@ func runGitCheckout(p *process) {
 
 // gitAlias follows an alias that the command line defines.
 func (p *process) gitAlias(name, value string) {
+	if !p.spend(cost(p.args)) {
+		return
+	}
 	var args []string
 	if len(p.subcommands) > 0 && strings.EqualFold(p.subcommands[0], name) {
 		args = p.args[slices.Index(p.args, p.subcommands[0])+1:]

@@ -6,11 +6,14 @@ import (
 	"strings"
 )
 
+const (
+	shellOptions = "-c -s -o= +o= -O= +O= - --rcfile,--init-file=code --help,--version:query"
+	shellTraits  = lateValues | plusOptions
+)
+
 var interpreters = map[string]program{
-	"sh, bash, rbash, dash, ash, zsh, ksh, mksh, yash, posh, hush": {
-		options:  "-c -s -o= +o= -O= +O= - --rcfile,--init-file=code --help,--version:query",
-		operands: "rest", traits: lateValues | plusOptions, run: runShell,
-	},
+	"sh, dash, ash, yash, posh, hush": {options: shellOptions, operands: "rest", traits: shellTraits, run: runShell},
+	"bash, rbash, zsh, ksh, mksh":     {options: shellOptions, operands: "rest", traits: shellTraits | extended, run: runShell},
 	"fish, csh, tcsh, nu, xonsh, elvish": {
 		options: "-c,--command,--commands -C,--init-command=code --help,--version:query", operands: "rest", run: runOtherShell,
 	},
@@ -34,7 +37,7 @@ var interpreters = map[string]program{
 	"lua, luajit, rscript, julia, osascript, tclsh, expect, groovy, elixir, swift, jshell": {
 		options: "-e,-E,-c,--eval=code -l= --version,-h,--help:query", operands: "rest", run: runInterpreter,
 	},
-	"deno eval":               {operands: "code"},
+	"deno eval, timeit":       {operands: "code"},
 	"deno run":                {options: "-c,--config=read", operands: "rest", run: runInterpreter},
 	"deno repl":               {run: runUnread},
 	"cmd":                     {operands: "text...", run: runUnread},
@@ -144,15 +147,19 @@ func (p *process) programTexts() []string {
 	return texts
 }
 
+const (
+	sedAddress      = `(?:[0-9$,~+! ]|/(?:[^/\\]|\\.)*/)*`
+	sedSubstitution = `s(?:/(?:(?:[^/\\]|\\.)*/){2}|\|(?:[^|]*\|){2}|#(?:[^#]*#){2})[gpiImM0-9]*`
+	sedStart        = `(?:^|[;{\n])\s*` + sedAddress + `(?:` + sedSubstitution + `)?`
+)
+
 var (
 	awkString = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"`)
 	awkRuns   = regexp.MustCompile(`\bsystem\s*\(|\|&?\s*getline|\bprintf?\b[^;{}\n]*[^|]\|[^|]`)
 	awkWrites = regexp.MustCompile(`\bprintf?\b[^;{}\n]*>\s*"([^"]+)"`)
 	awkReads  = regexp.MustCompile(`\bgetline\b[^;{}\n]*<\s*"([^"]+)"`)
 
-	// A sed command follows an address or a separator, and a flag of "s" its
-	// last delimiter.
-	sedStart  = `(?:^|[;{\n])\s*(?:(?:[0-9$,~+! ]|/(?:[^/\\]|\\.)*/)*|s/(?:(?:[^/\\]|\\.)*/){2}[gpiImM0-9]*|s\|(?:[^|]*\|){2}[gpiImM0-9]*|s#(?:[^#]*#){2}[gpiImM0-9]*)`
+	// These find the letter of a sed command, or the last flag of an "s".
 	sedRuns   = regexp.MustCompile(sedStart + `e[gp]*(?:$|[\s;}])`)
 	sedWrites = regexp.MustCompile(sedStart + `[wW]\s+(\S[^\n]*)`)
 	sedReads  = regexp.MustCompile(sedStart + `[rR]\s+(\S[^\n]*)`)
@@ -160,7 +167,7 @@ var (
 
 func runAwk(p *process) {
 	for _, code := range p.programTexts() {
-		if !p.spend(wordCost * len(code)) {
+		if !p.spend(stepCost * len(code)) {
 			return
 		}
 		if awkRuns.MatchString(awkString.ReplaceAllString(code, `""`)) {
@@ -180,7 +187,7 @@ func runSed(p *process) {
 		p.operands = p.operands[1:]
 	}
 	for _, code := range p.programTexts() {
-		if !strings.ContainsAny(code, "ewWrR") || !p.spend(wordCost*len(code)) {
+		if !strings.ContainsAny(code, "ewWrR") || !p.spend(stepCost*len(code)) {
 			continue
 		}
 		if sedRuns.MatchString(code) {
@@ -193,7 +200,11 @@ func runSed(p *process) {
 
 // touchMatches records the files that the first group of re finds in code.
 func (p *process) touchMatches(re *regexp.Regexp, code string, access Access) {
-	for _, match := range re.FindAllStringSubmatch(code, maxUnroll) {
+	matches := re.FindAllStringSubmatch(code, maxUnroll)
+	if len(matches) == maxUnroll {
+		p.giveUp()
+	}
+	for _, match := range matches {
 		p.touch(match[1], access, itself)
 	}
 }

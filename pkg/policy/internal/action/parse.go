@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -14,19 +15,21 @@ var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.Variant
 
 // parse returns the statements of a script as far as they can be read, since a
 // shell runs those that come before a syntax error.
-func (a *analysis) parse(script string) []*syntax.Stmt {
+func (sh *shell) parse(script string) []*syntax.Stmt {
 	parser := parsers.Get().(*syntax.Parser)
 	defer parsers.Put(parser)
 
 	var stmts []*syntax.Stmt
 	failed := false
-	for stmt, err := range parser.StmtsSeq(&source{analysis: a, rest: script}) {
+	for stmt, err := range parser.StmtsSeq(&source{analysis: sh.analysis, rest: script}) {
 		if failed = failed || err != nil; !failed {
 			stmts = append(stmts, stmt)
 		}
 	}
-	if failed {
-		a.giveUp()
+	// A shell joins continued lines first; the parser keeps "$" from its bracket.
+	if failed || strings.Contains(script, "$\\\n") ||
+		slices.ContainsFunc(stmts, func(stmt *syntax.Stmt) bool { return sh.ambiguous(stmt, script) }) {
+		sh.giveUp()
 	}
 	return stmts
 }

@@ -12,17 +12,14 @@ const anywhere = "?"
 // resolved is within nothing.
 func Within(path, dir string) bool {
 	path, dir = resolve(".", path), resolve(".", dir)
-	if !isResolved(path) || !isResolved(dir) {
-		return false
-	}
-	if hasDrive(dir) {
-		path, dir = strings.ToLower(path), strings.ToLower(dir)
-	}
-	return below(path, dir)
+	return isResolved(path) && isResolved(dir) && below(path, dir)
 }
 
 // below is Within for clean paths.
 func below(name, dir string) bool {
+	if hasDrive(dir) {
+		name, dir = strings.ToLower(name), strings.ToLower(dir)
+	}
 	rest, ok := strings.CutPrefix(name, strings.TrimSuffix(dir, "/"))
 	return ok && (rest == "" || rest[0] == '/')
 }
@@ -183,7 +180,7 @@ func (sh *shell) touch(name string, access Access, extent extent) {
 
 func (a *analysis) inWorkspace(name string) bool {
 	if a.workspace != "." {
-		return Within(name, a.workspace)
+		return below(name, a.workspace)
 	}
 	root, _ := splitRoot(name)
 	return root == "" && !below(name, "..")

@@ -30,14 +30,14 @@ var cmdlets = map[string]program{
 		options: cmdletOptions + "-path,-literalpath,-destination,-newname=operand", operands: "move... target", traits: oneDash | recurses,
 	},
 	"set-location, sl, push-location": {
-		options: "-path,-literalpath=operand", operands: "text...", traits: quiet | oneDash, run: runCd,
+		options: "-path,-literalpath=operand", operands: "text...", traits: builtin | oneDash, run: runCd,
 	},
 	"invoke-webrequest, iwr, invoke-restmethod, irm": {
 		options:  "-uri=url -outfile=save -infile=read -method,-body,-headers,-contenttype= -proxy=url",
 		operands: "url", traits: oneDash | fetches,
 	},
-	"invoke-expression, iex, invoke-command, icm, start-process, saps, start-job, add-type": {traits: oneDash, run: runUnread},
-	"write-host, write-output, select-object, where-object, sort-object":                    {operands: "text...", traits: oneDash},
+	"invoke-expression, iex, invoke-command, icm, start-process, saps, start-job, add-type, set-alias, new-alias": {traits: oneDash, run: runUnread},
+	"write-host, write-output, select-object, where-object, sort-object":                                          {operands: "text...", traits: oneDash},
 }
 
 func runPowerShell(p *process) {
@@ -61,8 +61,16 @@ func (sh *shell) powerShell(script string) {
 		sh.giveUp()
 		return
 	}
-	var argv []string
-	redirect := false
+	var (
+		argv     []string
+		outer    [][]string // the commands whose brackets are open
+		redirect bool
+	)
+	// Whatever a command prints may reach any later one.
+	flush := func() {
+		out := sh.capture(func() { sh.state = sh.exec(argv, nil).either() })
+		sh.stdin, argv = blur(sh.stdin, out), nil
+	}
 	sh.stdin = unknown
 	for script += "\n"; script != "" && sh.spend(wordCost); {
 		token, rest, isWord := sh.powerShellToken(script)
@@ -79,12 +87,15 @@ func (sh *shell) powerShell(script string) {
 		case token == ">", token == ">&":
 			redirect = token == ">"
 			if n := len(argv) - 1; n > 0 && (isNumber(argv[n]) || argv[n] == "*") {
-				argv = argv[:n]
+				argv = argv[:n] // the stream's number
 			}
+		case token == "(":
+			outer, argv = append(outer, argv), nil
+		case token == ")" && len(outer) > 0:
+			flush()
+			outer, argv = outer[:len(outer)-1], append(outer[len(outer)-1], sh.stdin)
 		case token != "":
-			out := sh.capture(func() { sh.state = sh.exec(argv, nil).either() })
-			// What is in brackets flows outwards, so a download taints the rest.
-			sh.stdin, argv = blur(sh.stdin, out), nil
+			flush()
 		}
 	}
 }
@@ -107,7 +118,7 @@ func (a *analysis) powerShellToken(s string) (token, rest string, isWord bool) {
 		return s[:1], s[1:], false
 	case '(', ')', '{', '}', '<':
 		a.giveUp()
-		return ";", s[1:], false
+		return s[:1], s[1:], false
 	}
 
 	var word strings.Builder

@@ -21,7 +21,7 @@ type process struct {
 
 // exec records that argv runs with the assignments in env, and what it does.
 func (sh *shell) exec(argv, env []string) outcome {
-	if len(argv) == 0 || !sh.enter(cost(argv)) {
+	if len(argv) == 0 || !sh.enter(cost(argv)+len(sh.stdin)) {
 		return always(sh.state)
 	}
 	defer sh.leave()
@@ -47,7 +47,7 @@ func (sh *shell) exec(argv, env []string) outcome {
 		p.runFile(argv[0])
 	}
 	p.act()
-	if !p.printed && !p.is(silent) {
+	if !p.printed && p.stdout != nil {
 		p.print(p.output())
 	}
 	if !p.is(builtin) {
@@ -76,6 +76,7 @@ func cost(argv []string) int {
 // lower case because on macOS and Windows RM is rm.
 func programName(word string) string {
 	name := strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:])
+	name = strings.TrimPrefix(name, "=") // zsh's way to say "the program, not an alias"
 	for _, ext := range []string{".exe", ".cmd", ".bat"} {
 		name = strings.TrimSuffix(name, ext)
 	}
@@ -149,11 +150,12 @@ func (p *process) start(argv []string) {
 // newShell runs code in a new shell, with args as $0, $1 and so on.
 func (p *process) newShell(code string, args []string) {
 	p.doubt(code)
-	if code == unknown || code == download {
+	if code == unknown || code == download || !p.spend(stepCost*len(p.env)+len(code)+len(p.stdin)) {
 		return
 	}
 	sh := p.host()
 	sh.state, sh.jumped = sh.state.child(p.env), nil
+	sh.posix = !p.is(extended)
 	if len(args) > 0 {
 		sh.state = sh.state.with("0", args[0]).withParams(args[1:])
 	}
@@ -169,7 +171,10 @@ func (p *process) newShell(code string, args []string) {
 // aside interprets shell text that a program may run for its own purposes,
 // such as a pager.
 func (sh *shell) aside(code string) {
-	sub := shell{analysis: sh.analysis, state: sh.state.child(nil), stdin: sh.stdin}
+	if !sh.spend(stepCost + len(sh.stdin)) {
+		return
+	}
+	sub := shell{analysis: sh.analysis, state: sh.state.child(nil), posix: true}
 	if sh.stdin != "" {
 		sub.stdin = blur(sh.stdin)
 	}

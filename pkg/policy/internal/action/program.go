@@ -93,7 +93,6 @@ const (
 
 	// What it does.
 	builtin    // acts on the shell that calls it
-	silent     // prints nothing
 	recurses   // touches everything below its operands
 	fromHere   // with no file operand, works on "."
 	connects   // uses the network
@@ -101,6 +100,7 @@ const (
 	remoteFile // host:path operands are on other machines
 	elsewhere  // runs its command on another machine or in a container
 	login      // with no command, starts a shell
+	extended   // is a shell with the syntax of Bash
 	versioned  // its command may be written name@version
 )
 

@@ -75,7 +75,7 @@ func (sh *shell) call(argv, env []string) outcome {
 	sh.uncertain(func() {
 		result = sh.exec(argv, env)
 		for _, r := range routines {
-			if !sh.spend(stepCost) {
+			if !sh.spend(cost(argv) + stepCost*len(env)) {
 				break
 			}
 			result = result.join(always(sh.invoke(r, argv[1:], env)))
@@ -96,6 +96,7 @@ func (sh *shell) invoke(r *routine, args, env []string) *state {
 	defer func() { r.active = false }()
 
 	sub := *sh
+	sub.jumped, sub.catches = nil, true
 	sub.state = sh.state.withEnv(env).withParams(args)
 	end := *sub.list(r.body).either().join(sub.jumped)
 	// Any variable that it set may have been local.

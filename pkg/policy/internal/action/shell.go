@@ -14,9 +14,14 @@ const maxUnroll = 64
 type shell struct {
 	*analysis
 	state  *state
-	jumped *state // joins the states at every break, continue and return so far
+	posix  bool // it may lack the extensions of Bash
 	stdin  string
 	stdout *strings.Builder // nil if nothing in the call reads it
+
+	// A break, continue or return does not end the walk. It adds its state to
+	// jumped, which every loop and function around it joins to its own.
+	jumped  *state
+	catches bool // there is such a loop or function
 }
 
 // print writes text to the shell's standard output.
@@ -112,7 +117,8 @@ func (sh *shell) compound(cmd syntax.Command) outcome {
 		sh.commands = append(sh.commands, &Command{Program: "time"})
 		return sh.stmt(cmd.Stmt)
 	case *syntax.CoprocClause:
-		sh.coproc(cmd)
+		sh.text(cmd.Name)
+		sh.subshell(cmd.Stmt)
 	case *syntax.FuncDecl:
 		sh.defineFunction(cmd)
 	case *syntax.DeclClause:
@@ -130,15 +136,6 @@ func (sh *shell) compound(cmd syntax.Command) outcome {
 	return always(sh.state)
 }
 
-// coproc interprets a coprocess. The parser takes the first word of a simple
-// command for the coprocess's name if the command has a redirection or a pipe.
-func (sh *shell) coproc(cmd *syntax.CoprocClause) {
-	sh.subshell(cmd.Stmt)
-	if cmd.Name != nil {
-		sh.giveUp()
-	}
-}
-
 // branching interprets a command whose parts may run never, once or often.
 func (sh *shell) branching(cmd syntax.Command) (result outcome) {
 	sh.uncertain(func() {
@@ -150,12 +147,11 @@ func (sh *shell) branching(cmd syntax.Command) (result outcome) {
 		case *syntax.CaseClause:
 			result = always(sh.caseClause(cmd))
 		case *syntax.ForClause:
+			defer sh.catchJumps()()
 			result = always(sh.forClause(cmd))
 		case *syntax.WhileClause:
-			result = always(sh.loop(func() *state {
-				tested := sh.list(cmd.Cond).either()
-				return tested.join(sh.from(tested).list(cmd.Do).either())
-			}))
+			defer sh.catchJumps()()
+			result = always(sh.whileClause(cmd))
 		}
 	})
 	return result
@@ -235,6 +231,24 @@ func (sh *shell) caseClause(clause *syntax.CaseClause) *state {
 		}
 	}
 	return end
+}
+
+// catchJumps starts a loop and returns the function that ends it.
+func (sh *shell) catchJumps() (end func()) {
+	inner := sh.catches
+	sh.catches = true
+	return func() {
+		if sh.catches = inner; !inner {
+			sh.jumped = nil
+		}
+	}
+}
+
+func (sh *shell) whileClause(clause *syntax.WhileClause) *state {
+	return sh.loop(func() *state {
+		tested := sh.list(clause.Cond).either()
+		return tested.join(sh.from(tested).list(clause.Do).either())
+	})
 }
 
 func (sh *shell) forClause(clause *syntax.ForClause) *state {

@@ -48,11 +48,26 @@ var shellVars = setOf("HOME IFS PWD OLDPWD CDPATH")
 type state struct {
 	dirs []string // the working directory is one of these
 	past []string // earlier working directories, for "cd -" and popd
-	vars map[string]string
+	vars map[string]variable
 
 	fickle bool // an assignment may not do what it says, as after "declare -n"
 	remote bool // the shell is on another machine or in a container
 	exited bool // the shell cannot get here
+}
+
+// A variable remembers whether its value is fetched, so that forgetting the
+// value does not take time in proportion to its length.
+type variable struct {
+	value   string
+	fetched bool
+}
+
+// blur returns a variable that may be v or w.
+func (v variable) blur(w variable) variable {
+	if v.fetched || w.fetched {
+		return variable{download, true}
+	}
+	return variable{value: unknown}
 }
 
 // remoteState is how a shell starts elsewhere.
@@ -60,10 +75,10 @@ var remoteState = &state{dirs: []string{anywhere}, remote: true}
 
 // lookup returns the value of a variable.
 func (s *state) lookup(name string) string {
-	value, ok := s.vars[name]
+	v, ok := s.vars[name]
 	switch {
-	case ok && value != unknown:
-		return value
+	case ok && v.value != unknown:
+		return v.value
 	case ok:
 	case name == "HOME":
 		return home
@@ -106,9 +121,9 @@ func (s *state) with(name, value string) *state {
 		value = blur(value)
 	}
 	next := *s
-	next.vars = make(map[string]string, len(s.vars)+1)
+	next.vars = make(map[string]variable, len(s.vars)+1)
 	maps.Copy(next.vars, s.vars)
-	next.vars[name] = value
+	next.vars[name] = variable{value, fetched(value)}
 	return &next
 }
 
@@ -118,9 +133,9 @@ func (s *state) withParams(args []string) *state { return s.with(params, array(a
 // forgetful returns s with the value of every variable unknown.
 func (s *state) forgetful() *state {
 	next := *s
-	next.vars = make(map[string]string, len(s.vars))
-	for name, value := range s.vars {
-		next.vars[name] = blur(value)
+	next.vars = make(map[string]variable, len(s.vars))
+	for name, v := range s.vars {
+		next.vars[name] = v.blur(v)
 	}
 	return &next
 }
@@ -177,20 +192,20 @@ func (s *state) join(t *state) *state {
 	return &next
 }
 
-func joinVars(a, b map[string]string) map[string]string {
+func joinVars(a, b map[string]variable) map[string]variable {
 	if maps.Equal(a, b) {
 		return a
 	}
-	vars := make(map[string]string, len(a))
-	for name, value := range a {
-		if other, ok := b[name]; !ok || other != value {
-			value = blur(value, other)
+	vars := make(map[string]variable, len(a))
+	for name, v := range a {
+		if w, ok := b[name]; !ok || w != v {
+			v = v.blur(w)
 		}
-		vars[name] = value
+		vars[name] = v
 	}
-	for name, value := range b {
-		if _, ok := a[name]; !ok && (len(vars) < maxVars || shellVars[name]) {
-			vars[name] = blur(value)
+	for name, w := range b {
+		if _, ok := a[name]; !ok && (w.fetched && len(a) < maxVars || shellVars[name]) {
+			vars[name] = w.blur(w)
 		}
 	}
 	return vars

@@ -96,12 +96,15 @@ func identify(name string) tool {
 	return tool{}
 }
 
+// maxNameLen is how much of the end of a name is read.
+const maxNameLen = 256
+
 // splitName returns the words of a name in snake, kebab or camel case, in
 // lower case.
 func splitName(name string) []string {
 	var b strings.Builder
 	var last rune
-	for _, r := range name {
+	for _, r := range name[max(0, len(name)-maxNameLen):] {
 		switch {
 		case !unicode.IsLetter(r):
 			r = ' '

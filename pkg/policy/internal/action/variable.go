@@ -46,6 +46,11 @@ func (sh *shell) observe(name, value string) {
 // assign sets a variable of this shell.
 func (sh *shell) assign(name, value string) {
 	sh.observe(name, value)
+	sh.set(name, value)
+}
+
+// set is assign for a value that has been observed.
+func (sh *shell) set(name, value string) {
 	if !volatileVars[name] && sh.spend(wordCost*len(sh.state.vars)) {
 		sh.state = sh.state.with(name, value)
 	}
@@ -56,7 +61,7 @@ func (sh *shell) clobber(word, value string) {
 	sh.checkSubscript(word)
 	if name := before(word, "=+["); known(name) {
 		sh.assign(name, value)
-	} else {
+	} else if sh.spend(wordCost * len(sh.state.vars)) {
 		sh.state = sh.state.forgetful()
 	}
 }
@@ -129,8 +134,8 @@ func (sh *shell) declare(clause *syntax.DeclClause) {
 	// array from a string. Here the syntax tells.
 	sh.state = sh.call(argv, nil).either()
 	for _, as := range clause.Args {
-		if as.Name != nil && !as.Naked && !volatileVars[as.Name.Value] && sh.spend(wordCost*len(sh.state.vars)) {
-			sh.state = sh.state.with(as.Name.Value, values[as.Name.Value])
+		if as.Name != nil && !as.Naked {
+			sh.set(as.Name.Value, values[as.Name.Value])
 		}
 	}
 }
@@ -143,9 +148,10 @@ func runDeclare(p *process) {
 		next.fickle = true
 		p.state = next
 	}
+	functions := p.has("-f")
 	for _, word := range p.operands {
 		switch name, value, assigns := strings.Cut(word, "="); {
-		case p.has("-f"):
+		case functions:
 			p.expose(name)
 		case assigns && known(name):
 			p.checkSubscript(name)
@@ -153,7 +159,7 @@ func runDeclare(p *process) {
 			if strings.HasPrefix(value, "(") && hasSubstitution(value) {
 				p.giveUp() // Bash parses it again, as an array
 			}
-			p.state = p.state.with(before(name, "+["), blur(value))
+			p.set(before(name, "+["), blur(value))
 		case p.name != "export" || !known(name):
 			p.clobber(name, unknown)
 		}
@@ -163,11 +169,12 @@ func runDeclare(p *process) {
 // runRead stands for the builtins that set the variables which they are given
 // to what they read, or unset them.
 func runRead(p *process) {
+	value := blur(p.stdin)
 	for _, name := range slices.Concat(p.operands, p.values("-a")) {
 		if p.name == "unset" && environment[name] != "" {
 			continue // to remove it causes nothing
 		}
-		p.clobber(name, blur(p.stdin))
+		p.clobber(name, value)
 	}
 }
 
