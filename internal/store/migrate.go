@@ -9,6 +9,9 @@ import (
 	"github.com/guardian/guardian/migrations"
 )
 
+// ErrNotMigrated is how [Open] fails on a store that [Create] would accept.
+var ErrNotMigrated = errors.New("the schema is missing or older than this Guardian's; run `guardian migrate`")
+
 // migrate brings the schema up to date, whole or not at all. Replicas that
 // start together take turns, and all but the first find nothing to do.
 func (s *Store) migrate(ctx context.Context) error {
@@ -41,7 +44,7 @@ func (s *Store) migrate(ctx context.Context) error {
 func (s *Store) checkSchema(ctx context.Context) error {
 	_, pending, err := s.pending(ctx)
 	if len(pending) > 0 {
-		return errors.New("the schema is missing or older than this Guardian's; run `guardian migrate`")
+		return ErrNotMigrated
 	}
 	return err
 }

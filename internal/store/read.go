@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/guardian/guardian/internal/store/sqlite"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
@@ -78,6 +79,44 @@ func (c conn) Find(ctx context.Context, session, requestID string) (*auditchain.
 func (c conn) BySession(ctx context.Context) iter.Seq2[Row, error] {
 	return each(ctx, c, scanRow, withPayloads+`ORDER BY session_id, seq`)
 }
+
+// A Selection picks sessions: the one named, and those with a record from Since
+// up to Until. What is left zero picks all.
+type Selection struct {
+	Session      string
+	Since, Until time.Time
+}
+
+// Covers reports whether t is in the selection's time.
+func (s Selection) Covers(t time.Time) bool {
+	return !t.Before(s.Since) && (s.Until.IsZero() || t.Before(s.Until))
+}
+
+// InOrder yields the selected sessions whole, in the order of their records' IDs.
+func (c conn) InOrder(ctx context.Context, s Selection) iter.Seq2[Row, error] {
+	var args []any
+	arg := func(value string) string {
+		args = append(args, value)
+		return fmt.Sprint("$", len(args))
+	}
+	where, during := `WHERE true`, ``
+	if s.Session != "" {
+		where += ` AND session_id = ` + arg(s.Session)
+	}
+	if !s.Since.IsZero() {
+		during += ` AND recorded_at >= ` + arg(timeArg(s.Since))
+	}
+	if !s.Until.IsZero() {
+		during += ` AND recorded_at < ` + arg(timeArg(s.Until))
+	}
+	if during != "" {
+		where += ` AND session_id IN (SELECT session_id FROM guardian.records WHERE true` + during + `)`
+	}
+	return each(ctx, c, scanRow, withPayloads+where+` ORDER BY id`, args...)
+}
+
+// timeArg spells a time as both databases compare it.
+func timeArg(t time.Time) string { return t.UTC().Format(sqlite.TimeLayout) }
 
 // Between yields the records with after < ID <= through, without payloads.
 func (c conn) Between(ctx context.Context, after, through int64) iter.Seq2[Row, error] {

@@ -41,6 +41,8 @@ type database interface {
 type Location struct {
 	URL string // of a PostgreSQL database; if empty, the store is a SQLite file
 	Dir string // the folder of that file
+	// Scratch marks a SQLite file that will be thrown away, so need not be durable.
+	Scratch bool
 }
 
 // A Store is an open database with the current schema. It is safe for
@@ -78,7 +80,7 @@ func open(ctx context.Context, at Location, prepare func(*Store, context.Context
 	if at.URL != "" {
 		db, err = postgres.Open(ctx, at.URL)
 	} else {
-		db, err = sqlite.Open(ctx, at.file())
+		db, err = sqlite.Open(ctx, at.file(), !at.Scratch)
 	}
 	if err != nil {
 		return nil, err

@@ -71,7 +71,7 @@ func Read(path string) (*File, error) {
 func Parse(name string, data []byte) *File {
 	f := &File{Name: name, anchors: map[string]*Node{}}
 	if len(data) > maxBytes {
-		f.errorf(1, 1, "the file is larger than %d MiB; split it", maxBytes>>20)
+		f.Errorf("the file is larger than %d MiB; split it", maxBytes>>20)
 		return f
 	}
 	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
@@ -100,7 +100,7 @@ func (f *File) checkCharacters() {
 func (f *File) parse() {
 	defer func() {
 		if recover() != nil {
-			f.errorf(1, 1, "the file is not valid YAML")
+			f.Errorf("the file is not valid YAML")
 		}
 	}()
 	// The last newline makes the lexer finish its last token.
@@ -201,6 +201,9 @@ func (f *File) convertMapping(n *Node, source *ast.MappingNode) {
 		}
 	}
 }
+
+// Errorf adds an error about the file as a whole.
+func (f *File) Errorf(format string, args ...any) { f.errorf(1, 1, format, args...) }
 
 func (f *File) errorf(line, column int, format string, args ...any) {
 	f.errs = append(f.errs, &Error{f.Name, line, column, fmt.Sprintf(format, args...)})

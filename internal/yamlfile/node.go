@@ -111,18 +111,25 @@ func fold(name string) string {
 
 // Suggest returns the remedy for a name that is none of choices.
 func Suggest[T ~string](name string, choices []T) string {
-	names := make([]string, len(choices))
-	nearest, least := "", len(name)/3+2
-	for i, choice := range choices {
-		names[i] = string(choice)
-		if distance := levenshtein.ComputeDistance(fold(name), fold(names[i])); distance < least {
-			nearest, least = names[i], distance
-		}
-	}
-	if nearest != "" {
+	if nearest, ok := Nearest(name, choices); ok {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
 	return "use one of " + strings.Join(names, ", ")
+}
+
+// Nearest returns the choice that name may be a misspelling of.
+func Nearest[T ~string](name string, choices []T) (nearest T, ok bool) {
+	least := len(name)/4 + 2
+	for _, choice := range choices {
+		if distance := levenshtein.ComputeDistance(fold(name), fold(string(choice))); distance < least {
+			nearest, least = choice, distance
+		}
+	}
+	return nearest, nearest != ""
 }
 
 // List returns the items of a list. Any other value is a list of itself.

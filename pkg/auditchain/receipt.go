@@ -75,6 +75,9 @@ type Rule struct {
 	Failure  string       `json:"failure,omitempty"` // why it could not be evaluated
 }
 
+// Name returns "POLICY/RULE".
+func (r Rule) Name() string { return r.Policy + "/" + r.ID }
+
 // A Finding is something irregular about a step, whatever was decided.
 type Finding struct {
 	Code   string `json:"code"`

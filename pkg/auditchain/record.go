@@ -23,7 +23,7 @@ type Record struct {
 	NonceDigest Hash
 }
 
-// Parts are what a receipt vouches for by hash. Each is canonical JSON, or nil.
+// Parts are what a receipt vouches for by hash. Each is JSON, or nil.
 type Parts struct {
 	Entry   []byte // the ACS entry of a step
 	Change  []byte // what the record adds to the session's state

@@ -28,7 +28,7 @@ type DB struct {
 }
 
 // Open opens the database at path, which it creates if need be.
-func Open(ctx context.Context, path string) (*DB, error) {
+func Open(ctx context.Context, path string, durable bool) (*DB, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,11 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	if db.read, err = sql.Open("sqlite", uri.String()); err != nil {
 		return nil, err
 	}
-	if db.write, err = sql.Open("sqlite", uri.String()+"&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_txlock=immediate"); err != nil {
+	sync := "&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"
+	if !durable {
+		sync = "&_pragma=synchronous(OFF)"
+	}
+	if db.write, err = sql.Open("sqlite", uri.String()+sync+"&_txlock=immediate"); err != nil {
 		return nil, errors.Join(err, db.read.Close())
 	}
 	db.read.SetMaxOpenConns(4)

@@ -1,0 +1,124 @@
+// Guardian is the decision server that AI agents ask before each step.
+//
+// Run "guardian demo" to see it work, or "guardian help" for its commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/guardian/guardian/internal/inert"
+	"github.com/guardian/guardian/internal/settings"
+)
+
+// Exit codes other than 0.
+const (
+	exitNo    = 1 // denied, broken or failed
+	exitUsage = 2 // wrong usage or unreadable input
+)
+
+// An exit is an error with its exit code. With a nil error, all has been said.
+type exit struct {
+	code int
+	error
+}
+
+// errNo ends a command whose output has already said no.
+var errNo = exit{code: exitNo}
+
+// verdict returns err if there is one, and else errNo unless ok.
+func verdict(ok bool, err error) error {
+	if err == nil && !ok {
+		return errNo
+	}
+	return err
+}
+
+// badInput marks err, unless it is nil, as the user's to correct.
+func badInput(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exit{exitUsage, err}
+}
+
+func usagef(format string, args ...any) error { return badInput(fmt.Errorf(format, args...)) }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	started := false
+	config := settings.New()
+	root := rootCommand(config)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+			return err
+		}
+		if started = true; cmd.Annotations[standalone] != "" || cmd.HasSubCommands() || cmd.Name() == "help" {
+			return nil
+		}
+		return badInput(config.Resolve(os.Getenv))
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return
+	}
+
+	end, ok := errors.AsType[exit](err)
+	if !ok && started {
+		end = exit{exitNo, err}
+	} else if !ok {
+		end = exit{exitUsage, fmt.Errorf("%w\nsee `%s --help`", err, cmd.CommandPath())}
+	}
+	if end.error != nil {
+		fmt.Fprintln(os.Stderr, "guardian:", inert.Lines(end.Error()))
+	}
+	os.Exit(end.code)
+}
+
+// standalone annotates a command that does not have its settings resolved for it.
+const standalone = "standalone"
+
+func rootCommand(config *settings.Settings) *cobra.Command {
+	root := group("guardian", "Decide each step of an AI agent, and keep a record that can be checked",
+		serveCommand(config),
+		demoCommand(),
+		sendCommand(config),
+		policyCommand(config),
+		keysCommand(config),
+		auditCommand(config),
+		migrateCommand(config),
+		versionCommand(),
+	)
+	root.Example = "  guardian demo\n  guardian serve\n  guardian send --tool Bash --arg command='rm -rf /'"
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.Version = buildInfo().Version
+	config.Bind(root.PersistentFlags(), "config", "data-dir", "database-url")
+	return root
+}
+
+func init() { cobra.EnableCommandSorting = false }
+
+// group returns a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
+	cmd.AddCommand(commands...)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			fmt.Fprint(os.Stderr, cmd.Short, "\n\n", cmd.UsageString())
+			return exit{code: exitUsage}
+		}
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			return usagef("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), near[0])
+		}
+		return usagef("unknown command %q; see `%s --help`", args[0], cmd.CommandPath())
+	}
+	return cmd
+}

@@ -1,0 +1,120 @@
+package guardian
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// A call is a tool call that was decided.
+type call struct {
+	RequestID string       `json:"request_id"` // in lower case
+	Tool      string       `json:"tool"`
+	Decision  acs.Decision `json:"decision"`
+
+	// A wrapped MCP call has these too.
+	MCPID auditchain.Hash `json:"mcp_id,omitzero"`
+	Time  time.Time       `json:"time,omitzero"`
+}
+
+// mcpPatience is how long an unanswered MCP call keeps its id to itself. A
+// server that died never answers, and its successor starts the ids again.
+const mcpPatience = 10 * time.Minute
+
+var (
+	mcpCallPending = objection{"mcp_call_pending", "A call with this MCP id still awaits its reply. Use another id."}
+	mcpCallNotOpen = objection{"mcp_call_not_open", "This MCP reply answers no call that was let through. Send the call for a decision first."}
+)
+
+func (j *judgement) call(decision acs.Decision) *call {
+	c := &call{RequestID: strings.ToLower(j.RequestID), Tool: clean(j.step.Tool.Name, shortText), Decision: decision}
+	if j.step.Wrapped {
+		c.MCPID, c.Time = mcpID(j.step.MCPID), j.g.config.Now().UTC()
+	}
+	return c
+}
+
+func mcpID(id acs.Value) auditchain.Hash { return auditchain.Sum(id.Bytes()) }
+
+func (j *judgement) openMCPCall(id acs.Value) *call {
+	want := mcpID(id)
+	if i := slices.IndexFunc(j.session.Open, func(c call) bool { return c.MCPID == want }); i >= 0 && !id.IsZero() {
+		return &j.session.Open[i]
+	}
+	return nil
+}
+
+// pairCallAndResult ties a result to the call that it answers.
+//
+// A native result names its tool, so one without a call is only a finding, for
+// the policy to weigh. An MCP reply does not, so it could not be judged.
+func (j *judgement) pairCallAndResult(ctx context.Context) (*objection, error) {
+	if !j.step.Wrapped {
+		if j.step.Hook == acs.ToolCallResult {
+			return nil, j.resolveReference(ctx)
+		}
+		return nil, nil
+	}
+	open := j.openMCPCall(j.step.MCPID)
+	switch j.step.Hook {
+	case acs.ToolCallRequest:
+		if open != nil && goesAhead(open.Decision) && j.g.config.Now().Sub(open.Time) < mcpPatience {
+			return &mcpCallPending, nil
+		}
+	case acs.ToolCallResult:
+		if open == nil {
+			return &mcpCallNotOpen, nil
+		}
+		j.step.Tool.Name = open.Tool
+		j.outcome.receipt.CallID, j.outcome.change.Closed = open.RequestID, open.RequestID
+	default:
+		if name, _ := acs.SplitMCP(j.Method); name == "notifications/cancelled" {
+			if cancelled := j.openMCPCall(j.step.Payload.Get("params", "requestId")); cancelled != nil {
+				j.outcome.change.Closed = cancelled.RequestID
+			}
+		}
+	}
+	return nil, nil
+}
+
+func (j *judgement) resolveReference(ctx context.Context) error {
+	reference := j.step.Payload.Get("request_id_ref").Text()
+	if reference == "" {
+		j.find("request_id_ref_missing", "")
+		return nil
+	}
+	cited, err := j.findCall(ctx, strings.ToLower(reference))
+	if err != nil {
+		return err
+	}
+	if cited == nil {
+		j.find("request_id_ref_unresolved", reference)
+		return nil
+	}
+	j.outcome.receipt.CallID, j.outcome.change.Closed = cited.RequestID, cited.RequestID
+	// Clients report a call that they blocked as a result too.
+	if ran := j.step.Payload.Get("exit_status").Text() != "blocked"; ran && (cited.Decision == acs.Deny || cited.Decision == acs.Defer) {
+		j.find("result_of_stopped_call", reference)
+	}
+	if cited.Tool != "" && cited.Tool != clean(j.step.Tool.Name, shortText) {
+		j.find("result_tool_mismatch", "the call was to "+cited.Tool)
+	}
+	return nil
+}
+
+// findCall returns the session's call with this request id, or nil.
+func (j *judgement) findCall(ctx context.Context, id string) (*call, error) {
+	if i := slices.IndexFunc(j.session.Open, func(c call) bool { return c.RequestID == id }); i >= 0 {
+		return &j.session.Open[i], nil
+	}
+	receipt, err := j.g.config.Store.Find(ctx, j.SessionID, id)
+	// Claude Code announces a call to its Agent tool as a subagentStart.
+	if receipt == nil || receipt.Hook != acs.ToolCallRequest && receipt.Hook != acs.SubagentStart {
+		return nil, err
+	}
+	return &call{RequestID: id, Tool: receipt.Tool, Decision: receipt.Decision}, err
+}

@@ -1,0 +1,130 @@
+package guardian
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// An outcome is what a request comes to, before it is recorded. Exactly one of
+// refusal, hello and result is set.
+type outcome struct {
+	refusal *acs.Error
+	hello   *acs.ServerHello
+	result  *acs.Result
+
+	receipt auditchain.Receipt // the part that only the decider knows
+	change  change
+}
+
+// decideAndRecord takes the session's turn, decides, and returns the answer
+// once its record is committed.
+//
+// Another replica may add to the session at any time. The store then refuses
+// the record, and the request is decided again on what this replica had missed.
+func (g *Guardian) decideAndRecord(ctx context.Context, r *request) (answer any, err error) {
+	payload := g.config.Retain.apply(r.Params)
+	s, err := g.sessions.acquire(ctx, r.SessionID)
+	if err != nil {
+		return nil, err
+	}
+	defer g.sessions.release(s)
+
+	for fresh := false; ; fresh = true {
+		if s.exists() && !r.key.Continues(s.Terms.KeyID) {
+			if fresh {
+				return acs.Errorf(acs.CodeSessionRefused, "session_owned", "the session belongs to another key; use that key, or a new session_id"), nil
+			}
+		} else if answer, err := g.attempt(ctx, s, r, payload); !errors.Is(err, store.ErrStale) {
+			return answer, err
+		}
+		if err := g.sessions.catchUp(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (g *Guardian) attempt(ctx context.Context, s *session, r *request, payload []byte) (answer any, err error) {
+	o, err := g.decide(ctx, s.state, r)
+	if err != nil {
+		return nil, err
+	}
+	if !s.exists() && o.hello == nil {
+		g.unstored.add(r)
+		return o.refusal, nil
+	}
+	record, err := g.record(s.Head, r, o, payload)
+	if err != nil {
+		return nil, err
+	}
+	switch err := g.sessions.append(ctx, s, record); {
+	case errors.Is(err, store.ErrReplay):
+		return replayed(), nil
+	case err != nil:
+		return nil, err
+	case o.refusal != nil:
+		return o.refusal, nil
+	case o.hello != nil:
+		return o.hello, nil
+	}
+	o.result.ChainHash = record.ChainHash.String()
+	o.result.PolicyData = o.result.PolicyData.With("receipt", acs.Value{}.With("hash", acs.Quote(record.Hash.String())))
+	g.config.Log.Debug("decided", "session_id", r.SessionID, "seq", record.Seq, "method", r.Method, "decision", o.result.Decision)
+	return o.result, nil
+}
+
+// decide works out the outcome of a request. It changes nothing.
+func (g *Guardian) decide(ctx context.Context, s *state, r *request) (*outcome, error) {
+	if r.Method == acs.MethodHello {
+		return g.negotiate(s, r), nil
+	}
+	if refusal := s.Terms.check(r); refusal != nil {
+		return &outcome{refusal: refusal}, nil
+	}
+
+	j := &judgement{g: g, request: r, session: s}
+	var err error
+	if j.step, err = r.Step(); err != nil {
+		refusal := asRefusal(err)
+		if refusal.Data.Reason != "mcp_malformed" {
+			return &outcome{refusal: refusal}, nil
+		}
+		j.step = &acs.Step{Hook: acs.MCP}
+		return j.object(objection{refusal.Data.Reason, "The wrapped MCP message is malformed: " + refusal.Data.Message + "."}), nil
+	}
+
+	var o *outcome
+	err = guard(func() (err error) {
+		o, err = j.judge(ctx)
+		return err
+	})
+	if errors.Is(err, errPanic) {
+		g.logFailure(r, err)
+		return (&judgement{g: g, request: r, session: s, step: j.step}).object(internalError), nil
+	}
+	return o, err
+}
+
+// check returns the refusal of a step that these terms do not cover.
+func (t *terms) check(r *request) *acs.Error {
+	var refusal *acs.Error
+	switch {
+	case t.KeyID == "":
+		refusal = acs.Errorf(acs.CodeCapabilityNotNegotiated, "handshake_required", "this session has had no handshake; send %s first", acs.MethodHello)
+	case !acs.Compatible(r.Version):
+		return unsupportedVersion()
+	case !t.offers(r.Method):
+		refusal = acs.Errorf(acs.CodeCapabilityNotNegotiated, "method_not_negotiated",
+			"the handshake did not settle this method; send a new %s that offers it (and, for a pinned MCP version, lists that in wrapped_protocols)", acs.MethodHello)
+	case slices.Contains([]string{"agbom/snapshot", "agbom/changed"}, r.Method):
+		refusal = acs.Errorf(acs.CodeCapabilityNotNegotiated, "profile_not_negotiated", "this method needs a profile that the handshake did not settle")
+	default:
+		return nil
+	}
+	refusal.Data.Method = r.Method
+	return refusal
+}

@@ -1,0 +1,143 @@
+// Package guardian is the decision pipeline. Every transport hands it raw bytes
+// through [Guardian.Handle] and sends back what it returns.
+//
+// It keeps two promises. No decision leaves before its record is committed; the
+// one exception is a denial that says so. And no failure becomes permission:
+// once a request is authentic, whatever goes wrong gives a signed denial in time.
+package guardian
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+const (
+	// Timeout is how long agents are told to wait.
+	Timeout = 5 * time.Second
+	// Deadline is when Guardian gives up on a request, so that its denial still
+	// arrives inside Timeout.
+	Deadline = 4 * time.Second
+	// evaluationTime is the part of that which rules may use. The rest is for
+	// recording that they ran out.
+	evaluationTime = 2 * time.Second
+)
+
+// Defaults for [Config].
+const (
+	DefaultSkewWindow   = 5 * time.Minute
+	DefaultMaxBytes     = 4 << 20
+	DefaultMaxInFlight  = 2048
+	DefaultMaxDeferrals = 5
+	DefaultCacheBytes   = 64 << 20
+)
+
+// Profiles are the conformance profiles that are built.
+var Profiles = []string{acs.ProfileCore}
+
+// A Config is what a Guardian is made of. The first group is required.
+type Config struct {
+	Store     *store.Store
+	Keys      *keyring.Ring
+	DigestKey []byte // keys the digests of arguments; the same on every replica
+	Policy    *policy.Set
+	Log       *slog.Logger
+
+	Profiles     []string        // those to accept; nil for all
+	Retain       Retention       // "" for RetainMasked
+	Observe      bool            // record the policy's verdicts without enforcing them
+	Self         policy.Guardian // what rules are told about this Guardian
+	SkewWindow   time.Duration
+	MaxBytes     int // of one message
+	MaxInFlight  int // authentic requests at once
+	MaxDeferrals int // in one session
+	CacheBytes   int // for the state of idle sessions
+	Now          func() time.Time
+	// Inspect is shown each input before the policy is.
+	Inspect func(*policy.Input)
+}
+
+// A Guardian decides steps. It is safe for concurrent use.
+type Guardian struct {
+	config   Config
+	policy   atomic.Pointer[policy.Set]
+	sessions *sessions
+	unstored *unstored
+	inFlight atomic.Int64
+
+	// Anyone can cause a refusal, and an outage fails every request, so these
+	// limit how much of either reaches the log.
+	refusalLog, failureLog *rate.Limiter
+}
+
+// New returns a Guardian, if the store was made with the same digest key.
+func New(ctx context.Context, config Config) (*Guardian, error) {
+	config.Retain = cmp.Or(config.Retain, RetainMasked)
+	config.SkewWindow = cmp.Or(config.SkewWindow, DefaultSkewWindow)
+	config.MaxBytes = cmp.Or(config.MaxBytes, DefaultMaxBytes)
+	config.MaxInFlight = cmp.Or(config.MaxInFlight, DefaultMaxInFlight)
+	config.MaxDeferrals = cmp.Or(config.MaxDeferrals, DefaultMaxDeferrals)
+	if config.Profiles == nil {
+		config.Profiles = Profiles
+	}
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	g := &Guardian{
+		config:     config,
+		sessions:   newSessions(config.Store, config.Log, cmp.Or(config.CacheBytes, DefaultCacheBytes)),
+		unstored:   newUnstored(),
+		refusalLog: rate.NewLimiter(1, 20),
+		failureLog: rate.NewLimiter(1, 20),
+	}
+
+	fingerprint := g.keyed([]byte("fingerprint")).Bytes()
+	stored, err := config.Store.Establish(ctx, store.Fingerprint, "digest", fingerprint)
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.Equal(stored, fingerprint) {
+		return nil, errors.New("this database was made with another digest.key; give every replica the same contents of data-dir")
+	}
+	return g, g.SetPolicy(ctx, config.Policy)
+}
+
+// Policy returns the policy in force.
+func (g *Guardian) Policy() *policy.Set { return g.policy.Load() }
+
+// SetPolicy puts a policy in force. It stores the text first, so that the
+// version in every receipt can be looked up.
+func (g *Guardian) SetPolicy(ctx context.Context, set *policy.Set) error {
+	if _, err := g.config.Store.Establish(ctx, store.PolicyVersion, set.Version(), []byte(set.Text())); err != nil {
+		return fmt.Errorf("storing the policy: %w", err)
+	}
+	g.policy.Store(set)
+	return nil
+}
+
+// MaxBytes returns the size of the largest message that Handle takes.
+func (g *Guardian) MaxBytes() int { return g.config.MaxBytes }
+
+// Ready reports whether a decision could be recorded now.
+func (g *Guardian) Ready(ctx context.Context) error { return g.config.Store.Ready(ctx) }
+
+func (g *Guardian) keyed(data []byte) auditchain.Hash {
+	mac := hmac.New(sha256.New, g.config.DigestKey)
+	mac.Write(data)
+	return auditchain.Hash(mac.Sum(nil))
+}

@@ -1,0 +1,216 @@
+package guardian
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// maxBatch is the most requests that one message may hold.
+const maxBatch = 100
+
+// A request is an envelope whose signature has been verified.
+type request struct {
+	*acs.Request
+	key       *keyring.Key
+	transport string
+}
+
+type transportKey struct{}
+
+// Via notes in ctx the transport that the client sees: http, https or stdio.
+// Without it, that is http.
+func Via(ctx context.Context, transport string) context.Context {
+	return context.WithValue(ctx, transportKey{}, transport)
+}
+
+// Handle answers one message: a request or a batch. It always has an answer,
+// by the earlier of [Deadline] and the end of ctx.
+func (g *Guardian) Handle(ctx context.Context, message []byte) []byte {
+	ctx, cancel := context.WithTimeout(ctx, Deadline)
+	defer cancel()
+
+	if len(message) > g.config.MaxBytes {
+		return g.Refuse(g.TooLarge())
+	}
+	value, err := acs.Parse(message)
+	if err != nil {
+		return g.Refuse(asRefusal(err))
+	}
+	if value.Kind() != acs.Array {
+		return g.answer(ctx, value).Bytes()
+	}
+
+	var batch []acs.Value
+	for _, envelope := range value.Elements() {
+		if batch = append(batch, envelope); len(batch) > maxBatch {
+			break
+		}
+	}
+	if len(batch) == 0 || len(batch) > maxBatch {
+		return g.Refuse(acs.Errorf(acs.CodeInvalidRequest, "batch_size", "a batch must hold 1 to %d requests", maxBatch))
+	}
+	answers := []byte{'['}
+	for _, envelope := range batch {
+		answers = append(append(answers, g.answer(ctx, envelope).String()...), ',')
+	}
+	answers[len(answers)-1] = ']'
+	return answers
+}
+
+// TooLarge returns the refusal of a message over [Guardian.MaxBytes].
+func (g *Guardian) TooLarge() *acs.Error {
+	return acs.Errorf(acs.CodeInvalidRequest, "too_large", "the message is over %d bytes; send less, or raise max-request-bytes", g.config.MaxBytes)
+}
+
+// Refuse returns the answer to a message that could not be read.
+func (g *Guardian) Refuse(refusal *acs.Error) []byte { return g.respond(acs.Value{}, refusal).Bytes() }
+
+// answer takes one envelope through the checks that need no session. Nothing is
+// stored until they have passed.
+func (g *Guardian) answer(ctx context.Context, envelope acs.Value) acs.Value {
+	req, err := acs.ParseRequest(envelope)
+	if err != nil {
+		return g.respond(envelope.Get("id"), asRefusal(err))
+	}
+	key := g.config.Keys.Find(req.KeyID)
+	if key == nil {
+		err = unknownKey(req)
+	} else {
+		err = key.Wire().Verify(envelope, req.SessionID)
+	}
+
+	var answer any
+	switch {
+	case req.Method == acs.MethodPing:
+		// An answer does not bind its method. A signed allow for a ping that
+		// nobody authenticated would pass for the answer to a real call.
+		if answer = g.ping(req); err != nil {
+			key = nil
+		}
+	case err != nil:
+		answer = asRefusal(err)
+	default:
+		transport, _ := ctx.Value(transportKey{}).(string)
+		answer = g.serve(ctx, &request{req, key, transport})
+	}
+	response := g.respond(req.ID, answer)
+	if key == nil {
+		return response
+	}
+	return key.Wire().Sign(response, req.SessionID)
+}
+
+func unknownKey(req *acs.Request) error {
+	if req.Params.Get("signature").IsZero() {
+		return acs.Errorf(acs.CodeSignatureInvalid, "signature_missing", "there is no signature; sign every request with a key from `guardian keys`")
+	}
+	return acs.Errorf(acs.CodeSignatureInvalid, "key_unknown", "the signature names no key in force here; compare its key_id with `guardian keys list`")
+}
+
+func (g *Guardian) ping(req *acs.Request) any {
+	result, err := req.Ping(g.config.Now())
+	if err != nil {
+		return asRefusal(err)
+	}
+	return result
+}
+
+// serve returns the answer to an authentic request: an acs.Result, an
+// acs.ServerHello or an *acs.Error.
+func (g *Guardian) serve(ctx context.Context, r *request) (answer any) {
+	if skew := g.config.Now().Sub(r.Time).Abs(); skew > g.config.SkewWindow {
+		refusal := acs.Errorf(acs.CodeTimestampOutOfWindow, "timestamp_out_of_window",
+			"the timestamp is %v from Guardian's clock, and may be %v; correct the clock and send it anew", skew.Round(time.Millisecond), g.config.SkewWindow)
+		refusal.Data.SkewWindowMS = g.config.SkewWindow.Milliseconds()
+		return refusal
+	}
+	if g.unstored.has(r) {
+		return replayed()
+	}
+
+	defer g.inFlight.Add(-1)
+	if g.inFlight.Add(1) > int64(g.config.MaxInFlight) {
+		return g.unrecorded(r, errOverloaded)
+	}
+	err := guard(func() (err error) {
+		answer, err = g.decideAndRecord(ctx, r)
+		return err
+	})
+	if err != nil {
+		return g.unrecorded(r, err)
+	}
+	return answer
+}
+
+var (
+	errOverloaded = errors.New("too many requests are in flight")
+	errPanic      = errors.New("panic")
+)
+
+// guard turns a panic in f into an error.
+func guard(f func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%w: %v\n%s", errPanic, p, debug.Stack())
+		}
+	}()
+	return f()
+}
+
+// unrecorded returns the answer to a request for which no record is known to exist.
+func (g *Guardian) unrecorded(r *request, cause error) any {
+	g.unstored.add(r)
+	g.logFailure(r, cause)
+	code, reasoning := "store_unavailable", "Guardian could not record this step in time, so it cannot go ahead. Send it again later under a new request_id."
+	switch {
+	case errors.Is(cause, errOverloaded):
+		code, reasoning = "overloaded", "Guardian is overloaded, so this step cannot go ahead. Send it again later under a new request_id."
+	case errors.Is(cause, errPanic):
+		code, reasoning = internalError.code, internalError.reasoning
+	}
+	if r.Method == acs.MethodHello {
+		return acs.Errorf(acs.CodeSessionRefused, "not_recorded", "%s", reasoning)
+	}
+	result := r.Result(acs.Deny)
+	result.Reasoning, result.ReasonCodes = reasoning, []string{"not_recorded", code}
+	if hook := acs.HookOf(r.Method); hook != "" && !hook.Admits(acs.Deny) {
+		result.Decision, result.Reasoning = acs.Allow, ""
+	}
+	return result
+}
+
+func (g *Guardian) logFailure(r *request, cause error) {
+	if g.failureLog.Allow() {
+		g.config.Log.Error("denied after a failure", "session_id", r.SessionID, "request_id", r.RequestID, "cause", cause)
+	}
+}
+
+func (g *Guardian) respond(id acs.Value, answer any) acs.Value {
+	if refusal, ok := answer.(*acs.Error); ok && g.refusalLog.Allow() {
+		g.config.Log.Warn("refused", "code", refusal.Code, "reason", refusal.Data.Reason, "message", clean(refusal.Data.Message, longText))
+	}
+	response, err := acs.Respond(id, answer)
+	if err != nil {
+		// Clients block on this code. Some take -32603 for permission.
+		return g.respond(id, acs.Errorf(acs.CodeSessionRefused, "internal_error", "Guardian could not encode its answer"))
+	}
+	return response
+}
+
+// asRefusal returns the *acs.Error that the parsers of package acs fail with.
+func asRefusal(err error) *acs.Error {
+	if refusal, ok := errors.AsType[*acs.Error](err); ok {
+		return refusal
+	}
+	return acs.Errorf(acs.CodeInvalidRequest, "envelope_invalid", "the request cannot be read")
+}
+
+func replayed() *acs.Error {
+	return acs.Errorf(acs.CodeReplayDetected, "replay_detected", "this session has used the request_id or the nonce before; send the step with new ones")
+}

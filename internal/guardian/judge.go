@@ -1,0 +1,146 @@
+package guardian
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+// A judgement is the deciding of one valid step.
+type judgement struct {
+	*request
+	g       *Guardian
+	session *state // only read
+	step    *acs.Step
+
+	outcome outcome // as far as it is known
+}
+
+// An objection is a denial that comes from Guardian, whatever the policy says.
+type objection struct{ code, reasoning string }
+
+var (
+	internalError    = objection{"internal_error", "Guardian failed while deciding this step, so it cannot go ahead. Guardian's log has the cause."}
+	identityMismatch = objection{"identity_mismatch", "This session belongs to another agent_id. Open a session of your own."}
+	sessionEnded     = objection{"session_ended", "This session has ended. Send a new handshake to reopen it."}
+	chainMismatch    = objection{"chain_mismatch", "The chain_hash that you sent is not the session's head. Send the step again with the one in this answer."}
+)
+
+// judge applies the standard's own rules, then the policy. The error is the store's.
+func (j *judgement) judge(ctx context.Context) (*outcome, error) {
+	switch {
+	case !j.session.Terms.admits(j.AgentID) || !j.key.Admits(j.AgentID):
+		return j.object(identityMismatch), nil
+	case j.session.Ended:
+		return j.object(sessionEnded), nil
+	}
+	j.outcome.change.End = j.step.Hook == acs.SessionEnd
+	if claimed := j.Metadata.Get("session_state", "chain_hash").Text(); claimed != "" && !strings.EqualFold(claimed, j.session.Head.ChainHash.String()) {
+		return j.object(chainMismatch), nil
+	}
+	if objection, err := j.pairCallAndResult(ctx); err != nil {
+		return nil, err
+	} else if objection != nil {
+		return j.object(*objection), nil
+	}
+
+	set := j.g.Policy()
+	ctx, cancel := context.WithTimeout(ctx, evaluationTime)
+	defer cancel()
+	input := j.input()
+	if inspect := j.g.config.Inspect; inspect != nil {
+		inspect(input)
+	}
+	verdict := set.Evaluate(ctx, input)
+	j.noteVerdict(set, &verdict)
+	if j.g.config.Observe {
+		verdict = policy.Verdict{Decision: acs.Allow}
+	}
+	return j.conclude(j.fit(set, &verdict)), nil
+}
+
+func (j *judgement) input() *policy.Input {
+	in := &policy.Input{
+		Step:     j.step,
+		Method:   j.Method,
+		Now:      j.g.config.Now(),
+		Agent:    policy.Agent{ID: j.AgentID, KeyID: j.key.ID, Platform: j.session.Terms.Platform},
+		Session:  policy.Session{ID: j.SessionID, Calls: j.session.Calls, Turn: j.session.Turn},
+		Guardian: j.g.config.Self,
+	}
+	for name, value := range j.Metadata.Members() {
+		switch name {
+		case "platform":
+			in.Agent.Platform = value.Text()
+		case "environment":
+			in.Agent.Environment = value.Text()
+		case "cwd", "workspace_path":
+			in.Agent.Dir = cmp.Or(in.Agent.Dir, value.Text())
+		case "user_context":
+			in.User.ID = value.Get("user_id").Text()
+			for _, role := range value.Get("roles").Elements() {
+				in.User.Roles = append(in.User.Roles, role.Text())
+			}
+		}
+	}
+	for _, finding := range j.outcome.receipt.Findings {
+		in.Findings = append(in.Findings, finding.Code)
+	}
+	return in
+}
+
+func (j *judgement) find(code, detail string) {
+	j.outcome.receipt.Findings = append(j.outcome.receipt.Findings, auditchain.Finding{Code: code, Detail: clean(detail, longText)})
+}
+
+// noteVerdict records what the policy said, which may not be what is answered.
+func (j *judgement) noteVerdict(set *policy.Set, v *policy.Verdict) {
+	receipt := &j.outcome.receipt
+	receipt.PolicyVersion, receipt.RulesEvaluated = set.Version(), v.Evaluated
+	receipt.Capability, receipt.Target = clean(v.Capability, shortText), clean(v.Target, longText)
+	for _, m := range v.Matches {
+		shadow := m.Mode == policy.Shadow || j.g.config.Observe
+		receipt.Rules = append(receipt.Rules, auditchain.Rule{Policy: m.Policy, ID: m.ID, Decision: m.Decision, Shadow: shadow, Failure: m.Failure})
+	}
+	if v.ShadowDecision != v.Decision || j.g.config.Observe && v.Decision != acs.Allow {
+		receipt.ShadowDecision = v.ShadowDecision
+	}
+}
+
+func (j *judgement) object(o objection) *outcome {
+	result := j.Result(acs.Deny)
+	result.Reasoning, result.ReasonCodes = o.reasoning, []string{o.code}
+	return j.conclude(result)
+}
+
+// conclude makes result the answer, and works out what that adds to the session.
+func (j *judgement) conclude(result acs.Result) *outcome {
+	o, receipt := &j.outcome, &j.outcome.receipt
+	if !j.step.Hook.Admits(result.Decision) {
+		result.Decision = acs.Allow
+	}
+	receipt.Hook, receipt.Tool = j.step.Hook, clean(j.step.Tool.Name, shortText)
+	receipt.Operation = clean(j.step.Payload.Get("operation").Text(), shortText)
+	receipt.PolicyVersion = cmp.Or(receipt.PolicyVersion, j.g.Policy().Version())
+	receipt.Decision, receipt.Reasoning, receipt.ReasonCodes = result.Decision, result.Reasoning, result.ReasonCodes
+	if result.Decision == acs.Allow {
+		result.Reasoning = "" // clients show it to the model
+	}
+	o.result = &result
+
+	o.change.Deferred = result.Decision == acs.Defer
+	switch j.step.Hook {
+	case acs.ToolCallRequest:
+		receipt.ArgumentsDigest = j.g.keyed(auditchain.Sum(j.step.Arguments.Bytes()).Bytes())
+		o.change.Call = j.call(result.Decision)
+	case acs.TurnStart, acs.UserMessage:
+		o.change.NewTurn = goesAhead(result.Decision)
+	}
+	return o
+}
+
+func goesAhead(d acs.Decision) bool { return d == acs.Allow || d == acs.Modify }

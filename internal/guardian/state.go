@@ -1,0 +1,124 @@
+package guardian
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+// The bounds on a session's state. They keep a step's cost level.
+const (
+	// maxOpen is how many calls are awaited. The store can still find an older
+	// native call; the reply to an older MCP call is denied.
+	maxOpen = 256
+	// maxTools is how many tools are counted one by one.
+	maxTools = 1024
+)
+
+// A state is what a session's records add up to. It is stored only as a
+// snapshot, to spare folding them all.
+type state struct {
+	Head      auditchain.Head `json:"head"`
+	Terms     terms           `json:"terms"`
+	Ended     bool            `json:"ended,omitzero"`
+	Deferrals int             `json:"deferrals,omitzero"`
+	Calls     policy.Calls    `json:"calls"`
+	Turn      policy.Calls    `json:"turn"`
+	Open      []call          `json:"open,omitempty"` // oldest first
+}
+
+// A change is what one record adds to the state.
+type change struct {
+	Terms    *terms `json:"terms,omitzero"`
+	End      bool   `json:"end,omitzero"`
+	NewTurn  bool   `json:"new_turn,omitzero"`
+	Deferred bool   `json:"deferred,omitzero"`
+	Call     *call  `json:"call,omitzero"`
+	Closed   string `json:"closed,omitempty"` // the request id of a call that is no longer awaited
+}
+
+func (s *state) exists() bool { return s.Head.Seq > 0 }
+
+// fold adds a record to s. A record that was just committed goes this way too,
+// so the code that recovers a session is the code that always runs.
+func (s *state) fold(r auditchain.Record) error {
+	if r.Seq != s.Head.Seq+1 || r.Previous != s.Head.Hash {
+		return fmt.Errorf("record %d of the session does not follow record %d; run `guardian audit verify`", r.Seq, s.Head.Seq)
+	}
+	var c change
+	if r.Change != nil {
+		if err := json.Unmarshal(r.Change, &c); err != nil {
+			return fmt.Errorf("record %d of the session cannot be read; run `guardian audit verify`", r.Seq)
+		}
+	}
+	s.Head = s.Head.Advance(r)
+	if c.Terms != nil {
+		s.Terms, s.Ended = *c.Terms, false
+	}
+	if c.End {
+		s.Ended = true
+	}
+	if c.NewTurn {
+		s.Turn = policy.Calls{}
+	}
+	if c.Deferred {
+		s.Deferrals++
+	}
+	if c.Closed != "" {
+		s.Open = slices.DeleteFunc(s.Open, func(open call) bool { return open.RequestID == c.Closed })
+	}
+	if c.Call != nil {
+		count(&s.Calls, c.Call)
+		count(&s.Turn, c.Call)
+		s.await(*c.Call)
+	}
+	return nil
+}
+
+func (s *state) await(c call) {
+	if !goesAhead(c.Decision) && c.Decision != acs.Ask {
+		return
+	}
+	if !c.MCPID.IsZero() {
+		s.Open = slices.DeleteFunc(s.Open, func(open call) bool { return open.MCPID == c.MCPID })
+	}
+	if len(s.Open) == maxOpen {
+		// Many clients send no results, so their calls go first.
+		oldest := max(slices.IndexFunc(s.Open, func(open call) bool { return open.MCPID.IsZero() }), 0)
+		s.Open = slices.Delete(s.Open, oldest, oldest+1)
+	}
+	s.Open = append(s.Open, c)
+}
+
+func count(calls *policy.Calls, c *call) {
+	n, known := calls.ByTool[c.Tool]
+	switch {
+	case goesAhead(c.Decision):
+		calls.Allowed++
+		n.Allowed++
+	case c.Decision == acs.Deny:
+		calls.Denied++
+		n.Denied++
+	default:
+		return
+	}
+	if !known && len(calls.ByTool) == maxTools {
+		calls.Partial = true
+		return
+	}
+	if calls.ByTool == nil {
+		calls.ByTool = map[string]policy.Count{}
+	}
+	calls.ByTool[c.Tool] = n
+}
+
+// size estimates the memory that s takes, on the high side.
+func (s *state) size() int {
+	const fixed, perItem = 2 << 10, 128 + shortText
+	return fixed + perItem*(len(s.Terms.Methods)/2+len(s.Calls.ByTool)+len(s.Turn.ByTool)+cap(s.Open))
+}

@@ -1,0 +1,54 @@
+package guardian
+
+import (
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// maxUnstored is how many ids a replica remembers.
+const maxUnstored = 1 << 17
+
+// unstored remembers the ids of authentic requests that left no record, because
+// they had no session or met an outage. Otherwise whoever saw one pass could
+// send it again once it would be allowed.
+//
+// It needs no clock: past the skew window, the timestamp refuses the request.
+type unstored struct {
+	seen *lru.Cache[auditchain.Hash, struct{}]
+}
+
+func newUnstored() *unstored {
+	seen, _ := lru.New[auditchain.Hash, struct{}](maxUnstored) // fails only for a size below 1
+	return &unstored{seen}
+}
+
+func (u *unstored) add(r *request) {
+	for _, id := range ids(r) {
+		u.seen.Add(id, struct{}{})
+	}
+}
+
+func (u *unstored) has(r *request) bool {
+	if u.seen.Len() == 0 {
+		return false
+	}
+	for _, id := range ids(r) {
+		if u.seen.Contains(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// ids are bound to the key, so that one key cannot use up those of another.
+func ids(r *request) []auditchain.Hash {
+	scope := r.key.ID + "\x00" + r.SessionID + "\x00"
+	ids := []auditchain.Hash{auditchain.Sum([]byte(scope + "id " + strings.ToLower(r.RequestID)))}
+	if r.Nonce != "" {
+		ids = append(ids, auditchain.Sum([]byte(scope+"nonce "+r.Nonce)))
+	}
+	return ids
+}

@@ -1,0 +1,111 @@
+package keyring
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+const maxSecretFile = 64 << 10
+
+var bom = []byte("\uFEFF")
+
+// FromEnv returns the key in the variables that other ACS tools use, or nil if
+// none of them is set.
+func FromEnv(getenv func(string) string) (*Key, error) {
+	id, text, path := strings.TrimSpace(getenv("ACS_HMAC_KEY_ID")), getenv("ACS_HMAC_SECRET"), getenv("ACS_HMAC_SECRET_FILE")
+	switch hasSecret := text != "" || path != ""; {
+	case id == "" && !hasSecret:
+		return nil, nil
+	case id == "":
+		return nil, errors.New("a secret is set without ACS_HMAC_KEY_ID; set that to the id that agents sign with")
+	case !hasSecret:
+		return nil, errors.New("ACS_HMAC_KEY_ID is set without a secret; set ACS_HMAC_SECRET or ACS_HMAC_SECRET_FILE")
+	}
+
+	k := &Key{ID: id, Algorithm: acs.HMACSHA256}
+	source, encoding := "ACS_HMAC_SECRET", getenv("ACS_HMAC_SECRET_ENCODING")
+	var err error
+	if path != "" {
+		source = "ACS_HMAC_SECRET_FILE"
+		k.Secret, err = ReadSecretFile(path, encoding)
+	} else {
+		k.Secret, err = decodeSecret([]byte(text), encoding)
+	}
+	if err == nil {
+		err = k.prepare()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return k, nil
+}
+
+// ReadSecretFile reads the secret in a file, as [ReadSecret] does.
+func ReadSecretFile(path, encoding string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadSecret(file, encoding)
+}
+
+// ReadSecret reads a secret whose encoding is "raw" (or "") or "base64".
+//
+// As in other ACS tools, a raw secret is the bytes less white space at the end.
+// An editor's additions elsewhere would be part of it for those tools. To drop
+// them or to keep them would both be a guess, so they are refused.
+func ReadSecret(r io.Reader, encoding string) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxSecretFile+1))
+	if err != nil {
+		return nil, err
+	}
+	data = bytes.TrimRight(data, "\r\n\t ")
+	switch {
+	case len(data) > maxSecretFile:
+		return nil, errors.New("the file is over 64 KiB, so it is no secret file; check the path")
+	case (bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})) && bytes.Contains(data, []byte{0}):
+		return nil, errors.New("the file is UTF-16; save it as UTF-8 without a byte order mark")
+	case isBase64(encoding):
+		data = bytes.TrimPrefix(data, bom)
+	case bytes.HasPrefix(data, bom):
+		return nil, errors.New("the file starts with a byte order mark (BOM), which would be part of the secret; save it without one")
+	case utf8.Valid(data) && len(bytes.TrimLeft(data, "\r\n\t ")) < len(data):
+		return nil, errors.New("the file starts with a blank line or white space, which would be part of the secret; remove it")
+	}
+	return decodeSecret(data, encoding)
+}
+
+func isBase64(encoding string) bool { return strings.EqualFold(strings.TrimSpace(encoding), "base64") }
+
+func decodeSecret(data []byte, encoding string) ([]byte, error) {
+	if !isBase64(encoding) {
+		if encoding != "" && !strings.EqualFold(strings.TrimSpace(encoding), "raw") {
+			return nil, fmt.Errorf("the secret's encoding must be raw or base64, not %q", encoding)
+		}
+		return data, nil
+	}
+	secret, err := base64.StdEncoding.AppendDecode(nil, bytes.TrimSpace(data))
+	if err != nil {
+		return nil, errors.New("the secret is not padded standard base64; correct it, or declare its encoding as raw")
+	}
+	return secret, nil
+}
+
+// Env returns the names and values of the variables that give k to a client.
+func (k *Key) Env() [][2]string {
+	if bytes.ContainsFunc(k.Secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return [][2]string{
+			{"ACS_HMAC_KEY_ID", k.ID}, {"ACS_HMAC_SECRET", base64.StdEncoding.EncodeToString(k.Secret)}, {"ACS_HMAC_SECRET_ENCODING", "base64"},
+		}
+	}
+	return [][2]string{{"ACS_HMAC_KEY_ID", k.ID}, {"ACS_HMAC_SECRET", string(k.Secret)}}
+}

@@ -1,0 +1,44 @@
+package server
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+// Self returns what rules are told about a Guardian with these settings.
+func Self(config *settings.Settings) policy.Guardian {
+	var self policy.Guardian
+	if _, port, err := net.SplitHostPort(config.AdminListen); err == nil {
+		self.AdminPort, _ = strconv.ParseInt(port, 10, 64)
+	}
+	self.Private = spellings(config.DataDir, config.TLSKey, os.Getenv("ACS_HMAC_SECRET_FILE"), config.Config)
+	self.Policies = spellings(slices.DeleteFunc(slices.Clone(config.Policy), policy.IsBuiltin)...)
+	return self
+}
+
+// spellings returns each path as it is, without links, and from ~, since rules
+// compare paths as text.
+func spellings(paths ...string) (all []string) {
+	home, _ := os.UserHomeDir()
+	for _, path := range paths {
+		absolute, err := filepath.Abs(path)
+		if path == "" || err != nil {
+			continue
+		}
+		all = append(all, filepath.ToSlash(absolute))
+		if real, err := filepath.EvalSymlinks(absolute); err == nil {
+			all = append(all, filepath.ToSlash(real))
+		}
+		if rest, err := filepath.Rel(home, absolute); err == nil && filepath.IsLocal(rest) {
+			all = append(all, "~/"+filepath.ToSlash(rest))
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}

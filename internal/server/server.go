@@ -1,0 +1,236 @@
+// Package server puts a Guardian together from its settings, and runs it.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/transport"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+// A Server is a Guardian with its store, keys and listeners.
+type Server struct {
+	Guardian *guardian.Guardian
+	Store    *store.Store
+	// FirstKey is the agent's key that this start made, or nil.
+	FirstKey *keyring.Key
+
+	settings *settings.Settings
+	log      *slog.Logger
+	keys     *keyring.Ring
+	listener net.Listener // nil on stdio
+	reloader *reloader
+}
+
+// An InputError is a policy or a certificate that cannot be used.
+type InputError struct{ error }
+
+func (e InputError) Unwrap() error { return e.error }
+
+// Open does all that can fail at the start: it reads the policy and the keys,
+// migrates the store and binds the listeners. The caller closes the Server.
+func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (_ *Server, err error) {
+	s := &Server{settings: config, log: log}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}()
+	s.reloader = &reloader{settings: config, log: log, requests: make(chan struct{}, 1)}
+	set, err := s.reloader.start()
+	if err != nil {
+		return nil, InputError{err}
+	}
+	if !config.Stdio {
+		if s.listener, err = s.listen("listen", config.Listen); err != nil {
+			return nil, err
+		}
+	}
+	if err := makePrivate(config.DataDir); err != nil {
+		return nil, err
+	}
+	if s.Store, err = store.Create(ctx, config.Store()); err != nil {
+		return nil, err
+	}
+	if err := s.openKeys(ctx); err != nil {
+		return nil, err
+	}
+	return s, s.openGuardian(ctx, set)
+}
+
+func makePrivate(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("data-dir cannot be made; choose another with --data-dir: %w", err)
+	}
+	// A folder that holds other things is not ours to close, and every file
+	// that Guardian puts in it is private anyway.
+	if entries, err := os.ReadDir(dir); err == nil && len(entries) == 0 {
+		_ = os.Chmod(dir, 0o700)
+	}
+	return nil
+}
+
+func (s *Server) listen(setting, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; stop what uses that address, or choose another with --%s", err, setting)
+	}
+	return listener, nil
+}
+
+func (s *Server) openKeys(ctx context.Context) error {
+	dir := s.settings.Keys()
+	keys, err := dir.Keys(s.settings.Key)
+	if err != nil {
+		return InputError{err}
+	}
+	if len(keys) == 0 {
+		if s.FirstKey, err = dir.AddFirst(); err != nil {
+			return fmt.Errorf("making the first key: %w", err)
+		}
+	}
+	s.keys, err = keyring.NewRing(ctx, dir, s.settings.Key, s.Store)
+	return err
+}
+
+func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
+	config := s.settings
+	digestKey, err := config.Keys().Own("digest", 32)
+	if err != nil {
+		return err
+	}
+	s.Guardian, err = guardian.New(ctx, guardian.Config{
+		Store: s.Store, Keys: s.keys, DigestKey: digestKey, Policy: set, Log: s.log,
+		Profiles: config.Profiles, Retain: config.Retain, Observe: config.Observe, Self: Self(config),
+		SkewWindow: config.SkewWindow, MaxBytes: config.MaxRequestBytes, MaxInFlight: config.MaxInFlight, MaxDeferrals: config.MaxDeferrals,
+	})
+	return err
+}
+
+// URL returns the address of the ACS endpoint, or "" on stdio.
+func (s *Server) URL() string {
+	if s.listener == nil {
+		return ""
+	}
+	return s.settings.URL(s.listener.Addr().String()) + "/acs"
+}
+
+// Reload asks for the policy and the certificate to be read again.
+func (s *Server) Reload() {
+	select {
+	case s.reloader.requests <- struct{}{}:
+	default:
+	}
+}
+
+// Run serves until ctx ends, or on stdio until stdin does. Requests that have
+// begun by then are still answered.
+func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer stop()
+		if s.listener == nil {
+			return transport.Stdio(ctx, s.Guardian, stdin, stdout)
+		}
+		return s.serveHTTP(ctx, s.listener, transport.Routes(s.Guardian))
+	})
+	group.Go(func() error {
+		s.reloader.run(ctx, s.Guardian)
+		return nil
+	})
+	group.Go(func() error {
+		s.every(ctx, keyring.RefreshInterval, "refreshing keys", s.keys.Refresh)
+		return nil
+	})
+	return group.Wait()
+}
+
+// Announce logs what was loaded, and where the server listens.
+func (s *Server) Announce() {
+	logPolicy(s.log, "policy loaded", s.Guardian.Policy())
+	if s.settings.Observe {
+		s.log.Warn("observing: the policy's verdicts are recorded, not enforced")
+	}
+	if s.FirstKey != nil {
+		s.log.Info("made a key for agents; `guardian keys env` prints it", "key_id", s.FirstKey.ID, "file", s.FirstKey.File())
+	} else if s.keys.Usable() == 0 {
+		s.log.Warn("every key is revoked; add one with `guardian keys add ID`")
+	}
+	if s.listener == nil {
+		s.log.Info("listening", "transport", "stdio", "store", s.Store.String())
+	} else {
+		s.log.Info("listening", "url", s.URL(), "store", s.Store.String())
+	}
+}
+
+func (s *Server) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := transport.NewServer(handler, s.log)
+	failed := make(chan error, 1)
+	go func() {
+		if s.settings.TLSCert == "" {
+			failed <- server.Serve(listener)
+			return
+		}
+		server.TLSConfig = &tls.Config{GetCertificate: s.reloader.certificate}
+		failed <- server.ServeTLS(listener, "", "")
+	}()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), guardian.Timeout)
+	defer cancel()
+	if server.Shutdown(patience) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+// every does a chore at intervals until ctx ends, and logs each new failure.
+func (s *Server) every(ctx context.Context, interval time.Duration, chore string, do func(context.Context) error) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for last := ""; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		limited, cancel := context.WithTimeout(ctx, time.Minute)
+		err := do(limited)
+		cancel()
+		if err != nil && err.Error() != last && ctx.Err() == nil {
+			s.log.Error(chore+" failed", "cause", err)
+		}
+		last = fmt.Sprint(err)
+	}
+}
+
+// Close releases the listeners and the store.
+func (s *Server) Close() error {
+	if s.listener != nil {
+		_ = s.listener.Close() // Run may have closed it
+	}
+	if s.Store == nil {
+		return nil
+	}
+	return s.Store.Close()
+}

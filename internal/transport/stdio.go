@@ -1,0 +1,165 @@
+package transport
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sourcegraph/jsonrpc2"
+
+	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// readAhead is how many messages may wait while one is being answered.
+const readAhead = 8
+
+// Stdio answers messages with Content-Length framing, in order, until in ends
+// or ctx does. It returns once those that it has read are answered.
+func Stdio(ctx context.Context, g *guardian.Guardian, in io.Reader, out io.Writer) error {
+	stream := &frameStream{guardian: g, in: bufio.NewReader(in), out: out, frames: make(chan frame, readAhead), closed: make(chan struct{})}
+	conn := jsonrpc2.NewConn(context.WithoutCancel(ctx), stream, stream, jsonrpc2.SetLogger(silent{}))
+	defer conn.Close()
+
+	for {
+		var f frame
+		select {
+		case f = <-stream.frames:
+		default:
+			select {
+			case f = <-stream.frames:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+		if errors.Is(f.end, io.EOF) {
+			return nil
+		}
+		if err := errors.Join(stream.WriteObject(f.answer(ctx, g)), f.end); err != nil {
+			return err
+		}
+	}
+}
+
+// A frame is a message, or the reason why there is none.
+type frame struct {
+	body    []byte
+	arrived time.Time
+	refusal *acs.Error
+	end     error // nothing can be read after it
+}
+
+func (f frame) answer(ctx context.Context, g *guardian.Guardian) json.RawMessage {
+	if f.refusal != nil {
+		return g.Refuse(f.refusal)
+	}
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), f.arrived.Add(guardian.Deadline))
+	defer cancel()
+	return g.Handle(guardian.Via(ctx, "stdio"), f.body)
+}
+
+// A frameStream is the jsonrpc2.ObjectStream, and the Handler, of a connection.
+//
+// The library must not see the messages: it would rewrite signed bytes, and
+// hang up on a batch or on bad JSON. It is shown a notification for each frame
+// instead, and the frame itself passes from ReadObject to Handle, which its
+// read loop calls in turn.
+type frameStream struct {
+	guardian *guardian.Guardian
+	in       *bufio.Reader
+	out      io.Writer
+	last     frame
+	frames   chan frame
+	closed   chan struct{}
+}
+
+func (s *frameStream) ReadObject(v any) error {
+	if s.last.end != nil {
+		return io.EOF
+	}
+	s.last = s.read()
+	return json.Unmarshal([]byte(`{"jsonrpc":"2.0","method":"frame"}`), v)
+}
+
+func (s *frameStream) Handle(context.Context, *jsonrpc2.Conn, *jsonrpc2.Request) {
+	select {
+	case s.frames <- s.last:
+	case <-s.closed:
+	}
+}
+
+func (s *frameStream) WriteObject(v any) error {
+	body, _ := v.(json.RawMessage)
+	_, err := fmt.Fprintf(s.out, "Content-Length: %d\r\n\r\n%s", len(body), body)
+	return err
+}
+
+func (s *frameStream) Close() error {
+	close(s.closed)
+	return nil
+}
+
+func (s *frameStream) read() (f frame) {
+	size, err := s.readHeader()
+	switch {
+	case errors.Is(err, io.EOF):
+		return frame{end: err}
+	case err != nil:
+	case size > int64(s.guardian.MaxBytes()):
+		f.refusal = s.guardian.TooLarge()
+		_, err = io.CopyN(io.Discard, s.in, size)
+	default:
+		f.body = make([]byte, size)
+		_, err = io.ReadFull(s.in, f.body)
+	}
+	if err != nil {
+		// With the framing lost, the next message cannot be found.
+		f.end = errFraming
+		if f.refusal == nil {
+			f.refusal = acs.Errorf(acs.CodeInvalidRequest, "bad_framing", "%v", errFraming)
+		}
+	}
+	f.arrived = time.Now()
+	return f
+}
+
+var errFraming = errors.New("each message on standard input must be `Content-Length: N`, a blank line, and N bytes")
+
+// readHeader returns io.EOF only between messages.
+func (s *frameStream) readHeader() (size int64, err error) {
+	const maxLines = 32
+	size = -1
+	for lines := 0; lines < maxLines; {
+		raw, err := s.in.ReadSlice('\n')
+		line := strings.TrimSpace(string(raw))
+		name, value, isHeader := strings.Cut(line, ":")
+		switch {
+		case errors.Is(err, io.EOF) && lines == 0 && line == "":
+			return 0, io.EOF
+		case err != nil:
+			return 0, errFraming
+		case line == "" && lines == 0:
+			continue
+		case line == "" && size >= 0:
+			return size, nil
+		case !isHeader || strings.ContainsAny(name, "{["):
+			return 0, errFraming
+		case strings.EqualFold(name, "Content-Length"):
+			if size, err = strconv.ParseInt(strings.TrimSpace(value), 10, 64); err != nil {
+				return 0, errFraming
+			}
+		}
+		lines++
+	}
+	return 0, errFraming
+}
+
+type silent struct{}
+
+func (silent) Printf(string, ...any) {}

@@ -1,0 +1,166 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/parser"
+
+	"github.com/guardian/guardian/internal/yamlfile"
+)
+
+// An expression is compiled CEL.
+type expression struct {
+	file    *file
+	node    *yamlfile.Node
+	ast     *cel.Ast
+	program cel.Program
+	// reads holds the built-in variables that it reads, also through the file's.
+	reads map[string]bool
+	// uses holds the file's variables that it reads, at any remove.
+	uses []*expression
+}
+
+// compile returns nil for an absent or faulty expression. Owner names it in errors.
+func (f *file) compile(node *yamlfile.Node, owner string) *expression {
+	source := node.Text()
+	if source == "" {
+		return nil
+	}
+	checked, issues := f.env.Compile(source)
+	if issues.Err() != nil {
+		// Later errors mostly follow from the first.
+		first := issues.Errors()[0]
+		offset, _ := common.NewTextSource(source).LocationOffset(first.Location)
+		node.At(int(offset)).Errorf("%s: %s", owner, f.explain(first.Message))
+		return nil
+	}
+	program, err := f.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.InterruptCheckFrequency(1), cel.CustomDecoratorV2(meter))
+	if err != nil {
+		node.Errorf("%s: %v", owner, err)
+		return nil
+	}
+	e := &expression{file: f, node: node, ast: checked, program: program, reads: map[string]bool{}}
+	for _, ident := range e.find(ast.KindMatcher(ast.IdentKind)) {
+		name := strings.TrimPrefix(ident.AsIdent(), ".")
+		if used := f.variables[name]; used != nil {
+			maps.Copy(e.reads, used.reads)
+			e.use(used)
+		} else if isGlobal(ident, name) {
+			e.reads[name] = true
+		}
+	}
+	return e
+}
+
+func (e *expression) use(variable *expression) {
+	for _, used := range append([]*expression{variable}, variable.uses...) {
+		if !slices.Contains(e.uses, used) {
+			e.uses = append(e.uses, used)
+		}
+	}
+}
+
+// compileFor compiles an expression and checks it against the hooks of its rule.
+func (f *file) compileFor(node *yamlfile.Node, r *rule) *expression {
+	e := f.compile(node, "rule "+r.ID)
+	if e != nil {
+		e.lint(r)
+	}
+	return e
+}
+
+func (e *expression) find(matcher ast.ExprMatcher) []ast.NavigableExpr {
+	return ast.MatchDescendants(ast.NavigateAST(e.ast.NativeRep()), matcher)
+}
+
+// place returns where a part of e stands in its file.
+func (e *expression) place(part ast.Expr) *yamlfile.Node {
+	offsets, _ := e.ast.NativeRep().SourceInfo().GetOffsetRange(part.ID())
+	return e.node.At(int(offsets.Start))
+}
+
+// isGlobal reports whether expr is the built-in variable name, and not a loop
+// variable that hides it.
+func isGlobal(expr ast.NavigableExpr, name string) bool {
+	if _, known := variables[name]; !known || expr.Kind() != ast.IdentKind || strings.TrimPrefix(expr.AsIdent(), ".") != name {
+		return false
+	}
+	for inner := expr; ; {
+		outer, ok := inner.Parent()
+		if !ok {
+			return true
+		}
+		if outer.Kind() == ast.ComprehensionKind {
+			if loop := outer.AsComprehension(); loop.IterVar() == expr.AsIdent() && loop.IterRange().ID() != inner.ID() {
+				return false
+			}
+		}
+		inner = outer
+	}
+}
+
+var (
+	undeclared     = regexp.MustCompile(`^undeclared reference to '(.*?)'`)
+	undefinedField = regexp.MustCompile(`^undefined field '(.*?)'`)
+)
+
+// explain adds a remedy to a message of the CEL compiler.
+func (f *file) explain(message string) string {
+	if m := undeclared.FindStringSubmatch(message); m != nil {
+		known := slices.Concat(slices.Sorted(maps.Keys(variables)), slices.Sorted(maps.Keys(f.variables)))
+		remedy := "put text in quotes, or use one of " + strings.Join(known, ", ")
+		functions := slices.Concat(slices.Sorted(maps.Keys(f.env.Functions())), []string{"all", "exists", "exists_one", "filter", "has", "map"})
+		if nearest, ok := yamlfile.Nearest(m[1], append(known, functions...)); ok {
+			remedy = fmt.Sprintf("did you mean %q?", nearest)
+		}
+		return fmt.Sprintf("unknown variable or function %q; %s", m[1], remedy)
+	}
+	if m := undefinedField.FindStringSubmatch(message); m != nil {
+		if nearest, ok := yamlfile.Nearest(m[1], fieldNames()); ok && nearest != m[1] {
+			return fmt.Sprintf("unknown field %q; did you mean %q?", m[1], nearest)
+		}
+		return fmt.Sprintf("unknown field %q; `guardian policy eval` shows the fields of each variable", m[1])
+	}
+	return strings.Replace(message, "found no matching overload for", "type error: there is no", 1)
+}
+
+// A failure says why an expression has no value. It quotes the policy, and
+// never the step: CEL's own messages may hold an argument.
+type failure string
+
+func (f failure) Error() string { return string(f) }
+
+const (
+	errTime   failure = "it ran out of time"
+	errMemory failure = "it ran out of memory"
+)
+
+func (e *expression) describe(err error) failure {
+	if known, ok := errors.AsType[failure](err); ok {
+		return known
+	}
+	part := "a part of it"
+	if labelled, ok := errors.AsType[*types.Err](err); ok {
+		for _, expr := range e.find(func(expr ast.NavigableExpr) bool { return expr.ID() == labelled.NodeID() }) {
+			if text, err := parser.Unparse(expr, e.ast.NativeRep().SourceInfo()); err == nil {
+				part = fmt.Sprintf("`%.200s`", text)
+			}
+		}
+	}
+	switch message := err.Error(); {
+	case strings.HasPrefix(message, "no such key"), strings.HasPrefix(message, "index out of"):
+		return failure(part + " is missing")
+	case strings.Contains(message, "no such overload"), strings.Contains(message, "type"):
+		return failure(part + " has a value of the wrong type")
+	}
+	return failure(part + " cannot be computed")
+}

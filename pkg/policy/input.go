@@ -1,0 +1,66 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// An Input is one step with all that is known around it. Only Step is required.
+// The cel tags are the names that rules use.
+type Input struct {
+	Step     *acs.Step
+	Method   string
+	Now      time.Time
+	Agent    Agent
+	User     User
+	Session  Session
+	Findings []string // the codes of what the standard's own checks found
+	Guardian Guardian
+}
+
+// An Agent is who asks. Only KeyID is proven.
+type Agent struct {
+	ID          string `cel:"id"`
+	KeyID       string `cel:"key_id"`
+	Platform    string `cel:"platform"`
+	Environment string `cel:"environment"`
+	Dir         string `cel:"cwd"` // its working directory, if it says
+}
+
+// A User is the person for whom the agent says that it acts.
+type User struct {
+	ID    string   `cel:"id"`
+	Roles []string `cel:"roles"`
+}
+
+// A Session is what came before the step.
+type Session struct {
+	ID    string `cel:"id"`
+	Calls Calls  `cel:"calls"`
+	Turn  Calls  `cel:"turn"` // since the user last spoke or a turn began
+}
+
+// Calls counts the tool calls that were decided.
+type Calls struct {
+	Allowed int64 `cel:"allowed" json:"allowed,omitzero"` // with or without modifications
+	Denied  int64 `cel:"denied"  json:"denied,omitzero"`
+
+	// ByTool has the same counts by the tool's name. If Partial is set it lacks
+	// some tools, and a rule that may need them fails.
+	ByTool  map[string]Count `cel:"-" json:"by_tool,omitempty"`
+	Partial bool             `cel:"-" json:"partial,omitzero"`
+}
+
+// A Count is the calls of some tools.
+type Count struct {
+	Allowed int64 `cel:"allowed" json:"allowed,omitzero"`
+	Denied  int64 `cel:"denied"  json:"denied,omitzero"`
+}
+
+// Guardian tells rules where the Guardian is, so that they can keep agents out.
+type Guardian struct {
+	Private   []string `cel:"private"`  // the paths of its data folder, settings and secrets
+	Policies  []string `cel:"policies"` // the paths of its policies
+	AdminPort int64    `cel:"admin_port"`
+}

@@ -1,0 +1,176 @@
+package policy
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// Edits are changes to a step. A call has only Overrides, and other steps have
+// none, so they never overlap (section 6.3).
+type Edits struct {
+	Overrides  map[string]acs.Value // by argument name
+	Redactions []acs.Redaction
+	// Redacted holds the value of each of the step's Fields after Redactions.
+	Redacted []acs.Value
+}
+
+// IsZero reports whether there is nothing to change.
+func (e Edits) IsZero() bool { return len(e.Overrides)+len(e.Redactions) == 0 }
+
+// A finder returns the parts of a text that are to be hidden.
+type finder func(ctx context.Context, text string) []secret.Span
+
+func (f *file) parseModifications(r *rule, fields map[string]*yamlfile.Node) {
+	for argument, value := range fields["set"].Pairs() {
+		if r.set == nil {
+			r.set = map[string]*expression{}
+		}
+		r.set[argument.Text()] = f.compileFor(value, r)
+	}
+	for _, item := range fields["redact"].Some() {
+		if item.Text() == builtinPrefix+"secrets" {
+			r.redact = append(r.redact, func(_ context.Context, text string) []secret.Span { return secret.Find(text) })
+		} else if p, err := compilePattern(item.Text()); err != nil {
+			item.Errorf("rule %s: %v; redact takes RE2 expressions and builtin:secrets", r.ID, err)
+		} else {
+			r.redact = append(r.redact, p.find)
+		}
+	}
+	r.sought = r.redact
+
+	modifies := r.set != nil || fields["redact"] != nil
+	switch {
+	case r.Decision == "":
+	case r.Decision == acs.Modify && !modifies:
+		fields["decision"].Errorf("rule %s: a modify rule needs `set` or `redact`", r.ID)
+	case r.Decision != acs.Modify && modifies:
+		fields["decision"].Errorf("rule %s: `set` and `redact` need `decision: modify`", r.ID)
+	case r.set != nil && !slices.Equal(r.hooks, atCalls):
+		fields["set"].Errorf("rule %s: `set` changes arguments, which only the hook toolCallRequest has; use `redact` elsewhere", r.ID)
+	case r.redact != nil && fields["hooks"] == nil:
+		fields["redact"].Errorf("rule %s: say where to redact, as in `hooks: [toolCallResult]`", r.ID)
+	}
+}
+
+// A conflict is edits that cannot all be made.
+type conflict string
+
+func (c conflict) Error() string { return string(c) }
+
+// An editor gathers the edits of the enforced rules that match.
+type editor struct {
+	overrides map[string]acs.Value
+	finders   []finder
+	last      *rule // the last rule that redacts
+}
+
+// add takes the edits of a rule whose conditions hold. It reports false if the
+// rule has only things to redact, and the step holds none of them.
+func (d *editor) add(e *evaluation, r *rule) (matched bool, err error) {
+	found := r.sought != nil && holdsAny(e.ctx, e.Step, r.sought)
+	if r.sought != nil && e.ctx.Err() != nil {
+		return false, errTime
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.set)) {
+		value, err := e.json(r.set[name])
+		if err != nil {
+			return false, err
+		}
+		if r.Mode == Enforce {
+			if err := d.override(name, value); err != nil {
+				return false, err
+			}
+		}
+	}
+	if found && r.redact != nil && r.Mode == Enforce {
+		d.finders, d.last = append(d.finders, r.redact...), r
+	}
+	return found || r.sought == nil || r.set != nil, nil
+}
+
+func holdsAny(ctx context.Context, step *acs.Step, finders []finder) bool {
+	for _, field := range step.Fields {
+		for text := range field.Value.Strings() {
+			if ctx.Err() != nil || slices.ContainsFunc(finders, func(find finder) bool { return find(ctx, text) != nil }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (d *editor) override(name string, value acs.Value) error {
+	if other, ok := d.overrides[name]; ok && other != value {
+		return conflict(fmt.Sprintf("two rules give the argument %q different values", name))
+	}
+	if d.overrides == nil {
+		d.overrides = map[string]acs.Value{}
+	}
+	d.overrides[name] = value
+	return nil
+}
+
+// json evaluates x as a JSON value.
+func (e *evaluation) json(x *expression) (acs.Value, error) {
+	e.capability = e.claimedCapability()
+	if x.readsCapability() {
+		e.capability, _ = e.summary()
+	}
+	result, err := e.run(x)
+	if err != nil {
+		return acs.Value{}, err
+	}
+	native, err := result.ConvertToNative(reflect.TypeFor[*structpb.Value]())
+	if message, ok := native.(*structpb.Value); ok && err == nil {
+		if value, err := acs.Marshal(message.AsInterface()); err == nil {
+			return value, nil
+		}
+	}
+	return acs.Value{}, failure("a value that it sets has no JSON form")
+}
+
+// merge makes all redactions at once, so that their order cannot matter.
+func (d *editor) merge(e *evaluation) (Edits, error) {
+	if d.finders == nil {
+		return Edits{Overrides: d.overrides}, nil
+	}
+	r := redactor{ctx: e.ctx, finders: d.finders, memory: maxMemory}
+	var edits Edits
+	for _, field := range e.Step.Fields {
+		edits.Redacted = append(edits.Redacted, r.redact(field))
+	}
+	switch {
+	case e.ctx.Err() != nil:
+		return Edits{}, errTime
+	case r.memory < 0:
+		return Edits{}, errMemory
+	case e.Step.Hook != acs.ToolCallRequest:
+		edits.Redactions = r.redactions
+		return edits, nil
+	}
+
+	// Clients disagree on where a call's pointers start, but all take overrides.
+	inArgument := false
+	for i, field := range e.Step.Fields {
+		if isArgument := strings.Contains(field.Pointer, "/arguments/"); isArgument && edits.Redacted[i] != field.Value {
+			inArgument = true
+			if err := d.override(field.Name, edits.Redacted[i]); err != nil {
+				return Edits{}, err
+			}
+		}
+	}
+	if !inArgument {
+		return Edits{}, conflict("what must be hidden is outside the call's arguments, where it cannot be changed")
+	}
+	return Edits{Overrides: d.overrides}, nil
+}

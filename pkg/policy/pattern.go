@@ -1,0 +1,137 @@
+package policy
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/guardian/guardian/internal/secret"
+)
+
+// A pattern is a regular expression that stops when its context ends, which
+// package regexp alone does not. The result is then meaningless, so callers
+// check the context afterwards.
+type pattern struct {
+	*regexp.Regexp
+	// needles are texts of which every match holds one; nil if there are none.
+	// Most text has none, and looking for them is far quicker than matching.
+	needles []string
+	// resumed skips one character, which gives ^ and \b their context, and
+	// captures the next match.
+	resumed *regexp.Regexp
+}
+
+const (
+	maxPattern = 16 << 10
+	// short is the longest text that is matched without a look at the clock.
+	short = 1 << 10
+)
+
+func compilePattern(source string) (*pattern, error) {
+	if len(source) > maxPattern {
+		return nil, fmt.Errorf("a regular expression may have at most %d bytes", maxPattern)
+	}
+	tree, err := syntax.Parse(source, syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	p := &pattern{needles: needles(tree)}
+	if p.Regexp, err = regexp.Compile(source); err != nil {
+		return nil, err
+	}
+	p.resumed, err = regexp.Compile(`\A(?s:..*?)(` + tree.String() + `)`)
+	return p, err
+}
+
+func needles(re *syntax.Regexp) (best []string) {
+	switch re.Op {
+	case syntax.OpLiteral:
+		if re.Flags&syntax.FoldCase == 0 {
+			return []string{string(re.Rune)}
+		}
+	case syntax.OpCapture, syntax.OpPlus:
+		return needles(re.Sub[0])
+	case syntax.OpConcat:
+		for _, sub := range re.Sub {
+			if other := needles(sub); shortest(other) > shortest(best) {
+				best = other
+			}
+		}
+	case syntax.OpAlternate:
+		for _, sub := range re.Sub {
+			other := needles(sub)
+			if other == nil {
+				return nil
+			}
+			best = append(best, other...)
+		}
+	}
+	return best
+}
+
+func shortest(texts []string) int {
+	if len(texts) == 0 {
+		return 0
+	}
+	return len(slices.MinFunc(texts, func(a, b string) int { return len(a) - len(b) }))
+}
+
+func (p *pattern) mayMatch(text string) bool {
+	return p.needles == nil || slices.ContainsFunc(p.needles, func(needle string) bool { return strings.Contains(text, needle) })
+}
+
+func (p *pattern) match(ctx context.Context, text string) bool {
+	if !p.mayMatch(text) {
+		return false
+	}
+	if len(text) <= short {
+		return p.MatchString(text)
+	}
+	return p.MatchReader(&runeReader{ctx: ctx, text: text})
+}
+
+// find returns the matches in text that are not empty.
+func (p *pattern) find(ctx context.Context, text string) (spans []secret.Span) {
+	for at := 0; at < len(text) && ctx.Err() == nil && p.mayMatch(text[at:]); {
+		re, from := p.Regexp, 0
+		if at > 0 {
+			_, width := utf8.DecodeLastRuneInString(text[:at])
+			re, from = p.resumed, at-width
+		}
+		match := re.FindReaderSubmatchIndex(&runeReader{ctx: ctx, text: text[from:]})
+		if match == nil {
+			break
+		}
+		if at > 0 {
+			match = match[2:]
+		}
+		if at = from + match[1]; match[1] > match[0] {
+			spans = append(spans, secret.Span{Start: from + match[0], End: at})
+		} else {
+			_, width := utf8.DecodeRuneInString(text[at:])
+			at += width
+		}
+	}
+	return spans
+}
+
+// A runeReader reads text, and ends early if its context does.
+type runeReader struct {
+	ctx   context.Context
+	text  string
+	reads int
+}
+
+func (r *runeReader) ReadRune() (rune, int, error) {
+	if r.reads++; r.text == "" || r.reads%short == 0 && r.ctx.Err() != nil {
+		return 0, 0, io.EOF
+	}
+	c, width := utf8.DecodeRuneInString(r.text)
+	r.text = r.text[width:]
+	return c, width, nil
+}

@@ -1,0 +1,165 @@
+// Package policy decides ACS steps by rules written in CEL.
+//
+// [Load] compiles YAML files and built-in packs into a [Set], and
+// [Set.Evaluate] judges one step. The order of rules and files never matters:
+// among the rules that match, the strictest wins. A rule that cannot be
+// evaluated denies.
+//
+// docs/policy.md describes the file format and what a rule can read.
+package policy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// A Set is a group of policies that decide together. It never changes, and is
+// safe for concurrent use.
+type Set struct {
+	files    []*file // by id
+	byHook   map[acs.Hook][]*rule
+	tools    []toolDescription
+	fallback acs.Decision
+	version  string
+}
+
+// Load reads and compiles policies. A source is a file, a folder of .yaml and
+// .yml files, or "builtin:NAME". The error lists every mistake, one to a line,
+// each with its file, line and column.
+func Load(sources ...string) (*Set, error) {
+	documents, err := readSources(sources)
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{byHook: map[acs.Hook][]*rule{}}
+	for _, document := range documents {
+		s.files = append(s.files, parseFile(document))
+	}
+	slices.SortStableFunc(s.files, func(a, b *file) int { return strings.Compare(a.id, b.id) })
+
+	// A file with mistakes is only half read, and others may refer to it.
+	if s.err() == nil {
+		s.link()
+	}
+	if err := s.err(); err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256([]byte(s.Text()))
+	s.version = hex.EncodeToString(digest[:])
+	return s, nil
+}
+
+func (s *Set) err() error {
+	var errs []error
+	for _, f := range s.files {
+		errs = append(errs, f.Err())
+	}
+	return errors.Join(errs...)
+}
+
+// link settles what depends on more than one file.
+func (s *Set) link() {
+	rules := map[string]*rule{}
+	unstated := acs.Allow
+	for i, f := range s.files {
+		if i > 0 && s.files[i-1].id == f.id {
+			f.idNode.Errorf("%s has the id %q too; rename one", s.files[i-1].Name, f.id)
+		}
+		if !f.builtin {
+			unstated = acs.Deny
+		}
+		s.fallback = stricter(s.fallback, f.fallback)
+		s.tools = append(s.tools, f.tools...)
+		for _, r := range f.rules {
+			rules[r.Name()] = r
+		}
+	}
+	s.fallback = cmp.Or(s.fallback, unstated)
+	for _, f := range s.files {
+		for _, node := range f.overrides {
+			f.override(node, rules)
+		}
+	}
+
+	// Shadow rules go last, so that they cannot use up the time of the others.
+	for _, mode := range []Mode{Enforce, Shadow} {
+		for _, f := range s.files {
+			for _, r := range f.rules {
+				for _, hook := range r.hooks {
+					if r.Mode == mode {
+						s.byHook[hook] = append(s.byHook[hook], r)
+					}
+				}
+			}
+		}
+	}
+}
+
+// Version returns the SHA-256 of [Set.Text], in hexadecimal.
+func (s *Set) Version() string { return s.version }
+
+// Text returns the policies in order of id as YAML documents, in UTF-8 with LF
+// line ends. Each built-in pack starts with a comment that names it.
+func (s *Set) Text() string {
+	texts := make([]string, len(s.files))
+	for i, f := range s.files {
+		if texts[i] = f.Text; f.builtin {
+			texts[i] = fmt.Sprintf("# %s\n%s", f.Name, f.Text)
+		}
+	}
+	return strings.Join(texts, "\n---\n")
+}
+
+// Default returns the decision for a tool call that no rule lets through.
+func (s *Set) Default() acs.Decision { return s.fallback }
+
+// Sources returns the name of each file and built-in pack in s.
+func (s *Set) Sources() []string {
+	var names []string
+	for _, f := range s.files {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+// Rules returns every rule, with overrides applied.
+func (s *Set) Rules() []Rule {
+	var rules []Rule
+	for _, f := range s.files {
+		for _, r := range f.rules {
+			rules = append(rules, r.Rule)
+		}
+	}
+	return rules
+}
+
+// Warnings returns what is legal in s, but likely to surprise its author.
+func (s *Set) Warnings() []error {
+	var warnings []error
+	for _, f := range s.files {
+		warnings = append(warnings, f.warnings...)
+	}
+	lifted := slices.ContainsFunc(s.byHook[acs.ToolCallRequest], (*rule).liftsDefault)
+	stated := slices.ContainsFunc(s.files, func(f *file) bool { return f.fallback != "" })
+	if i := slices.IndexFunc(s.files, func(f *file) bool { return !f.builtin }); i >= 0 && !lifted && !stated {
+		warnings = append(warnings, s.files[i].idNode.Problem(
+			"no file states a default and no rule allows, so every tool call is denied; add `default: allow` or an allow rule"))
+	}
+	return warnings
+}
+
+var strictness = []acs.Decision{acs.Allow, acs.Modify, acs.Ask, acs.Defer, acs.Deny}
+
+func stricter(a, b acs.Decision) acs.Decision {
+	if slices.Index(strictness, b) > slices.Index(strictness, a) {
+		return b
+	}
+	return a
+}

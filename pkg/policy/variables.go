@@ -1,0 +1,152 @@
+package policy
+
+import (
+	"bytes"
+	"math"
+	"reflect"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/cel-go/cel"
+
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy/internal/action"
+)
+
+// A variable is something that rules can read. It is computed when one does.
+type variable struct {
+	kind    *cel.Type
+	hooks   []acs.Hook // those that have it; nil for all
+	compute func(*evaluation) (any, error)
+}
+
+type tool struct {
+	Name     string `cel:"name"`
+	Provider string `cel:"provider"`
+	Version  string `cel:"version"`
+}
+
+// objects are the Go types that rules see, field by field.
+var objects = []reflect.Type{
+	reflect.TypeFor[Agent](), reflect.TypeFor[User](), reflect.TypeFor[Session](), reflect.TypeFor[Calls](),
+	reflect.TypeFor[Count](), reflect.TypeFor[Guardian](), reflect.TypeFor[tool](),
+	reflect.TypeFor[action.Command](), reflect.TypeFor[action.Path](), reflect.TypeFor[action.URL](),
+}
+
+func objectType[T any]() *cel.Type { return cel.ObjectType(reflect.TypeFor[T]().String()) }
+
+func fieldNames() (names []string) {
+	for _, object := range objects {
+		for field := range object.Fields() {
+			names = append(names, field.Tag.Get("cel"))
+		}
+	}
+	return names
+}
+
+var (
+	jsonObject = cel.MapType(cel.StringType, cel.DynType)
+	stringList = cel.ListType(cel.StringType)
+
+	atCalls = []acs.Hook{acs.ToolCallRequest}
+	atTools = []acs.Hook{acs.ToolCallRequest, acs.ToolCallResult}
+)
+
+var variables = map[string]variable{
+	"hook":     {cel.StringType, nil, given(func(in *Input) string { return string(in.Step.Hook) })},
+	"method":   {cel.StringType, nil, given(func(in *Input) string { return in.Method })},
+	"now":      {cel.TimestampType, nil, func(e *evaluation) (any, error) { return e.Now.UTC(), nil }},
+	"agent":    {objectType[Agent](), nil, given(func(in *Input) *Agent { return &in.Agent })},
+	"user":     {objectType[User](), nil, given(func(in *Input) *User { return &in.User })},
+	"session":  {objectType[Session](), nil, given(func(in *Input) *Session { return &in.Session })},
+	"guardian": {objectType[Guardian](), nil, given(func(in *Input) *Guardian { return &in.Guardian })},
+	"findings": {stringList, nil, given(func(in *Input) []string { return in.Findings })},
+	"payload":  {jsonObject, nil, func(e *evaluation) (any, error) { return decode(e.Step.Payload) }},
+	"texts":    {stringList, nil, given(texts)},
+
+	"tool": {objectType[tool](), atTools, given(func(in *Input) *tool { return (*tool)(&in.Step.Tool) })},
+	"args": {jsonObject, atCalls, func(e *evaluation) (any, error) { return e.arguments() }},
+
+	"capability":   {cel.StringType, atCalls, func(e *evaluation) (any, error) { return e.capability, nil }},
+	"capabilities": {stringList, atCalls, analysed(func(a *action.Action) []string { return a.Capabilities })},
+	"commands":     {cel.ListType(objectType[action.Command]()), atCalls, analysed(func(a *action.Action) []action.Command { return a.Commands })},
+	"paths":        {cel.ListType(objectType[action.Path]()), atCalls, analysed(func(a *action.Action) []action.Path { return a.Paths })},
+	"urls":         {cel.ListType(objectType[action.URL]()), atCalls, analysed(func(a *action.Action) []action.URL { return a.URLs })},
+}
+
+func given[T any](get func(*Input) T) func(*evaluation) (any, error) {
+	return func(e *evaluation) (any, error) { return get(e.Input), nil }
+}
+
+func analysed[T any](get func(*action.Action) T) func(*evaluation) (any, error) {
+	return func(e *evaluation) (any, error) {
+		a, err := e.action()
+		return get(a), err
+	}
+}
+
+func texts(in *Input) (all []string) {
+	for _, field := range in.Step.Fields {
+		for text := range field.Value.Strings() {
+			all = append(all, text)
+		}
+	}
+	return all
+}
+
+// decode turns JSON into maps and slices, with whole numbers as ints. A few
+// bytes of JSON can cost hundreds as a map, so it counts what it builds.
+func decode(v acs.Value) (any, error) {
+	d := decoder{jsontext.NewDecoder(bytes.NewBuffer(v.Bytes())), maxMemory}
+	value := d.next()
+	if d.memory < 0 {
+		return nil, errMemory
+	}
+	return value, nil
+}
+
+type decoder struct {
+	*jsontext.Decoder
+	memory budget
+}
+
+func (d *decoder) next() any {
+	const perValue, perMap = 48, 320
+	d.memory -= perValue
+	token, _ := d.ReadToken() // a Value is valid JSON
+	switch token.Kind() {
+	case '"':
+		return token.String()
+	case 't', 'f':
+		return token.Bool()
+	case '0':
+		f, _ := token.Float()
+		if f == math.Trunc(f) && math.Abs(f) < 1<<63 {
+			return int64(f)
+		}
+		return f
+	case '[':
+		list := []any{}
+		for d.more(']') {
+			list = append(list, d.next())
+		}
+		return list
+	case '{':
+		d.memory -= perMap
+		object := map[string]any{}
+		for d.more('}') {
+			name, _ := d.next().(string)
+			object[name] = d.next()
+		}
+		return object
+	}
+	return nil
+}
+
+// more reports whether there is another value before end, and else skips end.
+func (d *decoder) more(end jsontext.Kind) bool {
+	if d.memory >= 0 && d.PeekKind() != end {
+		return true
+	}
+	_, _ = d.ReadToken()
+	return false
+}
