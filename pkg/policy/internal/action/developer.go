@@ -36,8 +36,10 @@ var developerPrograms = map[string]program{
 	"uv":        {options: pipOptions + "--directory=dir --project,--config-file=read --color= --publish-url=url --token="},
 	`pip install, pip download, pipx install, uv add, uv sync, uv publish, uv pip install,
 		uv tool install`: {traits: connects},
-	"uvx, uv run, uv tool run, pipx run":    {options: pipOptions + uvRunOptions, operands: "command", traits: versioned},
-	"poetry, pdm, hatch, pipenv, rye, pixi": {options: "-C,--directory=dir -P,--project= -r,--repository= -u,--username= -p,--password="},
+	"uvx, uv run, uv tool run, pipx run": {options: pipOptions + uvRunOptions, operands: "command", traits: versioned},
+	"poetry, pdm, hatch, pipenv, rye, pixi": {
+		options: "-C,--directory=dir -P,--project= -r,--repository= -u,--username= -p,--password=",
+	},
 	"poetry run, pdm run, hatch run, pipenv run, rye run, pixi run, bundle exec, rbenv exec, pyenv exec, asdf exec, volta run, go tool": {
 		operands: "command",
 	},

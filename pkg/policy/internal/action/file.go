@@ -23,7 +23,8 @@ var filePrograms = map[string]program{
 		options: "-n,--iterations= -s,--size= --random-source=read", operands: "delete...", traits: abbreviates,
 	},
 	"cp, gcp": {
-		options: copyOptions + "-r,-R,--recursive:recursive -a,--archive:recursive", operands: "copy... target", traits: abbreviates,
+		options:  copyOptions + "-r,-R,--recursive:recursive -a,--archive:recursive",
+		operands: "copy... target", traits: abbreviates,
 	},
 	"mv, gmv":  {options: copyOptions, operands: "move... target", traits: abbreviates | recurses},
 	"ln, link": {options: copyOptions + "-s,--symbolic", operands: "copy... target", traits: abbreviates, run: runLn},
@@ -36,10 +37,12 @@ var filePrograms = map[string]program{
 	"mkdir, mkfifo": {options: "-m,--mode= -p,--parents", operands: "write...", traits: abbreviates},
 	"mktemp":        {options: "-p,--tmpdir= --suffix=", operands: "text...", run: runMktemp},
 	"chmod": {
-		options: "-R,--recursive:recursive --reference=patternfile -r,-w,-x,-X,-s,-t?pattern", operands: "pattern write...", traits: abbreviates,
+		options:  "-R,--recursive:recursive --reference=patternfile -r,-w,-x,-X,-s,-t?pattern",
+		operands: "pattern write...", traits: abbreviates,
 	},
 	"chown, chgrp, chattr, chflags": {
-		options: "-R,--recursive:recursive --reference=patternfile --from= -i,-a?pattern", operands: "pattern write...", traits: abbreviates,
+		options:  "-R,--recursive:recursive --reference=patternfile --from= -i,-a?pattern",
+		operands: "pattern write...", traits: abbreviates,
 	},
 	"setfacl": {options: "-R,--recursive:recursive -m,--modify,-x,--remove,--set=", operands: "write..."},
 	"tee":     {options: "-a,--append", operands: "write...", traits: abbreviates, run: runTee},
@@ -76,7 +79,9 @@ var filePrograms = map[string]program{
 			-E,--encoding= -d,--max-depth= --sort= --color= --pre=shell --files:pattern`,
 		operands: "pattern read...", traits: fromHere | recurses,
 	},
-	"jq":            {options: "-f,--from-file=patternfile --arg,--argjson,--slurpfile,--rawfile= --indent=", operands: "pattern guess..."},
+	"jq": {
+		options: "-f,--from-file=patternfile --arg,--argjson,--slurpfile,--rawfile= --indent=", operands: "pattern guess...",
+	},
 	"yq":            {options: "-i,--inplace:inplace -o,--output-format= -p,--input-format=", operands: "text read..."},
 	"yq e, yq eval": {operands: "text read..."},
 
@@ -92,9 +97,12 @@ var filePrograms = map[string]program{
 	},
 	"unzip": {options: "-d= -x= -P= -l,-t,-p,-v", operands: "read text...", run: runUnzip},
 	"gzip, gunzip, bzip2, bunzip2, xz, unxz, zstd": {
-		options: "-c,--stdout,-l,--list,-t,--test -r,--recursive:recursive -S,--suffix= -o=write", operands: "read...", run: runGzip,
+		options:  "-c,--stdout,-l,--list,-t,--test -r,--recursive:recursive -S,--suffix= -o=write",
+		operands: "read...", run: runGzip,
 	},
-	"patch":                   {options: "-i,--input=read -o,--output=write -d,--directory=dir -p,--strip=", operands: "write read"},
+	"patch": {
+		options: "-i,--input=read -o,--output=write -d,--directory=dir -p,--strip=", operands: "write read",
+	},
 	"apply_patch, applypatch": {operands: "text...", run: runApplyPatch},
 	"sqlite3, duckdb": {
 		options:  "-cmd,-c= -init=read -separator,-newline,-nullvalue= -readonly -version,-help:query",

@@ -27,7 +27,8 @@ var cmdlets = map[string]program{
 		options: cmdletOptions + "-path,-literalpath,-destination=operand", operands: "copy... target", traits: oneDash,
 	},
 	"move-item, mi, move, rename-item, ren": {
-		options: cmdletOptions + "-path,-literalpath,-destination,-newname=operand", operands: "move... target", traits: oneDash | recurses,
+		options:  cmdletOptions + "-path,-literalpath,-destination,-newname=operand",
+		operands: "move... target", traits: oneDash | recurses,
 	},
 	"set-location, sl, push-location": {
 		options: "-path,-literalpath=operand", operands: "text...", traits: builtin | oneDash, run: runCd,
@@ -36,8 +37,12 @@ var cmdlets = map[string]program{
 		options:  "-uri=url -outfile=save -infile=read -method,-body,-headers,-contenttype= -proxy=url",
 		operands: "url", traits: oneDash | fetches,
 	},
-	"invoke-expression, iex, invoke-command, icm, start-process, saps, start-job, add-type, set-alias, new-alias": {traits: oneDash, run: runUnread},
-	"write-host, write-output, select-object, where-object, sort-object":                                          {operands: "text...", traits: oneDash},
+	"invoke-expression, iex, invoke-command, icm, start-process, saps, start-job, add-type, set-alias, new-alias": {
+		traits: oneDash, run: runUnread,
+	},
+	"write-host, write-output, select-object, where-object, sort-object": {
+		operands: "text...", traits: oneDash,
+	},
 }
 
 func runPowerShell(p *process) {
