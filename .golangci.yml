@@ -1,0 +1,42 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - misspell
+    - modernize
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    depguard:
+      rules:
+        # Imports run from cmd to internal to pkg. The two exceptions are leaves
+        # that policies and the server share.
+        pkg:
+          list-mode: lax
+          files: ["**/pkg/**", "!$test"]
+          deny:
+            - pkg: github.com/guardian/guardian/internal
+              desc: pkg must not depend on the server
+          allow:
+            - github.com/guardian/guardian/internal/secret
+            - github.com/guardian/guardian/internal/yamlfile
+    errcheck:
+      exclude-functions:
+        - (*database/sql.Tx).Rollback
+  exclusions:
+    presets:
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofmt
