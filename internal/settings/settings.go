@@ -96,9 +96,15 @@ func (s *Settings) Resolve(getenv func(string) string) (err error) {
 	if err := s.readEnvironment(getenv); err != nil {
 		return err
 	}
-	if s.Config != "" {
+	if s.Config = fromHome(s.Config); s.Config != "" {
 		if err := s.readFile(); err != nil {
 			return err
+		}
+	}
+	s.DataDir, s.TLSCert, s.TLSKey = fromHome(s.DataDir), fromHome(s.TLSCert), fromHome(s.TLSKey)
+	for i, source := range s.Policy {
+		if s.Policy[i] = fromHome(source); source == "" {
+			return errors.New("a --policy is empty; give a file, a folder or builtin:NAME")
 		}
 	}
 	if (s.TLSCert == "") != (s.TLSKey == "") {

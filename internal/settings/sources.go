@@ -37,7 +37,10 @@ func (s *Settings) readEnvironment(getenv func(string) string) error {
 		s.given[f.Name] = true
 		values := []string{text}
 		if isList(f) {
-			values = strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
+			values = slices.DeleteFunc(strings.Split(text, ","), func(item string) bool { return strings.TrimSpace(item) == "" })
+		}
+		if len(values) == 0 {
+			return fmt.Errorf("%s: the list is empty; fill it or unset the variable", name)
 		}
 		for _, value := range values {
 			if err := set(f, value); err != nil {
@@ -86,15 +89,21 @@ func (s *Settings) readFile() error {
 }
 
 func (s *Settings) locate(path string) string {
+	if path = fromHome(path); filepath.IsAbs(path) || policy.IsBuiltin(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(s.Config), path)
+}
+
+// fromHome expands a leading ~/. No shell does so in a service's environment,
+// or in --flag=~/path.
+func fromHome(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		if home, err := os.UserHomeDir(); err == nil {
 			return filepath.Join(home, rest)
 		}
 	}
-	if filepath.IsAbs(path) || policy.IsBuiltin(path) {
-		return path
-	}
-	return filepath.Join(filepath.Dir(s.Config), path)
+	return path
 }
 
 func set(f *pflag.Flag, text string) error {
