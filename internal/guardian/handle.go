@@ -103,7 +103,8 @@ func (g *Guardian) answer(ctx context.Context, envelope acs.Value) acs.Value {
 	if key == nil {
 		return response
 	}
-	return key.Wire().Sign(response, req.SessionID)
+	signed, _ := key.Wire().Sign(response, req.SessionID) // HMAC cannot fail
+	return signed
 }
 
 func unknownKey(req *acs.Request) error {

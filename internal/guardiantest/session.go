@@ -125,7 +125,13 @@ func (s *Session) Envelope(method string, payload any) acs.Value {
 }
 
 // Sign signs an envelope that was changed.
-func (s *Session) Sign(envelope acs.Value) acs.Value { return s.Key.Sign(envelope, s.ID) }
+func (s *Session) Sign(envelope acs.Value) acs.Value {
+	signed, err := s.Key.Sign(envelope, s.ID)
+	if err != nil {
+		panic(err) // only a key with no private half fails
+	}
+	return signed
+}
 
 // Send sends an envelope as it is.
 func (s *Session) Send(envelope acs.Value) *Answer {

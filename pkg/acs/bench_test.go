@@ -22,7 +22,7 @@ func BenchmarkServe(b *testing.B) {
 					b.Fatal(err)
 				}
 				must(req.Step())
-				key.Sign(must(acs.Respond(req.ID, req.Result(acs.Allow))), req.SessionID)
+				must(key.Sign(must(acs.Respond(req.ID, req.Result(acs.Allow))), req.SessionID))
 			}
 		})
 	}

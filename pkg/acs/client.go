@@ -28,6 +28,13 @@ type Client struct {
 	Key     *Key
 	AgentID string
 
+	// GuardianKeys makes the client accept only answers that one of them signed.
+	// It is optional with an HMAC key, and required with any other.
+	GuardianKeys *KeySet
+	// AnswerAlgorithm is the algorithm of those answers. If empty, it is
+	// ML-DSA-65. Any other must be set for the agent's key at the Guardian.
+	AnswerAlgorithm string
+
 	// Metadata is added to the metadata of every request. Optional.
 	Metadata map[string]any
 	// Transport carries the requests. If nil, http.DefaultTransport does.
@@ -61,6 +68,11 @@ func (c *Client) Open(ctx context.Context, id string, offer ClientHello) (*Sessi
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return nil, errors.New("the Guardian's URL must start with http:// or https://")
 	}
+	if c.GuardianKeys != nil {
+		offer.AnswerAlgorithms = []string{c.answerAlgorithm()}
+	} else if c.Key != nil && c.Key.Algorithm() != HMACSHA256 || c.AnswerAlgorithm != "" {
+		return nil, errors.New("the client needs the Guardian's public keys to verify its answers")
+	}
 	offer.fillIn(endpoint.Scheme)
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
@@ -78,6 +90,8 @@ func (c *Client) Open(ctx context.Context, id string, offer ClientHello) (*Sessi
 	}
 	return s, nil
 }
+
+func (c *Client) answerAlgorithm() string { return cmp.Or(c.AnswerAlgorithm, MLDSA65) }
 
 func (h *ClientHello) fillIn(transport string) {
 	if h.Versions == nil {
@@ -139,6 +153,9 @@ func (c *Client) NewRequest(sessionID string, m Message) (*Request, error) {
 	maps.Copy(metadata, c.Metadata)
 	maps.Copy(metadata, m.Metadata)
 	metadata["session_id"] = sessionID
+	if c.GuardianKeys != nil {
+		metadata[AnswerAlgorithmsMember] = []string{c.answerAlgorithm()}
+	}
 
 	// Errors and the ServerHello are bound to their request by the JSON-RPC id
 	// alone, so that is new each time even when the request_id is not.
@@ -154,10 +171,13 @@ func (c *Client) NewRequest(sessionID string, m Message) (*Request, error) {
 			"payload":     m.Payload,
 		},
 	})
+	if err == nil {
+		envelope, err = c.Key.Sign(envelope, sessionID)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return ParseRequest(c.Key.Sign(envelope, sessionID))
+	return ParseRequest(envelope)
 }
 
 // exchange sends m and returns the result member of its verified answer.
@@ -176,7 +196,7 @@ func (s *Session) exchange(ctx context.Context, m Message) (*Request, Value, err
 // verify checks that answer is the Guardian's result for req.
 func (s *Session) verify(answer Value, req *Request) error {
 	refusal := refusalIn(answer)
-	if err := s.client.Key.Verify(answer, s.ID); err != nil {
+	if err := s.client.authenticate(answer, req); err != nil {
 		if refusal != nil {
 			// Nothing vouches for it, but it blocks the step as any failure
 			// does, and it is how a Guardian says that it lacks our key.
@@ -194,6 +214,27 @@ func (s *Session) verify(answer Value, req *Request) error {
 		return errors.New("unusable answer: it is not a JSON-RPC result")
 	}
 	return nil
+}
+
+// authenticate checks who signed an answer.
+func (c *Client) authenticate(answer Value, req *Request) error {
+	if c.GuardianKeys == nil {
+		return c.Key.Verify(answer, req.SessionID)
+	}
+	name, body := signedBody(answer)
+	key, err := c.GuardianKeys.Key(body.Get("signature", "key_id").Text(), time.Now())
+	if err != nil {
+		return err
+	}
+	// A Guardian that has no time for a slow algorithm says no with a quick one.
+	saysNo := name == "error" || Decision(body.Get("decision").Text()) == Deny
+	if key.Algorithm() != c.answerAlgorithm() && (key.Algorithm() != MLDSA65 || !saysNo) {
+		return fmt.Errorf("it is signed with %s, not %s", key.Algorithm(), c.answerAlgorithm())
+	}
+	if !req.isBoundBy(answer) {
+		return errors.New("it is bound to another request")
+	}
+	return key.Verify(answer, req.SessionID)
 }
 
 func refusalIn(answer Value) *Error {

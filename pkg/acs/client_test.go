@@ -45,7 +45,7 @@ func good(req *acs.Request) acs.Value {
 	}))
 }
 
-func signed(req *acs.Request) string { return key.Sign(good(req), req.SessionID).String() }
+func signed(req *acs.Request) string { return must(key.Sign(good(req), req.SessionID)).String() }
 
 // edited signs the good answer after changes, given as pairs of pointer and JSON.
 func edited(changes ...string) reply {
@@ -54,7 +54,7 @@ func edited(changes ...string) reply {
 		for change := range slices.Chunk(changes, 2) {
 			answer = set(answer, change[0], value(change[1]))
 		}
-		write(w, key.Sign(answer, req.SessionID).String())
+		write(w, must(key.Sign(answer, req.SessionID)).String())
 	}
 }
 
@@ -160,7 +160,7 @@ func TestClientFailsClosed(t *testing.T) {
 	}
 	signedBy := func(id, secret, session string) reply {
 		return raw(func(req *acs.Request) string {
-			return must(acs.NewHMACKey(id, []byte(secret))).Sign(good(req), session).String()
+			return must(must(acs.NewHMACKey(id, []byte(secret))).Sign(good(req), session)).String()
 		})
 	}
 	status := func(code int) reply {
@@ -259,7 +259,7 @@ func TestClientReturnsRefusals(t *testing.T) {
 		result, err := open(t, func(w http.ResponseWriter, req *acs.Request) {
 			answer := must(acs.Respond(req.ID, want))
 			if status == http.StatusOK {
-				answer = key.Sign(answer, req.SessionID)
+				answer = must(key.Sign(answer, req.SessionID))
 			}
 			w.WriteHeader(status)
 			write(w, answer.String())

@@ -3,7 +3,8 @@
 //
 // An agent needs a [Key] and a [Client]. It opens a [Session] and sends each
 // step; every answer is verified against its request, and every failure comes
-// back as a denial.
+// back as a denial. With the Guardian's [KeySet], answers are verified under a
+// public key, which the agent could not have signed with itself.
 //
 // A server calls [Parse] on the bytes it received, then [ParseRequest],
 // [Key.Verify] and [Request.Step], and signs its answer with [Key.Sign]. All of

@@ -56,7 +56,7 @@ func ExampleRequest_Step() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	answer = key.Sign(answer, req.SessionID)
+	answer, _ = key.Sign(answer, req.SessionID)
 	fmt.Println(answer.Get("result", "decision"), answer.Get("result", "signature", "key_id"))
 	// Output:
 	// toolCallRequest Bash {"command":"ls"}
@@ -72,7 +72,8 @@ func ExampleKey_Verify() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(key.Verify(key.Sign(envelope, "session-1"), "session-1"))
+	signed, _ := key.Sign(envelope, "session-1")
+	fmt.Println(key.Verify(signed, "session-1"))
 	fmt.Println(key.Verify(envelope, "session-1"))
 	// Output:
 	// <nil>

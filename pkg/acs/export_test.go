@@ -11,5 +11,5 @@ const MaxAnswer = maxAnswer
 
 // RawKey returns a Key that uses secret for every session, without HKDF.
 func RawKey(id string, secret []byte) *Key {
-	return &Key{id: id, sessionKey: func(string) []byte { return secret }}
+	return &Key{id: id, algorithm: HMACSHA256, sessionKey: func(string) []byte { return secret }}
 }

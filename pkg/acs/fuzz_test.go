@@ -54,7 +54,7 @@ func FuzzRequest(f *testing.F) {
 			t.Fatalf("got [%s], but jcs gives %s, %v", v, want, err)
 		}
 		passed(nil, key.Verify(v, sessionID))
-		if signed := key.Sign(v, sessionID); key.Verify(signed, sessionID) != nil {
+		if signed := must(key.Sign(v, sessionID)); key.Verify(signed, sessionID) != nil {
 			t.Fatalf("%s does not verify", signed)
 		}
 

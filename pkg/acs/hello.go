@@ -2,8 +2,12 @@ package acs
 
 import "regexp"
 
-// ProfileCore is the conformance profile that every Guardian supports.
-const ProfileCore = "acs-core"
+// Conformance profiles.
+const (
+	ProfileCore   = "acs-core"   // every Guardian supports it
+	ProfileCrypto = "acs-crypto" // post-quantum signatures
+	ProfileAudit  = "acs-audit"  // each entry of the chain hashes its request
+)
 
 // A ClientHello is what an agent offers in the handshake (section 4).
 type ClientHello struct {
@@ -13,6 +17,8 @@ type ClientHello struct {
 	ProvenanceProducer string            `json:"provenance_producer"` // "deterministic" or "none"
 	WrappedProtocols   []WrappedProtocol `json:"wrapped_protocols,omitempty"`
 	Profiles           []string          `json:"profiles_supported,omitempty"`
+	// AnswerAlgorithms asks for answers under a public key of the Guardian.
+	AnswerAlgorithms []string `json:"x_acs_lab_response_algorithms,omitempty"`
 }
 
 // A WrappedProtocol pins the version of a protocol that an agent wraps in ACS.
@@ -33,6 +39,8 @@ type ServerHello struct {
 	ApproverTypes      []string      `json:"approver_types_supported,omitempty"`
 	RequiresProvenance bool          `json:"policy_requires_provenance"`
 	Profiles           []string      `json:"profiles_accepted"`
+	// AnswerAlgorithm is set if answers are signed with a public key.
+	AnswerAlgorithm string `json:"x_acs_lab_response_algorithm,omitempty"`
 }
 
 // TimeoutConfig says how long an agent should wait for a decision.
@@ -55,8 +63,9 @@ var clientHelloShape = object(members{
 		"version!":  text,
 	}))),
 	"profiles_supported": all(boundedOffer, listOf(oneOf(
-		ProfileCore, "acs-trace", "acs-inspect", "acs-inspect-dynamic", "acs-provenance", "acs-crypto", "acs-audit",
+		ProfileCore, "acs-trace", "acs-inspect", "acs-inspect-dynamic", "acs-provenance", ProfileCrypto, ProfileAudit,
 	))),
+	AnswerAlgorithmsMember: all(boundedOffer, texts),
 })
 
 // Hello checks and returns the payload of a handshake/hello. The error is an

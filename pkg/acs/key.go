@@ -1,6 +1,7 @@
 package acs
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -11,46 +12,121 @@ import (
 	"golang.org/x/crypto/hkdf"
 )
 
-// HMACSHA256 is the baseline signature algorithm (section 10).
-const HMACSHA256 = "HMAC-SHA256"
-
 // minSecret is the shortest secret that section 10 allows, in bytes.
 const minSecret = 32
+
+var errKeyID = errors.New("a key id must be " + labelRule)
 
 // A Key signs and verifies envelopes. The algorithm belongs to the key: what
 // an envelope says about it is checked, never obeyed.
 type Key struct {
-	id string
-	// The secret lives in a closure, where no way of printing a Key reaches it.
-	sessionKey func(sessionID string) []byte
+	id, algorithm string
+	public        []byte
+
+	// Secrets live in closures, where no way of printing a Key reaches them.
+	sessionKey func(sessionID string) []byte // for HMAC; the others are then nil
+	sign       signer                        // nil for a public key
+	verify     verifier
 }
 
 // NewHMACKey returns the key that an agent and a Guardian share under the
 // label id. The secret is used as it is, and must be 32 random bytes or more.
 func NewHMACKey(id string, secret []byte) (*Key, error) {
 	if !isLabel(id) {
-		return nil, errors.New("a key id must be " + labelRule)
+		return nil, errKeyID
 	}
 	if len(secret) < minSecret {
 		return nil, fmt.Errorf("the secret has %d bytes, but needs %d or more; make one with `openssl rand -hex 32`", len(secret), minSecret)
 	}
-	return &Key{id: id, sessionKey: sessionKeys(secret)}, nil
+	return &Key{id: id, algorithm: HMACSHA256, sessionKey: sessionKeys(secret)}, nil
+}
+
+// GeneratePrivateKey returns new private bytes for [NewPrivateKey].
+func GeneratePrivateKey(algorithm string) ([]byte, error) {
+	s, err := schemeOf(algorithm)
+	if err != nil {
+		return nil, err
+	}
+	return s.generate()
+}
+
+// NewPrivateKey returns a key that signs and verifies with a public-key
+// algorithm. The constants for the algorithms give the form of its bytes.
+func NewPrivateKey(id, algorithm string, private []byte) (*Key, error) {
+	s, err := schemeOf(algorithm)
+	if err != nil {
+		return nil, err
+	}
+	if len(private) != s.privateSize {
+		return nil, fmt.Errorf("the private key has %d bytes, but %s needs %d", len(private), algorithm, s.privateSize)
+	}
+	sign, public, err := s.signer(bytes.Clone(private))
+	if err != nil {
+		return nil, fmt.Errorf("it is not a private key for %s", algorithm)
+	}
+	k, err := NewPublicKey(id, algorithm, public)
+	if err == nil {
+		k.sign = sign
+	}
+	return k, err
+}
+
+// NewPublicKey returns a key that only verifies.
+func NewPublicKey(id, algorithm string, public []byte) (*Key, error) {
+	s, err := schemeOf(algorithm)
+	switch {
+	case err != nil:
+		return nil, err
+	case !isLabel(id):
+		return nil, errKeyID
+	case len(public) != s.publicSize:
+		return nil, fmt.Errorf("the public key has %d bytes, but %s needs %d", len(public), algorithm, s.publicSize)
+	}
+	k := &Key{id: id, algorithm: algorithm, public: bytes.Clone(public)}
+	if k.verify, err = s.verifier(k.public); err != nil {
+		return nil, fmt.Errorf("it is not a public key for %s", algorithm)
+	}
+	return k, nil
 }
 
 // ID returns the key's label.
 func (k *Key) ID() string { return k.id }
 
 // Algorithm returns the ACS name of the key's algorithm.
-func (k *Key) Algorithm() string { return HMACSHA256 }
+func (k *Key) Algorithm() string { return k.algorithm }
+
+// Public returns the bytes for [NewPublicKey], or nil for an HMAC key.
+func (k *Key) Public() []byte { return bytes.Clone(k.public) }
 
 // Sign returns a request or a response with its signature for the session.
-func (k *Key) Sign(envelope Value, sessionID string) Value {
+func (k *Key) Sign(envelope Value, sessionID string) (Value, error) {
+	var value []byte
+	var err error
+	if input := signingInput(envelope).Bytes(); k.sessionKey != nil {
+		value = mac(k.sessionKey(sessionID), input)
+	} else if value, err = k.SignMessage(input); err != nil {
+		return Value{}, err
+	}
 	name, body := signedBody(envelope)
 	signature := Value{}.
-		With("algorithm", Quote(k.Algorithm())).
+		With("algorithm", Quote(k.algorithm)).
 		With("key_id", Quote(k.id)).
-		With("value", Quote(mac(k.sessionKey(sessionID), signingInput(envelope))))
-	return envelope.With(name, body.With("signature", signature))
+		With("value", Quote(base64.StdEncoding.EncodeToString(value)))
+	return envelope.With(name, body.With("signature", signature)), nil
+}
+
+// SignMessage signs bytes with a private key. Whoever can choose them can have
+// an envelope signed, so they must not be able to start with "{".
+func (k *Key) SignMessage(message []byte) ([]byte, error) {
+	if k.sign == nil {
+		return nil, fmt.Errorf("the key %q has no private half to sign with", k.id)
+	}
+	return k.sign(message)
+}
+
+// VerifyMessage reports whether signature is from [Key.SignMessage].
+func (k *Key) VerifyMessage(message, signature []byte) bool {
+	return k.verify != nil && k.verify(message, signature)
 }
 
 // Verify checks that k signed the envelope for the session. The error is an
@@ -66,13 +142,20 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 	case signature.Get("algorithm").Text() != k.Algorithm():
 		return Errorf(CodeSignatureInvalid, "algorithm_mismatch", "the key %q signs with %s only", k.id, k.Algorithm())
 	case onlyNames("algorithm", "key_id", "value")(signature) != nil:
-		// The schema admits others, but no MAC covers them: anyone on the path
+		// The schema admits others, but nothing signs them: anyone on the path
 		// could add one, and so change the request's hash and its record.
 		return Errorf(CodeSignatureInvalid, "signature_malformed", "a signature has no members but algorithm, key_id and value")
 	}
-	// Comparing the encoded form admits one spelling of the MAC.
-	want := mac(k.sessionKey(sessionID), signingInput(envelope))
-	if !hmac.Equal([]byte(signature.Get("value").Text()), []byte(want)) {
+	text := signature.Get("value").Text()
+	value, _ := base64.StdEncoding.DecodeString(text)
+	if base64.StdEncoding.EncodeToString(value) != text {
+		value = nil // a signature has one spelling
+	}
+	switch input := signingInput(envelope).Bytes(); {
+	case k.sessionKey == nil && !k.VerifyMessage(input, value):
+		return Errorf(CodeSignatureInvalid, "signature_mismatch",
+			"the signature does not match; check that the public key %q is the signer's", k.id)
+	case k.sessionKey != nil && !hmac.Equal(value, mac(k.sessionKey(sessionID), input)):
 		return Errorf(CodeSignatureInvalid, "signature_mismatch",
 			"the signature does not match; check that both sides hold the same secret for %q, in the same encoding", k.id)
 	}
@@ -90,10 +173,10 @@ func sessionKeys(secret []byte) func(sessionID string) []byte {
 	}
 }
 
-func mac(key []byte, input Value) string {
+func mac(key, input []byte) []byte {
 	h := hmac.New(sha256.New, key)
-	h.Write(input.Bytes())
-	return base64.StdEncoding.EncodeToString(h.Sum(nil))
+	h.Write(input)
+	return h.Sum(nil)
 }
 
 // signingInput returns the whole envelope less its signature.

@@ -46,7 +46,7 @@ func TestKeyDoesNotPrint(t *testing.T) {
 }
 
 func TestVerify(t *testing.T) {
-	signed := key.Sign(value(fullEnvelope), sessionID)
+	signed := must(key.Sign(value(fullEnvelope), sessionID))
 	mac := signed.Get("params", "signature", "value").Text()
 	withMAC := func(mac string) acs.Value { return set(signed, "/params/signature/value", acs.Quote(mac)) }
 	for name, tt := range map[string]struct {
@@ -59,8 +59,8 @@ func TestVerify(t *testing.T) {
 		"another key id":  {set(signed, "/params/signature/key_id", acs.Quote("K1")), "must name the key"},
 		"no algorithm":    {set(signed, "/params/signature/algorithm", acs.Quote("none")), "HMAC-SHA256 only"},
 		"extra member":    {set(signed, "/params/signature/note", acs.Quote("unsigned")), "no members but"},
-		"another session": {key.Sign(signed, strings.ToUpper(sessionID)), "does not match"},
-		"another secret":  {must(acs.NewHMACKey("k1", []byte(secret+"\n"))).Sign(signed, sessionID), "does not match"},
+		"another session": {must(key.Sign(signed, strings.ToUpper(sessionID))), "does not match"},
+		"another secret":  {must(must(acs.NewHMACKey("k1", []byte(secret+"\n"))).Sign(signed, sessionID)), "does not match"},
 		"empty MAC":       {withMAC(""), "does not match"},
 		"no padding":      {withMAC(mac[:43]), "does not match"},
 		"line break":      {withMAC(mac + "\n"), "does not match"},
@@ -81,7 +81,7 @@ func TestAnyChangeBreaksTheSignature(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		envelope := value(`{"jsonrpc":"2.0","id":1}`).With(rapid.SampledFrom(bodies).Draw(t, "body"), fromModel(objectModel.Draw(t, "members")))
 		session := texts.Draw(t, "session")
-		signed := key.Sign(envelope, session)
+		signed := must(key.Sign(envelope, session))
 		if err := key.Verify(value(spell(t, signed.Any())), session); err != nil {
 			t.Fatalf("another spelling: %v", err)
 		}

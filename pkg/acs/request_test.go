@@ -75,7 +75,7 @@ func TestPing(t *testing.T) {
 	now := time.Date(2026, 3, 1, 13, 0, 0, 0, time.FixedZone("", 3600))
 	for _, payload := range []acs.Value{value(`{}`), value(`{"echo":"hi"}`)} {
 		req := request(acs.MethodPing, payload)
-		answer := key.Sign(must(acs.Respond(req.ID, must(req.Ping(now)))), sessionID)
+		answer := must(key.Sign(must(acs.Respond(req.ID, must(req.Ping(now)))), sessionID))
 		acstest.CheckAnswer(t, answer.Bytes())
 		want := value(`{"type":"final","acs_version":"0.1.0","request_id":"`+requestID+`","decision":"allow"}`).
 			With("payload", value(`{"status":"ok","server_timestamp":"2026-03-01T12:00:00.000Z"}`).With("echo", payload.Get("echo")))

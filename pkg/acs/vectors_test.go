@@ -58,7 +58,7 @@ func TestVectorsDerivedKey(t *testing.T) {
 		if got := acs.SigningInput(signed).String(); got != input {
 			t.Errorf("%s: signing input\n got %s\nwant %s", name, got, input)
 		}
-		if got := key.Sign(value(input), session); got != signed {
+		if got := must(key.Sign(value(input), session)); got != signed {
 			t.Errorf("%s: signed\n got %s\nwant %s", name, got, signed)
 		}
 		if err := key.Verify(signed, session); err != nil {
@@ -72,7 +72,7 @@ func TestVectorsRawKey(t *testing.T) {
 	key := acs.RawKey("raw", unhex(file.Get("keyHex")))
 	for _, v := range file.Get("vectors").Elements() {
 		body := strings.Replace(v.Get("name").Text(), "request", "params", 1)
-		signed := key.Sign(v.Get("envelope"), "")
+		signed := must(key.Sign(v.Get("envelope"), ""))
 		if got, want := acs.SigningInput(signed).String(), v.Get("canonical").Text(); got != want {
 			t.Errorf("%s: signing input\n got %s\nwant %s", body, got, want)
 		}
