@@ -52,6 +52,41 @@ CREATE TABLE guardian.facts (
     PRIMARY KEY (kind, name)
 );
 
+-- The Merkle tree over all receipts, in tiles of up to 256 hashes. Level 0 holds
+-- the leaves and the ids of their records, as 8 bytes each; a hash at the next
+-- level stands for a full tile. Only the last tile of a level grows.
+CREATE TABLE guardian.tiles (
+    level      integer NOT NULL,
+    n          bigint NOT NULL,
+    hashes     bytea NOT NULL,
+    record_ids bytea,
+    last_id    bigint,
+    PRIMARY KEY (level, n)
+);
+CREATE INDEX tiles_last_id ON guardian.tiles (last_id);
+
+-- The signed checkpoints of that tree.
+CREATE TABLE guardian.seals (
+    n         bigint PRIMARY KEY,
+    last_id   bigint NOT NULL,
+    sealed_at timestamptz NOT NULL,
+    note      text NOT NULL
+);
+
+CREATE FUNCTION guardian.refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'guardian.% is append-only', TG_TABLE_NAME
+        USING ERRCODE = 'insufficient_privilege', HINT = 'Only payloads can be erased: see guardian audit prune.';
+END $$;
+
+CREATE TRIGGER records_stay
+    BEFORE DELETE OR TRUNCATE
+    OR UPDATE OF id, seq, recorded_at, session_id, request_id, nonce_digest, previous, chain_hash, hash, receipt, entry, change
+    ON guardian.records EXECUTE FUNCTION guardian.refuse_change();
+CREATE TRIGGER payloads_only_go BEFORE UPDATE OF payload ON guardian.records
+    FOR EACH ROW WHEN (NEW.payload IS NOT NULL) EXECUTE FUNCTION guardian.refuse_change();
+CREATE TRIGGER seals_stay BEFORE UPDATE OR DELETE OR TRUNCATE ON guardian.seals EXECUTE FUNCTION guardian.refuse_change();
+
 -- append_records inserts at most one record for each session, and returns the
 -- sessions whose record went in. A record stays out if its predecessor is not
 -- the expected one, or if its place, request id or nonce is taken.
@@ -87,6 +122,30 @@ BEGIN
     RETURNING inserted.session_id;
 END $$;
 
+-- as_text and as_json give NULL for bytes that are neither, so that one damaged
+-- record cannot stop a query.
+CREATE FUNCTION guardian.as_text(stored bytea) RETURNS text LANGUAGE plpgsql STABLE STRICT AS $$
+BEGIN
+    RETURN convert_from(stored, 'UTF8');
+EXCEPTION WHEN data_exception THEN
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION guardian.as_json(stored bytea) RETURNS jsonb LANGUAGE plpgsql STABLE STRICT AS $$
+BEGIN
+    RETURN convert_from(stored, 'UTF8')::jsonb;
+EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
+    RETURN NULL;
+END $$;
+
+-- payload_json makes jsonb of a view's payload. A plain cast fails on NUL, which
+-- any agent can send; here it becomes U+2400.
+CREATE FUNCTION guardian.payload_json(payload text) RETURNS jsonb LANGUAGE sql STABLE STRICT
+RETURN guardian.as_json(convert_to(replace(replace(payload, E'\\\\', E'\\u005c'), E'\\u0000', '␀'), 'UTF8'));
+
+CREATE FUNCTION guardian.as_array(list jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE
+RETURN CASE jsonb_typeof(list) WHEN 'array' THEN list ELSE '[]' END;
+
 CREATE VIEW guardian.decisions AS
 SELECT r.session_id,
        r.seq,
@@ -106,16 +165,120 @@ SELECT r.session_id,
        j ->> 'decision'         AS decision,
        j ->> 'shadow_decision'  AS shadow_decision,
        j ->> 'reasoning'        AS reasoning,
-       ARRAY(SELECT jsonb_array_elements_text(j -> 'reason_codes')) AS reason_codes,
-       coalesce(j -> 'rules', '[]')                    AS rules,
-       coalesce((j ->> 'rules_evaluated')::integer, 0) AS rules_evaluated,
-       coalesce(j -> 'findings', '[]')                 AS findings,
+       ARRAY(SELECT jsonb_array_elements_text(guardian.as_array(j -> 'reason_codes'))) AS reason_codes,
+       guardian.as_array(j -> 'rules') AS rules,
+       CASE WHEN j ->> 'rules_evaluated' ~ '^[0-9]{1,9}$' THEN (j ->> 'rules_evaluated')::integer ELSE 0 END AS rules_evaluated,
+       guardian.as_array(j -> 'findings') AS findings,
        j ->> 'policy_version'          AS policy_version,
        encode(r.chain_hash, 'hex')     AS chain_hash,
        encode(r.hash, 'hex')           AS receipt_hash,
        r.recorded_at                   AS decided_at,
-       convert_from(r.payload, 'UTF8') AS payload
+       guardian.as_text(r.payload)     AS payload
 FROM guardian.records r,
      -- OFFSET 0 has the receipt parsed once for a row, not once for a column.
-     LATERAL (SELECT convert_from(r.receipt, 'UTF8')::jsonb AS j OFFSET 0) receipt
+     LATERAL (SELECT guardian.as_json(r.receipt) AS j OFFSET 0) receipt
 WHERE r.entry IS NOT NULL;
+
+CREATE VIEW guardian.receipts AS
+SELECT r.id AS position,
+       r.session_id,
+       r.seq,
+       j ->> 'kind' AS kind,
+       r.request_id,
+       j ->> 'method'   AS method,
+       j ->> 'key_id'   AS key_id,
+       j ->> 'agent_id' AS agent_id,
+       j ->> 'user_id'  AS user_id,
+       j ->> 'decision' AS decision,
+       r.recorded_at,
+       encode(r.hash, 'hex')       AS receipt_hash,
+       j                           AS receipt,
+       guardian.as_text(r.entry)   AS entry,
+       guardian.as_text(r.payload) AS payload
+FROM guardian.records r, LATERAL (SELECT guardian.as_json(r.receipt) AS j OFFSET 0) receipt;
+
+-- A name that starts with a control character is a stream of Guardian's own.
+CREATE VIEW guardian.sessions AS
+SELECT session_id,
+       min(key_id) FILTER (WHERE seq = 1)   AS key_id,
+       min(agent_id) FILTER (WHERE seq = 1) AS agent_id,
+       min(recorded_at)                     AS started_at,
+       max(recorded_at)                     AS last_seen_at,
+       -- A later hello reopens a session.
+       CASE WHEN max(seq) FILTER (WHERE ends) > max(seq) FILTER (WHERE kind = 'hello')
+            THEN max(recorded_at) FILTER (WHERE ends) END AS ended_at,
+       count(*)                                  AS records,
+       count(*) FILTER (WHERE kind = 'step')     AS steps,
+       count(*) FILTER (WHERE decision = 'deny') AS denials,
+       count(*) FILTER (WHERE kind = 'refusal')  AS refusals
+FROM (
+    SELECT session_id, seq, recorded_at,
+           j ->> 'kind' AS kind, j ->> 'key_id' AS key_id, j ->> 'agent_id' AS agent_id, j ->> 'decision' AS decision,
+           j ->> 'hook' = 'sessionEnd' AND guardian.as_json(change) -> 'end' = 'true' AS ends
+    FROM guardian.records r, LATERAL (SELECT guardian.as_json(r.receipt) AS j OFFSET 0) receipt
+    WHERE session_id >= ' '
+) record
+GROUP BY session_id;
+
+CREATE VIEW guardian.findings AS
+SELECT session_id, seq, request_id, method, agent_id, decision,
+       receipt ->> 'tool'   AS tool,
+       finding ->> 'code'   AS code,
+       finding ->> 'detail' AS detail,
+       recorded_at          AS found_at
+FROM guardian.receipts, jsonb_array_elements(guardian.as_array(receipt -> 'findings')) finding;
+
+CREATE VIEW guardian.checkpoints AS
+SELECT split_part(note, E'\n', 1) AS origin,
+       substring(split_part(note, E'\n', 2) FROM '^[0-9]{1,18}$')::bigint AS tree_size,
+       split_part(note, E'\n', 3) AS root_hash,
+       sealed_at,
+       note
+FROM guardian.seals;
+
+-- verify_chain recomputes both chains of one session, or of all, and returns a
+-- row for each fault. It cannot see a cut tail, or a session that was rewritten
+-- and hashed again: that takes a checkpoint.
+CREATE FUNCTION guardian.verify_chain(session_id text DEFAULT NULL)
+RETURNS TABLE (session_id text, seq bigint, problem text)
+LANGUAGE sql STABLE AS $$
+SELECT r.session_id, r.seq, fault.problem
+FROM (
+    SELECT *,
+           lag(seq, 1, 0::bigint) OVER in_order AS seq_before,
+           lag(hash) OVER in_order AS hash_before,
+           lag(chain_hash, 1, '') OVER (PARTITION BY session_id, entry IS NULL ORDER BY seq) AS chain_hash_before
+    FROM (
+        SELECT session_id, seq, recorded_at, request_id, nonce_digest, previous, chain_hash, hash, receipt, entry,
+               encode(sha256(change), 'hex') AS change_digest, encode(sha256(payload), 'hex') AS payload_digest
+        FROM guardian.records
+        WHERE $1 IS NULL OR session_id = $1
+        OFFSET 0
+    ) stored
+    WINDOW in_order AS (PARTITION BY session_id ORDER BY seq)
+) r,
+LATERAL (SELECT guardian.as_json(r.receipt) AS j OFFSET 0) parsed,
+LATERAL (SELECT jsonb_typeof(j) IS NOT DISTINCT FROM 'object' AS readable) form,
+LATERAL (VALUES
+    (1, r.seq::numeric - 1 <> seq_before, 'a record before it is missing'),
+    (2, sha256(r.receipt) <> r.hash, 'the receipt does not match its hash'),
+    (3, NOT readable, 'the receipt cannot be read'),
+    (4, readable AND (j ->> 'session_id', j -> 'seq') IS DISTINCT FROM
+                     (replace(replace(r.session_id, '␛', '␛␛'), '␀', '␛␀'), to_jsonb(r.seq)),
+        'the receipt belongs to another record'),
+    (5, readable AND j ->> 'previous' IS DISTINCT FROM encode(hash_before, 'hex'),
+        'the receipt does not follow the one before it'),
+    (6, readable AND j ->> 'chain_hash' IS DISTINCT FROM encode(sha256(r.entry || coalesce(chain_hash_before, '')), 'hex'),
+        'the ACS entry does not match the receipt'),
+    (7, readable AND j ->> 'change_digest' IS DISTINCT FROM r.change_digest,
+        'the state change does not match the receipt'),
+    (8, readable AND r.payload_digest <> coalesce(j ->> 'payload_digest', ''),
+        'the payload does not match the receipt'),
+    (9, readable AND (j ->> 'previous', j ->> 'chain_hash', j ->> 'request_id', j ->> 'nonce_digest', j ->> 'time') IS DISTINCT FROM (
+            encode(r.previous, 'hex'), encode(r.chain_hash, 'hex'), r.request_id, encode(r.nonce_digest, 'hex'),
+            rtrim(rtrim(to_char(r.recorded_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US'), '0'), '.') || 'Z'),
+        'an indexed column does not match the receipt')
+) fault (n, found, problem)
+WHERE fault.found
+ORDER BY r.session_id, r.seq, fault.n
+$$;

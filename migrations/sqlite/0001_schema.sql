@@ -39,6 +39,39 @@ CREATE TABLE facts (
     PRIMARY KEY (kind, name)
 );
 
+CREATE TABLE tiles (
+    level      INTEGER NOT NULL,
+    n          INTEGER NOT NULL,
+    hashes     BLOB NOT NULL,
+    record_ids BLOB,
+    last_id    INTEGER,
+    PRIMARY KEY (level, n)
+);
+CREATE INDEX tiles_last_id ON tiles (last_id);
+
+CREATE TABLE seals (
+    n         INTEGER PRIMARY KEY,
+    last_id   INTEGER NOT NULL,
+    sealed_at TEXT NOT NULL,
+    note      TEXT NOT NULL
+);
+
+CREATE TRIGGER records_stay BEFORE DELETE ON records
+BEGIN SELECT RAISE(ABORT, 'records is append-only'); END;
+CREATE TRIGGER records_stay_as_they_are
+BEFORE UPDATE OF id, seq, recorded_at, session_id, request_id, nonce_digest, previous, chain_hash, hash, receipt, entry, change ON records
+BEGIN SELECT RAISE(ABORT, 'records is append-only'); END;
+CREATE TRIGGER payloads_only_go BEFORE UPDATE OF payload ON records WHEN NEW.payload IS NOT NULL
+BEGIN SELECT RAISE(ABORT, 'records is append-only'); END;
+CREATE TRIGGER seals_stay BEFORE DELETE ON seals
+BEGIN SELECT RAISE(ABORT, 'seals is append-only'); END;
+CREATE TRIGGER seals_stay_as_they_are BEFORE UPDATE ON seals
+BEGIN SELECT RAISE(ABORT, 'seals is append-only'); END;
+
+-- A receipt that is not JSON reads as NULL, so that it cannot stop a query.
+CREATE VIEW parsed_records AS
+SELECT *, CASE WHEN json_valid(CAST(receipt AS TEXT)) THEN CAST(receipt AS TEXT) END AS j FROM records;
+
 CREATE VIEW decisions AS
 SELECT session_id,
        seq,
@@ -67,5 +100,58 @@ SELECT session_id,
        lower(hex(hash))                    AS receipt_hash,
        recorded_at                         AS decided_at,
        CAST(payload AS TEXT)               AS payload
-FROM (SELECT *, CAST(receipt AS TEXT) AS j FROM records)
+FROM parsed_records
 WHERE entry IS NOT NULL;
+
+CREATE VIEW receipts AS
+SELECT id AS position,
+       session_id,
+       seq,
+       json_extract(j, '$.kind') AS kind,
+       request_id,
+       json_extract(j, '$.method')   AS method,
+       json_extract(j, '$.key_id')   AS key_id,
+       json_extract(j, '$.agent_id') AS agent_id,
+       json_extract(j, '$.user_id')  AS user_id,
+       json_extract(j, '$.decision') AS decision,
+       recorded_at,
+       lower(hex(hash))      AS receipt_hash,
+       j                     AS receipt,
+       CAST(entry AS TEXT)   AS entry,
+       CAST(payload AS TEXT) AS payload
+FROM parsed_records;
+
+CREATE VIEW sessions AS
+SELECT session_id,
+       min(key_id) FILTER (WHERE seq = 1)   AS key_id,
+       min(agent_id) FILTER (WHERE seq = 1) AS agent_id,
+       min(recorded_at)                     AS started_at,
+       max(recorded_at)                     AS last_seen_at,
+       CASE WHEN max(seq) FILTER (WHERE ends) > max(seq) FILTER (WHERE kind = 'hello')
+            THEN max(recorded_at) FILTER (WHERE ends) END AS ended_at,
+       count(*)                                  AS records,
+       count(*) FILTER (WHERE kind = 'step')     AS steps,
+       count(*) FILTER (WHERE decision = 'deny') AS denials,
+       count(*) FILTER (WHERE kind = 'refusal')  AS refusals
+FROM (
+    SELECT session_id, seq, recorded_at,
+           json_extract(j, '$.kind') AS kind, json_extract(j, '$.key_id') AS key_id,
+           json_extract(j, '$.agent_id') AS agent_id, json_extract(j, '$.decision') AS decision,
+           CASE WHEN json_valid(CAST(change AS TEXT)) THEN json_extract(CAST(change AS TEXT), '$.end') END AS ends
+    FROM parsed_records
+    WHERE session_id >= ' '
+)
+GROUP BY session_id;
+
+CREATE VIEW findings AS
+SELECT session_id, seq, request_id, method, agent_id, decision,
+       json_extract(receipt, '$.tool')         AS tool,
+       json_extract(finding.value, '$.code')   AS code,
+       json_extract(finding.value, '$.detail') AS detail,
+       recorded_at                             AS found_at
+FROM receipts, json_each(receipt, '$.findings') finding
+WHERE finding.type = 'object';
+
+CREATE VIEW checkpoints AS
+SELECT origin, CAST(rest AS INTEGER) AS tree_size, substr(rest, instr(rest, char(10)) + 1, 44) AS root_hash, sealed_at, note
+FROM (SELECT *, substr(note, 1, instr(note, char(10)) - 1) AS origin, substr(note, instr(note, char(10)) + 1) AS rest FROM seals);

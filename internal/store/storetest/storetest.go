@@ -57,6 +57,21 @@ func SQL(t testing.TB, at store.Location) *sql.DB {
 	return db
 }
 
+// Tamper is [SQL] with the triggers that protect records taken away, for a test
+// that plays a dishonest owner or a restore from a backup.
+func Tamper(t testing.TB, at store.Location) *sql.DB {
+	t.Helper()
+	db := SQL(t, at)
+	if at.URL != "" {
+		Exec(t, db, `ALTER TABLE records DISABLE TRIGGER USER; ALTER TABLE seals DISABLE TRIGGER USER`)
+		return db
+	}
+	for _, name := range Column(t, db, `SELECT name FROM sqlite_master WHERE type = 'trigger'`) {
+		Exec(t, db, `DROP TRIGGER `+name)
+	}
+	return db
+}
+
 // Exec runs a statement that must succeed.
 func Exec(t testing.TB, db *sql.DB, statement string, args ...any) {
 	t.Helper()
