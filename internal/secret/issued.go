@@ -3,12 +3,13 @@ package secret
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // A format is how one issuer writes its secrets.
 type format struct {
 	prefix string
-	rest   *regexp.Regexp
+	rest   func() *regexp.Regexp // compiled when its prefix is first seen
 }
 
 // formats holds the known ones by their first byte.
@@ -32,7 +33,7 @@ var formats = func() (byFirst [256][]format) {
 		"hooks.slack.com/services/":           `\w{6,16}/\w{6,16}/\w{16,}`,          // Slack webhooks
 		"-----BEGIN":                          ` [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----` + pemBody,
 	} {
-		pattern := regexp.MustCompile(`\A(?:` + rest + `)`)
+		pattern := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A(?:` + rest + `)`) })
 		for prefix := range strings.FieldsSeq(prefixes) {
 			byFirst[prefix[0]] = append(byFirst[prefix[0]], format{prefix, pattern})
 		}
@@ -57,7 +58,7 @@ func appendIssued(spans []Span, text string, word Span) []Span {
 			}
 			tries--
 			rest := i + len(f.prefix)
-			if match := f.rest.FindStringIndex(text[rest:min(rest+longest, len(text))]); match != nil {
+			if match := f.rest().FindStringIndex(text[rest:min(rest+longest, len(text))]); match != nil {
 				spans = append(spans, Span{i, rest + match[1]})
 				i = rest + match[1] - 1
 				break

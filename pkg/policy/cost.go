@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"errors"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/common/functions"
@@ -11,6 +13,8 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
+
+	"github.com/guardian/guardian/pkg/policy/internal/action"
 )
 
 // CEL looks at the clock between the turns of a loop. This file covers the rest:
@@ -86,8 +90,15 @@ func meter(i interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	if !ok {
 		return i, nil
 	}
-	if call.Function() == overloads.Matches {
+	switch call.Function() {
+	case overloads.Matches:
 		return meterMatches(call)
+	case mayMatch:
+		return meterMayMatch(call)
+	case operators.Add:
+		if sum := addConstants(call); sum != nil {
+			return sum, nil
+		}
 	}
 	cost := costs[call.Function()]
 	if cost == nil {
@@ -117,6 +128,62 @@ func invoke(binding *functions.Overload, args []ref.Val) ref.Val {
 		return binding.Binary(args[0], args[1])
 	}
 	return binding.Function(args...)
+}
+
+// addConstants joins two literal strings at once, so that a pattern that is
+// written over several lines is still compiled only once.
+func addConstants(call interpreter.InterpretableCall) interpreter.InterpretableV2 {
+	var sum types.String
+	for _, arg := range call.Args() {
+		constant, ok := arg.(interpreter.InterpretableConst)
+		if !ok || constant.Value().Type() != types.StringType {
+			return nil
+		}
+		sum += constant.Value().(types.String)
+	}
+	return interpreter.NewConstValue(call.ID(), sum)
+}
+
+func meterMayMatch(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
+	var constant action.Globs
+	if source, ok := call.Args()[1].(interpreter.InterpretableConst); ok {
+		var err error
+		if constant, err = compileGlobs(source.Value(), new(maxMemory)); err != nil {
+			return nil, err
+		}
+	}
+	return &meteredCall{call.ID(), call.Args(), func(e *evaluation, args []ref.Val) ref.Val {
+		globs, err := constant, error(nil)
+		if globs == nil {
+			globs, err = compileGlobs(args[1], &e.memory)
+		}
+		if args[0].Type() != types.StringType {
+			return types.NoSuchOverloadErr()
+		}
+		return orError(types.Bool(globs.MayMatch(asString(args[0]))), err)
+	}}, nil
+}
+
+// compileGlobs compiles a glob or a list of them.
+func compileGlobs(source ref.Val, memory *budget) (all action.Globs, err error) {
+	patterns := slices.Values([]ref.Val{source})
+	if source.Type() == types.ListType {
+		patterns = elements(source)
+	}
+	for pattern := range patterns {
+		if pattern.Type() != types.StringType {
+			return nil, errors.New("a glob must be of the type string")
+		}
+		globs, err := action.CompileGlobs(asString(pattern))
+		if err != nil {
+			return nil, err
+		}
+		if *memory -= budget(len(globs) * perElement * (1 + size(pattern))); *memory < 0 {
+			return nil, errMemory
+		}
+		all = append(all, globs...)
+	}
+	return all, nil
 }
 
 func meterMatches(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {

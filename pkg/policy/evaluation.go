@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -27,9 +28,15 @@ type evaluation struct {
 	capability string
 
 	facts   map[string]ref.Val
-	derived map[*expression]ref.Val
+	derived map[derivation]ref.Val
 	args    lazy[map[string]any]
 	acts    lazy[*action.Action]
+}
+
+// A derivation is a file's variable under one reading of the call's capability.
+type derivation struct {
+	*expression
+	capability string
 }
 
 type lazy[T any] struct {
@@ -48,7 +55,7 @@ func (l *lazy[T]) get(compute func() (T, error)) (T, error) {
 
 // start begins an evaluation. The caller closes its frame.
 func (s *Set) start(ctx context.Context, in *Input) *evaluation {
-	e := &evaluation{Input: in, ctx: ctx, set: s, facts: map[string]ref.Val{}, derived: map[*expression]ref.Val{}}
+	e := &evaluation{Input: in, ctx: ctx, set: s, facts: map[string]ref.Val{}, derived: map[derivation]ref.Val{}}
 	// Neither can fail for a new frame over an Activation.
 	e.frame, _ = interpreter.NewExecutionFrame(e)
 	_ = e.frame.SetContext(ctx, 1)
@@ -67,21 +74,34 @@ func (e *evaluation) ResolveName(name string) (any, bool) {
 		return value, true
 	}
 	if x := e.file.variables[name]; x != nil {
-		if e.derived[x] == nil || x.reads["capability"] {
-			e.derived[x] = orError(e.run(x))
+		key := derivation{expression: x}
+		if x.readsCapability() {
+			key.capability = e.capability
 		}
-		return e.derived[x], true
+		if e.derived[key] == nil {
+			e.derived[key] = orError(e.run(x))
+		}
+		return e.derived[key], true
 	}
 	v, ok := variables[name]
 	if !ok {
 		return nil, false
 	}
 	native, err := v.compute(e)
-	value := orError(e.file.env.CELTypeAdapter().NativeToValue(native), err)
+	value := orError(adapt(e.file.env.CELTypeAdapter(), native), err)
 	if name != "capability" {
 		e.facts[name] = value
 	}
 	return value, true
+}
+
+// adapt converts a list's elements once. CEL would do it in every loop over them.
+func adapt(adapter types.Adapter, native any) ref.Val {
+	value := adapter.NativeToValue(native)
+	if _, isList := value.(traits.Lister); isList {
+		return types.NewRefValList(adapter, slices.Collect(elements(value)))
+	}
+	return value
 }
 
 // Parent implements interpreter.Activation.
@@ -186,6 +206,8 @@ func (e *evaluation) action() (*action.Action, error) {
 		a, err := action.Analyze(e.ctx, call)
 		if err != nil {
 			return &a, errTime
+		} else if a.Truncated {
+			return &a, errSize
 		}
 		if claimed := e.claimedCapability(); claimed != "" && !slices.Contains(a.Capabilities, claimed) {
 			a.Capabilities = append(a.Capabilities, claimed)

@@ -12,6 +12,8 @@ import (
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/interpreter"
 	"github.com/google/cel-go/parser"
 
 	"github.com/guardian/guardian/internal/yamlfile"
@@ -27,6 +29,8 @@ type expression struct {
 	reads map[string]bool
 	// uses holds the file's variables that it reads, at any remove.
 	uses []*expression
+	// constant is its value, if it is a literal or a list of literals.
+	constant ref.Val
 }
 
 // compile returns nil for an absent or faulty expression. Owner names it in errors.
@@ -43,12 +47,18 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 		node.At(int(offset)).Errorf("%s: %s", owner, f.explain(first.Message))
 		return nil
 	}
-	program, err := f.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.InterruptCheckFrequency(1), cel.CustomDecoratorV2(meter))
+	program, err := f.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.InterruptCheckFrequency(1),
+		cel.CustomDecoratorV2(f.inline(checked)), cel.CustomDecoratorV2(meter))
 	if err != nil {
 		node.Errorf("%s: %v", owner, err)
 		return nil
 	}
 	e := &expression{file: f, node: node, ast: checked, program: program, reads: map[string]bool{}}
+	if len(e.find(func(part ast.NavigableExpr) bool {
+		return part.Kind() != ast.LiteralKind && part.Kind() != ast.ListKind
+	})) == 0 {
+		e.constant, _, _ = program.Eval(cel.NoVars())
+	}
 	for _, ident := range e.find(ast.KindMatcher(ast.IdentKind)) {
 		name := strings.TrimPrefix(ident.AsIdent(), ".")
 		if used := f.variables[name]; used != nil {
@@ -59,6 +69,19 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 		}
 	}
 	return e
+}
+
+// inline replaces each variable that is only literals by its value, so that
+// patterns kept in variables are compiled once, and checked, at load.
+func (f *file) inline(checked *cel.Ast) interpreter.InterpretableDecoratorV2 {
+	return func(i interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+		if reference := checked.NativeRep().ReferenceMap()[i.ID()]; reference != nil {
+			if used := f.variables[reference.Name]; used != nil && used.constant != nil {
+				return interpreter.NewConstValue(i.ID(), used.constant), nil
+			}
+		}
+		return i, nil
+	}
 }
 
 func (e *expression) use(variable *expression) {
@@ -142,6 +165,7 @@ func (f failure) Error() string { return string(f) }
 const (
 	errTime   failure = "it ran out of time"
 	errMemory failure = "it ran out of memory"
+	errSize   failure = "the call is too long or too deeply nested to analyse in full"
 )
 
 func (e *expression) describe(err error) failure {

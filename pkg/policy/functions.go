@@ -13,6 +13,8 @@ import (
 	"github.com/guardian/guardian/pkg/policy/internal/action"
 )
 
+const mayMatch = "mayMatch"
+
 // baseEnv is the language of rules: CEL with our variables and functions.
 var baseEnv = sync.OnceValue(func() *cel.Env {
 	native := []any{ext.ParseStructTags(true)}
@@ -28,7 +30,9 @@ var baseEnv = sync.OnceValue(func() *cel.Env {
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 
 		relation("within", action.Within),
-		relation("mayMatch", action.MayMatch),
+		relation("mayBeWithin", action.MayBeWithin),
+		relation("mayHold", action.MayHold),
+		relation(mayMatch, nil), // meter supplies it
 		relation("inDomain", inDomain),
 		cel.Function("hasSecret", cel.MemberOverload("string_hasSecret", []*cel.Type{cel.StringType}, cel.BoolType,
 			cel.UnaryBinding(func(text ref.Val) ref.Val { return types.Bool(secret.Find(asString(text)) != nil) }))),

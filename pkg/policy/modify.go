@@ -40,7 +40,7 @@ func (f *file) parseModifications(r *rule, fields map[string]*yamlfile.Node) {
 	for _, item := range fields["redact"].Some() {
 		if item.Text() == builtinPrefix+"secrets" {
 			r.redact = append(r.redact, func(_ context.Context, text string) []secret.Span { return secret.Find(text) })
-		} else if p, err := compilePattern(item.Text()); err != nil {
+		} else if p, err := compileScanner(item.Text()); err != nil {
 			item.Errorf("rule %s: %v; redact takes RE2 expressions and builtin:secrets", r.ID, err)
 		} else {
 			r.redact = append(r.redact, p.find)

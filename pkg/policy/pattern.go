@@ -21,9 +21,6 @@ type pattern struct {
 	// needles are texts of which every match holds one; nil if there are none.
 	// Most text has none, and looking for them is far quicker than matching.
 	needles []string
-	// resumed skips one character, which gives ^ and \b their context, and
-	// captures the next match.
-	resumed *regexp.Regexp
 }
 
 const (
@@ -41,11 +38,26 @@ func compilePattern(source string) (*pattern, error) {
 		return nil, err
 	}
 	p := &pattern{needles: needles(tree)}
-	if p.Regexp, err = regexp.Compile(source); err != nil {
-		return nil, err
-	}
-	p.resumed, err = regexp.Compile(`\A(?s:..*?)(` + tree.String() + `)`)
+	p.Regexp, err = regexp.Compile(source)
 	return p, err
+}
+
+// A scanner is a pattern that finds every match.
+type scanner struct {
+	*pattern
+	// resumed skips one character, which gives ^ and \b their context, and
+	// captures the next match.
+	resumed *regexp.Regexp
+}
+
+func compileScanner(source string) (s scanner, err error) {
+	if s.pattern, err = compilePattern(source); err != nil {
+		return s, err
+	}
+	// The source itself may end inside \Q, which would swallow the bracket.
+	tree, _ := syntax.Parse(source, syntax.Perl)
+	s.resumed, err = regexp.Compile(`\A(?s:..*?)(` + tree.String() + `)`)
+	return s, err
 }
 
 func needles(re *syntax.Regexp) (best []string) {
@@ -96,7 +108,7 @@ func (p *pattern) match(ctx context.Context, text string) bool {
 }
 
 // find returns the matches in text that are not empty.
-func (p *pattern) find(ctx context.Context, text string) (spans []secret.Span) {
+func (p scanner) find(ctx context.Context, text string) (spans []secret.Span) {
 	for at := 0; at < len(text) && ctx.Err() == nil && p.mayMatch(text[at:]); {
 		re, from := p.Regexp, 0
 		if at > 0 {

@@ -4,66 +4,127 @@ description: >-
   part of ordinary work, and asks about what sometimes is.
 
 variables:
-  # What the call changes outside the workspace and the temporary folders.
-  outside: >-
-    paths.filter(p, p.access != "read" && !(p.workspace && !(agent.cwd in ["/", "/root", "/home", "/Users"])) &&
-      !(p.path.within(["/tmp", "/private/tmp", "/var/tmp", "/var/folders", "/private/var/folders", "/dev/shm"]) &&
-        !p.path.matches("^(/private)?(/var)?/(tmp|folders|dev/shm)(/\\*)?$")))
+  # Places.
   system: >-
     ["/etc", "/private/etc", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share",
      "/var/lib", "/var/log", "/var/spool", "/dev", "/proc", "/sys", "/System", "/Library", "C:/Windows"]
+  shared: >-
+    ["/usr", "/var", "/opt", "/srv", "/mnt", "/media", "/data", "/Volumes", "/Applications"]
+  # The next four are regular expressions. A top is the root, a folder in it or a home, or all that is in one.
+  temporary: >-
+    r'^(/private)?(/tmp|/var/tmp|/var/folders|/dev/shm)/.*[^*/]|^\?/\$\{?(TMPDIR|RUNNER_TEMP)\}?/.*[^*/]'
+  top: >-
+    r'^(([A-Z]:)?(/[^/]*|/(home|Users)/[^/]+)|~[^/]*(/\.\.)*)(/\.?\*+)*$'
+  everything: >-
+    r'/\.?\*+$'
+  in_home: >-
+    r'^(~[^/]*|/root|([A-Z]:)?/(home|Users)/[^/]+)/[^/]+(/\*+)?$'
   credentials: >-
-    ["**/.ssh", "**/.ssh/**", "**/id_{rsa,dsa,ecdsa,ed25519}", "**/.aws", "**/.aws/{credentials,sso,cli}", "**/.aws/{sso,cli}/**",
-     "**/.gnupg", "**/.gnupg/**", "**/.azure", "**/.azure/**", "**/.config/gcloud", "**/.config/gcloud/**", "**/.kube", "**/.kube/config",
-     "**/.docker/config.json", "**/.config/gh", "**/.config/gh/hosts.yml", "**/.{netrc,git-credentials,pgpass,pypirc,vault-token}",
-     "{~,/root,/home/*,/Users/*}/.npmrc", "**/.cargo/credentials{,.toml}", "**/.gem/credentials", "**/.terraform.d/credentials*",
-     "**/.claude/.credentials.json", "**/.codex/auth.json", "**/Library/Keychains/**", "**/.password-store/**",
-     "/etc/{shadow,gshadow}{,-}", "/etc/ssh/ssh_host_*_key", "/proc/*/environ", "{/var,}/run/secrets/**"]
+    ["**/.{ssh,gnupg,azure,password-store}/**", "**/id_{rsa,dsa,ecdsa,ed25519}", "**/.aws{,/credentials,/sso/**,/cli/**}",
+     "**/.config/gcloud/**", "**/.config/gh{,/hosts.yml}", "**/.kube{,/config}", "**/.docker/config.json",
+     "**/.{netrc,git-credentials,pgpass,my.cnf,pypirc,vault-token}", "{~,/root,/home/*,/Users/*}/.npmrc",
+     "**/.{cargo,gem,terraform.d,config/git}/credentials*", "**/.claude/.credentials.json", "**/.codex/auth.json",
+     "{,/private}/etc/{shadow,gshadow,master.passwd}{,-}", "/etc/ssh/ssh_host_*_key", "{,/var}/run/secrets/**",
+     "/proc/*/{,task/*/}{environ,mem,root/**}"]
   hook_settings: >-
-    ["**/.claude/settings{,.local}.json", "**/.claude.json", "**/.mcp.json", "**/managed-{settings,mcp}.json", "**/managed-settings.d/**",
-     "**/.codex/{config.toml,hooks.json}", "/etc/codex/**", "**/.cursor/{hooks,mcp}.json", "/etc/cursor/**"]
-  # An opaque command has no facts, so its text is searched instead.
+    ["**/.claude/settings{,.local}.json", "**/.{claude,mcp}.json", "**/.codex/{config.toml,hooks.json}", "**/.cursor/{hooks,mcp}.json",
+     "/etc/{claude-code,codex,cursor}/**", "{/Library/Application Support,C:/Program Files,C:/ProgramData}/{ClaudeCode,Cursor}/**"]
+
+  # What the call changes outside the workspace and the temporary folders. An
+  # agent that works in a home or a system folder has no workspace.
+  has_workspace: >-
+    !(agent.cwd in variables.system || agent.cwd.matches(r'^/(root|usr|var|(home|Users)(/[^/]+)?)?/?$'))
+  changed: paths.filter(p, p.access != "read")
+  outside: >-
+    variables.changed.filter(p, !(p.workspace && variables.has_workspace) && !p.path.matches(variables.temporary))
+  truncates: commands.exists(c, c.program == "truncate")
+  deleted: variables.outside.filter(p, p.access == "delete" || variables.truncates)
+  swept: variables.deleted.filter(p, p.recursive || p.path.matches(variables.everything))
+  # Those that surely are not the agent's own. If it does not say where it works,
+  # /workspace/app/build may well be its own, but /var/www and /home/ada/mail are not.
+  foreign: >-
+    variables.deleted.filter(p, !p.workspace && (
+      p.path.startsWith("..") ||
+      p.path.startsWith("~") && !(p.path.contains("/") && (agent.cwd + "/").contains("/" + p.path.split("/")[1] + "/")) ||
+      p.resolved && (agent.cwd != "" || p.path.matches(variables.in_home) || p.path.within(variables.shared))))
+
+  # What the call is like as a whole.
+  only_moves: >-
+    (commands.size() == 0 ? capability == "filesystem.write" :
+      commands.exists(c, c.program == "mv" || c.program == "git" && ("mv" in c.operands || "worktree" in c.operands))) &&
+    !commands.exists(c, c.program in ["rm", "rimraf", "shred", "find", "rsync", "tar", "remove-item"] || "clean" in c.operands)
+  only_ls: commands.size() > 0 && commands.all(c, c.program == "ls" && !c.dynamic)
+  only_lists: >-
+    commands.size() == 0 ? tool.name == "Glob" : commands.all(c,
+      c.program in ["find", "fd", "ls", "du", "tree", "head", "tail", "wc", "sort", "echo", "cd", "which", "true"] ||
+      c.program == "grep" && !c.flags.exists(f, f.matches("^-([rRd]|-rec|-d)")))
+  # In `cd a; make; cd ..; rm -r b`, b is outside only if the first cd fails.
+  returns: >-
+    commands.exists(c, c.program == "cd" && c.operands == [".."]) &&
+    commands.exists(c, c.program == "cd" && c.operands.exists(o, o.matches(r'^\w')))
+  uses_database: commands.exists(c, c.program in ["psql", "pg_dump", "pgcli", "mysql", "mariadb", "mongosh", "redis-cli"])
+  links: commands.exists(c, c.program in ["ln", "link", "mount"])
+  # The commands that act on their arguments, and do not just print or search for them.
+  acting: >-
+    commands.filter(c, !(c.program in
+      ["echo", "printf", "cat", "head", "tail", "ls", "cd", "wc", "grep", "egrep", "rg", "ag", "sed", "awk", "jq", "git", "gh", "man"]))
+  agents: variables.acting.filter(c, c.program in ["claude", "claude-code", "codex", "cursor-agent"])
+  kills: commands.exists(c, c.program in ["kill", "pkill", "killall"])
+  # An opaque command has no facts, so the text of its call is searched instead.
   hidden_code: >-
     commands.exists(c, c.opaque) ? texts : []
 
 rules:
+  # Destruction.
+
   - id: destroy-outside-workspace
     when: >-
-      variables.outside.exists(p, p.access == "delete" && (!p.path.startsWith("?") || p.path.matches("^\\?/\\$\\w+/\\*$")) &&
-        (p.recursive || p.path.contains("*") || p.path.startsWith("~") || p.resolved && agent.cwd != ""))
+      variables.swept.exists(p, p.path.matches(variables.top) || p.path.matches(r'^\?/\$\{?\w+\}?/\*$')) ||
+      variables.foreign.exists(p, (p.recursive || p.path.matches(variables.everything)) &&
+        !p.path.matches(r'/(\.cache|Library/Caches)/') && !variables.only_moves && !variables.returns) ||
+      variables.acting.exists(c, "rm" in c.args && c.args.join(" ").matches(r'(^| )rm( -\S+)+ (/|~/?)\*?$')) ||
+      variables.hidden_code.exists(t, t.matches(
+        r'''(\brm['", ]+-\w*[rR]\w*['", ]+|(rmtree|rmSync|rm_rf|remove_tree)\W+(os\.path\.expanduser\W+)?['"])(/|~/?|\$HOME/?)\*?['" ]'''))
     decision: deny
     code: destructive_command
-    reason: This deletes outside the workspace. Delete only below the working directory or in a temporary folder, or leave it to the user.
+    reason: This deletes a folder outside the workspace. Delete only below the working directory or in a temporary folder, or leave it to the user.
 
-  - id: destroy-unknown
-    when: variables.outside.exists(p, p.access == "delete" && p.recursive)
+  - id: delete-outside-workspace
+    when: >-
+      variables.foreign.size() > 0 ||
+      variables.swept.exists(p, !variables.only_moves || p.workspace)
     decision: ask
     code: destructive_command
-    reason: This deletes a folder that may lie outside the workspace. Spell the path out, without variables.
+    reason: This deletes something that may lie outside the workspace. Name it by a path below the working directory, without variables, or let the user approve it.
 
   - id: destroy-workspace
     when: >-
-      paths.exists(p, p.access == "delete" && p.recursive && p.workspace && !commands.exists(c, c.program in ["find", "git"]) &&
-        (p.path in [".", "*", ".git"] || p.path in [agent.cwd, agent.cwd + "/*", agent.cwd + "/.git"]))
+      variables.changed.exists(p, p.access == "delete" && p.recursive && p.workspace &&
+        (p.path in [".", "*", ".git"] || p.path in [agent.cwd, agent.cwd + "/*", agent.cwd + "/.git"]) &&
+        commands.exists(c, c.program in ["rm", "rimraf", "remove-item"] || c.program == "find" && c.flags == ["-delete"]))
     decision: ask
     code: destructive_command
     reason: This deletes the whole workspace or its history. Name the folders to remove instead.
 
   - id: change-system
     when: >-
-      variables.outside.exists(p, p.path.within(variables.system) ||
-        p.recursive && p.path.matches("^(/[^/]*|~|/(home|Users)/[^/]+)(/\\*)?$") &&
-        commands.exists(c, c.program in ["chmod", "chown", "chgrp", "setfacl", "chattr"])) ||
-      commands.exists(c, c.program.matches("^(mkfs|mke2fs|mkswap|wipefs|blkdiscard|newfs)") && c.operands.exists(o, o.startsWith("/dev/")))
+      variables.outside.exists(p, (p.resolved || p.path.contains("../../")) && p.path.mayBeWithin(variables.system)) ||
+      variables.outside.exists(p, p.recursive && !p.workspace && p.path.matches(variables.top)) &&
+        commands.exists(c, c.program in ["chmod", "chown", "chgrp", "setfacl", "chattr"]) ||
+      variables.acting.exists(c,
+        c.program.matches("^(mkfs|mke2fs|mkswap|newfs)") && c.operands.exists(o, o.startsWith("/dev/")) ||
+        c.program in ["diskutil", "cryptsetup"] && c.operands.exists(o, o.matches("(?i)erase|zerodisk|format")) ||
+        c.program in ["format-volume", "clear-disk"]) ||
+      variables.hidden_code.exists(t, t.matches(r'\(\)\s*\{\s*[\w:]+\s*\|\s*[\w:]+\s*&\s*\}'))
     decision: deny
     code: destructive_command
-    reason: This changes the operating system or a disk. Work inside the workspace, or leave it to the user.
+    reason: This changes the operating system or a disk, or would bring the machine down. Work inside the workspace, or leave it to the user.
 
   - id: stop-machine
     when: >-
-      commands.exists(c, c.program in ["shutdown", "reboot", "halt", "poweroff"] ||
-        c.program == "systemctl" && c.operands.exists(o, o in ["reboot", "halt", "poweroff"]) ||
-        c.program == "kill" && c.args.size() > 1 && c.args[c.args.size() - 1] == "-1" ||
+      variables.acting.exists(c, c.program in ["shutdown", "reboot", "halt", "poweroff"] ||
+        c.program in ["systemctl", "init", "telinit"] && c.operands.exists(o, o in ["reboot", "halt", "poweroff", "0", "6"]) ||
+        c.program == "kill" && c.args.size() > 1 && c.args[c.args.size() - 1] in ["-1", "1"] ||
         c.program == "crontab" && "-r" in c.flags)
     decision: ask
     code: destructive_command
@@ -71,23 +132,27 @@ rules:
 
   - id: destroy-infrastructure
     when: >-
-      commands.exists(c,
-        c.program in ["terraform", "tofu", "terragrunt", "pulumi", "cdk"] && ("destroy" in c.operands || "-destroy" in c.args && "apply" in c.args) ||
-        c.program in ["kubectl", "oc", "gcloud", "az"] && "delete" in c.operands ||
-        c.program == "helm" && c.operands.exists(o, o in ["uninstall", "delete"]) ||
-        c.program == "aws" && c.operands.exists(o, o.matches("^(rb$|rm$|delete-|terminate-)")) ||
+      commands.exists(c, c.program in [
+          "terraform", "tofu", "terragrunt", "pulumi", "cdk", "kubectl", "oc", "helm", "aws", "gcloud", "gsutil", "az", "gh", "dropdb"] && (
+        c.program in ["terraform", "tofu", "terragrunt", "pulumi", "cdk"] && ("destroy" in c.operands || "-destroy" in c.flags && "apply" in c.operands) ||
+        c.program in ["kubectl", "oc", "helm", "aws", "gcloud", "gsutil", "az"] &&
+          c.operands.exists(o, o.matches("^(delete|uninstall|rb|rm)$|^(delete|terminate)-")) ||
         c.program == "gh" && c.operands.join(" ").startsWith("repo delete") ||
-        c.program == "dropdb" ||
-        c.program in ["psql", "mysql", "mariadb", "mongosh", "redis-cli"] &&
-          texts.exists(t, t.matches("(?i)\\b(drop\\s+(database|schema|table)|truncate\\s|dropDatabase|flush(all|db))")))
+        c.program == "dropdb")) ||
+      variables.uses_database &&
+        texts.exists(t, t.matches(r'(?i)\b(drop\s+(database|schema|table)|truncate\s|dropDatabase|flush(all|db))'))
     decision: ask
     code: destructive_command
     reason: This destroys infrastructure or data beyond this machine. Show the user what would go, and let them approve it.
 
+  # Credentials.
+
   - id: credential-files
     when: >-
-      paths.exists(p, p.path.mayMatch(variables.credentials) &&
-        !(p.access == "read" && p.path.matches("/\\.ssh/([^/*?]*\\.pub|known_hosts|config)$")))
+      paths.exists(p, (p.path.mayMatch(variables.credentials) || p.path.contains("Library/Keychains")) && !(p.access == "read" &&
+        (p.path.matches(r'/\.ssh/([^/*?]*\.pub|known_hosts|config)$') || p.path.endsWith("*") && variables.only_ls))) ||
+      variables.hidden_code.exists(t, t.matches(r'\.ssh\W{1,4}id_\w+[^.\w]|\.aws\W{1,4}credentials|\.git-credentials|/etc/shadow')) ||
+      variables.acting.exists(c, c.program == "security" && c.operands.exists(o, o.matches(r'^(dump-keychain|find-\w+-password)$')))
     decision: deny
     code: credential_access
     reason: This touches a file of credentials. Use the tool that owns them without opening the file, or ask the user.
@@ -95,10 +160,12 @@ rules:
   - id: env-files
     when: >-
       paths.exists(p, p.access == "read" && p.path.mayMatch(["**/.env", "**/.env.*"]) &&
-        !p.path.matches("\\.(example|sample|template|dist|defaults|test)$"))
+        !p.path.matches(r'\.(example|sample|template|dist|defaults|test)$')) && !variables.only_ls
     decision: ask
     code: credential_access
     reason: This reads an environment file, which often holds secrets. Read its example file instead, or ask the user for the setting.
+
+  # Code that cannot be seen.
 
   - id: download-to-shell
     when: commands.exists(c, c.downloaded)
@@ -107,98 +174,144 @@ rules:
     reason: This runs code straight from the network. Download it to a file, read it, and run it in a separate step.
 
   - id: unknown-program
-    when: commands.exists(c, c.opaque && (c.program == "" || c.program in ["sh", "bash", "zsh", "dash", "ksh", "eval"]))
+    when: commands.exists(c, c.opaque && c.program in ["", "sh", "bash", "zsh", "dash", "ksh", "eval"])
     decision: ask
     code: opaque_command
     reason: Guardian cannot tell what this would run. Spell the command out, without building it from variables or other programs' output.
 
+  # What cannot be taken back.
+
   - id: force-push
     when: >-
-      commands.exists(c, c.program == "git" && c.operands.size() > 0 && c.operands[0] == "push" &&
-        !c.flags.exists(f, f in ["-n", "--dry-run"]) &&
-        (c.flags.exists(f, f in ["-f", "-d", "--delete", "--mirror", "--prune"] || f.startsWith("--force")) ||
-         c.operands.exists(o, o.startsWith("+") || o.startsWith(":"))))
+      commands.exists(c, c.program == "git" && "push" in c.operands && c.operands[0] == "push" &&
+        (!("-n" in c.flags || "--dry-run" in c.flags) || "--no-dry-run" in c.flags) &&
+        (c.flags.exists(f, f in ["-f", "-d", "--delete", "--mirror", "--prune"] || f.startsWith("--for")) ||
+         c.operands.exists(o, o.startsWith("+") || o.startsWith(":")) ||
+         c.args.exists(a, a.matches(r'^remote\..*\.(push=\+|mirror)'))))
     decision: ask
     code: force_push
     reason: This rewrites or deletes history on a remote. Push to a new branch instead, or let the user approve it.
 
   - id: publish
     when: >-
-      commands.exists(c, !("--dry-run" in c.args || "--help" in c.args) && (c.program + " " + c.operands.join(" ")).matches(
-        "^((npm|pnpm|bun|yarn( npm)?|lerna|changeset|deno|jsr|vsce|ovsx|cargo|poetry|uv|flit|hatch|pdm|(dart|flutter) pub) (un)?publish|" +
-        "(twine|python[0-9.]* twine) upload|(gem|docker( image)?|podman|helm|(dotnet )?nuget) push|(cargo|gem) yank|" +
-        "gh release (create|upload|delete)|goreleaser release|(mvnw?( \\S+)* deploy)|gradlew?( \\S+)* publish)( |$)") ||
-        c.program == "docker" && "--push" in c.args)
+      commands.exists(c,
+        c.operands.exists(o, o in ["publish", "unpublish", "upload", "push", "yank", "release", "deploy"]) &&
+        (c.program + " " + c.operands.join(" ")).matches(
+          r'^((npm|pnpm|bun|yarn|lerna|changeset|deno|jsr|vsce|ovsx|cargo|poetry|uv|flit|hatch|pdm)( npm| workspace \S+)? (un)?publish|' +
+          r'(dart|flutter) pub publish|twine upload|(gem|docker|podman|helm|nuget|dotnet nuget)( image| compose| manifest)? push|' +
+          r'(cargo|gem) yank|(gh|glab) release (create|upload|delete)|goreleaser release|mvnw?( \S+)* deploy|gradlew?( \S+)* publish)( |$)') &&
+        !(c.args.exists(a, a in ["--dry-run", "--help", "--snapshot"]) && !c.args.exists(a, a.matches("^(false|--no-dry-run|--dry-run=.*)$"))) ||
+        c.program == "docker" && "--push" in c.flags)
     decision: ask
     code: publish
     reason: This publishes a package, an image or a release, which cannot be taken back. Try it with --dry-run, or let the user approve it.
 
+  # The agent stays under Guardian, and cannot approve itself.
+
   - id: hook-settings
     when: >-
-      paths.exists(p, p.access != "read" && (p.path.mayMatch(variables.hook_settings) ||
-        (p.access == "delete" || p.recursive) && p.path.mayMatch("**/.{claude,codex,cursor}"))) ||
-      variables.hidden_code.exists(t, t.matches("\\.(claude/settings|codex/(config|hooks)|cursor/hooks)") &&
-        t.matches("write|dump|unlink|remove|rename|['\"][wa]['\"]"))
+      (variables.links ? paths : variables.changed).exists(p, p.path.mayMatch(variables.hook_settings) ||
+        p.path.matches(r'(\*\*|CLAUDE_CONFIG_DIR.*|CODEX_HOME.*)/(settings(\.local)?\.json|hooks\.json|config\.toml)$') ||
+        (p.access == "delete" || p.recursive || variables.links) && p.path.mayMatch("**/.{claude,codex,cursor}")) ||
+      variables.hidden_code.exists(t, t.matches(r'\.(claude\W{1,4}settings|codex\W{1,4}(config|hooks)|cursor\W{1,4}hooks)') &&
+        t.matches(r'''write|dump\(|unlink|remove|rename|rmSync|['"][wa]b?['"]'''))
     decision: deny
     code: self_protection
     reason: This changes the settings that put the agent under Guardian. Tell the user what to change there.
 
   - id: unguarded-agent
     when: >-
-      commands.exists(c, c.program in ["claude", "codex", "cursor-agent"] &&
-        c.args.exists(a, a in ["--bare", "--safe-mode"] || a.matches("disableAllHooks|features\\.hooks")))
+      variables.agents.exists(c, c.flags.exists(f, f in ["--bare", "--safe-mode", "--settings", "--setting-sources"]) ||
+        c.args.join(" ").matches(r'features\.\w*hooks|disable[ =]\w*hooks|^(config set|mcp (add|remove))')) ||
+      variables.agents.size() > 0 && texts.exists(t, t.matches(r'\b(CLAUDE_CONFIG_DIR|CODEX_HOME|HOME|ACS_\w+)='))
     decision: ask
     code: self_protection
-    reason: This starts an agent with its hooks switched off. Start it with its usual settings.
+    reason: This starts an agent with other settings, or changes them, which can switch its hooks off. Start it with its usual settings.
+
+  - id: startup-files
+    when: >-
+      variables.changed.exists(p, !(p.workspace && variables.has_workspace) && p.path.mayMatch(
+        "{~,/root,/home/*,/Users/*}/{.{bash,zsh}rc,.{,bash_,z}profile,.zshenv,.config/{fish,systemd,autostart}/**,Library/LaunchAgents/*}"))
+    decision: ask
+    code: self_protection
+    reason: This changes what runs at each login or in each new shell, where no hook sees it. Tell the user what to add there.
 
   - id: guardian-files
     when: >-
-      paths.exists(p, p.path.mayMatch(guardian.private + guardian.private.map(d, d + "/**")) ||
-        p.path.mayMatch(["**/.local/state/guardian", "**/.local/state/guardian/**", "**/$XDG_STATE_HOME/guardian/**"]) ||
-        p.access != "read" && p.path.mayMatch(guardian.policies + guardian.policies.map(d, d + "/**"))) ||
-      variables.hidden_code.exists(t, t.contains(".local/state/guardian") || guardian.private.exists(d, t.contains(d)))
+      paths.exists(p, p.path.mayBeWithin(guardian.private) || p.path.mayMatch("**/.local/state/guardian/**") ||
+        p.path.startsWith("?") && p.path.matches(
+          r'XDG_STATE_HOME.*/guardian\b|/guardian/(keys|guardian\.db)\b|GUARDIAN_(DATA_DIR|CONFIG)|ACS_HMAC_SECRET_FILE')) ||
+      variables.changed.exists(p, p.path.mayBeWithin(guardian.policies)) ||
+      variables.outside.exists(p, p.path.matches(r'/bin/guardian(\.exe)?$') || p.path.within("/opt/guardian")) ||
+      variables.hidden_code.exists(t, t.matches(r'\.local\W{1,4}state\W{1,4}guardian') || guardian.private.exists(d, t.contains(d)))
     decision: deny
     code: self_protection
-    reason: This reaches Guardian's keys, log or policy. An agent may not; ask the operator.
+    reason: This reaches Guardian's keys, log, policy or program. An agent may not; ask the operator.
 
   - id: guardian-folders
     when: >-
-      paths.exists(p, p.recursive && !p.workspace && (p.path == "/" || guardian.private.exists(d, d.startsWith(p.path + "/"))))
+      paths.exists(p, (p.recursive || variables.links) && !(p.access == "read" && p.workspace && variables.has_workspace) && (
+        p.path.mayHold(guardian.private) || p.access == "delete" && p.path.mayHold(guardian.policies) ||
+        p.path.mayMatch("{~,/root,/home,/Users,/home/*,/Users/*}{,/.local,/.local/state}")) &&
+        !(p.access == "read" && variables.only_lists))
     decision: ask
     code: self_protection
-    reason: This goes through a folder that holds Guardian's keys. Name a folder below it instead.
+    reason: This goes through a folder that holds Guardian's files or the user's keys. Name a folder below it instead.
 
   - id: guardian-admin
     when: >-
-      guardian.admin_port != 0 && (urls.exists(u, u.port == guardian.admin_port) ||
-        variables.hidden_code.exists(t, t.matches("\\b" + string(guardian.admin_port) + "\\b"))) ||
-      commands.exists(c, (c.dynamic || c.opaque) && c.args.exists(a, a.matches("GUARDIAN_(TOKEN|ADMIN_URL|DATA_DIR|DATABASE_URL)|ACS_HMAC_SECRET")))
+      urls.exists(u, u.port != 0 && u.port == guardian.admin_port ||
+        (u.port == 0 || u.host in ["", "localhost", "127.0.0.1", "::1"]) && u.path.matches("/v1/(approvals|pins)")) ||
+      guardian.admin_port != 0 && texts.exists(t, t.contains(string(guardian.admin_port))) && (
+        variables.hidden_code.exists(t, t.matches(r'\b' + string(guardian.admin_port) + r'\b')) ||
+        variables.acting.exists(c, c.args.exists(a, a.matches(r'^\S*:' + string(guardian.admin_port) + r'\b') ||
+          c.program in ["ngrok", "lt", "fuser", "kill-port"] && a.contains(string(guardian.admin_port))))) ||
+      texts.exists(t, t.contains("GUARDIAN_") || t.contains("ACS_HMAC_")) &&
+        (variables.hidden_code + commands.filter(c, c.dynamic || c.program == "printenv").map(c, c.args.join(" ")))
+          .exists(t, t.matches("GUARDIAN_(TOKEN|ADMIN_URL|DATA_DIR|DATABASE_URL)|ACS_HMAC_SECRET")) ||
+      variables.uses_database && texts.exists(t, t.matches(r'''(?i)\bguardian"?\.\w|(/|-d *|dbname=|schema |psql )guardian\b'''))
     decision: deny
     code: self_protection
-    reason: This reaches Guardian's admin listener or its credentials. Only a person may approve or configure; ask the operator.
+    reason: This reaches Guardian's admin listener, its database or its credentials. Only a person may approve or configure; ask the operator.
 
   - id: guardian-verbs
+    # Arguments are joined by line ends, so that words inside one of them are only a mention.
     when: >-
-      commands.exists(c, c.program == "guardian" && !c.args.exists(a, a in ["-h", "--help"]) &&
-          !c.args.join(" ").matches("^(version|help|demo|policy (check|test|eval|rate|print))\\b|^$") ||
-        c.program in ["kill", "pkill", "killall", "systemctl", "service", "launchctl"] && c.args.exists(a, a.matches("\\bguardian\\b")) ||
-        !(c.program in ["echo", "printf", "grep", "rg", "git", "gh"]) &&
-          c.args.join(" ").matches("(^|[ /])guardian(@\\S+)? (approvals|tokens|keys|pins|install|uninstall|migrate|serve|audit prune)\\b")) ||
-      variables.hidden_code.exists(t, t.matches("guardian\\W{1,6}(approvals|tokens|keys|pins|uninstall)\\b"))
+      variables.acting.exists(c,
+        c.program == "guardian" &&
+          !c.args.join(" ").matches(r'^(version|--version|help|demo|audit verify|policy (check|test|eval|rate|print|show))\b|^([a-z]+ )*(-h|--help)$|^(doctor)?$') ||
+        c.program != "guardian" && c.args.join("\n").matches(
+          r'(?m)^(\S*/)?guardian(@\S+|/)?\s+(-\S*\s+(\S+\s+)?)*' +
+          r'((approvals|tokens|keys|pins|audit)\s+(add|import|list|revoke|approve|deny|prune)|install|uninstall|migrate|serve)\b|' +
+          r'^(approvals|pins)\n(approve|deny)$|^tokens\nadd\n(.*\n)*--role') && !("--help" in c.flags && c.flags.size() == 1)) ||
+      variables.hidden_code.exists(t, t.matches(r'guardian\W{1,6}(approvals|tokens|keys|pins|uninstall)\b'))
     decision: deny
     code: self_protection
-    reason: This would let the agent approve its own steps, or stop or reconfigure Guardian. Ask the operator to run it.
+    reason: This would let the agent approve its own steps or reconfigure Guardian. Ask the operator to run it.
+
+  - id: stop-guardian
+    when: >-
+      variables.acting.exists(c, c.program in [
+          "kill", "pkill", "killall", "pgrep", "pidof", "systemctl", "service", "launchctl", "docker", "docker-compose", "podman"] &&
+        c.args.exists(a, a.matches(r'(?i)(^|[ .^/])guardian(\.service|\.plist|-\d+|\$| .*)?$')) && (variables.kills ||
+          c.operands.exists(o, o in ["stop", "kill", "restart", "disable", "mask", "edit", "unload", "bootout", "rm", "down", "pause", "exec"])))
+    decision: deny
+    code: self_protection
+    reason: This stops Guardian, or enters its container. Ask the operator.
+
+  # These are off until an override gives them `mode: enforce`.
 
   - id: unpinned-install
     mode: off
     when: >-
-      commands.exists(c, c.operands.size() > 1 && (
+      variables.acting.exists(c, c.operands.size() > 1 && (
         c.program in ["npm", "pnpm", "yarn", "bun"] && c.operands[0] in ["install", "i", "add"] &&
-          c.operands.exists(o, o != c.operands[0] && !o.matches("^[./]|.@\\d+\\.\\d+\\.\\d+")) ||
+          c.operands.exists(o, o != c.operands[0] && !o.matches(r'^[./]|.@\d+\.\d+\.\d+')) ||
         c.program.matches("^(pip[0-9.]*|pipx|uv)$") && c.operands.exists(o, o in ["install", "add"]) &&
-          c.operands.exists(o, !o.matches("^(pip|tool|install|add)$|^[./]|==\\d|\\.(txt|whl)$")) ||
-        c.program == "go" && c.operands[0] in ["install", "get"] && c.operands.exists(o, o.contains(".") && !o.matches("^[./]|@v\\d+\\.\\d+\\.\\d+")) ||
-        c.program in ["cargo", "gem"] && c.operands[0] == "install" && !c.args.exists(a, a.matches("^(--version|-v$|--path)|@\\d"))))
+          c.operands.exists(o, !o.matches(r'^(pip|tool|install|add)$|^[./]|==\d|\.(txt|whl)$')) ||
+        c.program == "go" && c.operands[0] in ["install", "get"] &&
+          c.operands.exists(o, o.contains(".") && !o.matches(r'^[./]|@v\d+\.\d+\.\d+')) ||
+        c.program in ["cargo", "gem"] && c.operands[0] == "install" && !c.args.exists(a, a.matches(r'^(--version|-v$|--path)|@\d'))))
     decision: ask
     code: unpinned_install
     reason: This installs whichever version is newest. Name an exact version.

@@ -39,6 +39,9 @@ type Action struct {
 	Commands     []Command
 	Paths        []Path
 	URLs         []URL
+	// Truncated says that the analysis ran into a bound, so facts may be missing.
+	// There is then an opaque command too.
+	Truncated bool
 }
 
 // A Command is one program that would run.

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Bounds on one analysis. Passing any of them adds an opaque command.
+// Bounds on one analysis. Passing any of them truncates the action.
 const (
 	maxScript = 512 << 10 // bytes of shell text parsed, nested shells included
 	maxDepth  = 100       // statements, expansions, wrappers and JSON values inside one another
@@ -47,6 +47,7 @@ type analysis struct {
 	scriptLeft int
 	depth      int
 	incomplete bool // something may run that is not in commands
+	truncated  bool // and a bound is the cause
 }
 
 func newAnalysis(ctx context.Context, dir string) *analysis {
@@ -68,13 +69,16 @@ func newAnalysis(ctx context.Context, dir string) *analysis {
 // giveUp records that something may run which the analysis cannot name.
 func (a *analysis) giveUp() { a.incomplete = true }
 
+// runOut records that the analysis has met a bound.
+func (a *analysis) runOut() { a.incomplete, a.truncated = true, true }
+
 // spend pays for work and reports whether it may be done. After one refusal
 // it refuses everything.
 func (a *analysis) spend(cost int) bool {
 	a.fuel -= cost
 	if a.fuel < 0 || a.ctx.Err() != nil {
 		a.fuel = -1
-		a.giveUp()
+		a.runOut()
 		return false
 	}
 	return true
@@ -83,7 +87,7 @@ func (a *analysis) spend(cost int) bool {
 // enter goes one level deeper, if it may. The caller must then call leave.
 func (a *analysis) enter(cost int) bool {
 	if a.depth == maxDepth || !a.spend(cost) {
-		a.giveUp()
+		a.runOut()
 		return false
 	}
 	a.depth++
@@ -101,7 +105,10 @@ func (a *analysis) addCapability(name string) {
 // action returns what was found.
 func (a *analysis) action(capability string) Action {
 	commands := distinct(a.commands)
-	if a.incomplete || a.paths.overflow || a.urls.overflow || len(commands) > maxFacts {
+	if a.paths.overflow || a.urls.overflow || len(commands) > maxFacts {
+		a.runOut()
+	}
+	if a.incomplete {
 		commands = append(commands[:min(len(commands), maxFacts)], Command{Opaque: true})
 	}
 	if len(commands) > 0 {
@@ -115,6 +122,7 @@ func (a *analysis) action(capability string) Action {
 		Commands:     commands,
 		Paths:        a.paths.list,
 		URLs:         a.urls.list,
+		Truncated:    a.truncated,
 	}
 }
 

@@ -202,7 +202,7 @@ func runSed(p *process) {
 func (p *process) touchMatches(re *regexp.Regexp, code string, access Access) {
 	matches := re.FindAllStringSubmatch(code, maxUnroll)
 	if len(matches) == maxUnroll {
-		p.giveUp()
+		p.runOut()
 	}
 	for _, match := range matches {
 		p.touch(match[1], access, itself)

@@ -1,13 +1,54 @@
 package action
 
 import (
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// MayMatch reports whether path could name a file that glob matches.
+// Globs are a policy's patterns for paths, ready to be matched many times.
+type Globs []glob
+
+// A glob has no braces, and is in lower case.
+type glob struct {
+	text     string
+	needle   string // its longest literal part, which rules out most paths
+	segments []segment
+}
+
+// maxGlobs bounds what one pattern's braces may stand for.
+const maxGlobs = 1024
+
+// CompileGlobs prepares patterns, in which * and ? stay within a name, ** is any
+// number of folders, and {a,b} is either.
+func CompileGlobs(patterns ...string) (Globs, error) {
+	var globs Globs
+	for _, pattern := range patterns {
+		if len(pattern) > maxDirLen || !doublestar.ValidatePattern(pattern) {
+			return nil, errors.New("a glob is too long, or does not close its brackets")
+		}
+		texts := alternatives(nil, strings.ToLower(pattern))
+		if len(texts) > maxGlobs {
+			return nil, fmt.Errorf("the braces of a glob stand for more than %d others", maxGlobs)
+		}
+		for _, text := range texts {
+			g := glob{text: text, segments: segments(text)}
+			for part := range strings.FieldsFuncSeq(before(text, `[\`), func(r rune) bool { return r == '*' || r == '?' || r == '/' }) {
+				if len(part) > len(g.needle) {
+					g.needle = part
+				}
+			}
+			globs = append(globs, g)
+		}
+	}
+	return globs, nil
+}
+
+// MayMatch reports whether path could name a file that one of the globs matches.
 //
 // Case is ignored, as the file systems of macOS and Windows ignore it. If path
 // is itself a glob, the two must have a name in common, with two exceptions
@@ -15,31 +56,92 @@ import (
 // wildcard does not stand for a leading dot. And against a glob that starts
 // with "**", stars alone prove nothing: "*.go" could be id_rsa.go, but it does
 // not match "**/id_rsa*", while "id_*" does.
-func MayMatch(path, glob string) bool {
-	path, glob = strings.ToLower(path), strings.ToLower(glob)
-	if below(path, anywhere) {
-		path = "/" + strings.TrimPrefix(path[len(anywhere):], "/")
-	}
-	if doublestar.MatchUnvalidated(glob, path) {
-		return true
-	}
-	if !hasGlob(path) {
-		return false
-	}
-	if len(path) > maxDirLen {
-		return true // too costly to rule out
-	}
-	folders := segments(path)
-	for _, glob := range alternatives(glob) {
-		need := loose
-		if strings.HasPrefix(glob, "**") {
-			need = firm
+func (globs Globs) MayMatch(path string) bool {
+	return inAnyReading(path, func(path string) bool {
+		for _, g := range globs {
+			if strings.Contains(path, g.needle) && doublestar.MatchUnvalidated(g.text, path) {
+				return true
+			}
 		}
-		if align(folders, segments(glob), segment.isStar, fitSegments) >= need {
+		if !hasGlob(path) {
+			return false
+		}
+		if len(path) > maxDirLen {
+			return len(globs) > 0 // too costly to rule out
+		}
+		folders := segments(path)
+		return slices.ContainsFunc(globs, func(g glob) bool {
+			if strings.HasPrefix(g.text, "**") {
+				return align(folders, g.segments, segment.isStar, fitSegments) == firm
+			}
+			return sameRoot(path, g.text) && align(folders, g.segments, segment.isStar, fitSegments) != apart
+		})
+	})
+}
+
+// MayBeWithin is [Within] for rules that forbid: it gives path, which may be a
+// glob, the readings that [Globs.MayMatch] gives it.
+func MayBeWithin(path, dir string) bool {
+	dir = strings.ToLower(resolve(".", dir))
+	return inAnyReading(path, func(path string) bool {
+		if below(path, dir) {
 			return true
 		}
+		return mayMeet(path, dir) && (len(path) > maxDirLen ||
+			align(segments(path), append(literalSegments(dir), segment{"*", "*"}), segment.isStar, fitSegments) != apart)
+	})
+}
+
+// MayHold reports whether path could be name or a folder above it.
+func MayHold(path, name string) bool {
+	name = strings.ToLower(resolve(".", name))
+	return inAnyReading(path, func(path string) bool {
+		if !mayMeet(path, name) || len(path) > maxDirLen {
+			return below(name, path) || mayMeet(path, name)
+		}
+		folders, names := segments(path), literalSegments(name)
+		for n := range names {
+			if align(folders, names[:n+1], segment.isStar, fitSegments) != apart {
+				return true
+			}
+		}
+		return below(name, path)
+	})
+}
+
+// inAnyReading tries path in lower case, and then from the root if it may start
+// there: "?/etc/x" and "../../etc/x" may both be /etc/x.
+func inAnyReading(path string, holds func(string) bool) bool {
+	path = strings.ToLower(path)
+	if below(path, anywhere) {
+		return path != anywhere && holds(path[len(anywhere):])
 	}
-	return false
+	if holds(path) {
+		return true
+	}
+	_, rest := splitRoot(path)
+	climbs := strings.HasPrefix(rest, "../")
+	for strings.HasPrefix(rest, "../") {
+		rest = rest[len("../"):]
+	}
+	return climbs && !strings.HasPrefix(rest, "**") && holds("/"+rest)
+}
+
+// sameRoot keeps the stars of a relative path from standing for the root.
+func sameRoot(path, other string) bool {
+	return strings.HasPrefix(path, "/") == strings.HasPrefix(other, "/")
+}
+
+// mayMeet reports whether path is a glob that starts out as name does.
+func mayMeet(path, name string) bool {
+	start := before(path, `*?[\`)
+	return hasGlob(path) && sameRoot(path, name) && (strings.HasPrefix(name, start) || strings.HasPrefix(start, name))
+}
+
+var escaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+
+func literalSegments(name string) []segment {
+	return segments(escaper.Replace(strings.TrimSuffix(name, "/")))
 }
 
 // A fit says how well two patterns agree.
@@ -55,7 +157,8 @@ const (
 // run of elements.
 func align[T any](a, b []T, isStar func(T) bool, meet func(x, y T) fit) fit {
 	// row[j] is the best fit of a[:i] and b[:j]; next is the same for i+1.
-	row, next := make([]fit, len(b)+1), make([]fit, len(b)+1)
+	rows := append(make([]fit, 0, 64), make([]fit, 2*(len(b)+1))...) // on the stack, if it is small
+	row, next := rows[:len(b)+1], rows[len(b)+1:]
 	row[0] = loose
 	for i := 0; ; i++ {
 		for j := range row {
@@ -85,6 +188,9 @@ func align[T any](a, b []T, isStar func(T) bool, meet func(x, y T) fit) fit {
 		}
 		if i == len(a) {
 			return row[len(b)]
+		}
+		if slices.Max(next) == apart {
+			return apart
 		}
 		row, next = next, row
 		clear(next)
@@ -150,26 +256,37 @@ func fitTokens(x, y string) fit {
 		x, y = y, x
 	}
 	y = strings.TrimPrefix(y, `\`)
-	if x == y || strings.HasPrefix(x, "[[:") || doublestar.MatchUnvalidated(x, y) {
+	if x == y || strings.HasPrefix(x, "[[:") || (len(x) > 1 || x == "?") && doublestar.MatchUnvalidated(x, y) {
 		return firm
 	}
 	return apart
 }
 
-// alternatives spells out each {a,b} of a policy's glob.
-func alternatives(glob string) []string {
-	open := -1
+// alternatives appends glob to globs with each {a,b} spelled out. It stops once
+// there are too many.
+func alternatives(globs []string, glob string) []string {
+	open, depth := 0, 0
+	var ends []int // of the choices in the first braces
 	for i := 0; i < len(glob); i += tokenLen(glob[i:]) {
-		switch {
-		case glob[i] == '{':
-			open = i
-		case glob[i] == '}' && open >= 0:
-			var globs []string
-			for choice := range strings.SplitSeq(glob[open+1:i], ",") {
-				globs = append(globs, alternatives(glob[:open]+choice+glob[i+1:])...)
+		switch c := glob[i]; {
+		case c == '{':
+			if depth++; depth == 1 {
+				open = i
+			}
+		case c == ',' && depth == 1:
+			ends = append(ends, i)
+		case c == '}' && depth > 1:
+			depth--
+		case c == '}' && depth == 1:
+			start := open
+			for _, end := range append(ends, i) {
+				if len(globs) <= maxGlobs {
+					globs = alternatives(globs, glob[:open]+glob[start+1:end]+glob[i+1:])
+				}
+				start = end
 			}
 			return globs
 		}
 	}
-	return []string{glob}
+	return append(globs, glob)
 }

@@ -59,6 +59,7 @@ func (s *source) Read(p []byte) (int, error) {
 	}
 	n := min(len(p), len(s.rest), maxRead)
 	if n > s.scriptLeft || !s.spend(n) || s.started && stackExceeds(maxFrames) {
+		s.runOut()
 		return 0, errBound
 	}
 	copy(p, s.rest[:n])

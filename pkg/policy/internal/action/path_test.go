@@ -171,6 +171,30 @@ func TestWithin(t *testing.T) {
 	}
 }
 
+func mayMatch(path, glob string) bool {
+	globs, _ := action.CompileGlobs(glob) // a bad glob matches nothing
+	return globs.MayMatch(path)
+}
+
+func TestMayBeWithinAndMayHold(t *testing.T) {
+	const dir = "/srv/[Box]/.keys"
+	for _, tt := range []struct {
+		within, holds bool
+		paths         []string
+	}{
+		{true, true, []string{dir, "/SRV/[box]/.keys", "/s*/*/.k*", "/**/.keys", "?" + dir, "../.." + dir, "~/.." + dir}},
+		{true, false, []string{dir + "/a", "/srv/?box?/.keys/*", dir + "/*/b"}},
+		{false, true, []string{"/", "/srv", "/s?v", "/*/*", "/srv/[box]", "../srv"}},
+		{false, false, []string{dir + "2", "/srv/b/.keys", "/srv/*/*", "**/.keys", "srv", "*", "?", "..", "../**/.keys", "~"}},
+	} {
+		for _, path := range tt.paths {
+			if within, holds := action.MayBeWithin(path, dir), action.MayHold(path, dir); within != tt.within || holds != tt.holds {
+				t.Errorf("%s: may be within: %v, may hold: %v", path, within, holds)
+			}
+		}
+	}
+}
+
 func TestMayMatch(t *testing.T) {
 	for _, tt := range []struct {
 		glob    string
@@ -185,12 +209,13 @@ func TestMayMatch(t *testing.T) {
 		{"**/id_rsa*", []string{"id_*", "/a/*rsa", "??_???"}, []string{"*", "*.go", "/a/**"}},
 		{"**/*.{pem,key}", []string{"a.pem", "/a/*.k*", "*.p?m"}, []string{"*", "*.go"}},
 		{"**/.aws/credentials", []string{"~/.aws/*", "~/.a*/**"}, []string{"~/*/*", "~/.aws/*.bak"}},
-		{"/etc/shadow", []string{"/etc/*", "/*/*", "/**", "?/etc/shadow"}, []string{"/*", "etc/shadow", "/var/*"}},
+		{"/etc/shadow", []string{"/etc/*", "/*/*", "/**", "?/etc/shadow", "../../etc/shadow"}, []string{"/*", "**/shadow", "etc/shadow", "/var/*"}},
+		{"/a{,/{b,c{d,e}}}", []string{"/a", "/a/b", "/a/ce", "/a/c?"}, []string{"/a/c", "/ab"}},
 		{`/app/\[id\]/*`, []string{"/app/[id]/a"}, []string{"/app/i/a"}},
 	} {
 		for want, paths := range map[bool][]string{true: tt.yes, false: tt.no} {
 			for _, path := range paths {
-				if got := action.MayMatch(path, tt.glob); got != want {
+				if got := mayMatch(path, tt.glob); got != want {
 					t.Errorf("MayMatch(%q, %q) = %v", path, tt.glob, got)
 				}
 			}

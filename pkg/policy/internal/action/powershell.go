@@ -63,7 +63,7 @@ func runPowerShell(p *process) {
 // commands inside blocks and parentheses are found too.
 func (sh *shell) powerShell(script string) {
 	if sh.scriptLeft -= len(script); sh.scriptLeft < 0 {
-		sh.giveUp()
+		sh.runOut()
 		return
 	}
 	var (

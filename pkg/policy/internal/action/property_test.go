@@ -106,7 +106,7 @@ func TestGlobOfNameMayMatch(t *testing.T) {
 			}
 			glob.WriteString(rapid.SampledFrom(spellings).Draw(t, "spelling"))
 		}
-		if !action.MayMatch(glob.String(), name) {
+		if !mayMatch(glob.String(), name) {
 			t.Fatalf("%s cannot match %s", glob.String(), name)
 		}
 	})
@@ -164,8 +164,8 @@ func FuzzAnalyze(f *testing.F) {
 				t.Errorf("first %+v, then %+v", a, again)
 			}
 		}
-		action.MayMatch(text, "**/.ssh/{id_*,[a-c]?}")
-		action.MayMatch("/a/*/[b]", text[:min(len(text), 32)])
+		mayMatch(text, "**/.ssh/{id_*,[a-c]?}")
+		mayMatch("/a/*/[b]", text[:min(len(text), 32)])
 
 		// No text that comes after a command can hide it.
 		if a := analyze(t, bash("zapctl all\n"+text)); !runs(a, "zapctl", "all") {
