@@ -120,9 +120,10 @@ func (g *Guardian) Open() *Session {
 // Records returns what is stored of a session, or stops the test.
 func (g *Guardian) Records(s *Session) (records []auditchain.Record) {
 	g.t.Helper()
-	for row, err := range g.Store.Since(context.Background(), s.ID, 1) {
-		check(g.t, err)
-		records = append(records, row.Record)
+	for row, err := range g.Store.BySession(context.Background()) {
+		if check(g.t, err); row.SessionID == s.ID {
+			records = append(records, row.Record)
+		}
 	}
 	return records
 }
