@@ -83,7 +83,7 @@ func TestLongSessionIsLoadedFromItsSnapshot(t *testing.T) {
 		for range 1010 {
 			s.Call("read", "{}").Want(acs.Allow)
 		}
-		db := storetest.SQL(t, at)
+		db := storetest.Tamper(t, at)
 		for deadline := time.Now().Add(time.Minute); len(storetest.Column(t, db, `SELECT seq FROM snapshots`)) == 0; time.Sleep(10 * time.Millisecond) {
 			if time.Now().After(deadline) {
 				t.Fatal("no snapshot was saved")
@@ -108,7 +108,7 @@ func TestLongSessionIsLoadedFromItsSnapshot(t *testing.T) {
 
 func TestStoreRestoredToAnEarlierStateIsFollowed(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, at store.Location) {
-		g, db := guardiantest.Start(t, at, counting), storetest.SQL(t, at)
+		g, db := guardiantest.Start(t, at, counting), storetest.Tamper(t, at)
 		s := g.Open()
 		s.Call("read", "{}").Want(acs.Allow)
 		s.Call("read", "{}").Want(acs.Allow)
