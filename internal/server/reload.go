@@ -68,7 +68,8 @@ func (r *reloader) reload(ctx context.Context, g *guardian.Guardian) (settled bo
 		r.log.Error("certificate reload failed; the last good one stays", "cause", err)
 	}
 	set, err := policy.Load(r.settings.Policy...)
-	if settled = err != nil; err == nil {
+	settled = err != nil // a fault in the files lasts until they change; one of the store may pass
+	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, guardian.Timeout)
 		defer cancel()
 		err = g.SetPolicy(ctx, set)

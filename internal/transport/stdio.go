@@ -27,24 +27,28 @@ func Stdio(ctx context.Context, g *guardian.Guardian, in io.Reader, out io.Write
 	conn := jsonrpc2.NewConn(context.WithoutCancel(ctx), stream, stream, jsonrpc2.SetLogger(silent{}))
 	defer conn.Close()
 
-	for {
-		var f frame
-		select {
-		case f = <-stream.frames:
-		default:
-			select {
-			case f = <-stream.frames:
-			case <-ctx.Done():
-				return nil
-			}
-		}
+	answer := func(f frame) error {
 		if errors.Is(f.end, io.EOF) {
-			return nil
+			return f.end
 		}
-		if err := errors.Join(stream.WriteObject(f.answer(ctx, g)), f.end); err != nil {
-			return err
+		return errors.Join(stream.WriteObject(f.answer(ctx, g)), f.end)
+	}
+	var err error
+	for err == nil && ctx.Err() == nil {
+		select {
+		case f := <-stream.frames:
+			err = answer(f)
+		case <-ctx.Done():
 		}
 	}
+	// Only those that wait now, or a client that keeps sending keeps us running.
+	for waiting := len(stream.frames); err == nil && waiting > 0; waiting-- {
+		err = answer(<-stream.frames)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 // A frame is a message, or the reason why there is none.
@@ -137,7 +141,7 @@ func (s *frameStream) readHeader() (size int64, err error) {
 	size = -1
 	for lines := 0; lines < maxLines; {
 		raw, err := s.in.ReadSlice('\n')
-		line := strings.TrimSpace(string(raw))
+		line := strings.TrimSpace(strings.TrimPrefix(string(raw), "\uFEFF"))
 		name, value, isHeader := strings.Cut(line, ":")
 		switch {
 		case errors.Is(err, io.EOF) && lines == 0 && line == "":
@@ -151,9 +155,11 @@ func (s *frameStream) readHeader() (size int64, err error) {
 		case !isHeader || strings.ContainsAny(name, "{["):
 			return 0, errFraming
 		case strings.EqualFold(name, "Content-Length"):
-			if size, err = strconv.ParseInt(strings.TrimSpace(value), 10, 64); err != nil {
+			n, err := strconv.ParseUint(strings.TrimSpace(value), 10, 63)
+			if err != nil || size >= 0 {
 				return 0, errFraming
 			}
+			size = int64(n)
 		}
 		lines++
 	}
