@@ -95,6 +95,7 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 		keysCommand(config),
 		auditCommand(config),
 		migrateCommand(config),
+		readyCommand(config),
 		versionCommand(),
 	)
 	root.Example = "  guardian demo\n  guardian serve\n  guardian send --tool Bash --arg command='rm -rf /'"

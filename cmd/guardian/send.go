@@ -2,10 +2,16 @@ package main
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"net/url"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,8 +22,12 @@ import (
 // clientFlags say which Guardian a verb talks to, and with which key.
 type clientFlags struct{ url, key string }
 
-func (c *clientFlags) bind(cmd *cobra.Command) {
+func (c *clientFlags) bindURL(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&c.url, "url", "", "the Guardian's `URL` (default: ACS_GUARDIAN_URL, else where serve listens)")
+}
+
+func (c *clientFlags) bind(cmd *cobra.Command) {
+	c.bindURL(cmd)
 	cmd.Flags().StringVar(&c.key, "key", "", "sign with the key of this `id` from the data folder")
 }
 
@@ -26,7 +36,49 @@ func (c *clientFlags) client(config *settings.Settings) (*acs.Client, error) {
 	if err != nil {
 		return nil, badInput(err)
 	}
-	return &acs.Client{URL: cmp.Or(c.url, os.Getenv("ACS_GUARDIAN_URL"), config.URL(config.Listen)+"/acs"), Key: key.Wire()}, nil
+	endpoint, transport, err := c.endpoint(config)
+	if err != nil {
+		return nil, err
+	}
+	return &acs.Client{URL: endpoint.String(), Transport: transport, Key: key.Wire()}, nil
+}
+
+// endpoint returns where the Guardian is, and what carries requests there.
+func (c *clientFlags) endpoint(config *settings.Settings) (*url.URL, http.RoundTripper, error) {
+	given := cmp.Or(c.url, strings.TrimSpace(os.Getenv("ACS_GUARDIAN_URL")))
+	endpoint, err := url.Parse(cmp.Or(given, config.URL(config.Listen)+"/acs"))
+	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+		return nil, nil, usagef("write --url or ACS_GUARDIAN_URL as http://HOST:PORT/acs or https://HOST:PORT/acs")
+	}
+	if given != "" || config.TLSCert == "" {
+		return endpoint, http.DefaultTransport, nil
+	}
+	transport, err := trusting(config.TLSCert)
+	return endpoint, transport, badInput(err)
+}
+
+// trusting returns a transport that takes the certificate in a file for good at
+// any address. A server's own certificate seldom names its loopback address.
+func trusting(file string) (http.RoundTripper, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		cert, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			continue // the file may hold the key too
+		}
+		trust := &tls.Config{RootCAs: x509.NewCertPool()}
+		trust.RootCAs.AddCert(cert)
+		if len(cert.DNSNames) > 0 {
+			trust.ServerName = cert.DNSNames[0]
+		} else if len(cert.IPAddresses) > 0 {
+			trust.ServerName = cert.IPAddresses[0].String()
+		}
+		return &http.Transport{TLSClientConfig: trust}, nil
+	}
+	return nil, fmt.Errorf("%s must hold a certificate, in PEM", file)
 }
 
 // withRemedy adds one to a failure to connect.
@@ -60,7 +112,11 @@ func sendCommand(config *settings.Settings) *cobra.Command {
 			return err
 		}
 		client.Metadata = map[string]any{"agent_id": message.Metadata["agent_id"]}
-		session, err := client.Open(cmd.Context(), *sessionID, acs.ClientHello{})
+		var offer acs.ClientHello
+		if _, version := acs.SplitMCP(message.Method); version != "" {
+			offer.WrappedProtocols = []acs.WrappedProtocol{{Protocol: "MCP", Version: version}}
+		}
+		session, err := client.Open(cmd.Context(), *sessionID, offer)
 		if err != nil {
 			return withRemedy(err)
 		}

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/guardian/guardian/internal/yamlfile"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -94,6 +96,9 @@ func (s *stepFlags) fromFile() (acs.Message, error) {
 		return acs.Message{}, fmt.Errorf(`%s: write the step as {"method": "steps/userMessage", "payload": {...}}, or name its hook with --hook`, s.file)
 	}
 	if !strings.Contains(method, "/") {
+		if hooks := acs.Hooks(); !slices.Contains(hooks, acs.Hook(method)) {
+			return acs.Message{}, fmt.Errorf("there is no hook %q; %s", method, yamlfile.Suggest(method, hooks))
+		}
 		method = acs.Hook(method).Method()
 	}
 	m := acs.Message{Method: method, Payload: payload, Metadata: map[string]any{}}
