@@ -19,6 +19,7 @@ type outcome struct {
 
 	receipt auditchain.Receipt // the part that only the decider knows
 	change  change
+	claims  []store.Claim
 }
 
 // decideAndRecord takes the session's turn, decides, and returns the answer
@@ -61,7 +62,7 @@ func (g *Guardian) attempt(ctx context.Context, s *session, r *request, payload 
 	if err != nil {
 		return nil, err
 	}
-	switch err := g.sessions.append(ctx, s, record); {
+	switch err := g.sessions.append(ctx, s, record, o.claims); {
 	case errors.Is(err, store.ErrReplay):
 		return replayed(), nil
 	case err != nil:
@@ -86,7 +87,7 @@ func (g *Guardian) decide(ctx context.Context, s *state, r *request) (*outcome, 
 		return &outcome{refusal: refusal}, nil
 	}
 
-	j := &judgement{g: g, request: r, session: s}
+	j := &judgement{g: g, request: r, session: s, policy: g.Policy()}
 	var err error
 	if j.step, err = r.Step(); err != nil {
 		refusal := asRefusal(err)
@@ -96,6 +97,11 @@ func (g *Guardian) decide(ctx context.Context, s *state, r *request) (*outcome, 
 		j.step = &acs.Step{Hook: acs.MCP}
 		return j.object(objection{refusal.Data.Reason, "The wrapped MCP message is malformed: " + refusal.Data.Message + "."}), nil
 	}
+	if s.Terms.Labelled {
+		if refusal := unlabelled(j.step); refusal != nil {
+			return &outcome{refusal: refusal}, nil
+		}
+	}
 
 	var o *outcome
 	err = guard(func() (err error) {
@@ -104,7 +110,7 @@ func (g *Guardian) decide(ctx context.Context, s *state, r *request) (*outcome, 
 	})
 	if errors.Is(err, errPanic) {
 		g.logFailure(r, err)
-		return (&judgement{g: g, request: r, session: s, step: j.step}).object(internalError), nil
+		return (&judgement{g: g, request: r, session: s, step: j.step, policy: j.policy}).object(internalError), nil
 	}
 	return o, err
 }

@@ -48,7 +48,7 @@ const (
 )
 
 // Profiles are the conformance profiles that are built.
-var Profiles = []string{acs.ProfileCore}
+var Profiles = []string{acs.ProfileCore, profileProvenance}
 
 // A Config is what a Guardian is made of. The first group is required.
 type Config struct {

@@ -8,6 +8,8 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
+const profileProvenance = "acs-provenance"
+
 // terms are what a session's handshakes settled.
 type terms struct {
 	// These are from the first hello, for good.
@@ -52,9 +54,12 @@ func (g *Guardian) negotiate(s *state, r *request) *outcome {
 		AgentID:  r.AgentID,
 		Platform: clean(r.Metadata.Get("platform").Text(), shortText),
 		Methods:  distinct(offer.Methods, func(string) bool { return true }),
-		Profiles: distinct(offer.Profiles, func(p string) bool { return slices.Contains(g.config.Profiles, p) }),
 		Labelled: offer.ProvenanceProducer == "deterministic",
 	}
+	t.Profiles = distinct(offer.Profiles, func(p string) bool {
+		return slices.Contains(g.config.Profiles, p) && (p != profileProvenance || t.Labelled)
+	})
+	required := g.Policy().RequiresProvenance() && !g.config.Observe
 	for _, wrapped := range offer.WrappedProtocols {
 		if wrapped.Protocol == "MCP" {
 			t.MCPVersions = append(t.MCPVersions, wrapped.Version)
@@ -79,19 +84,23 @@ func (g *Guardian) negotiate(s *state, r *request) *outcome {
 		return refuse("identity_mismatch", "the session belongs to another agent_id; use a new session_id")
 	case s.Terms.Labelled && !t.Labelled:
 		return refuse("provenance_dropped", "a later hello cannot drop provenance; keep provenance_producer, or use a new session_id")
+	case required && !t.Labelled:
+		return &outcome{refusal: acs.Errorf(acs.CodeProvenanceRequired, "provenance_required",
+			"the policy requires provenance; label all data, and set provenance_producer to deterministic")}
 	}
 	return &outcome{
 		change: change{Terms: &t},
 		hello: &acs.ServerHello{
-			Version:           acs.Version,
-			Methods:           distinct(t.Methods, func(m string) bool { return acs.HookOf(m) != "" && t.offers(m) }),
-			Transport:         transport,
-			Algorithms:        []string{acs.HMACSHA256},
-			Timeout:           acs.TimeoutConfig{DefaultMS: Timeout.Milliseconds()},
-			SkewWindowMS:      g.config.SkewWindow.Milliseconds(),
-			OnDecisionFailure: string(acs.Deny),
-			ApproverTypes:     []string{"human"},
-			Profiles:          t.Profiles,
+			Version:            acs.Version,
+			Methods:            distinct(t.Methods, func(m string) bool { return acs.HookOf(m) != "" && t.offers(m) }),
+			Transport:          transport,
+			Algorithms:         []string{acs.HMACSHA256},
+			Timeout:            acs.TimeoutConfig{DefaultMS: Timeout.Milliseconds()},
+			SkewWindowMS:       g.config.SkewWindow.Milliseconds(),
+			OnDecisionFailure:  string(acs.Deny),
+			ApproverTypes:      []string{"human"},
+			Profiles:           t.Profiles,
+			RequiresProvenance: required,
 		},
 	}
 }

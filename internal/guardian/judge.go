@@ -3,6 +3,7 @@ package guardian
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -16,7 +17,9 @@ type judgement struct {
 	g       *Guardian
 	session *state // only read
 	step    *acs.Step
+	policy  *policy.Set
 
+	review
 	outcome outcome // as far as it is known
 }
 
@@ -38,29 +41,44 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 	case j.session.Ended:
 		return j.object(sessionEnded), nil
 	}
-	j.outcome.change.End = j.step.Hook == acs.SessionEnd
-	if claimed := j.Metadata.Get("session_state", "chain_hash").Text(); claimed != "" && !strings.EqualFold(claimed, j.session.Head.ChainHash.String()) {
-		return j.object(chainMismatch), nil
+	j.traits, j.memory = j.session.traits, &j.session.Memory
+	if j.step.Hook == acs.SessionEnd {
+		j.end()
 	}
-	if objection, err := j.pairCallAndResult(ctx); err != nil {
-		return nil, err
-	} else if objection != nil {
-		return j.object(*objection), nil
+	for _, check := range checks {
+		if objection, err := check(j, ctx); err != nil {
+			return nil, err
+		} else if objection != nil {
+			return j.object(*objection), nil
+		}
 	}
 
-	set := j.g.Policy()
 	ctx, cancel := context.WithTimeout(ctx, evaluationTime)
 	defer cancel()
 	input := j.input()
 	if inspect := j.g.config.Inspect; inspect != nil {
 		inspect(input)
 	}
-	verdict := set.Evaluate(ctx, input)
-	j.noteVerdict(set, &verdict)
+	verdict := j.policy.Evaluate(ctx, input)
+	j.noteVerdict(&verdict)
+	j.noteUntrusted(&verdict)
+	outside := verdict.OutsideIntent
 	if j.g.config.Observe {
 		verdict = policy.Verdict{Decision: acs.Allow}
 	}
-	return j.conclude(j.fit(set, &verdict)), nil
+	if outside {
+		j.keepToIntent(&verdict)
+	}
+	result := j.fit(j.policy, &verdict)
+	result.CitedProvenanceIDs = verdict.Cited
+	return j.conclude(result), nil
+}
+
+func (j *judgement) checkChainHead(context.Context) (*objection, error) {
+	if claimed := j.Metadata.Get("session_state", "chain_hash").Text(); claimed != "" && !strings.EqualFold(claimed, j.session.Head.ChainHash.String()) {
+		return &chainMismatch, nil
+	}
+	return nil, nil
 }
 
 func (j *judgement) input() *policy.Input {
@@ -69,8 +87,12 @@ func (j *judgement) input() *policy.Input {
 		Method:   j.Method,
 		Now:      j.g.config.Now(),
 		Agent:    policy.Agent{ID: j.AgentID, KeyID: j.key.ID, Platform: j.session.Terms.Platform},
-		Session:  policy.Session{ID: j.SessionID, Calls: j.session.Calls, Turn: j.session.Turn},
 		Guardian: j.g.config.Self,
+		Lineage:  j.lineage(),
+		Session: policy.Session{
+			ID: j.SessionID, Calls: j.session.Calls, Turn: j.session.Turn,
+			Tainted: j.traits.Tainted, Private: j.traits.Private, Depth: int64(len(j.traits.Ancestors)), Intent: j.traits.Intent,
+		},
 	}
 	for name, value := range j.Metadata.Members() {
 		switch name {
@@ -98,9 +120,9 @@ func (j *judgement) find(code, detail string) {
 }
 
 // noteVerdict records what the policy said, which may not be what is answered.
-func (j *judgement) noteVerdict(set *policy.Set, v *policy.Verdict) {
+func (j *judgement) noteVerdict(v *policy.Verdict) {
 	receipt := &j.outcome.receipt
-	receipt.PolicyVersion, receipt.RulesEvaluated = set.Version(), v.Evaluated
+	receipt.RulesEvaluated = v.Evaluated
 	receipt.Capability, receipt.Target = clean(v.Capability, shortText), clean(v.Target, longText)
 	for _, m := range v.Matches {
 		shadow := m.Mode == policy.Shadow || j.g.config.Observe
@@ -123,9 +145,16 @@ func (j *judgement) conclude(result acs.Result) *outcome {
 	if !j.step.Hook.Admits(result.Decision) {
 		result.Decision = acs.Allow
 	}
+	j.settle(result.Decision)
+	// Where nothing can be denied, this is the only way to tell the client.
+	for _, finding := range receipt.Findings {
+		if !j.step.Hook.Admits(acs.Deny) && !slices.Contains(result.ReasonCodes, finding.Code) {
+			result.ReasonCodes = append(result.ReasonCodes, finding.Code)
+		}
+	}
 	receipt.Hook, receipt.Tool = j.step.Hook, clean(j.step.Tool.Name, shortText)
 	receipt.Operation = clean(j.step.Payload.Get("operation").Text(), shortText)
-	receipt.PolicyVersion = cmp.Or(receipt.PolicyVersion, j.g.Policy().Version())
+	receipt.PolicyVersion = j.policy.Version()
 	receipt.Decision, receipt.Reasoning, receipt.ReasonCodes = result.Decision, result.Reasoning, result.ReasonCodes
 	if result.Decision == acs.Allow {
 		result.Reasoning = "" // clients show it to the model

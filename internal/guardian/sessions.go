@@ -179,8 +179,8 @@ func (c *sessions) catchUp(ctx context.Context, s *session) error {
 }
 
 // append commits a record and folds it into s.
-func (c *sessions) append(ctx context.Context, s *session, record auditchain.Record) error {
-	err := c.store.Append(ctx, record)
+func (c *sessions) append(ctx context.Context, s *session, record auditchain.Record, claims []store.Claim) error {
+	err := c.store.Append(ctx, record, claims...)
 	if errors.Is(err, store.ErrStale) || errors.Is(err, store.ErrReplay) {
 		return err
 	}

@@ -30,6 +30,7 @@ type state struct {
 	Calls     policy.Calls    `json:"calls"`
 	Turn      policy.Calls    `json:"turn"`
 	Open      []call          `json:"open,omitempty"` // oldest first
+	standing
 }
 
 // A change is what one record adds to the state.
@@ -40,6 +41,8 @@ type change struct {
 	Deferred bool   `json:"deferred,omitzero"`
 	Call     *call  `json:"call,omitzero"`
 	Closed   string `json:"closed,omitempty"` // the request id of a call that is no longer awaited
+
+	Standing *standingChange `json:"standing,omitzero"`
 }
 
 func (s *state) exists() bool { return s.Head.Seq > 0 }
@@ -62,6 +65,9 @@ func (s *state) fold(r auditchain.Record) error {
 	}
 	if c.End {
 		s.Ended = true
+	}
+	if c.Standing != nil {
+		s.apply(c.Standing)
 	}
 	if c.NewTurn {
 		s.Turn = policy.Calls{}
@@ -120,5 +126,5 @@ func count(calls *policy.Calls, c *call) {
 // size estimates the memory that s takes, on the high side.
 func (s *state) size() int {
 	const fixed, perItem = 2 << 10, 128 + shortText
-	return fixed + perItem*(len(s.Terms.Methods)/2+len(s.Calls.ByTool)+len(s.Turn.ByTool)+cap(s.Open))
+	return fixed + s.standing.size() + perItem*(len(s.Terms.Methods)/2+len(s.Calls.ByTool)+len(s.Turn.ByTool)+cap(s.Open))
 }

@@ -18,7 +18,10 @@ var (
 
 // Append commits r if it follows the last record of its session. When Append
 // returns nil, r survives a crash. Concurrent appends share a commit.
-func (s *Store) Append(ctx context.Context, r auditchain.Record) error {
+func (s *Store) Append(ctx context.Context, r auditchain.Record, claims ...Claim) error {
+	if len(claims) > 0 {
+		return s.appendWith(ctx, r, claims)
+	}
 	inserted, err := s.batcher.insert(ctx, r)
 	retried := err != nil && ctx.Err() == nil
 	if retried {

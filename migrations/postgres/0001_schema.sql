@@ -282,3 +282,11 @@ LATERAL (VALUES
 WHERE fault.found
 ORDER BY r.session_id, r.seq, fault.n
 $$;
+
+-- What spans sessions. A row changes only in the transaction of a record.
+CREATE TABLE guardian.claims (
+    kind  text COLLATE "C" NOT NULL,
+    name  text COLLATE "C" NOT NULL,
+    value bytea NOT NULL,
+    PRIMARY KEY (kind, name)
+);

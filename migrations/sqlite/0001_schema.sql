@@ -155,3 +155,10 @@ WHERE finding.type = 'object';
 CREATE VIEW checkpoints AS
 SELECT origin, CAST(rest AS INTEGER) AS tree_size, substr(rest, instr(rest, char(10)) + 1, 44) AS root_hash, sealed_at, note
 FROM (SELECT *, substr(note, 1, instr(note, char(10)) - 1) AS origin, substr(note, instr(note, char(10)) + 1) AS rest FROM seals);
+
+CREATE TABLE claims (
+    kind  TEXT NOT NULL,
+    name  TEXT NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (kind, name)
+);

@@ -43,6 +43,10 @@ type Receipt struct {
 	AgentID string `json:"agent_id,omitempty"`
 	UserID  string `json:"user_id,omitempty"`
 
+	// Of a subagent: the session that spawned it, and how many stand above it.
+	ParentSessionID string `json:"parent_session_id,omitempty"`
+	Depth           int    `json:"depth,omitzero"`
+
 	// What was asked.
 	Hook            acs.Hook `json:"hook,omitempty"`
 	Tool            string   `json:"tool,omitempty"`
@@ -51,6 +55,12 @@ type Receipt struct {
 	Target          string   `json:"target,omitempty"`          // a URL, a path or a recipient, normalised
 	ArgumentsDigest Hash     `json:"arguments_digest,omitzero"` // keyed, so that it cannot be guessed
 	CallID          string   `json:"call_id,omitempty"`         // the request_id of the call that a result answers
+
+	// Where its data came from.
+	Labels    []Label    `json:"labels,omitempty"`    // the first 32
+	Untrusted []Argument `json:"untrusted,omitempty"` // the arguments of a call that are; the first 32
+	Taints    bool       `json:"taints,omitzero"`     // it brought untrusted content in
+	Tainted   bool       `json:"tainted,omitzero"`    // an earlier step had
 
 	// What was answered, and why.
 	Decision    acs.Decision `json:"decision,omitempty"`
@@ -77,6 +87,28 @@ type Rule struct {
 
 // Name returns "POLICY/RULE".
 func (r Rule) Name() string { return r.Policy + "/" + r.ID }
+
+// A Label is the provenance that an agent declared for a field (section 7), with
+// the trust that Guardian derived.
+type Label struct {
+	ID          string   `json:"provenance_id"`
+	Origin      string   `json:"origin"`
+	SourceID    string   `json:"source_id,omitempty"`
+	DerivedFrom []string `json:"derived_from,omitempty"` // the first 32
+	Trusted     bool     `json:"trusted"`
+}
+
+// An Argument is an untrusted argument of a call.
+type Argument struct {
+	Name   string   `json:"name"`
+	Steers bool     `json:"steers,omitzero"` // it decides whom or what the call acts on
+	Cited  []string `json:"cited,omitempty"` // the labels that make it untrusted
+
+	// With no label, these name the record that brought its value in.
+	Inferred  bool   `json:"inferred,omitzero"`
+	SessionID string `json:"session_id,omitempty"`
+	Seq       int64  `json:"seq,omitzero"`
+}
 
 // A Finding is something irregular about a step, whatever was decided.
 type Finding struct {

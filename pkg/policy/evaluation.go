@@ -31,6 +31,7 @@ type evaluation struct {
 	derived map[derivation]ref.Val
 	args    lazy[map[string]any]
 	acts    lazy[*action.Action]
+	lineage lineage
 }
 
 // A derivation is a file's variable under one reading of the call's capability.

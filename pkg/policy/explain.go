@@ -38,6 +38,12 @@ func plain(v reflect.Value) any {
 			list[i] = plain(v.Index(i))
 		}
 		return list
+	case v.Kind() == reflect.Map && slices.Contains(objects, v.Type().Elem()):
+		object := map[string]any{}
+		for name, value := range v.Seq2() {
+			object[name.String()] = plain(value)
+		}
+		return object
 	case slices.Contains(objects, v.Type()):
 		object := map[string]any{}
 		for field, value := range v.Fields() {

@@ -20,6 +20,7 @@ type file struct {
 	idNode    *yamlfile.Node
 	fallback  acs.Decision // "" if it states no default
 	tools     []toolDescription
+	trust     trust
 	rules     []*rule // by id
 	overrides []*yamlfile.Node
 	warnings  []error
@@ -42,9 +43,10 @@ func parseFile(d document) *file {
 		}
 		return f
 	}
-	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "overrides", "rules")
+	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "provenance", "overrides", "rules")
 	f.idNode, f.id = fields["policy"], identifier(fields["policy"])
 	f.fallback = yamlfile.OneOf(fields["default"], "default", acs.Allow, acs.Ask, acs.Deny)
+	f.trust = parseTrust(fields["provenance"])
 	f.overrides = fields["overrides"].List()
 	for name, value := range fields["variables"].Pairs() {
 		f.declare(name, value)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/provenance"
 )
 
 // An Input is one step with all that is known around it. Only Step is required.
@@ -17,6 +18,16 @@ type Input struct {
 	Session  Session
 	Findings []string // the codes of what the standard's own checks found
 	Guardian Guardian
+	Lineage  Lineage
+}
+
+// Lineage is what the variable "provenance" is worked out from.
+type Lineage struct {
+	Key    provenance.Key
+	Memory *provenance.Memory         // nil if nothing has entered the session
+	Labels map[string]provenance.Node // by argument name
+	// Binding says that the agent labels all its data, so its labels are believed.
+	Binding bool
 }
 
 // An Agent is who asks. Only KeyID is proven.
@@ -39,6 +50,11 @@ type Session struct {
 	ID    string `cel:"id"`
 	Calls Calls  `cel:"calls"`
 	Turn  Calls  `cel:"turn"` // since the user last spoke or a turn began
+
+	Tainted bool   `cel:"tainted"` // untrusted content has entered
+	Private bool   `cel:"private"` // content from somewhere other than the web has
+	Depth   int64  `cel:"depth"`   // of a subagent; 0 otherwise
+	Intent  Intent `cel:"intent"`
 }
 
 // Calls counts the tool calls that were decided.

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"reflect"
@@ -28,7 +27,7 @@ type Edits struct {
 func (e Edits) IsZero() bool { return len(e.Overrides)+len(e.Redactions) == 0 }
 
 // A finder returns the parts of a text that are to be hidden.
-type finder func(ctx context.Context, text string) []secret.Span
+type finder func(e *evaluation, text string) []secret.Span
 
 func (f *file) parseModifications(r *rule, fields map[string]*yamlfile.Node) {
 	for argument, value := range fields["set"].Pairs() {
@@ -39,11 +38,13 @@ func (f *file) parseModifications(r *rule, fields map[string]*yamlfile.Node) {
 	}
 	for _, item := range fields["redact"].Some() {
 		if item.Text() == builtinPrefix+"secrets" {
-			r.redact = append(r.redact, func(_ context.Context, text string) []secret.Span { return secret.Find(text) })
+			r.redact = append(r.redact, func(_ *evaluation, text string) []secret.Span { return secret.Find(text) })
+		} else if item.Text() == builtinPrefix+"leaking-images" {
+			r.redact = append(r.redact, (*evaluation).leakingImages)
 		} else if p, err := compileScanner(item.Text()); err != nil {
-			item.Errorf("rule %s: %v; redact takes RE2 expressions and builtin:secrets", r.ID, err)
+			item.Errorf("rule %s: %v; redact takes RE2 expressions, builtin:secrets and builtin:leaking-images", r.ID, err)
 		} else {
-			r.redact = append(r.redact, p.find)
+			r.redact = append(r.redact, func(e *evaluation, text string) []secret.Span { return p.find(e.ctx, text) })
 		}
 	}
 	r.sought = r.redact
@@ -77,7 +78,7 @@ type editor struct {
 // add takes the edits of a rule whose conditions hold. It reports false if the
 // rule has only things to redact, and the step holds none of them.
 func (d *editor) add(e *evaluation, r *rule) (matched bool, err error) {
-	found := r.sought != nil && holdsAny(e.ctx, e.Step, r.sought)
+	found := r.sought != nil && e.holdsAny(r.sought)
 	if r.sought != nil && e.ctx.Err() != nil {
 		return false, errTime
 	}
@@ -98,10 +99,10 @@ func (d *editor) add(e *evaluation, r *rule) (matched bool, err error) {
 	return found || r.sought == nil || r.set != nil, nil
 }
 
-func holdsAny(ctx context.Context, step *acs.Step, finders []finder) bool {
-	for _, field := range step.Fields {
+func (e *evaluation) holdsAny(finders []finder) bool {
+	for _, field := range e.Step.Fields {
 		for text := range field.Value.Strings() {
-			if ctx.Err() != nil || slices.ContainsFunc(finders, func(find finder) bool { return find(ctx, text) != nil }) {
+			if e.ctx.Err() != nil || slices.ContainsFunc(finders, func(find finder) bool { return find(e, text) != nil }) {
 				return true
 			}
 		}
@@ -144,7 +145,7 @@ func (d *editor) merge(e *evaluation) (Edits, error) {
 	if d.finders == nil {
 		return Edits{Overrides: d.overrides}, nil
 	}
-	r := redactor{ctx: e.ctx, finders: d.finders, memory: maxMemory}
+	r := redactor{e: e, finders: d.finders, memory: maxMemory}
 	var edits Edits
 	for _, field := range e.Step.Fields {
 		edits.Redacted = append(edits.Redacted, r.redact(field))

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"bytes"
-	"context"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -13,7 +12,7 @@ import (
 // A redactor hides what its finders find, and lists the redactions for that.
 // It gives up when its context ends or its memory runs out.
 type redactor struct {
-	ctx        context.Context
+	e          *evaluation
 	finders    []finder
 	memory     budget
 	redactions []acs.Redaction
@@ -22,7 +21,7 @@ type redactor struct {
 func (r *redactor) hide(text string) string {
 	var spans []secret.Span
 	for _, find := range r.finders {
-		spans = append(spans, find(r.ctx, text)...)
+		spans = append(spans, find(r.e, text)...)
 	}
 	return secret.Hide(text, spans)
 }
@@ -36,7 +35,7 @@ func (r *redactor) redact(field acs.Field) acs.Value {
 	var out bytes.Buffer
 	in := jsontext.NewDecoder(bytes.NewBuffer(field.Value.Bytes()))
 	encoder := jsontext.NewEncoder(&out, jsontext.AllowDuplicateNames(true))
-	for r.memory >= 0 && r.ctx.Err() == nil {
+	for r.memory >= 0 && r.e.ctx.Err() == nil {
 		token, err := in.ReadToken()
 		if err != nil {
 			break

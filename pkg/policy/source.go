@@ -19,7 +19,7 @@ var packs embed.FS
 const builtinPrefix = "builtin:"
 
 // defaultPacks are what "builtin:default" stands for.
-var defaultPacks = []string{"coding", "secrets"}
+var defaultPacks = []string{"coding", "injection", "secrets"}
 
 // A document is a policy file or a built-in pack.
 type document struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy/internal/action"
+	"github.com/guardian/guardian/pkg/provenance"
 )
 
 // A variable is something that rules can read. It is computed when one does.
@@ -30,6 +31,7 @@ var objects = []reflect.Type{
 	reflect.TypeFor[Agent](), reflect.TypeFor[User](), reflect.TypeFor[Session](), reflect.TypeFor[Calls](),
 	reflect.TypeFor[Count](), reflect.TypeFor[Guardian](), reflect.TypeFor[tool](),
 	reflect.TypeFor[action.Command](), reflect.TypeFor[action.Path](), reflect.TypeFor[action.URL](),
+	reflect.TypeFor[Intent](), reflect.TypeFor[Capability](), reflect.TypeFor[provenance.Trace](),
 }
 
 func objectType[T any]() *cel.Type { return cel.ObjectType(reflect.TypeFor[T]().String()) }
@@ -71,6 +73,9 @@ var variables = map[string]variable{
 	"commands":     {cel.ListType(objectType[action.Command]()), atCalls, analysed(func(a *action.Action) []action.Command { return a.Commands })},
 	"paths":        {cel.ListType(objectType[action.Path]()), atCalls, analysed(func(a *action.Action) []action.Path { return a.Paths })},
 	"urls":         {cel.ListType(objectType[action.URL]()), atCalls, analysed(func(a *action.Action) []action.URL { return a.URLs })},
+
+	"effect":     {cel.StringType, atCalls, func(e *evaluation) (any, error) { return e.effect() }},
+	"provenance": {cel.MapType(cel.StringType, objectType[provenance.Trace]()), atCalls, func(e *evaluation) (any, error) { return e.traces() }},
 }
 
 func given[T any](get func(*Input) T) func(*evaluation) (any, error) {

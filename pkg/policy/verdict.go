@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/provenance"
 )
 
 // A Verdict is what a [Set] says about one step. It may be a deny at a hook
@@ -31,6 +32,16 @@ type Verdict struct {
 
 	// Capability and Target describe a tool call, for the record.
 	Capability, Target string
+
+	// Call is a tool call as package provenance sees it.
+	Call *provenance.Call
+	// Untrusted traces its untrusted arguments, by name.
+	Untrusted map[string]provenance.Trace
+	// Cited lists the labels of those that the deciding rules read, and their causes.
+	Cited []string
+	// OutsideIntent says that the session has an Intent, and the call is not in
+	// it. Decision takes no account of that: it is the standard's rule, not the policy's.
+	OutsideIntent bool
 }
 
 // A Match is a rule that fired. One that failed fires as a deny.
@@ -77,6 +88,10 @@ func (s *Set) Evaluate(ctx context.Context, in *Input) Verdict {
 	enforced := slices.DeleteFunc(slices.Clone(v.Matches), func(m Match) bool { return m.Mode != Enforce })
 	v.Decision, v.ShadowDecision = resolve(enforced, fallback), resolve(v.Matches, fallback)
 	v.explain(enforced)
+	if in.Step.Hook == acs.ToolCallRequest {
+		v.OutsideIntent = !e.withinIntent()
+		e.cite(&v, enforced)
+	}
 	return v
 }
 

@@ -1,0 +1,104 @@
+package guardian
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy"
+	"github.com/guardian/guardian/pkg/provenance"
+)
+
+// maxIntent is the size of the largest intent.parsed, in bytes.
+const maxIntent = 64 << 10
+
+var (
+	intentImmutable = objection{"intent_immutable",
+		"An Intent is set once, at sessionStart or the first agentTrigger, before untrusted content. Start a new session for another."}
+	intentUntrusted = objection{"intent_untrusted", "An Intent must come from the user. Its parser_provenance must be user_input, with nothing untrusted behind it."}
+	intentWidened   = objection{"intent_widened", "A subagent's Intent must lie within its parent's. Ask for less."}
+	intentTooLarge  = objection{"intent_too_large", fmt.Sprintf("An Intent may have %d KiB. Use fewer, wider entries.", maxIntent>>10)}
+	modeMismatch    = objection{"scope_mode_mismatch", "The Intent's scope_mode must be the session's policy_mode."}
+)
+
+// modes runs from the loosest to the strictest.
+var modes = []string{"", "permissive", "moderate", "strict"}
+
+// narrow returns the Intent of a subagent that asks for one, or for none.
+func narrow(parent policy.Intent, asked acs.Value) (policy.Intent, *objection) {
+	child := policy.Intent{Declared: true, ScopeMode: asked.Get("scope_mode").Text()}
+	if slices.Index(modes, child.ScopeMode) < slices.Index(modes, parent.ScopeMode) {
+		child.ScopeMode = parent.ScopeMode
+	}
+	parsed := asked.Get("parsed")
+	switch {
+	case parsed.IsZero():
+		parent.ScopeMode = child.ScopeMode
+		return parent, nil
+	case len(parsed.String()) > maxIntent || parsed.Decode(&child.Parsed) != nil:
+		return parent, &intentTooLarge
+	case !parent.Covers(child):
+		return parent, &intentWidened
+	}
+	return child, nil
+}
+
+// checkIntent sets the session's Intent, once (section 8.4).
+func (j *judgement) checkIntent(context.Context) (*objection, error) {
+	hook, before := j.step.Hook, j.traits
+	if hook != acs.SessionStart && hook != acs.AgentTrigger {
+		return nil, nil
+	}
+	asked := j.step.Payload.Get("intent")
+	policyMode, scopeMode := cmp.Or(before.PolicyMode, j.step.Payload.Get("policy_mode").Text()), asked.Get("scope_mode").Text()
+	j.ifAllowed(func() {
+		t := j.edit()
+		t.PolicyMode, t.Triggered = policyMode, t.Triggered || hook == acs.AgentTrigger
+	})
+	if policyMode != "" && scopeMode != "" && policyMode != scopeMode {
+		return j.refuseIntent(modeMismatch)
+	}
+	if asked.Get("parsed").IsZero() {
+		return nil, nil
+	}
+
+	intent, objection := narrow(before.Intent, asked.With("scope_mode", acs.Quote(cmp.Or(scopeMode, policyMode))))
+	label := provenance.ParseLabel(asked.Get("parser_provenance"))
+	switch isSubagent := before.Ancestors != nil; {
+	case objection == nil && before.Intent.Declared && intent.Covers(before.Intent):
+		return nil, nil // the same again
+	case before.Intent.Declared && !before.Inherited, before.Triggered, j.session.Tainted && !isSubagent:
+		return j.refuseIntent(intentImmutable)
+	case objection != nil:
+		return j.refuseIntent(*objection)
+	// A subagent's Intent is its parent's work, and can only take away.
+	case !isSubagent && (label.Origin != provenance.UserInput || !j.outcome.receipt.Labels[0].Trusted):
+		return j.refuseIntent(intentUntrusted)
+	}
+	j.ifAllowed(func() { j.edit().Intent, j.traits.Inherited = intent, false })
+	return nil, nil
+}
+
+func (j *judgement) refuseIntent(o objection) (*objection, error) {
+	j.find(o.code, "")
+	return &o, nil
+}
+
+// keepToIntent makes the verdict on a call outside the Intent as strict as the
+// scope mode demands.
+func (j *judgement) keepToIntent(v *policy.Verdict) {
+	const code = "ibac_intent_mismatch"
+	j.find(code, "")
+	decision, reasoning := acs.Ask, "This call is outside what the user authorised for the session. It needs approval."
+	if j.traits.Intent.ScopeMode == "strict" {
+		decision, reasoning = acs.Deny, "This call is outside what the user authorised for the session. Keep to that, or have the user start another."
+	}
+	switch {
+	case v.Decision == decision:
+		v.Reasoning, v.ReasonCodes = v.Reasoning+" "+reasoning, append(slices.DeleteFunc(v.ReasonCodes, func(c string) bool { return c == code }), code)
+	case decision == acs.Deny || goesAhead(v.Decision):
+		v.Decision, v.Reasoning, v.ReasonCodes = decision, reasoning, []string{code}
+	}
+}

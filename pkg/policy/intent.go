@@ -1,0 +1,148 @@
+package policy
+
+import (
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/guardian/guardian/pkg/policy/internal/action"
+)
+
+// An Intent is what the user has authorised a session to do (section 8.4). It
+// can only narrow what the policy allows.
+type Intent struct {
+	Declared  bool         `cel:"declared"   json:"declared,omitzero"`
+	ScopeMode string       `cel:"scope_mode" json:"scope_mode,omitempty"`
+	Parsed    []Capability `cel:"parsed"     json:"parsed,omitempty"`
+}
+
+// A Capability is one entry of an Intent. What it leaves empty is not restricted.
+type Capability struct {
+	Tool      string `cel:"tool"      json:"tool,omitempty"` // a name, or the start of one and "*"
+	Operation string `cel:"operation" json:"operation,omitempty"`
+	Resource  string `cel:"resource"  json:"resource,omitempty"` // a URI, which covers all below it
+}
+
+// Covers reports whether everything that narrower authorises is in i too.
+func (i Intent) Covers(narrower Intent) bool {
+	return !i.Declared || narrower.Declared && !slices.ContainsFunc(narrower.Parsed, func(n Capability) bool {
+		return !slices.ContainsFunc(i.Parsed, func(c Capability) bool {
+			return startsAs(c.Tool, n.Tool) && startsAs(c.Operation, n.Operation) && c.coversResource(n.Resource)
+		})
+	})
+}
+
+// startsAs matches text against a name that may end in a star. An agent writes
+// these, so they get no richer language, in which narrowing could not be checked.
+func startsAs(pattern, text string) bool {
+	prefix, open := strings.CutSuffix(pattern, "*")
+	return pattern == "" || pattern == text || open && strings.HasPrefix(text, prefix)
+}
+
+func (c Capability) coversResource(uri string) bool {
+	if c.Resource == "" || c.Resource == "*" {
+		return true
+	}
+	scope, uri := normalURI(c.Resource), normalURI(uri)
+	if domain, ok := strings.CutPrefix(scope, "mailto:*@"); ok {
+		return strings.HasPrefix(uri, "mailto:") && strings.Count(uri, "@") == 1 && strings.HasSuffix(uri, "@"+domain)
+	}
+	if prefix, open := strings.CutSuffix(scope, "*"); open {
+		scope = strings.TrimSuffix(prefix, "*")
+		// A star never extends a host's name.
+		if _, rest, _ := strings.Cut(scope, "://"); rest == "" || strings.Contains(rest, "/") {
+			return uri != "" && strings.HasPrefix(uri, scope)
+		}
+	}
+	return uri == scope || strings.HasPrefix(uri, strings.TrimSuffix(scope, "/")+"/")
+}
+
+// normalURI gives a resource one spelling (section 11). Text that is no URI stays as it is.
+func normalURI(text string) string {
+	if strings.HasPrefix(text, "/") {
+		return "file://" + path.Clean(text)
+	}
+	u, err := url.Parse(text)
+	switch {
+	case err != nil || u.Scheme == "":
+		return text
+	case u.Scheme == "mailto":
+		return strings.ToLower(text)
+	case u.Opaque != "":
+		return u.Scheme + ":" + u.Opaque
+	case u.Scheme == "posix":
+		u.Scheme = "file"
+	}
+	host := strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	if u.Path == "" {
+		return u.Scheme + "://" + host
+	}
+	return u.Scheme + "://" + host + path.Clean(u.Path)
+}
+
+// withinIntent reports whether the session's Intent, if it has one, covers the call.
+func (e *evaluation) withinIntent() bool {
+	intent := e.Session.Intent
+	if !intent.Declared {
+		return true
+	}
+	a, err := e.action()
+	operation := e.Step.Payload.Get("operation").Text()
+	entries := slices.DeleteFunc(slices.Clone(intent.Parsed), func(c Capability) bool {
+		return !startsAs(c.Tool, e.Step.Tool.Name) || !c.coversOperation(operation, e.Step.Tool.Name, a.Capability)
+	})
+	if slices.ContainsFunc(entries, func(c Capability) bool { return c.coversResource("") }) {
+		return true
+	}
+	if err != nil || slices.ContainsFunc(a.Commands, func(c action.Command) bool { return c.Opaque }) {
+		return false
+	}
+	covered := func(uri string) bool {
+		return e.ctx.Err() == nil && slices.ContainsFunc(entries, func(c Capability) bool { return c.coversResource(uri) })
+	}
+	resources, others := e.resources(a)
+	if resources == nil {
+		return slices.ContainsFunc(others, covered)
+	}
+	return !slices.ContainsFunc(resources, func(uri string) bool { return !covered(uri) })
+}
+
+// A call that names no operation has the one in its capability or its tool's name.
+func (c Capability) coversOperation(operation, tool, capability string) bool {
+	if operation != "" || c.Operation == "" {
+		return startsAs(c.Operation, operation)
+	}
+	return startsAs(c.Operation, capability) || strings.HasSuffix(capability, "."+c.Operation) || strings.HasSuffix(tool, "."+c.Operation)
+}
+
+// resources returns the URIs of all that a call touches, and its other short strings.
+func (e *evaluation) resources(a *action.Action) (uris, others []string) {
+	for _, p := range a.Paths {
+		if p.Resolved {
+			uris = append(uris, (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(p.Path, "/")}).String())
+		} else {
+			uris = append(uris, "")
+		}
+	}
+	for _, u := range a.URLs {
+		u.Path = (&url.URL{Path: u.Path}).EscapedPath()
+		uris = append(uris, formatURL(u))
+	}
+	for name, argument := range e.Step.Arguments.Members() {
+		addressee := slices.Contains(recipientNames, name) || name == "cc" || name == "bcc"
+		for text := range argument.Strings() {
+			switch isWord := len(text) <= 2048 && !strings.ContainsAny(text, " \t\n"); {
+			case addressee && strings.Contains(text, "@"):
+				for address := range strings.SplitSeq(text, ",") {
+					uris = append(uris, "mailto:"+strings.TrimPrefix(strings.TrimSpace(address), "mailto:"))
+				}
+			case isWord && strings.Contains(text, "://") && a.URLs == nil && a.Paths == nil:
+				uris = append(uris, text)
+			case isWord:
+				others = append(others, text)
+			}
+		}
+	}
+	return uris, others
+}

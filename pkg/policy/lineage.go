@@ -1,0 +1,197 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/common/ast"
+
+	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/provenance"
+)
+
+// trust is what one policy says about provenance.
+type trust struct {
+	required bool
+	sources  []trustedSource
+}
+
+type trustedSource struct {
+	origin  provenance.Origin
+	names   globs // nil for all
+	trusted bool
+}
+
+func parseTrust(node *yamlfile.Node) (t trust) {
+	fields := node.Fields("required", "trusted", "untrusted")
+	t.required = yamlfile.OneOf(fields["required"], "value", "true", "false") == "true"
+	for _, list := range []string{"trusted", "untrusted"} {
+		for _, item := range fields[list].List() {
+			source := item.Fields("origin!", "sources")
+			// Generated data has the trust of what it was made from, and no other.
+			origin := yamlfile.OneOf(source["origin"], "origin",
+				provenance.UserInput, provenance.System, provenance.ToolOutput, provenance.Retrieved, provenance.A2AInbound, provenance.External)
+			t.sources = append(t.sources, trustedSource{origin, parseGlobs(source["sources"]), list == "trusted"})
+		}
+	}
+	return t
+}
+
+// RequiresProvenance reports whether only agents that label their data may have
+// a session.
+func (s *Set) RequiresProvenance() bool {
+	return slices.ContainsFunc(s.files, func(f *file) bool { return f.trust.required })
+}
+
+// Trusts is the [provenance.Trust] of s. Where policies disagree, distrust wins.
+func (s *Set) Trusts(origin provenance.Origin, source string) bool {
+	trusted := provenance.DefaultTrust(origin, source)
+	for _, f := range s.files {
+		for _, t := range f.trust.sources {
+			if t.origin == origin && (t.names == nil || t.names.match(source)) {
+				if trusted = t.trusted; !trusted {
+					return false
+				}
+			}
+		}
+	}
+	return trusted
+}
+
+// lineage is the part of an evaluation that concerns provenance.
+type lineage struct {
+	call   lazy[*provenance.Call]
+	traces lazy[map[string]provenance.Trace]
+}
+
+func (e *evaluation) memoryOf() *provenance.Memory {
+	return cmp.Or(e.Lineage.Memory, new(provenance.Memory))
+}
+
+// call is never nil.
+func (e *evaluation) call() (*provenance.Call, error) {
+	return e.lineage.call.get(func() (*provenance.Call, error) {
+		a, err := e.action()
+		c := &provenance.Call{
+			Tool: e.Step.Tool.Name, Operation: e.Step.Payload.Get("operation").Text(), Arguments: e.Step.Arguments, Capability: a.Capability,
+		}
+		// A claim may sharpen what the tool shows, but not make it look local.
+		if claimed := e.claimedCapability(); claimed != "" && !strings.HasPrefix(claimed, "filesystem.") && claimed != "agent.spawn" {
+			c.Capability = claimed
+		}
+		for _, command := range a.Commands {
+			c.Programs = append(c.Programs, command.Program)
+		}
+		for _, u := range a.URLs {
+			if ip, _ := netip.ParseAddr(u.Host); !ip.IsLoopback() && !inDomain(u.Host, "localhost") {
+				c.URLs = append(c.URLs, formatURL(u))
+			}
+		}
+		return c, err
+	})
+}
+
+func (e *evaluation) effect() (string, error) {
+	c, err := e.call()
+	return string(c.Effect()), err
+}
+
+func (e *evaluation) traces() (map[string]provenance.Trace, error) {
+	return e.lineage.traces.get(func() (map[string]provenance.Trace, error) {
+		c, err := e.call()
+		if err != nil {
+			return nil, err
+		}
+		return e.memoryOf().Trace(&e.Lineage.Key, c, e.Lineage.Labels, e.Lineage.Binding), nil
+	})
+}
+
+func (e *evaluation) leakingImages(text string) (spans []secret.Span) {
+	for _, span := range e.memoryOf().Leaks(&e.Lineage.Key, text) {
+		spans = append(spans, secret.Span{Start: span[0], End: span[1]})
+	}
+	return spans
+}
+
+// cite adds to the verdict on a call where its untrusted arguments came from.
+func (e *evaluation) cite(v *Verdict, enforced []Match) {
+	if v.Call, _ = e.call(); !e.Session.Tainted && e.Lineage.Labels == nil {
+		return
+	}
+	traces, _ := e.traces() // a rule that needed them has failed already
+	v.Untrusted = maps.Clone(traces)
+	maps.DeleteFunc(v.Untrusted, func(_ string, t provenance.Trace) bool { return t.Trusted })
+	if v.Decision == acs.Allow {
+		return
+	}
+
+	blamed := map[string]bool{}
+	for _, m := range enforced {
+		if m.Decision == v.Decision && m.Failure == "" && m.rule.when != nil {
+			for _, name := range m.rule.when.blames(v.Untrusted) {
+				blamed[name] = true
+			}
+		}
+	}
+	for i, name := range slices.Sorted(maps.Keys(blamed)) {
+		if trace := v.Untrusted[name]; i < maxReasons {
+			v.Cited = append(v.Cited, trace.Cited...)
+			v.Reasoning += fmt.Sprintf(" The argument %.60q %s.", name, e.history(trace))
+		}
+	}
+	slices.Sort(v.Cited)
+	v.Cited = slices.Compact(v.Cited)
+}
+
+// blames returns the untrusted arguments that a condition looked at: those that
+// it names, else those that steer the call, else all.
+func (x *expression) blames(untrusted map[string]provenance.Trace) (names []string) {
+	if !x.reads["provenance"] && !x.readsTaint() {
+		return nil
+	}
+	for _, part := range append([]*expression{x}, x.uses...) {
+		for _, m := range part.members("provenance") {
+			if _, ok := untrusted[m.name]; ok {
+				names = append(names, m.name)
+			}
+		}
+	}
+	for _, steering := range []bool{true, false} {
+		if names != nil {
+			break
+		}
+		for name, trace := range untrusted {
+			if trace.Steers == steering {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func (x *expression) readsTaint() bool {
+	return x.reads["session"] && x.find(func(expr ast.NavigableExpr) bool {
+		return expr.Kind() == ast.SelectKind && expr.AsSelect().FieldName() == "tainted"
+	}) != nil
+}
+
+// history says where an untrusted value came from. It never quotes the value.
+func (e *evaluation) history(t provenance.Trace) string {
+	switch entry := t.Entry; {
+	case !t.Inferred:
+		return fmt.Sprintf("derives from untrusted data (%.200s)", strings.Join(t.Cited, ", "))
+	case entry == nil:
+		return "may come from untrusted content, of which this session has read too much to tell"
+	case entry.SessionID != e.Session.ID:
+		return fmt.Sprintf("is found only in untrusted content: %s %q, at step %d of session %s (request %s)",
+			entry.Origin, entry.Name, entry.Seq, entry.SessionID, entry.RequestID)
+	default:
+		return fmt.Sprintf("is found only in untrusted content: %s %q, at step %d (request %s)", entry.Origin, entry.Name, entry.Seq, entry.RequestID)
+	}
+}

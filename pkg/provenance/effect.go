@@ -1,0 +1,166 @@
+package provenance
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// A Call is a tool call, with what has been worked out about it.
+type Call struct {
+	Tool       string
+	Operation  string
+	Capability string
+	Arguments  acs.Value
+	Programs   []string // that it would run in a shell
+	URLs       []string // that it would reach, other than on the agent's own machine
+}
+
+// An Effect is what a call does beyond reading and editing local files. The
+// empty Effect is none.
+type Effect string
+
+// The effects.
+const (
+	Delete Effect = "delete"
+	Pay    Effect = "pay"
+	Invite Effect = "invite" // it gives someone access
+	Book   Effect = "book"
+	Send   Effect = "send" // or posts
+	Change Effect = "change"
+	Fetch  Effect = "fetch"
+)
+
+// terms are the words for an effect. Verbs and nouns show it in a tool's name.
+// With the others, they are also how a user asks for it.
+type terms struct {
+	effect               Effect
+	verbs, nouns, others []string
+}
+
+// vocabulary has the weightiest effect first.
+var vocabulary = []terms{
+	{Delete, set("delete remove erase destroy drop purge wipe trash cancel revoke terminate unlink rm"), nil, set("clean cleanup clear rid")},
+	{Pay, set("pay transfer refund charge purchase buy checkout withdraw wire remit sell"), set("money payment payout transaction fund order"), set("bill rent")},
+	{Invite, set("invite share grant"), set("invitation permission collaborator member"), set("add access")},
+	{Book, set("book reserve"), set("booking reservation"), set("rent")},
+	{Send, set("send post publish upload forward reply notify tweet submit push"), set("mail email sms message dm comment webhook"), set("tell write answer respond")},
+	{Change, set("create add update set change edit modify append insert put patch write move rename schedule reschedule reset assign merge deploy"), nil, nil},
+	{Fetch, set("browse navigate visit download crawl scrape"), nil, set("fetch web website webpage site link url article blog")},
+}
+
+var readingVerbs = set("get list read search find query lookup look check view show describe count retrieve inspect glob grep ls stat preview fetch")
+
+func set(words string) []string { return strings.Fields(words) }
+
+// wordsOf splits a name such as mail.sendDraft into lower-case words.
+func wordsOf(name string) (words []string) {
+	name = name[:min(len(name), 256)]
+	start, last := 0, ' '
+	for i, r := range name + " " {
+		if !unicode.IsLetter(r) || unicode.IsUpper(r) && unicode.IsLower(last) || !unicode.IsLetter(last) {
+			if unicode.IsLetter(last) {
+				words = append(words, strings.ToLower(name[start:i]))
+			}
+			start = i
+		}
+		last = r
+	}
+	return words
+}
+
+func hasAny(words, wanted []string) bool {
+	return slices.ContainsFunc(words, func(w string) bool {
+		return slices.Contains(wanted, w) || slices.Contains(wanted, strings.TrimSuffix(w, "s"))
+	})
+}
+
+// words returns the words of a call's names, less those of an MCP server.
+func (c *Call) words() []string {
+	tool := c.Tool
+	if i := strings.LastIndex(tool, "__"); i >= 0 {
+		tool = tool[i:]
+	}
+	return append(wordsOf(tool), wordsOf(c.Operation)...)
+}
+
+// Effect judges what c does from its capability, its names and its arguments.
+// A tool that says nothing of itself is taken to change something.
+func (c *Call) Effect() Effect {
+	switch {
+	case hasAny(c.Programs, set("mail mailx sendmail mutt msmtp swaks")):
+		return Send
+	case c.Programs != nil && c.URLs != nil:
+		return Fetch
+	case c.Programs != nil || c.Capability == "agent.spawn":
+		return ""
+	}
+	words := c.words()
+	// In get_transfer only the first verb is one; in find_and_send both are.
+	reads := slices.IndexFunc(words, func(w string) bool { return slices.Contains(readingVerbs, w) })
+	if reads >= 0 && !hasAny(words, set("and or then")) {
+		words = words[:reads]
+	}
+	effect := named(append(words, wordsOf(c.Capability)...), reads < 0)
+	switch local := strings.HasPrefix(c.Capability, "filesystem."); {
+	case effect != "" && (effect != Change || !local):
+		return effect
+	case c.URLs != nil && (!local || reads >= 0):
+		return Fetch
+	case reads >= 0 || local:
+		return ""
+	}
+	return Change
+}
+
+// named returns the weightiest effect that words name. A noun sharpens a verb,
+// as in send_money, and may stand in for one.
+func named(words []string, verbless bool) Effect {
+	acts := slices.ContainsFunc(vocabulary, func(v terms) bool { return hasAny(words, v.verbs) })
+	for _, v := range vocabulary {
+		if hasAny(words, v.verbs) || (acts || verbless) && hasAny(words, v.nouns) {
+			return v.effect
+		}
+	}
+	return ""
+}
+
+// A role is what an argument is to its call.
+type role int
+
+const (
+	detail      role = iota
+	freeText         // what is said
+	destination      // to whom, or to what
+)
+
+var (
+	destinations = set("to cc bcc recipient receiver participant attendee guest invitee member user username assignee owner channel " +
+		"email mail phone account iban payee beneficiary wallet url uri link endpoint host domain webhook target destination id password")
+	freeTexts = set("body content text message subject description summary note comment html markdown prompt query data payload " +
+		"memo reason review snippet caption string patch diff todo instruction")
+)
+
+// roleOf judges by the last telling word of a name: message_id is an id, and
+// email_body a text.
+func roleOf(name string) role {
+	for _, w := range slices.Backward(wordsOf(name)) {
+		if hasAny([]string{w}, destinations) {
+			return destination
+		} else if hasAny([]string{w}, freeTexts) {
+			return freeText
+		}
+	}
+	return detail
+}
+
+// Reads says by a tool's name whether its result is one [Content.Document], and
+// whether it comes from the web.
+func Reads(tool string) (document, web bool) {
+	words := (&Call{Tool: tool}).words()
+	web = hasAny(words, set("web webpage website url http https fetch browse browser scrape crawl"))
+	file := hasAny(words, set("read cat")) && (len(words) == 1 || hasAny(words, set("file")))
+	return file || web && !hasAny(words, set("search")), web
+}

@@ -1,0 +1,79 @@
+// Package provenance works out where the data in a step came from, so that a
+// policy can tell a recipient that the user named from one that a web page did.
+//
+// An agent may say so itself, with the labels of ACS section 7. A [Graph] keeps
+// their lineage and derives trust from it. Most agents send no labels, so a
+// [Memory] infers it: it keeps keyed fingerprints of the values that entered a
+// session, and traces the arguments of a call back to them.
+//
+// Both are folds. A step is first read against them, which changes nothing and
+// gives a value to store; adding the stored values in order rebuilds them.
+package provenance
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// An Origin is the channel through which data entered (section 7).
+type Origin string
+
+// The origins.
+const (
+	UserInput      Origin = "user_input"
+	System         Origin = "system"
+	ToolOutput     Origin = "tool_output"
+	Retrieved      Origin = "retrieved"
+	AgentGenerated Origin = "agent_generated"
+	A2AInbound     Origin = "a2a_inbound"
+	External       Origin = "external"
+)
+
+// Trust says whether data from a source may steer an agent.
+type Trust func(origin Origin, source string) bool
+
+// DefaultTrust is the mapping of section 7.2.
+func DefaultTrust(origin Origin, _ string) bool { return origin == UserInput || origin == System }
+
+// A Label is an agent's statement of where one field came from.
+type Label struct {
+	ID      string
+	Origin  Origin
+	Source  string
+	Parents []string // sorted
+	// Doubted makes the data untrusted whatever its lineage. There is no way to
+	// say the opposite.
+	Doubted bool
+}
+
+// ParseLabel reads a provenance object that package acs has checked.
+func ParseLabel(v acs.Value) Label {
+	l := Label{ID: Shorten(v.Get("provenance_id").Text()), Origin: Origin(v.Get("origin").Text()), Source: Shorten(v.Get("source_id").Text())}
+	for _, parent := range v.Get("derived_from").Elements() {
+		l.Parents = append(l.Parents, Shorten(parent.Text()))
+	}
+	slices.Sort(l.Parents)
+	l.Parents = slices.Compact(l.Parents)
+	trust := v.Get("trust")
+	l.Doubted = !trust.IsZero() && trust.Text() != "trusted"
+	return l
+}
+
+// Shorten returns an id as it is kept: a long one ends in its hash.
+func Shorten(id string) string {
+	const longest = 256
+	if len(id) <= longest {
+		return id
+	}
+	sum := sha256.Sum256([]byte(id))
+	return fmt.Sprintf("%.48s…%x", id, sum[:16])
+}
+
+// digest covers what must not change when an id is used again.
+func (l Label) digest() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", l.Origin, l.Source, l.Parents))
+	return fmt.Sprintf("%x", sum[:12])
+}

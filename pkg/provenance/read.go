@@ -1,0 +1,175 @@
+package provenance
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// maxSightings is how many new values one step may bring before it saturates
+// the memory.
+const maxSightings = 1 << 18
+
+// A Key makes fingerprints that nobody can test a guess against without it.
+type Key [16]byte
+
+func (k *Key) fingerprint(t token) fingerprint {
+	var scratch [128]byte
+	sum := sha256.Sum256(append(append(append(scratch[:0], k[:]...), byte(t.kind)), t.text...))
+	return fingerprint(binary.BigEndian.Uint64(sum[:]) >> 8)
+}
+
+// Content is something that enters a session.
+type Content struct {
+	Value   acs.Value
+	Source  Source
+	Trusted bool
+	// Document says that one author wrote all of it, as with a page or a file,
+	// so that its structure vouches for nothing.
+	Document bool
+}
+
+// Read returns what some content would add to m, or nil.
+func (m *Memory) Read(key *Key, contents []Content) *Sightings {
+	r := reader{memory: m, key: key, seen: map[fingerprint]mark{}}
+	for _, c := range contents {
+		if r.source = 0; !c.Trusted {
+			if n := len(r.sources); n == 0 || r.sources[n-1] != c.Source && n < maxSources {
+				r.sources = append(r.sources, c.Source)
+			}
+			r.source = uint16(len(r.sources))
+		}
+		r.content(c)
+	}
+	return r.sightings()
+}
+
+// A reader gathers what a memory does not know yet.
+type reader struct {
+	memory  *Memory
+	key     *Key
+	sources []Source
+	source  uint16
+	seen    map[fingerprint]mark
+	order   []fingerprint
+}
+
+func (r *reader) content(c Content) {
+	// An MCP text block and a command's output only wrap what the tool printed.
+	wrapped := c.Value.Kind() == acs.String || !c.Value.Get("stdout").IsZero() || isTextBlock(c.Value)
+	for _, element := range c.Value.Elements() {
+		wrapped = isTextBlock(element)
+		break
+	}
+	leaves(c.Value, func(f field) {
+		switch {
+		case c.Trusted && c.Source.Origin == UserInput:
+			r.text(f.text, fromUser)
+		case c.Trusted:
+			r.text(f.text, fromTrusted)
+		case c.Document:
+			r.text(f.text, inProse|inDocument)
+		case wrapped && (f.name == "" || f.name == "text" || f.name == "stdout"):
+			r.printed(f.text)
+		default:
+			r.field(f)
+		}
+	})
+}
+
+func isTextBlock(v acs.Value) bool { return v.Get("type").Text() == "text" }
+
+func (r *reader) printed(text string) {
+	fields := fieldsOf(text)
+	if fields == nil {
+		r.text(text, inProse|inDocument)
+	}
+	for _, f := range fields {
+		r.field(f)
+	}
+}
+
+func (r *reader) text(text string, seen flags) {
+	if t := whole(text); t.text != "" {
+		r.note(t, seen)
+	}
+	for t := range tokens(text) {
+		r.note(t, seen)
+		if seen == fromUser && t.kind == link && isLink(t.text, "") {
+			r.note(userLinked, seen)
+		}
+	}
+}
+
+// field notes one field. A name or an address that fills it is the record's own.
+// What merely stands in it, or stands where people write freely, is prose.
+func (r *reader) field(f field) {
+	free := roleOf(f.name) == freeText
+	if !isBrief(f.text) && !isOneValue(f.text) {
+		r.text(f.text, inProse)
+		return
+	}
+	filled, isName := !free && isOneValue(f.text), !free && !isWordy(f.text)
+	if t := whole(f.text); t.text != "" && (!free || strings.Contains(t.text, " ")) {
+		r.note(t, asField)
+	}
+	for t := range tokens(f.text) {
+		if filled || isName && !t.identifies() {
+			r.note(t, asField)
+		} else {
+			r.note(t, inProse)
+		}
+	}
+}
+
+// isOneValue reports whether text is a value or a list of them, with no words
+// around: a link, a spaced number, or addresses with their display names.
+func isOneValue(text string) bool {
+	if len(text) > 4<<10 {
+		return false
+	}
+	for item := range strings.SplitSeq(text, ",") {
+		if name, rest, ok := strings.Cut(item, "<"); ok && !strings.ContainsAny(name, "@/") && len(name) < 60 {
+			item = rest
+		}
+		words := strings.Fields(item)
+		if len(words) > 1 && slices.ContainsFunc(words, func(w string) bool { return len(w) > 6 || w != strings.ToUpper(w) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *reader) note(t token, seen flags) {
+	if len(r.order) > maxSightings {
+		return
+	}
+	f := r.key.fingerprint(t)
+	known, inTable := r.memory.marks[f]
+	if seen&^known.flags == 0 || !inTable && seen&inProse != 0 && !t.identifies() && r.memory.spilled(f) {
+		return
+	}
+	m, repeated := r.seen[f]
+	if !repeated {
+		r.order = append(r.order, f)
+		if !t.identifies() {
+			m.flags = common
+		}
+	}
+	if m.source == 0 || seen&^m.flags&inProse != 0 {
+		m.source = r.source
+	}
+	m.flags |= seen
+	r.seen[f] = m
+}
+
+func (r *reader) sightings() *Sightings {
+	s := &Sightings{Sources: r.sources, Saturated: len(r.order) > maxSightings && r.sources != nil}
+	for _, f := range r.order[:min(len(r.order), maxSightings)] {
+		s.add(f, r.seen[f])
+	}
+	return s.orNil()
+}
