@@ -127,9 +127,12 @@ func inAnyReading(path string, holds func(string) bool) bool {
 	return climbs && !strings.HasPrefix(rest, "**") && holds("/"+rest)
 }
 
-// sameRoot keeps the stars of a relative path from standing for the root.
+// sameRoot keeps the stars of a relative path from standing for the root, a
+// drive or a home.
 func sameRoot(path, other string) bool {
-	return strings.HasPrefix(path, "/") == strings.HasPrefix(other, "/")
+	a, _ := splitRoot(path)
+	b, _ := splitRoot(other)
+	return a == b
 }
 
 // mayMeet reports whether path is a glob that starts out as name does.
