@@ -96,9 +96,10 @@ func TestEveryAllowSurvivesAKill(t *testing.T) {
 					session, err := client.Open(t.Context(), fmt.Sprint("s", agent), acs.ClientHello{})
 					for n := sent.Add(1); err == nil && n <= calls; n = sent.Add(1) {
 						text := "short"
-						if n == killAt-2*agents {
+						switch n {
+						case killAt - 2*agents:
 							text = strings.Repeat("long ", 40<<10)
-						} else if n == killAt {
+						case killAt:
 							p.kill()
 						}
 						var result acs.Result

@@ -1,6 +1,7 @@
 package guardian
 
 import (
+	"slices"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -32,15 +33,7 @@ func (u *unstored) add(r *request) {
 }
 
 func (u *unstored) has(r *request) bool {
-	if u.seen.Len() == 0 {
-		return false
-	}
-	for _, id := range ids(r) {
-		if u.seen.Contains(id) {
-			return true
-		}
-	}
-	return false
+	return u.seen.Len() > 0 && slices.ContainsFunc(ids(r), u.seen.Contains)
 }
 
 // ids are bound to the key, so that one key cannot use up those of another.

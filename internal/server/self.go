@@ -32,8 +32,8 @@ func spellings(paths ...string) (all []string) {
 			continue
 		}
 		all = append(all, filepath.ToSlash(absolute))
-		if real, err := filepath.EvalSymlinks(absolute); err == nil {
-			all = append(all, filepath.ToSlash(real))
+		if resolved, err := filepath.EvalSymlinks(absolute); err == nil {
+			all = append(all, filepath.ToSlash(resolved))
 		}
 		if rest, err := filepath.Rel(home, absolute); err == nil && filepath.IsLocal(rest) {
 			all = append(all, "~/"+filepath.ToSlash(rest))
