@@ -17,6 +17,7 @@ import (
 
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/metrics"
 	"github.com/guardian/guardian/internal/settings"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/transport"
@@ -35,6 +36,9 @@ type Server struct {
 	keys     *keyring.Ring
 	listener net.Listener // nil on stdio
 	reloader *reloader
+
+	adminListener net.Listener // nil if it is off
+	metrics       *metrics.Metrics
 }
 
 // An InputError is a policy or a certificate that cannot be used.
@@ -45,7 +49,7 @@ func (e InputError) Unwrap() error { return e.error }
 // Open does all that can fail at the start: it reads the policy and the keys,
 // migrates the store and binds the listeners. The caller closes the Server.
 func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (_ *Server, err error) {
-	s := &Server{settings: config, log: log}
+	s := &Server{settings: config, log: log, metrics: metrics.New()}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
@@ -60,6 +64,9 @@ func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (_ *
 		if s.listener, err = s.listen("listen", config.Listen); err != nil {
 			return nil, err
 		}
+	}
+	if err := s.listenAdmin(); err != nil {
+		return nil, err
 	}
 	if err := makePrivate(config.DataDir); err != nil {
 		return nil, err
@@ -151,6 +158,7 @@ func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) err
 		}
 		return s.serveHTTP(ctx, s.listener, transport.Routes(s.Guardian))
 	})
+	group.Go(func() error { return s.serveAdmin(ctx) })
 	group.Go(func() error {
 		s.reloader.run(ctx, s.Guardian)
 		return nil
@@ -173,11 +181,14 @@ func (s *Server) Announce() {
 	} else if s.keys.Usable() == 0 {
 		s.log.Warn("every key is revoked; add one with `guardian keys add ID`")
 	}
+	where := []any{"url", s.URL()}
 	if s.listener == nil {
-		s.log.Info("listening", "transport", "stdio", "store", s.Store.String())
-	} else {
-		s.log.Info("listening", "url", s.URL(), "store", s.Store.String())
+		where = []any{"transport", "stdio"}
 	}
+	if s.adminListener != nil {
+		where = append(where, "admin_url", s.AdminURL())
+	}
+	s.log.Info("listening", append(where, "store", s.Store.String())...)
 }
 
 func (s *Server) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
@@ -226,8 +237,10 @@ func (s *Server) every(ctx context.Context, interval time.Duration, chore string
 
 // Close releases the listeners and the store.
 func (s *Server) Close() error {
-	if s.listener != nil {
-		_ = s.listener.Close() // Run may have closed it
+	for _, listener := range []net.Listener{s.listener, s.adminListener} {
+		if listener != nil {
+			_ = listener.Close() // Run may have closed it
+		}
 	}
 	if s.Store == nil {
 		return nil

@@ -1,0 +1,32 @@
+package server
+
+import (
+	"context"
+
+	"github.com/guardian/guardian/internal/admin"
+)
+
+func (s *Server) listenAdmin() (err error) {
+	config := s.settings
+	// On stdio each agent starts a Guardian of its own, and they cannot all have
+	// the default port.
+	if config.AdminListen != "" && (!config.Stdio || config.IsSet("admin-listen")) {
+		s.adminListener, err = s.listen("admin-listen", config.AdminListen)
+	}
+	return err
+}
+
+// AdminURL returns the address of the admin listener, or "" if there is none.
+func (s *Server) AdminURL() string {
+	if s.adminListener == nil {
+		return ""
+	}
+	return s.settings.URL(s.adminListener.Addr().String())
+}
+
+func (s *Server) serveAdmin(ctx context.Context) error {
+	if s.adminListener == nil {
+		return nil
+	}
+	return s.serveHTTP(ctx, s.adminListener, admin.Routes(admin.Config{Metrics: s.metrics.Handler()}))
+}
