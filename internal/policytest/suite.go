@@ -3,6 +3,7 @@
 package policytest
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"time"
@@ -148,7 +149,9 @@ func parseSteps(node *yamlfile.Node, fields map[string]*yamlfile.Node) []step {
 	var steps []step
 	for _, command := range commands {
 		s.node = command
-		steps = append(steps, s.with(acs.ToolCallRequest, acs.ToolCall("Bash", map[string]any{"command": command.Text()}), fields))
+		args := object(fields["args"])
+		args["command"] = command.Text()
+		steps = append(steps, s.with(acs.ToolCallRequest, acs.ToolCall(cmp.Or(fields["tool"].Text(), "Bash"), args), fields))
 	}
 	switch tool := fields["tool"].Text(); {
 	case commands != nil:

@@ -3,13 +3,20 @@ package yamlfile
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 // Under lists the .yaml and .yml files in a folder and below it. It follows
 // links, and leaves out hidden names: editors keep their drafts there, and
 // Kubernetes a second copy of each file.
-func Under(folder string) ([]string, error) {
+func Under(folder string) ([]string, error) { return under(folder, nil) }
+
+func under(folder string, above []os.FileInfo) ([]string, error) {
+	self, err := os.Stat(folder)
+	if err != nil || slices.ContainsFunc(above, func(other os.FileInfo) bool { return os.SameFile(self, other) }) {
+		return nil, err // a link that leads back up adds nothing
+	}
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return nil, err
@@ -21,7 +28,7 @@ func Under(folder string) ([]string, error) {
 		}
 		path := filepath.Join(folder, entry.Name())
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			below, err := Under(path)
+			below, err := under(path, append(above, self))
 			if err != nil {
 				return nil, err
 			}

@@ -52,6 +52,7 @@ var costs = map[string]func(args []ref.Val) int{
 		}
 		return cost
 	},
+	"format":  func(args []ref.Val) int { return 4 * (size(args[0]) + weight(args[1], int(maxMemory))) },
 	"indexOf": search, "lastIndexOf": search,
 	"charAt": asRunes, "substring": asRunes, "lowerAscii": asRunes, "upperAscii": asRunes, "reverse": asRunes, "strings.quote": asRunes,
 	overloads.TypeConvertBytes: asRunes,
@@ -75,6 +76,24 @@ func size(v ref.Val) int {
 	return 0
 }
 
+// weight is the size of v with all that it holds, as when it is written out. A
+// list can hold one long string many times over. It stops counting past limit.
+func weight(v ref.Val, limit int) int {
+	container, ok := v.(traits.Iterable)
+	if !ok {
+		return perElement + size(v)
+	}
+	total := perElement
+	for it := container.Iterator(); total <= limit && it.HasNext() == types.True; {
+		element := it.Next()
+		total += weight(element, limit-total)
+		if object, ok := v.(traits.Mapper); ok {
+			total += weight(object.Get(element), limit-total)
+		}
+	}
+	return total
+}
+
 func elements(list ref.Val) iter.Seq[ref.Val] {
 	return func(yield func(ref.Val) bool) {
 		if list, ok := list.(traits.Lister); ok {
@@ -85,18 +104,18 @@ func elements(list ref.Val) iter.Seq[ref.Val] {
 }
 
 // meter replaces the calls that need watching as a program is built.
-func meter(i interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+func (e *expression) meter(i interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	call, ok := i.(interpreter.InterpretableCall)
 	if !ok {
 		return i, nil
 	}
 	switch call.Function() {
 	case overloads.Matches:
-		return meterMatches(call)
+		return meterMatches(call, e.constantOf(call.Args()[1]))
 	case mayMatch:
-		return meterMayMatch(call)
+		return meterMayMatch(call, e.constantOf(call.Args()[1]))
 	case operators.Add:
-		if sum := addConstants(call); sum != nil {
+		if sum := e.addConstants(call); sum != nil {
 			return sum, nil
 		}
 	}
@@ -110,8 +129,8 @@ func meter(i interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	}
 	// The last binding picks among the overloads by the types of the arguments.
 	binding := bindings[len(bindings)-1]
-	return &meteredCall{call.ID(), call.Args(), func(e *evaluation, args []ref.Val) ref.Val {
-		if e.memory -= budget(cost(args)); e.memory < 0 {
+	return &meteredCall{call.ID(), call.Args(), func(running *evaluation, args []ref.Val) ref.Val {
+		if running.memory -= budget(cost(args)); running.memory < 0 {
 			return types.WrapErr(errMemory)
 		}
 		return invoke(binding, args)
@@ -132,23 +151,23 @@ func invoke(binding *functions.Overload, args []ref.Val) ref.Val {
 
 // addConstants joins two literal strings at once, so that a pattern that is
 // written over several lines is still compiled only once.
-func addConstants(call interpreter.InterpretableCall) interpreter.InterpretableV2 {
+func (e *expression) addConstants(call interpreter.InterpretableCall) interpreter.InterpretableV2 {
 	var sum types.String
 	for _, arg := range call.Args() {
-		constant, ok := arg.(interpreter.InterpretableConst)
-		if !ok || constant.Value().Type() != types.StringType {
+		text, ok := e.constantOf(arg).(types.String)
+		if !ok {
 			return nil
 		}
-		sum += constant.Value().(types.String)
+		sum += text
 	}
 	return interpreter.NewConstValue(call.ID(), sum)
 }
 
-func meterMayMatch(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
+func meterMayMatch(call interpreter.InterpretableCall, source ref.Val) (interpreter.InterpretableV2, error) {
 	var constant action.Globs
-	if source, ok := call.Args()[1].(interpreter.InterpretableConst); ok {
+	if source != nil {
 		var err error
-		if constant, err = compileGlobs(source.Value(), new(maxMemory)); err != nil {
+		if constant, err = compileGlobs(source, new(maxMemory)); err != nil {
 			return nil, err
 		}
 	}
@@ -186,11 +205,11 @@ func compileGlobs(source ref.Val, memory *budget) (all action.Globs, err error) 
 	return all, nil
 }
 
-func meterMatches(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
+func meterMatches(call interpreter.InterpretableCall, source ref.Val) (interpreter.InterpretableV2, error) {
 	var constant *pattern
-	if source, ok := call.Args()[1].(interpreter.InterpretableConst); ok {
+	if source != nil {
 		var err error
-		if constant, err = compilePattern(asString(source.Value())); err != nil {
+		if constant, err = compilePattern(asString(source)); err != nil {
 			return nil, err
 		}
 	}

@@ -44,20 +44,19 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 		// Later errors mostly follow from the first.
 		first := issues.Errors()[0]
 		offset, _ := common.NewTextSource(source).LocationOffset(first.Location)
-		node.At(int(offset)).Errorf("%s: %s", owner, f.explain(first.Message))
+		node.At(int(offset)).Errorf("%s: %s", owner, f.explain(first.Message, source))
 		return nil
 	}
-	program, err := f.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.InterruptCheckFrequency(1),
-		cel.CustomDecoratorV2(f.inline(checked)), cel.CustomDecoratorV2(meter))
-	if err != nil {
+	e := &expression{file: f, node: node, ast: checked, reads: map[string]bool{}}
+	var err error
+	if e.program, err = f.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.InterruptCheckFrequency(1), cel.CustomDecoratorV2(e.meter)); err != nil {
 		node.Errorf("%s: %v", owner, err)
 		return nil
 	}
-	e := &expression{file: f, node: node, ast: checked, program: program, reads: map[string]bool{}}
 	if len(e.find(func(part ast.NavigableExpr) bool {
 		return part.Kind() != ast.LiteralKind && part.Kind() != ast.ListKind
 	})) == 0 {
-		e.constant, _, _ = program.Eval(cel.NoVars())
+		e.constant, _, _ = e.program.Eval(cel.NoVars())
 	}
 	for _, ident := range e.find(ast.KindMatcher(ast.IdentKind)) {
 		name := strings.TrimPrefix(ident.AsIdent(), ".")
@@ -71,17 +70,16 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 	return e
 }
 
-// inline replaces each variable that is only literals by its value, so that
-// patterns kept in variables are compiled once, and checked, at load.
-func (f *file) inline(checked *cel.Ast) interpreter.InterpretableDecoratorV2 {
-	return func(i interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
-		if reference := checked.NativeRep().ReferenceMap()[i.ID()]; reference != nil {
-			if used := f.variables[reference.Name]; used != nil && used.constant != nil {
-				return interpreter.NewConstValue(i.ID(), used.constant), nil
-			}
-		}
-		return i, nil
+// constantOf returns the value of a part of e if that is known at load, else nil.
+// So a pattern is compiled once, and checked, also when it is kept in a variable.
+func (e *expression) constantOf(part interpreter.InterpretableV2) ref.Val {
+	if literal, ok := part.(interpreter.InterpretableConst); ok {
+		return literal.Value()
 	}
+	if reference := e.ast.NativeRep().ReferenceMap()[part.ID()]; reference != nil && e.file.variables[reference.Name] != nil {
+		return e.file.variables[reference.Name].constant
+	}
+	return nil
 }
 
 func (e *expression) use(variable *expression) {
@@ -137,12 +135,15 @@ var (
 )
 
 // explain adds a remedy to a message of the CEL compiler.
-func (f *file) explain(message string) string {
+func (f *file) explain(message, source string) string {
 	if m := undeclared.FindStringSubmatch(message); m != nil {
 		known := slices.Concat(slices.Sorted(maps.Keys(variables)), slices.Sorted(maps.Keys(f.variables)))
 		remedy := "put text in quotes, or use one of " + strings.Join(known, ", ")
-		functions := slices.Concat(slices.Sorted(maps.Keys(f.env.Functions())), []string{"all", "exists", "exists_one", "filter", "has", "map"})
-		if nearest, ok := yamlfile.Nearest(m[1], append(known, functions...)); ok {
+		if strings.Contains(source, m[1]+"(") {
+			known = slices.Concat(slices.Sorted(maps.Keys(f.env.Functions())), []string{"all", "exists", "exists_one", "filter", "has", "map"})
+			remedy = "docs/policy.md lists the functions"
+		}
+		if nearest, ok := yamlfile.Nearest(m[1], known); ok {
 			remedy = fmt.Sprintf("did you mean %q?", nearest)
 		}
 		return fmt.Sprintf("unknown variable or function %q; %s", m[1], remedy)

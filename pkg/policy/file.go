@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/google/cel-go/cel"
 
@@ -78,14 +79,14 @@ func parseFile(d document) *file {
 // identifier reads an id or a reason code. These reach logs and metrics.
 func identifier(node *yamlfile.Node) string {
 	id := node.Text()
-	if id != "" && !identifierPattern.MatchString(id) {
+	if id != "" && !identifierPattern.MatchString(id) || utf8.RuneCountInString(id) > 128 {
 		node.Errorf("%q must be at most 128 letters, digits, spaces and the marks _ . : -", id)
 	}
 	return id
 }
 
 var (
-	identifierPattern = regexp.MustCompile(`^[\pL\pN _.:-]{1,128}$`)
+	identifierPattern = regexp.MustCompile(`^[\pL\pN _.:-]+$`)
 	variablePattern   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 

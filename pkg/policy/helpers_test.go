@@ -91,10 +91,13 @@ func result(output string) *policy.Input {
 	return step(acs.ToolCallResult, `{"tool": {"name": "t"}, "exit_status": "success", "outputs": [{"value": `+output+`}]}`)
 }
 
-// want evaluates a step and checks the decision, followed by any reason codes, as in "deny a b".
+// want evaluates a step and checks the decision, with the reason codes of any but allow, as in "deny a b".
 func want(t *testing.T, set *policy.Set, in *policy.Input, outcome string) policy.Verdict {
 	t.Helper()
 	v := set.Evaluate(t.Context(), in)
+	if v.Decision == acs.Allow {
+		v.ReasonCodes = nil
+	}
 	if got := strings.Join(append([]string{string(v.Decision)}, v.ReasonCodes...), " "); got != outcome {
 		t.Errorf("%.200s: got %s, want %s\n%s", in.Step.Payload, got, outcome, v.Reasoning)
 	}

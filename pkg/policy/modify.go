@@ -41,6 +41,8 @@ func (f *file) parseModifications(r *rule, fields map[string]*yamlfile.Node) {
 			r.redact = append(r.redact, func(_ *evaluation, text string) []secret.Span { return secret.Find(text) })
 		} else if item.Text() == builtinPrefix+"leaking-images" {
 			r.redact = append(r.redact, (*evaluation).leakingImages)
+		} else if IsBuiltin(item.Text()) {
+			item.Errorf("rule %s: redact knows only builtin:secrets and builtin:leaking-images", r.ID)
 		} else if p, err := compileScanner(item.Text()); err != nil {
 			item.Errorf("rule %s: %v; redact takes RE2 expressions, builtin:secrets and builtin:leaking-images", r.ID, err)
 		} else {
@@ -130,6 +132,9 @@ func (e *evaluation) json(x *expression) (acs.Value, error) {
 	result, err := e.run(x)
 	if err != nil {
 		return acs.Value{}, err
+	}
+	if e.memory -= budget(4 * weight(result, int(maxMemory))); e.memory < 0 {
+		return acs.Value{}, errMemory
 	}
 	native, err := result.ConvertToNative(reflect.TypeFor[*structpb.Value]())
 	if message, ok := native.(*structpb.Value); ok && err == nil {

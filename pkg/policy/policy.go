@@ -70,7 +70,11 @@ func (s *Set) link() {
 	unstated := acs.Allow
 	for i, f := range s.files {
 		if i > 0 && s.files[i-1].id == f.id {
-			f.idNode.Errorf("%s has the id %q too; rename one", s.files[i-1].Name, f.id)
+			own, other := f, s.files[i-1]
+			if own.builtin {
+				own, other = other, own
+			}
+			own.idNode.Errorf("%s has the id %q too; rename one", other.Name, f.id)
 		}
 		if !f.builtin {
 			unstated = acs.Deny

@@ -99,7 +99,7 @@ func failed(r *rule, err error) Match {
 	m := Match{Rule: r.Rule, Failure: err.Error(), rule: r}
 	m.Decision, m.Code = acs.Deny, "rule_error"
 	m.Reason = fmt.Sprintf("The rule could not be evaluated, so the step is denied: %s. Correct the step, or ask the operator to correct the rule.", err)
-	if errors.Is(err, errTime) || errors.Is(err, errMemory) {
+	if errors.Is(err, errTime) || errors.Is(err, errMemory) || errors.Is(err, errSize) {
 		m.Code = "rule_over_limit"
 		m.Reason = fmt.Sprintf("The rule could not be evaluated, so the step is denied: %s. Send a smaller step.", err)
 	} else if _, ok := errors.AsType[conflict](err); ok {
