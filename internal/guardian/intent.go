@@ -58,7 +58,7 @@ func (j *judgement) checkIntent(context.Context) (*objection, error) {
 		t.PolicyMode, t.Triggered = policyMode, t.Triggered || hook == acs.AgentTrigger
 	})
 	if policyMode != "" && scopeMode != "" && policyMode != scopeMode {
-		return j.refuseIntent(modeMismatch)
+		return &modeMismatch, nil
 	}
 	if asked.Get("parsed").IsZero() {
 		return nil, nil
@@ -70,20 +70,15 @@ func (j *judgement) checkIntent(context.Context) (*objection, error) {
 	case objection == nil && before.Intent.Declared && intent.Covers(before.Intent):
 		return nil, nil // the same again
 	case before.Intent.Declared && !before.Inherited, before.Triggered, j.session.Tainted && !isSubagent:
-		return j.refuseIntent(intentImmutable)
+		return &intentImmutable, nil
 	case objection != nil:
-		return j.refuseIntent(*objection)
+		return objection, nil
 	// A subagent's Intent is its parent's work, and can only take away.
 	case !isSubagent && (label.Origin != provenance.UserInput || !j.outcome.receipt.Labels[0].Trusted):
-		return j.refuseIntent(intentUntrusted)
+		return &intentUntrusted, nil
 	}
 	j.ifAllowed(func() { j.edit().Intent, j.traits.Inherited = intent, false })
 	return nil, nil
-}
-
-func (j *judgement) refuseIntent(o objection) (*objection, error) {
-	j.find(o.code, "")
-	return &o, nil
 }
 
 // keepToIntent makes the verdict on a call outside the Intent as strict as the

@@ -49,6 +49,9 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 		if objection, err := check(j, ctx); err != nil {
 			return nil, err
 		} else if objection != nil {
+			if !slices.ContainsFunc(j.outcome.receipt.Findings, func(f auditchain.Finding) bool { return f.Code == objection.code }) {
+				j.find(objection.code, "")
+			}
 			return j.object(*objection), nil
 		}
 	}

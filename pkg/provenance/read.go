@@ -34,7 +34,7 @@ type Content struct {
 
 // Read returns what some content would add to m, or nil.
 func (m *Memory) Read(key *Key, contents []Content) *Sightings {
-	r := reader{memory: m, key: key, seen: map[fingerprint]mark{}}
+	r := newReader(m, key)
 	for _, c := range contents {
 		if r.source = 0; !c.Trusted {
 			if n := len(r.sources); n == 0 || r.sources[n-1] != c.Source && n < maxSources {
@@ -55,7 +55,14 @@ type reader struct {
 	source  uint16
 	seen    map[fingerprint]mark
 	order   []fingerprint
+	noted   map[token]flags // spares hashing a value each time it recurs
 }
+
+func newReader(m *Memory, key *Key) *reader {
+	return &reader{memory: m, key: key, seen: map[fingerprint]mark{}, noted: map[token]flags{}}
+}
+
+func (r *reader) full() bool { return len(r.order) > maxSightings }
 
 func (r *reader) content(c Content) {
 	// An MCP text block and a command's output only wrap what the tool printed.
@@ -66,6 +73,7 @@ func (r *reader) content(c Content) {
 	}
 	leaves(c.Value, func(f field) {
 		switch {
+		case r.full():
 		case c.Trusted && c.Source.Origin == UserInput:
 			r.text(f.text, fromUser)
 		case c.Trusted:
@@ -144,8 +152,11 @@ func isOneValue(text string) bool {
 }
 
 func (r *reader) note(t token, seen flags) {
-	if len(r.order) > maxSightings {
+	if seen&^r.noted[t] == 0 || r.full() {
 		return
+	}
+	if len(r.noted) < maxMarks {
+		r.noted[t] |= seen
 	}
 	f := r.key.fingerprint(t)
 	known, inTable := r.memory.marks[f]
@@ -167,7 +178,7 @@ func (r *reader) note(t token, seen flags) {
 }
 
 func (r *reader) sightings() *Sightings {
-	s := &Sightings{Sources: r.sources, Saturated: len(r.order) > maxSightings && r.sources != nil}
+	s := &Sightings{Sources: r.sources, Saturated: r.full() && r.sources != nil}
 	for _, f := range r.order[:min(len(r.order), maxSightings)] {
 		s.add(f, r.seen[f])
 	}

@@ -20,6 +20,7 @@ import (
 type field struct {
 	name string // of the member that holds it, or the nearest above
 	text string
+	key  bool // it is a member's name
 }
 
 // leaves calls visit for each string, number and member name in v.
@@ -38,9 +39,9 @@ func leaves(v acs.Value, visit func(field)) {
 			names = append(names[:depth], names[depth-1])
 		case kind == '"' && container == '{' && position%2 == 1:
 			names[depth] = t.String()
-			visit(field{text: names[depth]})
+			visit(field{text: names[depth], key: true})
 		case kind == '"' || kind == '0':
-			visit(field{names[depth], t.String()})
+			visit(field{name: names[depth], text: t.String()})
 		}
 	}
 }
@@ -84,7 +85,7 @@ func literalFields(text string) (fields []field) {
 			}
 			scalar, text = text[:end], text[end:]
 		}
-		fields, afterScalar = append(fields, field{name, scalar}), true
+		fields, afterScalar = append(fields, field{name: name, text: scalar}), true
 	}
 	return fields
 }
@@ -137,7 +138,7 @@ func yamlFields(text string) (fields []field) {
 		}
 		var scalar string
 		if scalar, text = yamlScalar(text[len(m[0]):], indent); scalar != "" {
-			fields = append(fields, field{name, scalar})
+			fields = append(fields, field{name: name, text: scalar})
 		}
 	}
 	if entries == 1 && name != "" {
@@ -180,7 +181,7 @@ func listFields(text string) (fields []field) {
 		if captioned = captioned || ok; ok {
 			fields = append(fields, field{text: caption})
 		}
-		fields = append(fields, field{caption, item})
+		fields = append(fields, field{name: caption, text: item})
 	}
 	if len(fields) < 2 && !captioned && strings.Contains(text, " ") {
 		return nil

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"golang.org/x/net/publicsuffix"
-
-	"github.com/guardian/guardian/pkg/acs"
 )
 
 // A Trace is where the value of an argument came from. The cel tags are the
@@ -39,18 +37,24 @@ func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding boo
 		node, labelled := labels[name]
 		if !labelled || !binding {
 			traces[name] = t.infer(values)
+			if t.unread[name] && m.doubts {
+				traces[name] = Trace{Inferred: true, Origins: []Origin{External}, Steers: t.effect != ""}
+			}
 		}
 		if labelled && (binding || !node.Trusted) {
 			trace := Trace{Trusted: node.Trusted, Origins: node.Origins, Sources: node.Sources}
 			if !node.Trusted {
 				trace.Cited = union(slices.Clone(node.Causes), []string{node.ID})
-				trace.Steers = (t.effect != "" || call.Programs != nil) && slices.ContainsFunc(values, t.couldSteer)
+				trace.Steers = (t.effect != "" || call.Programs != nil) && (t.unread[name] || slices.ContainsFunc(values, t.couldSteer))
 			}
 			traces[name] = trace
 		}
 	}
 	return traces
 }
+
+// maxValues is how many values of a call are traced. The rest are not trusted.
+const maxValues = 1 << 15
 
 // A value is a string or a number in an argument.
 type value struct {
@@ -69,18 +73,24 @@ type tracer struct {
 	laden    bool // some argument is free text that the call would send
 	asked    bool // the user has used a word for the effect
 
-	hosts map[string]bool // that the call would reach; nil if none is known
+	hosts  map[string]bool // that the call would reach; nil if none is known
+	unread map[string]bool // the arguments that go past maxValues
 }
 
 func (t *tracer) arguments() map[string][]value {
-	arguments := map[string][]value{}
+	arguments, count := map[string][]value{}, 0
+	t.unread = map[string]bool{}
 	for name, argument := range t.call.Arguments.Members() {
 		arguments[name] = nil
 		outer := roleOf(name)
 		last, inner := "", detail
 		leaves(argument, func(f field) {
-			if f.name == "" && argument.Kind() == acs.Object && isPlainWord(f.text) {
-				return // the name of a member
+			if f.key && !strings.ContainsAny(f.text, ".@") {
+				return
+			}
+			if count++; count > maxValues {
+				t.unread[name] = true
+				return
 			}
 			if f.name != last {
 				last, inner = f.name, roleOf(f.name)
@@ -95,7 +105,7 @@ func (t *tracer) arguments() map[string][]value {
 			arguments[name] = append(arguments[name], v)
 			t.aimed = t.aimed || v.role == destination
 			t.laden = t.laden || v.role == freeText && name != "prompt"
-			t.anchored = t.anchored || v.role != freeText && !isNumeric(v.text) && t.look(whole(v.text)).flags&fromUser != 0 && isDistinctive(v.text)
+			t.anchored = t.anchored || v.role != freeText && t.userNamed(v.text)
 		})
 	}
 
@@ -108,7 +118,7 @@ func (t *tracer) arguments() map[string][]value {
 	}
 	for _, url := range t.call.URLs {
 		if line != "" {
-			arguments[line] = append(arguments[line], value{field{line, url}, destination})
+			arguments[line] = append(arguments[line], value{field{name: line, text: url}, destination})
 		}
 		for found := range tokens(url) {
 			if found.kind == host {
@@ -120,6 +130,19 @@ func (t *tracer) arguments() map[string][]value {
 		}
 	}
 	return arguments
+}
+
+// userNamed reports whether text is a name, all of which the user has said.
+func (t *tracer) userNamed(text string) bool {
+	if !t.userSpoke || !isBrief(text) || !isDistinctive(text) || isNumeric(text) {
+		return false
+	}
+	for found := range tokens(text) {
+		if t.look(found).flags&fromUser == 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (t *tracer) couldSteer(v value) bool {
@@ -373,7 +396,7 @@ func (m *Memory) Carry(key *Key, call *Call, allowed bool) *Sightings {
 		return nil
 	}
 	t := tracer{Memory: m, key: key, call: call}
-	r := reader{memory: m, key: key, seen: map[fingerprint]mark{}}
+	r := newReader(m, key)
 	fetches := allowed && call.Programs == nil && call.Effect() == Fetch
 	for _, values := range t.arguments() {
 		for _, v := range values {
