@@ -3,7 +3,6 @@ package guardian
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
@@ -126,8 +125,9 @@ func (t *terms) check(r *request) *acs.Error {
 	case !t.offers(r.Method):
 		refusal = acs.Errorf(acs.CodeCapabilityNotNegotiated, "method_not_negotiated",
 			"the handshake did not settle this method; send a new %s that offers it (and, for a pinned MCP version, lists that in wrapped_protocols)", acs.MethodHello)
-	case slices.Contains([]string{"agbom/snapshot", "agbom/changed"}, r.Method):
-		refusal = acs.Errorf(acs.CodeCapabilityNotNegotiated, "profile_not_negotiated", "this method needs a profile that the handshake did not settle")
+	case !acs.HookOf(r.Method).Under(t.Profiles):
+		refusal = acs.Errorf(acs.CodeCapabilityNotNegotiated, "profile_not_negotiated",
+			"this method needs a profile that the handshake did not settle: acs-inspect for a snapshot, acs-inspect-dynamic for a change")
 	default:
 		return nil
 	}

@@ -48,7 +48,7 @@ const (
 )
 
 // Profiles are the conformance profiles that are built.
-var Profiles = []string{acs.ProfileCore, profileProvenance}
+var Profiles = []string{acs.ProfileCore, profileProvenance, acs.ProfileInspect, acs.ProfileInspectDynamic, acs.ProfileTrace}
 
 // A Config is what a Guardian is made of. The first group is required.
 type Config struct {
@@ -68,6 +68,8 @@ type Config struct {
 	MaxDeferrals int // in one session
 	CacheBytes   int // for the state of idle sessions
 	Now          func() time.Time
+	// Trace says where steps are reported. With nowhere, acs-trace is not accepted.
+	Trace acs.TraceEmission
 	// Inspect is shown each input before the policy is.
 	Inspect func(*policy.Input)
 }

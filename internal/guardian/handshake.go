@@ -57,7 +57,8 @@ func (g *Guardian) negotiate(s *state, r *request) *outcome {
 		Labelled: offer.ProvenanceProducer == "deterministic",
 	}
 	t.Profiles = distinct(offer.Profiles, func(p string) bool {
-		return slices.Contains(g.config.Profiles, p) && (p != profileProvenance || t.Labelled)
+		return slices.Contains(g.config.Profiles, p) && (p != profileProvenance || t.Labelled) &&
+			(p != acs.ProfileTrace || g.config.Trace != acs.TraceEmission{})
 	})
 	required := g.Policy().RequiresProvenance() && !g.config.Observe
 	for _, wrapped := range offer.WrappedProtocols {
@@ -92,7 +93,7 @@ func (g *Guardian) negotiate(s *state, r *request) *outcome {
 		change: change{Terms: &t},
 		hello: &acs.ServerHello{
 			Version:            acs.Version,
-			Methods:            distinct(t.Methods, func(m string) bool { return acs.HookOf(m) != "" && t.offers(m) }),
+			Methods:            distinct(t.Methods, func(m string) bool { return acs.HookOf(m) != "" && acs.HookOf(m).Under(t.Profiles) && t.offers(m) }),
 			Transport:          transport,
 			Algorithms:         []string{acs.HMACSHA256},
 			Timeout:            acs.TimeoutConfig{DefaultMS: Timeout.Milliseconds()},
@@ -101,6 +102,8 @@ func (g *Guardian) negotiate(s *state, r *request) *outcome {
 			ApproverTypes:      []string{"human"},
 			Profiles:           t.Profiles,
 			RequiresProvenance: required,
+			AgBOMFormats:       g.agbomFormats(),
+			Trace:              g.config.Trace,
 		},
 	}
 }

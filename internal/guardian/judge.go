@@ -95,6 +95,7 @@ func (j *judgement) input() *policy.Input {
 		Session: policy.Session{
 			ID: j.SessionID, Calls: j.session.Calls, Turn: j.session.Turn,
 			Tainted: j.traits.Tainted, Private: j.traits.Private, Depth: int64(len(j.traits.Ancestors)), Intent: j.traits.Intent,
+			Inventory: j.inventory,
 		},
 	}
 	for name, value := range j.Metadata.Members() {

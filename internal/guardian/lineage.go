@@ -28,6 +28,9 @@ func unlabelled(step *acs.Step) *acs.Error {
 	if !step.Hook.Admits(acs.Deny) {
 		return nil
 	}
+	if isAgBOM(step.Hook) {
+		return unregistered(step)
+	}
 	for _, field := range step.Fields {
 		if !field.Bare && field.Provenance.IsZero() && (step.Hook != acs.MemoryContextRetrieval || !isQuery(field)) {
 			return acs.Errorf(acs.CodeInvalidParams, "provenance_missing",

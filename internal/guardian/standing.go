@@ -72,6 +72,8 @@ type review struct {
 	contents []provenance.Content
 	traced   *provenance.Call
 
+	inventory policy.Inventory
+
 	// afterwards is what depends on whether the step goes ahead.
 	afterwards []func(allowed bool)
 }
@@ -110,6 +112,7 @@ var checks = []check{
 	(*judgement).checkSubagent,
 	(*judgement).checkSkill,
 	(*judgement).checkTurn,
+	(*judgement).checkInventory,
 }
 
 // settle completes the change to the standing, now that the decision is known.

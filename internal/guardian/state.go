@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/guardian/guardian/internal/agbom"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 	"github.com/guardian/guardian/pkg/policy"
@@ -30,6 +31,7 @@ type state struct {
 	Calls     policy.Calls    `json:"calls"`
 	Turn      policy.Calls    `json:"turn"`
 	Open      []call          `json:"open,omitempty"` // oldest first
+	Inventory agbom.Inventory `json:"inventory,omitzero"`
 	standing
 }
 
@@ -42,7 +44,8 @@ type change struct {
 	Call     *call  `json:"call,omitzero"`
 	Closed   string `json:"closed,omitempty"` // the request id of a call that is no longer awaited
 
-	Standing *standingChange `json:"standing,omitzero"`
+	Standing  *standingChange `json:"standing,omitzero"`
+	Inventory *agbom.Change   `json:"inventory,omitzero"`
 }
 
 func (s *state) exists() bool { return s.Head.Seq > 0 }
@@ -68,6 +71,9 @@ func (s *state) fold(r auditchain.Record) error {
 	}
 	if c.Standing != nil {
 		s.apply(c.Standing)
+	}
+	if c.Inventory != nil {
+		s.Inventory = s.Inventory.Apply(c.Inventory)
 	}
 	if c.NewTurn {
 		s.Turn = policy.Calls{}
@@ -126,5 +132,5 @@ func count(calls *policy.Calls, c *call) {
 // size estimates the memory that s takes, on the high side.
 func (s *state) size() int {
 	const fixed, perItem = 2 << 10, 128 + shortText
-	return fixed + s.standing.size() + perItem*(len(s.Terms.Methods)/2+len(s.Calls.ByTool)+len(s.Turn.ByTool)+cap(s.Open))
+	return fixed + s.standing.size() + s.Inventory.Size() + perItem*(len(s.Terms.Methods)/2+len(s.Calls.ByTool)+len(s.Turn.ByTool)+cap(s.Open))
 }

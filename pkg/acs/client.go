@@ -61,8 +61,8 @@ type Message struct {
 }
 
 // Open makes the handshake for a session, new or resumed. An empty id stands
-// for a new UUID. What offer leaves empty is filled in: every hook, the URL's
-// transport, the core profile and no provenance.
+// for a new UUID. What offer leaves empty is filled in: every hook of its
+// profiles, the URL's transport, the core profile and no provenance.
 func (c *Client) Open(ctx context.Context, id string, offer ClientHello) (*Session, error) {
 	endpoint, err := url.Parse(c.URL)
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
@@ -99,7 +99,9 @@ func (h *ClientHello) fillIn(transport string) {
 	}
 	if h.Methods == nil {
 		for _, hook := range Hooks() {
-			h.Methods = append(h.Methods, hook.Method())
+			if hook.Under(h.Profiles) {
+				h.Methods = append(h.Methods, hook.Method())
+			}
 		}
 	}
 	if h.Transports == nil {

@@ -105,7 +105,7 @@ func TestClientSendsValidRequests(t *testing.T) {
 	must(session.Send(t.Context(), m))
 
 	hello, step, again := <-requests, <-requests, <-requests
-	if offer := must(hello.Hello()); len(offer.Methods) != len(acs.Hooks()) || offer.Profiles[0] != acs.ProfileCore {
+	if offer := must(hello.Hello()); len(offer.Methods) != len(acs.Hooks())-len([]acs.Hook{acs.AgBOMSnapshot, acs.AgBOMChanged}) || offer.Profiles[0] != acs.ProfileCore {
 		t.Errorf("offered %+v", offer)
 	}
 	want := value(`{"agent_id":"coder","platform":"cli","turn_id":"t2","session_id":"` + session.ID + `"}`)

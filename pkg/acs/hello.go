@@ -7,6 +7,10 @@ const (
 	ProfileCore   = "acs-core"   // every Guardian supports it
 	ProfileCrypto = "acs-crypto" // post-quantum signatures
 	ProfileAudit  = "acs-audit"  // each entry of the chain hashes its request
+	ProfileTrace  = "acs-trace"  // each step is sent to OpenTelemetry or as OCSF
+
+	ProfileInspect        = "acs-inspect"         // agbom/snapshot
+	ProfileInspectDynamic = "acs-inspect-dynamic" // that, and agbom/changed
 )
 
 // A ClientHello is what an agent offers in the handshake (section 4).
@@ -39,8 +43,16 @@ type ServerHello struct {
 	ApproverTypes      []string      `json:"approver_types_supported,omitempty"`
 	RequiresProvenance bool          `json:"policy_requires_provenance"`
 	Profiles           []string      `json:"profiles_accepted"`
+	AgBOMFormats       []string      `json:"agbom_serializations_supported,omitempty"`
+	Trace              TraceEmission `json:"trace_emission,omitzero"`
 	// AnswerAlgorithm is set if answers are signed with a public key.
 	AnswerAlgorithm string `json:"x_acs_lab_response_algorithm,omitempty"`
+}
+
+// TraceEmission says in which forms a Guardian reports steps.
+type TraceEmission struct {
+	OTel bool `json:"otel_enabled"`
+	OCSF bool `json:"ocsf_enabled"`
 }
 
 // TimeoutConfig says how long an agent should wait for a decision.
@@ -63,7 +75,7 @@ var clientHelloShape = object(members{
 		"version!":  text,
 	}))),
 	"profiles_supported": all(boundedOffer, listOf(oneOf(
-		ProfileCore, "acs-trace", "acs-inspect", "acs-inspect-dynamic", "acs-provenance", ProfileCrypto, ProfileAudit,
+		ProfileCore, ProfileTrace, ProfileInspect, ProfileInspectDynamic, "acs-provenance", ProfileCrypto, ProfileAudit,
 	))),
 	AnswerAlgorithmsMember: all(boundedOffer, texts),
 })

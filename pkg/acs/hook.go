@@ -1,6 +1,7 @@
 package acs
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -75,6 +76,8 @@ var hooks = map[Hook]hookSpec{
 	SkillUnload:            {admits: audit, payload: skillUnloadShape},
 	TurnEnd:                {admits: audit, payload: turnEndShape, data: []string{"summary"}},
 	SessionEnd:             {admits: audit, payload: sessionEndShape},
+	AgBOMSnapshot:          {admits: gate, payload: agbomSnapshotShape},
+	AgBOMChanged:           {admits: gate, payload: agbomChangedShape},
 	MCP:                    {admits: anyKind},
 }
 
@@ -89,14 +92,19 @@ func (h Hook) Method() string {
 	if h == MCP {
 		return mcpPrefix + "*"
 	}
-	return "steps/" + string(h)
+	return cmp.Or(agbomMethods[h], "steps/"+string(h))
 }
 
 // HookOf returns the hook that a method belongs to, or "" if there is none.
 // For wrapped MCP that is [MCP]; [Request.Step] tells tool calls apart.
 func HookOf(method string) Hook {
-	if name, ok := strings.CutPrefix(method, "steps/"); ok && hooks[Hook(name)].payload != nil {
+	if name, ok := strings.CutPrefix(method, "steps/"); ok && hooks[Hook(name)].payload != nil && agbomMethods[Hook(name)] == "" {
 		return Hook(name)
+	}
+	for hook, its := range agbomMethods {
+		if method == its {
+			return hook
+		}
 	}
 	if name, _ := SplitMCP(method); name != "" {
 		return MCP

@@ -27,9 +27,25 @@ const (
 	digest  = `{"algorithm":"sha-256","value":"abc"}`
 	intent  = `{"raw":"read it","parsed":[{"tool":"fs","operation":"read","resource":"a.txt"}],
 		"parser_provenance":` + label + `,"scope_mode":"strict"}`
+
+	peer  = `{"id":"p","type":"a2a_peer","endpoint":"urn:p","a2a_peer_fields":{"protocol_version":"1","agent_card_ref":"urn:c"}}`
+	agent = `"agbom_version":"0.1.0","generated_at":"2026-03-01T12:00:00Z","agbom_hash":` + hash + `,
+		"agent":{"agent_id":"a","name":"A","version":"1","vendor":"V","description":"d"}`
+	// component has the members of every type, so that its type can be any.
+	component = `{"id":"c","type":"model","name":"n","version":"1","provider":"p","endpoint":"urn:e","registration_provenance":` + label + `,
+		"model_fields":{"context_window":8,"args":{}},"mcp_server_fields":{"tools":["t"]},"tool_fields":{"capability":"c"},
+		"a2a_peer_fields":{"protocol_version":"1","agent_card_ref":"urn:c"},"knowledge_source_fields":{"source_type":"other","schema_ref":"urn:s"},
+		"memory_store_fields":{"scope":"user","store_type":"kv","path":"urn:p","window_size":1},
+		"agent_capability_fields":{"description":"d","tools":["t"],"mcp_servers":["m"],"a2a_peers":["p"]},
+		"skill_fields":{"description":"d","definition":{"ref":"urn:s","digest":` + digest + `},"declared_capabilities":["c"],
+			"tools":["t"],"mcp_servers":["m"],"a2a_peers":["p"],"models":["m"],"composed_skills":["s"]}}`
 )
 
 var fullPayloads = map[acs.Hook]string{
+	acs.AgBOMSnapshot: `{"trigger":"session_start","agbom":{` + agent + `,"components":[` + component + `]}}`,
+	acs.AgBOMChanged: `{"reason":"discovery","trigger_step_id":"s1","diff":{"added":[` + peer + `],"removed":[{"id":"t","type":"tool"}],
+		"changed":[{"id":"p","type":"a2a_peer","before":` + peer + `,"after":` + peer + `}]}}`,
+
 	acs.SessionStart:  `{"user_identity":` + user + `,"policy_mode":"strict","intent":` + intent + `,"platform_context":{}}`,
 	acs.AgentTrigger:  `{"trigger_type":"scheduled","trigger_source":{"job":"daily"},"intent":` + intent + `}`,
 	acs.TurnStart:     `{"turn_id":"t2","triggered_by":"agent_loop","parent_turn_id":"t1","expected_inputs":["text"]}`,

@@ -27,10 +27,10 @@ var departures = []departure{
 	{"a summary needs no provenance", true, `^(postCompact|subagentStop|turnEnd)/summary/provenance$`, acs.Value.IsZero},
 	{"nobody can compute post_compact_chain_hash", true, `^postCompact/post_compact_chain_hash$`, acs.Value.IsZero},
 
-	{"methods and versions are short and printable", false, `/(method|acs_version|(methods_implemented|acs_versions_supported)/0)$`, isNoLabel},
+	{"methods and versions are short and printable", false, `/(method|acs_version|agbom_version|(methods_implemented|acs_versions_supported)/0)$`, isNoLabel},
 	{"agent_id is bounded", false, `^envelope/params/metadata/agent_id$`, func(v acs.Value) bool { return len(v.Text()) > 1024 }},
 	{"an offer is bounded", false, `^hello/`, func(v acs.Value) bool { return len(v.String()) >= 32<<10 }},
-	{"no leap second or endless fraction", false, `/(timestamp|stored_at)$`, func(v acs.Value) bool {
+	{"no leap second or endless fraction", false, `/(timestamp|stored_at|generated_at)$`, func(v acs.Value) bool {
 		return strings.Contains(v.Text(), ":60Z") || len(v.Text()) > 50
 	}},
 }
@@ -73,12 +73,16 @@ func subjects() []subject {
 		{"hello", "handshake.json#/$defs/ClientHello", value(fullHello), func(v acs.Value) error { return errorOf(with(acs.MethodHello, v).Hello()) }},
 		{"ping", "hooks/system-ping.json", value(`{"echo":"hi"}`), func(v acs.Value) error { return errorOf(with(acs.MethodPing, v).Ping(time.Time{})) }},
 	}
-	for hook, payload := range fullPayloads {
+	add := func(hook acs.Hook, payload string) {
 		file := strings.ToLower(regexp.MustCompile(`[A-Z]`).ReplaceAllString(string(hook), "-$0"))
 		all = append(all, subject{string(hook), "hooks/" + file + ".json", value(payload), func(v acs.Value) error {
 			return errorOf(with(hook.Method(), v).Step())
 		}})
 	}
+	for hook, payload := range fullPayloads {
+		add(hook, payload)
+	}
+	add(acs.AgBOMChanged, `{"full_snapshot":{`+agent+`,"components":[`+peer+`]}}`)
 	return all
 }
 
@@ -124,6 +128,26 @@ func changesTo(v acs.Value, enums []string) []acs.Value {
 	return changes
 }
 
+// elsewhere holds the members that other samples cover: a change has two forms,
+// and its components are a snapshot's.
+var elsewhere = map[string]string{string(acs.AgBOMChanged): fullPayloads[acs.AgBOMChanged] + fullPayloads[acs.AgBOMSnapshot] + `"full_snapshot":`}
+
+func TestComponentsNeedWhatTheirTypeDoes(t *testing.T) {
+	_, enums := vocabulary(t, "agbom/component.json")
+	for _, kind := range enums {
+		for name := range value(component).Members() {
+			sample := value(`{"diff":{"added":[` + value(component).With("type", acs.Quote(kind)).With(name, acs.Value{}).String() + `]}}`)
+			_, ours := request("agbom/changed", sample).Step()
+			if theirs := acstest.Validate(t, "hooks/agbom-changed.json", sample.Bytes()); (ours == nil) != (theirs == nil) {
+				t.Errorf("a %s without %s\nwe say: %v\nthe schema says: %v", kind, name, ours, theirs)
+			}
+		}
+	}
+	both := value(fullPayloads[acs.AgBOMChanged]).With("full_snapshot", value(`{`+agent+`,"components":[]}`))
+	_, err := request("agbom/changed", both).Step()
+	wantRefusal(t, err, acs.CodeInvalidParams, "exactly one of")
+}
+
 func TestShapesAgreeWithSchemas(t *testing.T) {
 	used := map[string]bool{}
 	for _, s := range subjects() {
@@ -132,7 +156,7 @@ func TestShapesAgreeWithSchemas(t *testing.T) {
 		}
 		names, enums := vocabulary(t, s.schema)
 		for _, name := range names {
-			if !strings.Contains(s.sample.String(), `"`+name+`":`) {
+			if !strings.Contains(s.sample.String()+elsewhere[s.name], `"`+name+`":`) {
 				t.Errorf("%s: the sample lacks %s", s.name, name)
 			}
 		}

@@ -50,6 +50,8 @@ func TestHooks(t *testing.T) {
 		acs.SkillUnload:            {"allow", "/reason- /replaced_by- /skill_id-"},
 		acs.TurnEnd:                {"allow", "/summary/value+"},
 		acs.SessionEnd:             {"allow", "/final_chain_hash- /reason- /summary-"},
+		acs.AgBOMSnapshot:          {"allow deny", "/agbom- /trigger-"},
+		acs.AgBOMChanged:           {"allow deny", "/diff- /reason- /trigger_step_id-"},
 		acs.MCP:                    {admits: "allow deny modify ask defer"},
 	}
 	if len(acs.Hooks()) != len(table) || !slices.IsSorted(acs.Hooks()) {
@@ -95,7 +97,7 @@ func TestToolSteps(t *testing.T) {
 
 func TestStepRefuses(t *testing.T) {
 	for _, method := range []string{
-		"steps/ToolCallRequest", "steps/mcp", "agbom/snapshot", acs.MethodHello, acs.MethodPing,
+		"steps/ToolCallRequest", "steps/mcp", "agbom/Snapshot", "steps/agbomSnapshot", acs.MethodHello, acs.MethodPing,
 		"protocols/A2A/send", "protocols/mcp/ping", "protocols/MCP/", "wrapped:mcp-/ping", "wrapped:mcp-1", "wrapped:mcp-1/",
 	} {
 		_, err := request(method, value("{}")).Step()

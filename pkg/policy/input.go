@@ -55,6 +55,8 @@ type Session struct {
 	Private bool   `cel:"private"` // content from somewhere other than the web has
 	Depth   int64  `cel:"depth"`   // of a subagent; 0 otherwise
 	Intent  Intent `cel:"intent"`
+
+	Inventory Inventory `cel:"inventory"`
 }
 
 // Calls counts the tool calls that were decided.

@@ -100,6 +100,8 @@ var payloadMembers = map[acs.Hook]string{
 	acs.SkillUnload:            "skill_id reason replaced_by",
 	acs.TurnEnd:                "turn_id outcome step_count summary tool_call_count",
 	acs.SessionEnd:             "reason summary final_chain_hash",
+	acs.AgBOMSnapshot:          "agbom trigger",
+	acs.AgBOMChanged:           "diff full_snapshot reason trigger_step_id",
 	acs.MCP:                    "jsonrpc id method params result error",
 }
 
@@ -162,11 +164,15 @@ func neverEquals(fact ast.NavigableExpr, text string) string {
 		if !slices.Contains(accesses, text) {
 			return yamlfile.Suggest(text, accesses)
 		}
+	case "policy.Component.type":
+		if !slices.Contains(componentTypes, text) {
+			return yamlfile.Suggest(text, componentTypes)
+		}
 	case "action.Command.program":
 		if text != strings.ToLower(text) || strings.Contains(text, "/") {
 			return "a program is a base name in lower case"
 		}
-	case "action.URL.host":
+	case "action.URL.host", "policy.Component.host":
 		if text != strings.ToLower(strings.TrimSuffix(text, ".")) || strings.ContainsAny(text, "/*") {
 			return "a host is in lower case with no scheme, path or final dot; for subdomains use inDomain"
 		}

@@ -32,6 +32,7 @@ var objects = []reflect.Type{
 	reflect.TypeFor[Count](), reflect.TypeFor[Guardian](), reflect.TypeFor[tool](),
 	reflect.TypeFor[action.Command](), reflect.TypeFor[action.Path](), reflect.TypeFor[action.URL](),
 	reflect.TypeFor[Intent](), reflect.TypeFor[Capability](), reflect.TypeFor[provenance.Trace](),
+	reflect.TypeFor[Inventory](), reflect.TypeFor[Component](),
 }
 
 func objectType[T any]() *cel.Type { return cel.ObjectType(reflect.TypeFor[T]().String()) }
