@@ -137,8 +137,8 @@ func (s *Stage) standIn(id string) (*keyring.Key, error) {
 		return key, nil
 	}
 	key := &keyring.Key{ID: id, Algorithm: acs.HMACSHA256, Secret: keyring.NewSecret()}
-	if real := s.Keys[id]; real != nil {
-		key.Succeeds, key.Ask, key.Modify = real.Succeeds, real.Ask, real.Modify
+	if model := s.Keys[id]; model != nil {
+		key.Succeeds, key.Ask, key.Modify = model.Succeeds, model.Ask, model.Modify
 	}
 	return key, keyring.Dir(s.dir).Add(key)
 }

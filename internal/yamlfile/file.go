@@ -84,6 +84,8 @@ func Parse(name string, data []byte) *File {
 	return f
 }
 
+var oddSpaceAfterKey = regexp.MustCompile(`^[ -]*(-|[\w-]+:)[\x{A0}\x{2000}-\x{200A}\x{202F}\x{3000}]`)
+
 func (f *File) checkCharacters() {
 	for i, line := range strings.Split(f.Text, "\n") {
 		first, _ := utf8.DecodeRuneInString(strings.TrimLeft(line, " "))
@@ -92,6 +94,9 @@ func (f *File) checkCharacters() {
 			return
 		} else if first > unicode.MaxASCII && unicode.IsSpace(first) {
 			f.errorf(i+1, 1, "the line is indented with %U, a no-break or wide space; use plain spaces", first)
+			return
+		} else if oddSpaceAfterKey.MatchString(line) {
+			f.errorf(i+1, 1, "a no-break or wide space follows the key or the dash; use a plain space")
 			return
 		}
 	}

@@ -97,7 +97,10 @@ func weight(v ref.Val, limit int) int {
 func elements(list ref.Val) iter.Seq[ref.Val] {
 	return func(yield func(ref.Val) bool) {
 		if list, ok := list.(traits.Lister); ok {
-			for it := list.Iterator(); it.HasNext() == types.True && yield(it.Next()); {
+			for it := list.Iterator(); it.HasNext() == types.True; {
+				if !yield(it.Next()) {
+					return
+				}
 			}
 		}
 	}
@@ -217,8 +220,9 @@ func meterMatches(call interpreter.InterpretableCall, source ref.Val) (interpret
 		if args[0].Type() != types.StringType || args[1].Type() != types.StringType {
 			return types.NoSuchOverloadErr()
 		}
-		p, err := constant, error(nil)
+		p := constant
 		if p == nil {
+			var err error
 			if p, err = compilePattern(asString(args[1])); err != nil {
 				return types.WrapErr(err)
 			}

@@ -154,6 +154,9 @@ func (f *file) explain(message, source string) string {
 		}
 		return fmt.Sprintf("unknown field %q; `guardian policy eval` shows the fields of each variable", m[1])
 	}
+	if strings.Contains(message, "token recognition error") {
+		return message + "; look for typographic quotes, a no-break space, or text that lacks its quotes"
+	}
 	return strings.Replace(message, "found no matching overload for", "type error: there is no", 1)
 }
 

@@ -36,7 +36,7 @@ func TestMistakesAreReportedWithTheirPlace(t *testing.T) {
 	t.Parallel()
 	for text, says := range map[string]string{
 		// Rules that could never match.
-		denial + `when: tool‸.nmae == "wipe"`:                                         `rule r: unknown field "nmae"; did you mean "name"?`,
+		denial + `when: tool‸.naame == "wipe"`:                                        `rule r: unknown field "naame"; did you mean "name"?`,
 		denial + `when: ‸'"wipe"'`:                                                    "rule r: the condition is of type string",
 		denial + `when: payload‸.outputs.size() > 0`:                                  "belongs to another hook",
 		denial + `when: payload‸.argumnets.size() > 0`:                                `did you mean "arguments"?`,
@@ -62,7 +62,7 @@ func TestMistakesAreReportedWithTheirPlace(t *testing.T) {
 		denial + "hooks: userMessage\n    when: ‸variables.a\nvariables: {a: args.a}": "has no args",
 
 		// Keys and values.
-		denial + "‸wehn: 'true'":                            `did you mean "when"?`,
+		denial + "‸whem: 'true'":                            `did you mean "when"?`,
 		denial + "when: ‸":                                  "the value is missing",
 		denial + "‸decision: allow":                         "appears twice",
 		denial + "mode: ‸dry":                               "use one of enforce, shadow, off",
@@ -97,6 +97,9 @@ func TestMistakesAreReportedWithTheirPlace(t *testing.T) {
 		"policy: p\nrules:\n‸\t- id: r":         "indented with a tab",
 		"policy: p\nrules:\n‸\u00a0 - id: r":    "no-break",
 		denial + "when: ‸!has(args.a)":          "put it in quotes",
+		denial + "when: 1 <‸\u00a02":            "no-break",
+		denial + "when: tool.name == ‸“a”":      "typographic",
+		"‸policy:\u00a0p":                       "no-break",
 		denial + "reason: ‸“No.”":               "typographic quotes",
 		"policy: p\n‸description: caf\xe9":      "save the file as UTF-8",
 		"policy: p\nrules: []\n---\n‸policy: q": "a second document",
