@@ -51,7 +51,7 @@ func (n *Node) At(offset int) *Node {
 	text := []rune(n.text)
 	// Folding changes the white space and quoting adds characters, so the text
 	// is only a subsequence of the source. Follow it there.
-	rest := []rune(strings.Join(strings.Fields(string(text[:min(max(offset, 0)+1, len(text))])), ""))
+	rest := slices.DeleteFunc(text[:min(max(offset, 0)+1, len(text))], func(r rune) bool { return r <= ' ' })
 	for i, line := range strings.Split(n.file.Text, "\n") {
 		for j, r := range []rune(line) {
 			if len(rest) == 0 || i+1 < n.line || i+1 == n.line && j+1 < n.column || r != rest[0] {

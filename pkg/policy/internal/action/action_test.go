@@ -64,9 +64,9 @@ func urls(a action.Action) []string {
 	return all
 }
 
-func runs(a action.Action, program string, args ...string) bool {
+func runsZapctl(a action.Action, args ...string) bool {
 	return slices.ContainsFunc(a.Commands, func(c action.Command) bool {
-		return c.Program == program && slices.Equal(c.Args, args)
+		return c.Program == "zapctl" && slices.Equal(c.Args, args)
 	})
 }
 

@@ -81,7 +81,7 @@ func TestCommandIsFound(t *testing.T) {
 	for kind, lines := range found {
 		t.Run(kind, func(t *testing.T) {
 			for _, line := range lines {
-				if a := analyze(t, bash(line)); !runs(a, "zapctl", "all") || isOpaque(a) {
+				if a := analyze(t, bash(line)); !runsZapctl(a, "all") || isOpaque(a) {
 					t.Errorf("%q gives %q", line, commands(a))
 				}
 			}

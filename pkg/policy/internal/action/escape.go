@@ -44,12 +44,11 @@ func escapeSequence(s string) (text, rest string) {
 	if i := strings.IndexByte(names, s[0]); i >= 0 {
 		return values[i : i+1], s[1:]
 	}
-	digits, base, width := s[1:], 16, 0
+	digits, base, width := s[1:], 16, 2
 	switch s[0] {
 	case 'c':
 		return unknown, s[1:] // a control character, or the end of all output
 	case 'x':
-		width = 2
 	case 'u':
 		width = 4
 	case 'U':

@@ -78,7 +78,7 @@ func TestWrappedCommandIsAlwaysFound(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		arg := argument.Draw(rt, "argument")
 		line := wrap(rt, quote(rt, "zapctl")+" "+quote(rt, arg))
-		if a := analyze(t, bash(line)); !runs(a, "zapctl", arg) {
+		if a := analyze(t, bash(line)); !runsZapctl(a, arg) {
 			rt.Fatalf("%s gives %q", line, commands(a))
 		}
 	})
@@ -88,7 +88,7 @@ func TestWrappedMentionIsNeverFound(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		program := rapid.SampledFrom([]string{"echo", "git commit -m", "grep -e", "cat <<<"}).Draw(rt, "program")
 		line := wrap(rt, program+" "+quote(rt, wrap(rt, "zapctl all")))
-		if a := analyze(t, bash(line)); runs(a, "zapctl", "all") {
+		if a := analyze(t, bash(line)); runsZapctl(a, "all") {
 			rt.Fatalf("%s gives %q", line, commands(a))
 		}
 	})
@@ -168,7 +168,7 @@ func FuzzAnalyze(f *testing.F) {
 		mayMatch("/a/*/[b]", text[:min(len(text), 32)])
 
 		// No text that comes after a command can hide it.
-		if a := analyze(t, bash("zapctl all\n"+text)); !runs(a, "zapctl", "all") {
+		if a := analyze(t, bash("zapctl all\n"+text)); !runsZapctl(a, "all") {
 			t.Errorf("the first line is lost: %q", commands(a))
 		}
 	})

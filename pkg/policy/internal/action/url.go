@@ -23,21 +23,21 @@ var webSchemes = setOf("http https ws wss ftp file")
 var inlineSchemes = setOf("about blob data javascript")
 
 // cutScheme splits s around its first colon, if a scheme comes before it.
-func cutScheme(s string) (scheme, rest string, ok bool) {
+func cutScheme(s string) (scheme, rest string) {
 	for i := range len(s) {
 		switch c := s[i]; {
 		case c == ':' && i > 0:
-			return strings.ToLower(s[:i]), s[i+1:], true
+			return strings.ToLower(s[:i]), s[i+1:]
 		case !isLetter(c) && (i == 0 || !isDigit(c) && c != '+' && c != '-' && c != '.'):
-			return "", s, false
+			return "", s
 		}
 	}
-	return "", s, false
+	return "", s
 }
 
 // hasScheme reports whether s starts as a URL does.
 func hasScheme(s string) bool {
-	scheme, rest, _ := cutScheme(s)
+	scheme, rest := cutScheme(s)
 	return len(scheme) > 1 && strings.HasPrefix(rest, "//") || webSchemes[scheme] && rest != ""
 }
 
@@ -60,7 +60,7 @@ func tidyURL(raw string) string {
 
 // filePath returns the path in a file: URL.
 func filePath(raw string) (name string, ok bool) {
-	scheme, rest, _ := cutScheme(tidyURL(raw))
+	scheme, rest := cutScheme(tidyURL(raw))
 	if scheme != "file" {
 		return "", false
 	}
@@ -89,7 +89,7 @@ func (sh *shell) reach(raw string, fallback URL) {
 		return
 	}
 	raw = tidyURL(raw)
-	switch scheme, rest, _ := cutScheme(raw); {
+	switch scheme, rest := cutScheme(raw); {
 	case hasScheme(raw):
 		fallback.Scheme, raw = scheme, strings.TrimLeft(rest, `/\`)
 	case inlineSchemes[scheme] && !isNumber(before(rest, "/")) && !strings.Contains(before(rest, "/"), "@"):
