@@ -61,7 +61,7 @@ func (g *Guardian) attempt(ctx context.Context, s *session, r *request, payload 
 	if err != nil {
 		return nil, err
 	}
-	switch err := g.sessions.append(ctx, s, record, o.claims); {
+	switch err := g.commit(ctx, s, r, record, o); {
 	case errors.Is(err, store.ErrReplay):
 		return replayed(), nil
 	case err != nil:

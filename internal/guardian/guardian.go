@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/guardian/guardian/internal/keyring"
@@ -68,6 +69,8 @@ type Config struct {
 	MaxDeferrals int // in one session
 	CacheBytes   int // for the state of idle sessions
 	Now          func() time.Time
+	// Observers are shown each answer.
+	Observers []Observer
 	// Trace says where steps are reported. With nowhere, acs-trace is not accepted.
 	Trace acs.TraceEmission
 	// Inspect is shown each input before the policy is.
@@ -80,6 +83,7 @@ type Guardian struct {
 	policy   atomic.Pointer[policy.Set]
 	sessions *sessions
 	unstored *unstored
+	familiar *lru.Cache[string, struct{}]
 	inFlight atomic.Int64
 
 	// Anyone can cause a refusal, and an outage fails every request, so these
@@ -104,6 +108,7 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 		config:     config,
 		sessions:   newSessions(config.Store, config.Log, cmp.Or(config.CacheBytes, DefaultCacheBytes)),
 		unstored:   newUnstored(),
+		familiar:   newFamiliar(),
 		refusalLog: rate.NewLimiter(1, 20),
 		failureLog: rate.NewLimiter(1, 20),
 	}

@@ -19,6 +19,7 @@ type request struct {
 	*acs.Request
 	key       *keyring.Key
 	transport string
+	event     *Event
 }
 
 type transportKey struct{}
@@ -32,6 +33,7 @@ func Via(ctx context.Context, transport string) context.Context {
 // Handle answers one message: a request or a batch. It always has an answer,
 // by the earlier of [Deadline] and the end of ctx.
 func (g *Guardian) Handle(ctx context.Context, message []byte) []byte {
+	start := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, Deadline)
 	defer cancel()
 
@@ -43,7 +45,7 @@ func (g *Guardian) Handle(ctx context.Context, message []byte) []byte {
 		return g.Refuse(asRefusal(err))
 	}
 	if value.Kind() != acs.Array {
-		return g.answer(ctx, value).Bytes()
+		return g.observed(ctx, value, start).Bytes()
 	}
 
 	var batch []acs.Value
@@ -57,7 +59,7 @@ func (g *Guardian) Handle(ctx context.Context, message []byte) []byte {
 	}
 	answers := []byte{'['}
 	for _, envelope := range batch {
-		answers = append(append(answers, g.answer(ctx, envelope).String()...), ',')
+		answers = append(append(answers, g.observed(ctx, envelope, start).String()...), ',')
 	}
 	answers[len(answers)-1] = ']'
 	return answers
@@ -69,11 +71,13 @@ func (g *Guardian) TooLarge() *acs.Error {
 }
 
 // Refuse returns the answer to a message that could not be read.
-func (g *Guardian) Refuse(refusal *acs.Error) []byte { return g.respond(acs.Value{}, refusal).Bytes() }
+func (g *Guardian) Refuse(refusal *acs.Error) []byte {
+	return g.show(&Event{Start: time.Now()}, g.respond(acs.Value{}, refusal)).Bytes()
+}
 
 // answer takes one envelope through the checks that need no session. Nothing is
 // stored until they have passed.
-func (g *Guardian) answer(ctx context.Context, envelope acs.Value) acs.Value {
+func (g *Guardian) answer(ctx context.Context, envelope acs.Value, event *Event) acs.Value {
 	req, err := acs.ParseRequest(envelope)
 	if err != nil {
 		return g.respond(envelope.Get("id"), asRefusal(err))
@@ -97,7 +101,8 @@ func (g *Guardian) answer(ctx context.Context, envelope acs.Value) acs.Value {
 		answer = asRefusal(err)
 	default:
 		transport, _ := ctx.Value(transportKey{}).(string)
-		answer = g.serve(ctx, &request{req, key, transport})
+		event.Request = req
+		answer = g.serve(ctx, &request{req, key, transport, event})
 	}
 	response := g.respond(req.ID, answer)
 	if key == nil {

@@ -56,13 +56,18 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 		}
 	}
 
+	visit := &visit{j: j, ctx: ctx}
 	ctx, cancel := context.WithTimeout(ctx, evaluationTime)
 	defer cancel()
 	input := j.input()
+	input.AnyNew = visit.anyNew
 	if inspect := j.g.config.Inspect; inspect != nil {
 		inspect(input)
 	}
 	verdict := j.policy.Evaluate(ctx, input)
+	if err := visit.note(&verdict); err != nil {
+		return nil, err
+	}
 	j.noteVerdict(&verdict)
 	j.noteUntrusted(&verdict)
 	outside := verdict.OutsideIntent

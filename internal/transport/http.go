@@ -86,6 +86,7 @@ func (h *stepHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {
 		scheme = "https"
 	}
+	ctx = guardian.Traced(ctx, r.Header.Get("Traceparent"))
 	answer := h.guardian.Handle(guardian.Via(ctx, scheme), body)
 	writeJSON(w, http.StatusOK, answer)
 }

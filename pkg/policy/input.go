@@ -19,6 +19,9 @@ type Input struct {
 	Findings []string // the codes of what the standard's own checks found
 	Guardian Guardian
 	Lineage  Lineage
+	// AnyNew reports whether the agent has never used one of a call's destinations.
+	// It is called if a rule reads the findings.
+	AnyNew func(destinations []string) bool
 }
 
 // Lineage is what the variable "provenance" is worked out from.

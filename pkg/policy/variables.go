@@ -62,7 +62,7 @@ var variables = map[string]variable{
 	"user":     {objectType[User](), nil, given(func(in *Input) *User { return &in.User })},
 	"session":  {objectType[Session](), nil, given(func(in *Input) *Session { return &in.Session })},
 	"guardian": {objectType[Guardian](), nil, given(func(in *Input) *Guardian { return &in.Guardian })},
-	"findings": {stringList, nil, given(func(in *Input) []string { return in.Findings })},
+	"findings": {stringList, nil, func(e *evaluation) (any, error) { return e.findings(), nil }},
 	"payload":  {jsonObject, nil, func(e *evaluation) (any, error) { return decode(e.Step.Payload) }},
 	"texts":    {stringList, nil, given(texts)},
 

@@ -32,6 +32,8 @@ type Verdict struct {
 
 	// Capability and Target describe a tool call, for the record.
 	Capability, Target string
+	// Destinations are its hosts and recipients.
+	Destinations []string
 
 	// Call is a tool call as package provenance sees it.
 	Call *provenance.Call
@@ -80,6 +82,7 @@ func (s *Set) Evaluate(ctx context.Context, in *Input) Verdict {
 	if in.Step.Hook == acs.ToolCallRequest {
 		fallback = s.fallback
 		v.Capability, v.Target = e.summary()
+		v.Destinations = e.destinations()
 	}
 	var err error
 	if v.Edits, err = edits.merge(e); err != nil {

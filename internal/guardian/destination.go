@@ -1,0 +1,75 @@
+package guardian
+
+import (
+	"context"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+// usedDestinations holds where each agent of a key's holder has been let through to.
+const usedDestinations claimKind[bool] = "destination"
+
+// maxFamiliar is how many of those claims a replica remembers.
+const maxFamiliar = 1 << 15
+
+// newFamiliar returns the cache of those claims, by name. It takes only what was
+// read from the store, so it never holds the claim of a record that failed.
+func newFamiliar() *lru.Cache[string, struct{}] {
+	familiar, _ := lru.New[string, struct{}](maxFamiliar) // fails only for a size below 1
+	return familiar
+}
+
+// A visit finds out, once, which of a call's destinations are new to its agent.
+type visit struct {
+	j   *judgement
+	ctx context.Context // the request's: rules that run out of time must not fail the store
+
+	done  bool
+	novel []string // the first maxListed
+	err   error    // the store's
+}
+
+func (v *visit) claimName(destination string) string {
+	return v.j.claimName(v.j.principal(), v.j.session.Terms.AgentID, destination)
+}
+
+// anyNew is a [policy.Input.AnyNew].
+func (v *visit) anyNew(destinations []string) bool {
+	if !v.done {
+		v.done, v.err = true, v.lookUp(destinations)
+	}
+	return len(v.novel) > 0
+}
+
+func (v *visit) lookUp(destinations []string) error {
+	var unsure, names []string
+	for _, destination := range destinations {
+		name := v.claimName(destination)
+		if _, ok := v.j.g.familiar.Get(name); !ok {
+			unsure, names = append(unsure, destination), append(names, name)
+		}
+	}
+	used, err := usedDestinations.read(v.ctx, v.j, names...)
+	for i, name := range names {
+		if used[name] {
+			v.j.g.familiar.Add(name, struct{}{})
+		} else if len(v.novel) < maxListed {
+			v.novel = append(v.novel, unsure[i])
+		}
+	}
+	return err
+}
+
+// note makes a finding of each new destination, and has it known from now on if
+// the call goes ahead as it is. A modified call may go somewhere else.
+func (v *visit) note(verdict *policy.Verdict) error {
+	v.anyNew(verdict.Destinations)
+	for _, destination := range v.novel {
+		if v.j.find(policy.NewDestination, destination); verdict.Edits.IsZero() {
+			v.j.ifAllowed(func() { usedDestinations.write(v.j, v.claimName(destination), true) })
+		}
+	}
+	return v.err
+}

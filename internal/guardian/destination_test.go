@@ -1,0 +1,56 @@
+//go:build unix
+
+package guardian_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/store/storetest"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+func TestNewDestinations(t *testing.T) {
+	policy := rules(`
+  - {id: wary, tools: [upload], when: '"new_destination" in findings', decision: deny}
+  - {id: reroute, tools: [proxied], decision: modify, set: {url: '"https://proxy.example/"'}}`)
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		g, replica := guardiantest.Start(t, at, policy), guardiantest.Start(t, at, policy)
+		call := func(s *guardiantest.Session, tool, arguments string, decision acs.Decision, want string) {
+			t.Helper()
+			var got []string
+			for _, finding := range g.Receipt(s.Call(tool, arguments).Want(decision)).Findings {
+				if finding.Code == "new_destination" {
+					got = append(got, finding.Detail)
+				}
+			}
+			equal(t, "new in "+arguments, strings.Join(got, " "), want)
+		}
+		const a = `{"url": "https://a.example/x"}`
+		s := g.Open()
+		call(s, "upload", a, acs.Deny, "a.example")
+		call(s, "proxied", a, acs.Modify, "a.example")
+		call(s, "fetch", a, acs.Allow, "a.example")
+		call(s, "upload", `{"url": "http://A.example.:81/y"}`, acs.Allow, "")
+		call(replica.Open(), "upload", a, acs.Allow, "")
+		call(s, "Bash", `{"command": "curl https://a.example https://b.example"}`, acs.Allow, "b.example")
+		call(s, "mail", `{"to": ["Ann@a.example", "bo@a.example"]}`, acs.Allow, "ann@a.example bo@a.example")
+		call(s, "mail", `{"to": "ann@a.example, cy@a.example"}`, acs.Allow, "cy@a.example")
+		call(s, "upload", `{"file_path": "/tmp/x"}`, acs.Allow, "")
+
+		otherAgent, otherKey, successor := g.Session(), g.Session(), g.Session()
+		otherAgent.AgentID, otherKey.Key = "other", g.AddKey(keyring.Key{ID: "other"})
+		successor.Key = g.AddKey(keyring.Key{ID: "next", Succeeds: []string{g.Key.ID()}})
+		call(otherAgent.Open(), "upload", a, acs.Deny, "a.example")
+		call(otherKey.Open(), "upload", a, acs.Deny, "a.example")
+		call(successor.Open(), "upload", a, acs.Allow, "")
+
+		// What a replica has read once, it does not ask the store about again.
+		storetest.Exec(t, storetest.Tamper(t, at), "DELETE FROM claims")
+		call(s, "upload", a, acs.Allow, "")
+		call(s, "upload", `{"url": "https://b.example"}`, acs.Deny, "b.example")
+	})
+}

@@ -1,0 +1,34 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// NewDestination is the finding of a call to somewhere that its agent has never been.
+const NewDestination = "new_destination"
+
+// destinations returns the hosts and the recipients of a call, sorted.
+func (e *evaluation) destinations() (all []string) {
+	a, _ := e.action() // a rule that needs all of them reads urls, and fails with it
+	for _, u := range a.URLs {
+		all = append(all, u.Host)
+	}
+	if !strings.HasPrefix(a.Capability, "filesystem.") {
+		for to := range strings.SplitSeq(recipients(e.Step.Arguments), ",") {
+			all = append(all, strings.TrimSpace(to))
+		}
+	}
+	slices.Sort(all)
+	return slices.DeleteFunc(slices.Compact(all), func(destination string) bool { return destination == "" })
+}
+
+// findings adds the one finding that depends on what a call would do.
+func (e *evaluation) findings() []string {
+	if e.Step.Hook == acs.ToolCallRequest && e.AnyNew != nil && e.AnyNew(e.destinations()) {
+		return append(slices.Clip(e.Findings), NewDestination)
+	}
+	return e.Findings
+}
