@@ -9,6 +9,10 @@
 // part of its record.
 //
 // [Head.Append] makes the next record of a session, and [Head.Check] accepts it.
+//
+// The receipts of all sessions are also the leaves of one Merkle tree. A signed
+// [Checkpoint] of it, kept elsewhere, shows what chains cannot: that nothing was
+// cut off or rewritten. A [Walk] proves that records are in it.
 package auditchain
 
 import (
