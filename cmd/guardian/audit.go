@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os/user"
 	"strings"
 	"time"
 
@@ -15,11 +16,14 @@ import (
 	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/internal/settings"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 func auditCommand(config *settings.Settings) *cobra.Command {
-	return group("audit", "Read and check the log", auditVerifyCommand(config), auditTailCommand(config))
+	return group("audit", "Read and check the log",
+		auditVerifyCommand(config), auditExportCommand(config), auditCheckpointCommand(config),
+		auditTailCommand(config), auditShowCommand(config), auditPruneCommand(config))
 }
 
 // withStore runs a verb on the store that serve made.
@@ -36,32 +40,95 @@ func withStore(config *settings.Settings, run func(ctx context.Context, s *store
 	}
 }
 
-func auditVerifyCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "verify", Short: "Recompute both hash chains of every session", Args: cobra.NoArgs}
+func auditShowCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "show SESSION", Short: "Print one session, with the reason for each decision", Args: cobra.ExactArgs(1)}
+	payloads := cmd.Flags().Bool("payloads", false, "print what the agent sent, too")
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, _ []string) error {
-		show, done := progress()
-		report, err := audit.Verify(ctx, s, show)
-		if done(); err != nil {
-			return err
+	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, args []string) error {
+		head, whole := auditchain.Head{SessionID: args[0]}, true
+		if args[0] == "" {
+			return usagef("the session id is empty")
 		}
-		if *asJSON {
-			err = printJSON(report)
-		} else {
-			printReport(report)
+		for row, err := range s.Extract(ctx, store.Selection{Session: args[0]}, "") {
+			if err != nil {
+				return err
+			}
+			if _, err := head.Check(row.Record); err != nil && whole {
+				note("broken: %v", err)
+				whole = false
+			}
+			if head = head.Advance(row.Record); !*payloads {
+				row.Payload = nil
+			}
+			showRecord(row.Record, *asJSON)
 		}
-		return verdict(report.OK, err)
+		if head.Seq == 0 {
+			return fmt.Errorf("there is no session %q; see `guardian audit tail`", args[0])
+		}
+		return verdict(whole, nil)
 	})
 	return cmd
 }
 
-func printReport(report *audit.Report) {
-	for _, fault := range report.Faults {
-		say("broken: %v", fault)
+func showRecord(record auditchain.Record, asJSON bool) {
+	if asJSON {
+		receipt, _ := acs.Parse(record.Receipt) // damage has been reported
+		payload, _ := acs.Parse(record.Payload)
+		fmt.Println(inert.JSON(receipt.With("payload", payload).String()))
+		return
 	}
-	if report.OK {
-		say("ok: %s in %s; every chain is whole", count(report.Records, "record"), count(report.Sessions, "session"))
+	printRecord(record)
+	if r, err := auditchain.ParseReceipt(record.Receipt); err == nil {
+		if r.Reasoning != "" {
+			say("    %s", r.Reasoning)
+		}
+		for _, finding := range r.Findings {
+			say("    finding: %s", strings.TrimSpace(finding.Code+" "+finding.Detail))
+		}
 	}
+	if record.Payload != nil {
+		say("    %s", record.Payload)
+	}
+}
+
+func auditPruneCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "prune (--before TIME | --session ID)", Short: "Erase payloads; receipts stay, and the log still verifies", Args: cobra.NoArgs}
+	var which store.Selection
+	cmd.Flags().Func("before", "those stored before this `time`: 2030-01-07, 2030-01-07T12:00:00Z, or so long ago, as in 90d", timeFlag(&which.Until))
+	cmd.Flags().StringVar(&which.Session, "session", "", "those of the session of this `id`")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, _ []string) error {
+		if which.Session == "" && (which.Until.IsZero() || cmd.Flags().Changed("session")) {
+			return usagef("say what to erase, with --before TIME or --session ID")
+		}
+		// The record comes first, so that no erasure goes without one.
+		if now := time.Now(); which.Until.IsZero() || which.Until.After(now) {
+			which.Until = now
+		}
+		if err := noteAction(ctx, s, "audit/prune", which.Session, "erasing payloads stored before "+which.Until.UTC().Format(time.RFC3339Nano)); err != nil {
+			return err
+		}
+		show, done := progress()
+		erased, err := s.Erase(ctx, which, show)
+		if done(); err != nil {
+			return fmt.Errorf("stopped after %s: %w", count(erased, "payload"), err)
+		}
+		if *asJSON {
+			return printJSON(map[string]int64{"erased": erased})
+		}
+		say("erased %s", count(erased, "payload"))
+		return nil
+	})
+	return cmd
+}
+
+// noteAction puts what an operator does in the log, under the account's name.
+func noteAction(ctx context.Context, s *store.Store, action, target, what string) error {
+	receipt := auditchain.Receipt{Kind: auditchain.KindOperator, Method: action, Target: target, Reasoning: what}
+	if account, err := user.Current(); err == nil {
+		receipt.UserID = account.Username
+	}
+	return audit.Note(ctx, s, audit.Operators, receipt)
 }
 
 func auditTailCommand(config *settings.Settings) *cobra.Command {

@@ -53,7 +53,7 @@ func demo(ctx context.Context) (err error) {
 
 	say("")
 	say("Each answer was signed, and was stored before it was sent. Verifying the log:")
-	report, err := audit.Verify(ctx, s.Store, func(int64) {})
+	report, err := audit.Verifier{}.Store(ctx, s.Store)
 	if err != nil {
 		return err
 	}

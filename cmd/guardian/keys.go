@@ -1,13 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,14 +21,18 @@ import (
 )
 
 func keysCommand(config *settings.Settings) *cobra.Command {
-	return group("keys", "Manage the keys of agents; a running Guardian follows without a restart",
-		keysAddCommand(config), keysImportCommand(config), keysListCommand(config), keysEnvCommand(config), keysRevokeCommand(config))
+	return group("keys", "Manage the keys of agents, and Guardian's own; a running Guardian follows without a restart",
+		keysAddCommand(config), keysImportCommand(config), keysListCommand(config), keysEnvCommand(config),
+		keysPublicCommand(config), keysRotateCommand(config), keysRevokeCommand(config))
 }
 
 // keyFlags returns the key that the flags of cmd will describe.
 func keyFlags(cmd *cobra.Command) *keyring.Key {
 	k, f := new(keyring.Key), cmd.Flags()
-	f.StringVar(&k.Algorithm, "algorithm", acs.HMACSHA256, "the signature `algorithm`")
+	f.StringVar(&k.Algorithm, "algorithm", acs.HMACSHA256, "the signature `algorithm`: "+strings.Join(acs.Algorithms(), ", "))
+	f.StringVar(&k.Answer, "answer", "", "the `algorithm` of Guardian's answers (default: HMAC for an HMAC key, else ML-DSA-65)")
+	f.Func("not-before", "valid from this `time`: 2030-01-07, 2030-01-07T12:00:00Z, or so long from now, as in 90d", futureFlag(&k.NotBefore))
+	f.Func("not-after", "valid until this `time`", futureFlag(&k.NotAfter))
 	f.StringArrayVar(&k.Agents, "agent", nil, "allow only this agent `id` or glob; repeat it for several")
 	f.StringArrayVar(&k.Succeeds, "succeeds", nil, "let it continue the sessions of the key of this `id`")
 	f.StringVar((*string)(&k.Ask), "ask", "", "`how` its clients ask: central, local or none (default: by platform)")
@@ -36,11 +40,25 @@ func keyFlags(cmd *cobra.Command) *keyring.Key {
 	return k
 }
 
+func futureFlag(t *time.Time) func(string) error {
+	return func(text string) error {
+		wait, err := parseDuration(text)
+		if *t = time.Now().Add(wait); err != nil {
+			err = timeFlag(t)(text)
+		}
+		*t = t.UTC().Truncate(time.Second)
+		return err
+	}
+}
+
 func keysAddCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "add ID", Short: "Make a key, and print it as the variables that ACS clients read", Args: cobra.ExactArgs(1)}
 	k, asJSON := keyFlags(cmd), jsonFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		k.ID, k.Secret, k.Algorithm = args[0], keyring.NewSecret(), strings.ToUpper(k.Algorithm)
+		k.ID, k.Algorithm, k.Answer = args[0], keyring.Algorithm(k.Algorithm), keyring.Algorithm(k.Answer)
+		if err := k.Generate(); err != nil {
+			return badInput(err)
+		}
 		if err := config.Keys().Add(k); err != nil {
 			return badInput(err)
 		}
@@ -50,16 +68,12 @@ func keysAddCommand(config *settings.Settings) *cobra.Command {
 }
 
 func keysImportCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "import ID [FILE]", Short: "Add a key whose secret is in a file, or on standard input", Args: cobra.RangeArgs(1, 2)}
+	cmd := &cobra.Command{Use: "import ID [FILE]", Short: "Add an HMAC secret or an agent's public key, from a file or standard input", Args: cobra.RangeArgs(1, 2)}
 	k := keyFlags(cmd)
 	encoding := cmd.Flags().String("encoding", "raw", "the secret's `encoding`: raw or base64")
-	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
-		k.ID, k.Algorithm = args[0], strings.ToUpper(k.Algorithm)
-		if len(args) == 2 && args[1] != "-" {
-			k.Secret, err = keyring.ReadSecretFile(args[1], *encoding)
-		} else {
-			k.Secret, err = keyring.ReadSecret(os.Stdin, *encoding)
-		}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		k.ID, k.Algorithm, k.Answer = args[0], keyring.Algorithm(k.Algorithm), keyring.Algorithm(k.Answer)
+		err := readKeyFile(k, append(args, "-")[1], *encoding, cmd.Flags().Changed("algorithm"))
 		if err == nil {
 			err = config.Keys().Add(k)
 		}
@@ -67,6 +81,50 @@ func keysImportCommand(config *settings.Settings) *cobra.Command {
 			say("imported %s", k.ID)
 		}
 		return badInput(err)
+	}
+	return cmd
+}
+
+// readKeyFile gives k the public key or the HMAC secret in a file. PEM is never
+// taken for a secret: anyone who had the public key could then sign with it.
+func readKeyFile(k *keyring.Key, path, encoding string, algorithmChosen bool) error {
+	file, err := openInput(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	data, err := keyring.ReadKeyFile(file)
+	if err != nil {
+		return err
+	}
+	if k.Algorithm == acs.HMACSHA256 && !keyring.IsPEM(data) {
+		k.Secret, err = keyring.ReadSecret(bytes.NewReader(data), encoding)
+		return err
+	}
+	algorithm, public, err := keyring.ParsePublic(data)
+	if algorithm != "" && algorithmChosen && algorithm != k.Algorithm {
+		return fmt.Errorf("the file holds a key for %s, not %s", algorithm, k.Algorithm)
+	}
+	k.Algorithm, k.Public = cmp.Or(algorithm, k.Algorithm), public
+	return err
+}
+
+func keysPublicCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "public [ID]", Short: "Print Guardian's public keys as GET /keys does, or an agent's in base64", Args: cobra.MaximumNArgs(1)}
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			keys, err := guardianKeys(config, "")
+			if err != nil {
+				return badInput(err)
+			}
+			return printJSON(keys)
+		}
+		k := findKey(config, args[0])
+		if k == nil || k.Public == nil {
+			return usagef("no agent has a public key %q; see `guardian keys list`", args[0])
+		}
+		say("%s", base64.StdEncoding.EncodeToString(k.Public))
+		return nil
 	}
 	return cmd
 }
@@ -111,59 +169,66 @@ func keysListCommand(config *settings.Settings) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var rows [][]string
+		own, err := config.Keys().Identity()
+		if err != nil && !errors.Is(err, keyring.ErrNoIdentity) {
+			return badInput(err)
+		}
+		var listed []listedKey
 		for _, k := range keys {
 			k.Secret = nil
 			if at, err := time.Parse(time.RFC3339, revoked[k.ID]); err == nil {
 				k.Revoked = at
 			}
-			rows = append(rows, []string{k.ID, k.Algorithm, k.Status(), cmp.Or(strings.Join(k.Agents, ","), "any"), cmp.Or(k.File(), "environment")})
+			listed = append(listed, listedKey{k, "agent", k.Status(time.Now()), cmp.Or(k.File(), "environment")})
+		}
+		for _, s := range own {
+			k := &keyring.Key{ID: s.ID, Algorithm: acs.MLDSA65, NotBefore: s.NotBefore, NotAfter: own.NotAfter(s), Revoked: s.Revoked}
+			listed = append(listed, listedKey{k, "signing", strings.Replace(k.Status(time.Now()), "expired", "retired", 1), s.File()})
 		}
 		if *asJSON {
-			return printJSON(keys)
+			return printJSON(listed)
 		}
-		return printTable("ID ALGORITHM STATUS AGENTS SOURCE", rows)
+		var rows [][]string
+		for _, k := range listed {
+			rows = append(rows, k.row())
+		}
+		return printTable("ID ALGORITHM STATUS AGENTS FROM UNTIL SOURCE", rows)
 	}
 	return cmd
 }
 
+type listedKey struct {
+	*keyring.Key
+	Use    string `json:"use"`
+	State  string `json:"status"`
+	Source string `json:"source"`
+}
+
+func (k listedKey) row() []string {
+	date := func(t time.Time) string {
+		if t.IsZero() {
+			return "-"
+		}
+		return t.Format(time.RFC3339)
+	}
+	agents := cmp.Or(strings.Join(k.Agents, ","), "any")
+	if k.Use == "signing" {
+		agents = "(signing)"
+	}
+	return []string{k.ID, k.Algorithm, k.State, agents, date(k.NotBefore), date(k.NotAfter), k.Source}
+}
+
+func isNoStore(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, store.ErrNotMigrated)
+}
+
 func revocations(ctx context.Context, config *settings.Settings) (map[string]string, error) {
 	s, err := store.Open(ctx, config.Store())
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, store.ErrNotMigrated) {
+	if isNoStore(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	defer s.Close()
 	return s.Facts(ctx, store.Revocation)
-}
-
-func keysRevokeCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke ID", Short: "Refuse a key from now on, on every replica", Args: cobra.ExactArgs(1)}
-	force := cmd.Flags().Bool("force", false, "revoke an id that is unknown here, such as one in a server's environment")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		keys, _ := config.Keys().Keys(config.Key) // another key's damaged file must not stop this
-		k := &keyring.Key{ID: args[0]}
-		if i := slices.IndexFunc(keys, func(other *keyring.Key) bool { return other.ID == k.ID }); i >= 0 {
-			k = keys[i]
-		} else if !*force {
-			return usagef("there is no key %q; see `guardian keys list`, or add --force if only a server's environment has it", k.ID)
-		}
-		now := time.Now().UTC().Truncate(time.Second)
-		if err := k.Revoke(now); err != nil && k.File() != "" {
-			note("guardian: the secret stays in %s: %v", k.File(), err)
-		}
-		s, err := store.Create(cmd.Context(), config.Store())
-		if err == nil {
-			defer s.Close()
-			_, err = s.Establish(cmd.Context(), store.Revocation, k.ID, []byte(now.Format(time.RFC3339)))
-		}
-		if err != nil {
-			return fmt.Errorf("replicas with their own copy of the key still accept it; run this again once the store is back: %w", err)
-		}
-		time.Sleep(2 * keyring.RefreshInterval) // by then every running replica has seen it
-		say("revoked %s", k.ID)
-		return nil
-	}
-	return cmd
 }

@@ -1,46 +1,122 @@
-// Package audit reads the log for operators: it verifies it and follows it.
+// Package audit keeps the log checkable, and checks it. It seals records into
+// signed checkpoints, exports them with proofs, and verifies a store or an export.
 package audit
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
+	"io"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
-// maxFaults is how many broken sessions a report names.
-const maxFaults = 100
+// maxLine is more than the largest request can make of a line.
+const maxLine = 256 << 20
 
-// A Report is the result of verifying a log.
-type Report struct {
-	OK       bool                `json:"ok"`
-	Records  int64               `json:"records"`
-	Sessions int64               `json:"sessions"`
-	Faults   []*auditchain.Fault `json:"faults"` // the first of each broken session
+// A Verifier checks a log against what the auditor brings. The zero Verifier
+// checks only that the log agrees with itself.
+type Verifier struct {
+	Keys *acs.KeySet
+	// Checkpoint is a note that was kept elsewhere. It needs Keys.
+	Checkpoint []byte
+	Progress   func(records int64)
 }
 
-// Verify checks both chains of every session. It calls progress with the
-// number of records so far.
-func Verify(ctx context.Context, s *store.Store, progress func(int64)) (*Report, error) {
-	report := new(Report)
-	var head auditchain.Head
-	var broken bool
-	for row, err := range s.BySession(ctx) {
+// Store verifies every record of a store.
+func (v Verifier) Store(ctx context.Context, s *store.Store) (*Report, error) {
+	last, err := s.LastSeal(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := v.start()
+	defer c.heads.close()
+	c.adopt(last.Note)
+	p, err := newProver(newTree(ctx, s), c.own)
+	if err != nil {
+		return nil, err
+	}
+	for row, err := range s.Extract(ctx, store.Selection{}, "") {
+		var at place
+		if err == nil {
+			at, err = p.place(row.ID)
+		}
+		if err == nil {
+			err = c.add(row.Record, at, nil, auditchain.Head.Check)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if report.Records++; report.Sessions == 0 || row.SessionID != head.SessionID {
-			head, broken = auditchain.Head{SessionID: row.SessionID}, false
-			report.Sessions++
-		}
-		_, err := head.Check(row.Record)
-		if fault, ok := errors.AsType[*auditchain.Fault](err); ok && !broken && len(report.Faults) < maxFaults {
-			report.Faults, broken = append(report.Faults, fault), true
-		}
-		head = head.Advance(row.Record)
-		progress(report.Records)
 	}
-	report.OK = report.Faults == nil
-	return report, nil
+	return c.finish(), nil
+}
+
+// ErrNotExport is the error for a file in which no line is a record.
+var ErrNotExport = errors.New("it is not an export, such as `guardian audit export` writes")
+
+// Export verifies an export. It needs no store, and trusts no key in the file.
+func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
+	c := v.start()
+	defer c.heads.close()
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, 1<<16), maxLine)
+	more, garbled := false, false
+	for lines.Scan() && ctx.Err() == nil {
+		c.line++
+		text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+		if len(text) == 0 {
+			continue
+		}
+		var l line
+		if json.Unmarshal(text, &l, json.RejectUnknownMembers(true)) != nil {
+			c.fail("it is not a record")
+			garbled = true
+			continue
+		}
+		if c.report.Records == 0 {
+			c.report.Partial = l.Partial
+			c.adopt([]byte(l.Checkpoint))
+		} else if l.Partial || l.Checkpoint != "" || more != c.report.Partial {
+			c.fail("it does not follow from the line before; was one export appended to another?")
+		}
+		more = l.More
+		record := auditchain.Record{SessionID: l.SessionID, Seq: l.Seq, Hash: l.Hash, Receipt: l.Receipt}
+		record.Parts = auditchain.Parts{Entry: l.Entry, Change: []byte(l.Change), Payload: l.Payload}
+		if err := c.add(record, l.place, l.After, checkExported); err != nil {
+			return nil, err
+		}
+	}
+	if err := errors.Join(lines.Err(), ctx.Err()); err != nil {
+		return nil, err
+	}
+	if c.report.Records == 0 && garbled {
+		return nil, ErrNotExport
+	}
+	if c.line = 0; more {
+		c.fail("the export is cut short")
+	}
+	if v.Checkpoint != nil && c.firstUnsealed != nil {
+		// Anyone could have appended these. In a store they are merely new.
+		c.firstUnsealed.Problem = "no checkpoint covers it; export again once it is sealed, or with --checkpoint"
+		c.note(c.firstUnsealed)
+	}
+	return c.finish(), nil
+}
+
+// checkExported also accepts a line that a JSON tool has spelt anew.
+func checkExported(head auditchain.Head, r auditchain.Record) (*auditchain.Receipt, error) {
+	if receipt, err := head.CheckParts(r); err == nil {
+		return receipt, nil
+	}
+	for _, part := range []*[]byte{&r.Receipt, &r.Entry, &r.Payload} {
+		if canonical, err := acs.Parse(*part); err == nil {
+			*part = canonical.Bytes()
+		}
+	}
+	return head.CheckParts(r)
 }

@@ -27,7 +27,7 @@ type outcome struct {
 // Another replica may add to the session at any time. The store then refuses
 // the record, and the request is decided again on what this replica had missed.
 func (g *Guardian) decideAndRecord(ctx context.Context, r *request) (answer any, err error) {
-	payload := g.config.Retain.apply(r.Params)
+	r.kept = g.retain(r.Params)
 	s, err := g.sessions.acquire(ctx, r.SessionID)
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func (g *Guardian) decideAndRecord(ctx context.Context, r *request) (answer any,
 			if fresh {
 				return acs.Errorf(acs.CodeSessionRefused, "session_owned", "the session belongs to another key; use that key, or a new session_id"), nil
 			}
-		} else if answer, err := g.attempt(ctx, s, r, payload); !errors.Is(err, store.ErrStale) {
+		} else if answer, err := g.attempt(ctx, s, r); !errors.Is(err, store.ErrStale) {
 			return answer, err
 		}
 		if err := g.sessions.catchUp(ctx, s); err != nil {
@@ -48,7 +48,8 @@ func (g *Guardian) decideAndRecord(ctx context.Context, r *request) (answer any,
 	}
 }
 
-func (g *Guardian) attempt(ctx context.Context, s *session, r *request, payload []byte) (answer any, err error) {
+func (g *Guardian) attempt(ctx context.Context, s *session, r *request) (answer any, err error) {
+	g.answerUnder(&s.Terms, r)
 	o, err := g.decide(ctx, s.state, r)
 	if err != nil {
 		return nil, err
@@ -57,7 +58,7 @@ func (g *Guardian) attempt(ctx context.Context, s *session, r *request, payload 
 		g.unstored.add(r)
 		return o.refusal, nil
 	}
-	record, err := g.record(s.Head, r, o, payload)
+	record, err := g.record(s.Head, r, o)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +70,7 @@ func (g *Guardian) attempt(ctx context.Context, s *session, r *request, payload 
 	case o.refusal != nil:
 		return o.refusal, nil
 	case o.hello != nil:
+		g.answerUnder(&s.Terms, r)
 		return o.hello, nil
 	}
 	o.result.ChainHash = record.ChainHash.String()

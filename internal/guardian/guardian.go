@@ -49,7 +49,7 @@ const (
 )
 
 // Profiles are the conformance profiles that are built.
-var Profiles = []string{acs.ProfileCore, profileProvenance, acs.ProfileInspect, acs.ProfileInspectDynamic, acs.ProfileTrace}
+var Profiles = []string{acs.ProfileCore, profileProvenance, acs.ProfileInspect, acs.ProfileInspectDynamic, acs.ProfileTrace, acs.ProfileCrypto, acs.ProfileAudit}
 
 // A Config is what a Guardian is made of. The first group is required.
 type Config struct {
@@ -61,6 +61,7 @@ type Config struct {
 
 	Profiles     []string        // those to accept; nil for all
 	Retain       Retention       // "" for RetainMasked
+	Mask         []Mask          // what to hide in stored requests, besides detected secrets
 	Observe      bool            // record the policy's verdicts without enforcing them
 	Self         policy.Guardian // what rules are told about this Guardian
 	SkewWindow   time.Duration
@@ -84,6 +85,8 @@ type Guardian struct {
 	sessions *sessions
 	unstored *unstored
 	familiar *lru.Cache[string, struct{}]
+	raised   *lru.Cache[auditchain.Hash, struct{}]
+	slow     *slowPool
 	inFlight atomic.Int64
 
 	// Anyone can cause a refusal, and an outage fails every request, so these
@@ -109,9 +112,11 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 		sessions:   newSessions(config.Store, config.Log, cmp.Or(config.CacheBytes, DefaultCacheBytes)),
 		unstored:   newUnstored(),
 		familiar:   newFamiliar(),
+		slow:       newSlowPool(),
 		refusalLog: rate.NewLimiter(1, 20),
 		failureLog: rate.NewLimiter(1, 20),
 	}
+	g.raised, _ = lru.New[auditchain.Hash, struct{}](maxRaised) // fails only for a size below 1
 
 	fingerprint := g.keyed([]byte("fingerprint")).Bytes()
 	stored, err := config.Store.Establish(ctx, store.Fingerprint, "digest", fingerprint)

@@ -20,6 +20,8 @@ type request struct {
 	key       *keyring.Key
 	transport string
 	event     *Event
+	answer    string // the algorithm to answer with
+	kept      retained
 }
 
 type transportKey struct{}
@@ -82,34 +84,58 @@ func (g *Guardian) answer(ctx context.Context, envelope acs.Value, event *Event)
 	if err != nil {
 		return g.respond(envelope.Get("id"), asRefusal(err))
 	}
+	key, err := g.authenticate(req)
+	if err != nil {
+		return g.turnAway(req, key, err)
+	}
+	r := &request{Request: req, key: key, event: event}
+	if req.Method != acs.MethodPing {
+		event.Request = req
+	}
+	r.transport, _ = ctx.Value(transportKey{}).(string)
+	if r.answer = r.asks(); r.answer == acs.SLHDSA128s {
+		leave, ok := g.slow.enter(ctx, key.ID, r.SessionID)
+		if !ok {
+			r.answer = acs.MLDSA65
+			return g.sign(r, g.unrecorded(r, errOverloaded))
+		}
+		defer leave()
+	}
+	if req.Method == acs.MethodPing {
+		return g.sign(r, g.ping(req))
+	}
+	return g.sign(r, g.serve(ctx, r))
+}
+
+// authenticate returns the key that req names, if there is one, and says why
+// req is not to be taken for that key's.
+func (g *Guardian) authenticate(req *acs.Request) (*keyring.Key, error) {
 	key := g.config.Keys.Find(req.KeyID)
 	if key == nil {
-		err = unknownKey(req)
-	} else {
-		err = key.Wire().Verify(envelope, req.SessionID)
+		return nil, unknownKey(req)
 	}
+	if err := key.Wire().Verify(req.Envelope, req.SessionID); err != nil {
+		return key, err
+	}
+	if status := key.Status(g.config.Now()); status != keyring.Active {
+		return key, acs.Errorf(acs.CodeSignatureInvalid, "key_"+status, "the key %q is %s; see its dates in `guardian keys list`", key.ID, status)
+	}
+	return key, nil
+}
 
-	var answer any
-	switch {
-	case req.Method == acs.MethodPing:
+// turnAway answers a request that is not authentic. Guardian's own keys sign
+// nothing for a stranger.
+func (g *Guardian) turnAway(req *acs.Request, key *keyring.Key, cause error) acs.Value {
+	if req.Method == acs.MethodPing {
 		// An answer does not bind its method. A signed allow for a ping that
 		// nobody authenticated would pass for the answer to a real call.
-		if answer = g.ping(req); err != nil {
-			key = nil
-		}
-	case err != nil:
-		answer = asRefusal(err)
-	default:
-		transport, _ := ctx.Value(transportKey{}).(string)
-		event.Request = req
-		answer = g.serve(ctx, &request{req, key, transport, event})
+		return g.respond(req.ID, g.ping(req))
 	}
-	response := g.respond(req.ID, answer)
-	if key == nil {
-		return response
+	response := g.respond(req.ID, asRefusal(cause))
+	if key != nil && key.Algorithm == acs.HMACSHA256 {
+		response, _ = key.Wire().Sign(response, req.SessionID) // HMAC cannot fail
 	}
-	signed, _ := key.Wire().Sign(response, req.SessionID) // HMAC cannot fail
-	return signed
+	return response
 }
 
 func unknownKey(req *acs.Request) error {
@@ -131,6 +157,7 @@ func (g *Guardian) ping(req *acs.Request) any {
 // acs.ServerHello or an *acs.Error.
 func (g *Guardian) serve(ctx context.Context, r *request) (answer any) {
 	if skew := g.config.Now().Sub(r.Time).Abs(); skew > g.config.SkewWindow {
+		g.recall(ctx, r)
 		refusal := acs.Errorf(acs.CodeTimestampOutOfWindow, "timestamp_out_of_window",
 			"the timestamp is %v from Guardian's clock, and may be %v; correct the clock and send it anew", skew.Round(time.Millisecond), g.config.SkewWindow)
 		refusal.Data.SkewWindowMS = g.config.SkewWindow.Milliseconds()
@@ -193,7 +220,7 @@ func (g *Guardian) unrecorded(r *request, cause error) any {
 
 func (g *Guardian) logFailure(r *request, cause error) {
 	if g.failureLog.Allow() {
-		g.config.Log.Error("denied after a failure", "session_id", r.SessionID, "request_id", r.RequestID, "cause", cause)
+		g.config.Log.Error("denied after a failure", "session_id", r.SessionID, "request_id", r.RequestID, "cause", r.kept.without(cause.Error()))
 	}
 }
 

@@ -21,6 +21,7 @@ type terms struct {
 	MCPVersions []string `json:"mcp_versions,omitempty"`
 	Profiles    []string `json:"profiles,omitempty"`
 	Labelled    bool     `json:"labelled,omitzero"` // the agent labels all data with provenance
+	Answer      string   `json:"answer,omitempty"`  // the algorithm of answers, unless that is HMAC
 }
 
 func (t *terms) offers(method string) bool {
@@ -60,6 +61,13 @@ func (g *Guardian) negotiate(s *state, r *request) *outcome {
 		return slices.Contains(g.config.Profiles, p) && (p != profileProvenance || t.Labelled) &&
 			(p != acs.ProfileTrace || g.config.Trace != acs.TraceEmission{})
 	})
+	answer, algorithms := r.asks(), acs.Algorithms()
+	if answer != acs.HMACSHA256 {
+		t.Answer = answer
+	}
+	if r.key.Algorithm == acs.HMACSHA256 && !slices.Contains(t.Profiles, acs.ProfileCrypto) {
+		algorithms = []string{acs.HMACSHA256}
+	}
 	required := g.Policy().RequiresProvenance() && !g.config.Observe
 	for _, wrapped := range offer.WrappedProtocols {
 		if wrapped.Protocol == "MCP" {
@@ -85,6 +93,10 @@ func (g *Guardian) negotiate(s *state, r *request) *outcome {
 		return refuse("identity_mismatch", "the session belongs to another agent_id; use a new session_id")
 	case s.Terms.Labelled && !t.Labelled:
 		return refuse("provenance_dropped", "a later hello cannot drop provenance; keep provenance_producer, or use a new session_id")
+	case len(offer.AnswerAlgorithms) > 0 && !slices.Contains(offer.AnswerAlgorithms, answer):
+		return refuse("unsupported_signature_algorithm", "this key is answered with %s, which the hello does not offer; offer it, or use a key with another answer setting", answer)
+	case strength(answer) < strength(s.Terms.Answer):
+		return refuse("signing_weakened", "a later hello cannot weaken signing; ask for %s answers again, or use a new session_id", acs.MLDSA65)
 	case required && !t.Labelled:
 		return &outcome{refusal: acs.Errorf(acs.CodeProvenanceRequired, "provenance_required",
 			"the policy requires provenance; label all data, and set provenance_producer to deterministic")}
@@ -95,7 +107,8 @@ func (g *Guardian) negotiate(s *state, r *request) *outcome {
 			Version:            acs.Version,
 			Methods:            distinct(t.Methods, func(m string) bool { return acs.HookOf(m) != "" && acs.HookOf(m).Under(t.Profiles) && t.offers(m) }),
 			Transport:          transport,
-			Algorithms:         []string{acs.HMACSHA256},
+			Algorithms:         algorithms,
+			AnswerAlgorithm:    t.Answer,
 			Timeout:            acs.TimeoutConfig{DefaultMS: Timeout.Milliseconds()},
 			SkewWindowMS:       g.config.SkewWindow.Milliseconds(),
 			OnDecisionFailure:  string(acs.Deny),

@@ -10,7 +10,7 @@ import (
 )
 
 // record returns the record of an outcome, to follow head.
-func (g *Guardian) record(head auditchain.Head, r *request, o *outcome, payload []byte) (auditchain.Record, error) {
+func (g *Guardian) record(head auditchain.Head, r *request, o *outcome) (auditchain.Record, error) {
 	receipt := o.receipt
 	receipt.Time = g.config.Now()
 	receipt.RequestID, receipt.NonceDigest, receipt.Method = r.RequestID, auditchain.Sum([]byte(r.Nonce)), r.Method
@@ -18,7 +18,7 @@ func (g *Guardian) record(head auditchain.Head, r *request, o *outcome, payload 
 	receipt.UserID = clean(r.Metadata.Get("user_context", "user_id").Text(), shortText)
 	receipt.TurnID = clean(r.Metadata.Get("turn_id").Text(), shortText)
 
-	parts := auditchain.Parts{Payload: payload}
+	parts := auditchain.Parts{Payload: r.kept.payload}
 	switch {
 	case o.refusal != nil:
 		receipt.Kind, receipt.ErrorCode = auditchain.KindRefusal, o.refusal.Code
@@ -28,6 +28,7 @@ func (g *Guardian) record(head auditchain.Head, r *request, o *outcome, payload 
 	default:
 		receipt.Kind, parts.Entry = auditchain.KindStep, auditchain.Entry(r.Request)
 	}
+	r.kept.censor(&receipt)
 	if o.change != (change{}) {
 		var err error
 		if parts.Change, err = json.Marshal(o.change, json.Deterministic(true)); err != nil {

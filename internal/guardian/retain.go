@@ -1,15 +1,15 @@
 package guardian
 
 import (
-	"bytes"
 	"crypto/rand"
-	"fmt"
+	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 // A Retention says what is kept of a request's params.
@@ -25,77 +25,115 @@ const (
 // MaskedMember marks stored params in which something was masked.
 const MaskedMember = "x_guardian_masked"
 
-// apply returns the payload to store. It has no bearing on the decision.
-func (r Retention) apply(params acs.Value) []byte {
-	switch {
-	case r == RetainNone:
-		return nil
-	case r == RetainFull || !mayHoldSecret(params):
-		return params.Bytes()
-	}
-	masked, err := acs.Parse(mask(params))
-	if err != nil {
-		return nil
-	}
-	if masked == params {
-		return params.Bytes()
-	}
-	// With the signature, a reader could test guesses against request_hash.
-	// Without it the rest could be guessed from its digest after it is erased,
-	// so the mark is random.
-	return masked.With("signature", acs.Value{}).With(MaskedMember, acs.Quote(rand.Text())).Bytes()
+// retained is what may be kept of a request. It has no bearing on the decision.
+type retained struct {
+	payload []byte // to store
+
+	// These are set if anything was masked.
+	shown  acs.Value // the params after that
+	hidden []string  // the values that were taken out whole
 }
 
-func mayHoldSecret(params acs.Value) bool {
-	for text := range params.Strings() {
-		if secret.IsName(text) || secret.Mask(text) != text {
-			return true
-		}
+func (g *Guardian) retain(params acs.Value) (kept retained) {
+	shown, hidden := mask(params, g.config.Mask, g.config.Retain != RetainFull)
+	if shown != params {
+		// With the signature, a reader could test guesses against request_hash.
+		// Without it the rest could be guessed from its digest after it is
+		// erased, so the mark is random.
+		params = shown.With("signature", acs.Value{}).With(MaskedMember, acs.Quote(rand.Text()))
+		kept.shown, kept.hidden = params, hidden
 	}
-	return false
+	if g.config.Retain != RetainNone {
+		kept.payload = params.Bytes()
+	}
+	return kept
 }
 
-// mask hides the secrets in each string of v, and every string and number that
-// stands under a telling name.
-func mask(v acs.Value) []byte {
-	var out bytes.Buffer
-	in, encoder := jsontext.NewDecoder(bytes.NewBuffer(v.Bytes())), jsontext.NewEncoder(&out)
-	secretAt := -1 // the depth of the name whose value is being hidden
-	previous := "" // the string value just before
-	for {
-		token, err := in.ReadToken()
-		if err != nil {
-			return out.Bytes()
+// censor takes what was masked out of a receipt. What the payload still shows
+// stays, or an agent could blank any part of its receipt by sending the same
+// text as a password.
+func (k *retained) censor(r *auditchain.Receipt) {
+	if k.shown.IsZero() {
+		return
+	}
+	r.Findings, r.Rules, r.Labels = slices.Clone(r.Findings), slices.Clone(r.Rules), slices.Clone(r.Labels)
+	texts := []*string{&r.Target, &r.Reasoning, &r.Tool, &r.Operation, &r.Capability, &r.UserID, &r.TurnID}
+	for i := range r.Findings {
+		texts = append(texts, &r.Findings[i].Detail)
+	}
+	for i := range r.Rules {
+		texts = append(texts, &r.Rules[i].Failure)
+	}
+	for i := range r.Labels {
+		texts = append(texts, &r.Labels[i].SourceID)
+	}
+	for _, text := range texts {
+		*text = k.without(*text)
+	}
+	r.Target = k.onlyShown(r.Target)
+}
+
+// maxLookups bounds how often one text has the whole payload searched.
+const maxLookups = 16
+
+// without returns text less the hidden values.
+func (k *retained) without(text string) string {
+	var spans []secret.Span
+	lookups := 0
+	for _, value := range k.hidden {
+		if start, clipped := strings.CutSuffix(text, "…"); clipped && strings.HasPrefix(value, start) {
+			return secret.Hidden
 		}
-		kind, depth := token.Kind(), in.StackDepth()
-		container, position := in.StackIndex(depth)
-		switch {
-		case kind == '"' && container == '{' && position%2 == 1:
-			name := token.String()
-			// The second case is {"name": "DB_PASSWORD", "value": ...}.
-			if secretAt < 0 && (secret.IsName(name) || name == "value" && secret.IsName(previous)) {
-				secretAt = depth
-			}
-			if masked := secret.Mask(name); masked != name {
-				token = jsontext.String(fmt.Sprint(masked, position/2)) // names must stay distinct
-			}
-			_ = encoder.WriteToken(token) // a failure leaves text that does not parse, and nothing is stored
+		if value == "" || !strings.Contains(text, value) {
 			continue
-		case kind == '"' || kind == '0':
-			text := token.String()
-			// The second case is ["--token", ...].
-			if secretAt >= 0 || container == '[' && strings.HasPrefix(previous, "-") && secret.IsName(previous) {
-				token = jsontext.String(secret.Hidden)
-			} else if kind == '"' {
-				token = jsontext.String(secret.Mask(text))
-			}
-			previous = text
-		default:
-			previous = ""
 		}
-		if depth <= secretAt {
-			secretAt = -1
+		spelt := acs.Quote(value).String()
+		if value != text {
+			spelt = spelt[1 : len(spelt)-1]
 		}
-		_ = encoder.WriteToken(token) // as above
+		if lookups++; lookups <= maxLookups && strings.Contains(k.shown.String(), spelt) {
+			continue
+		}
+		if len(spans) > len(text) {
+			return secret.Hidden
+		}
+		for at := 0; strings.Contains(text[at:], value); {
+			start := at + strings.Index(text[at:], value)
+			at = start + len(value)
+			spans = append(spans, secret.Span{Start: start, End: at})
+		}
+	}
+	return secret.Hide(text, spans)
+}
+
+// onlyShown hides each word of a target that the payload does not show. A target
+// is normalised, so it may hold a hidden value in another spelling.
+func (k *retained) onlyShown(target string) string {
+	unseen := map[string][]secret.Span{}
+	eachWord(target, func(word string, span secret.Span) { unseen[word] = append(unseen[word], span) })
+	for text := range k.shown.Strings() {
+		if len(unseen) == 0 {
+			break
+		}
+		eachWord(text, func(word string, _ secret.Span) { delete(unseen, word) })
+	}
+	var spans []secret.Span
+	for _, more := range unseen {
+		spans = append(spans, more...)
+	}
+	return secret.Hide(target, spans)
+}
+
+// eachWord calls f with each run of letters and digits in text, in lower case.
+func eachWord(text string, f func(string, secret.Span)) {
+	start := 0
+	for i, r := range text + " " {
+		if unicode.IsLetter(r) || unicode.IsNumber(r) {
+			continue
+		}
+		if i > start {
+			f(strings.ToLower(text[start:i]), secret.Span{Start: start, End: i})
+		}
+		start = i + utf8.RuneLen(r)
 	}
 }

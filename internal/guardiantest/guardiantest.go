@@ -142,7 +142,7 @@ func (g *Guardian) Receipt(a *Answer) *auditchain.Receipt {
 // Verify checks that every chain in the store is whole.
 func (g *Guardian) Verify() {
 	g.t.Helper()
-	if report, err := audit.Verify(context.Background(), g.Store, func(int64) {}); err != nil || !report.OK {
+	if report, err := new(audit.Verifier).Store(context.Background(), g.Store); err != nil || !report.OK {
 		g.t.Errorf("the log does not verify: %+v, %v", report, err)
 	}
 }

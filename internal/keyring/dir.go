@@ -34,15 +34,15 @@ func (d Dir) fileOf(id string) string {
 	return filepath.Join(d.agents(), name+".json")
 }
 
-func (d Dir) files() ([]string, error) {
-	entries, err := os.ReadDir(d.agents())
+func jsonFiles(folder string) ([]string, error) {
+	entries, err := os.ReadDir(folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var paths []string
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasSuffix(name, ".json") && !strings.HasPrefix(name, ".") {
-			paths = append(paths, filepath.Join(d.agents(), name))
+			paths = append(paths, filepath.Join(folder, name))
 		}
 	}
 	return paths, nil
@@ -51,7 +51,7 @@ func (d Dir) files() ([]string, error) {
 // Keys returns the agents' keys by id, with env among them unless it is nil.
 // If some files cannot be used, it returns the other keys beside the error.
 func (d Dir) Keys(env *Key) ([]*Key, error) {
-	paths, err := d.files()
+	paths, err := jsonFiles(d.agents())
 	errs := []error{err}
 	var keys []*Key
 	byID := map[string]*Key{}
@@ -78,23 +78,36 @@ func (d Dir) Keys(env *Key) ([]*Key, error) {
 }
 
 func readKey(path string) (*Key, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
 	k := &Key{file: path}
-	if err := json.Unmarshal(bytes.TrimPrefix(data, bom), k, json.RejectUnknownMembers(true)); err != nil {
-		// The cause itself may quote the secret.
-		if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
-			return nil, fmt.Errorf("the member %s is unknown or has the wrong form", semantic.JSONPointer)
-		}
-		return nil, errors.New("it is not JSON")
+	if err := readJSON(path, k); err != nil {
+		return nil, err
 	}
 	return k, k.prepare()
 }
 
+func readJSON(path string, v any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(data, bom), v, json.RejectUnknownMembers(true)); err != nil {
+		// The cause itself may quote the secret.
+		if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+			return fmt.Errorf("the member %s is unknown or has the wrong form", semantic.JSONPointer)
+		}
+		return errors.New("it is not JSON")
+	}
+	return nil
+}
+
 // Add stores a new key.
 func (d Dir) Add(k *Key) error {
+	if !k.NotAfter.IsZero() && !k.NotAfter.After(k.NotBefore) {
+		return errors.New("the key would never be valid; not-after must come after not-before")
+	}
+	if own, _ := d.Identity(); own.Find(k.ID) != nil {
+		return fmt.Errorf("%q names one of Guardian's own keys; choose another id", k.ID)
+	}
 	keys, err := d.Keys(nil)
 	if err != nil {
 		return err
@@ -132,15 +145,27 @@ func (k *Key) Revoke(at time.Time) error {
 	return k.save(os.Rename)
 }
 
+// Expire ends the validity of k at a time, unless it ends sooner already.
+func (k *Key) Expire(at time.Time) error {
+	if k.NotAfter.IsZero() || at.Before(k.NotAfter) {
+		k.NotAfter = at
+	}
+	return k.save(os.Rename)
+}
+
 func (k *Key) save(publish func(from, to string) error) error {
 	if err := k.prepare(); err != nil {
 		return err
 	}
-	data, err := json.Marshal(k, jsontext.Multiline(true))
+	return writeJSON(k.file, k, publish)
+}
+
+func writeJSON(path string, v any, publish func(from, to string) error) error {
+	data, err := json.Marshal(v, jsontext.Multiline(true), json.Deterministic(true))
 	if err != nil {
 		return err
 	}
-	return writeFile(k.file, append(data, '\n'), publish)
+	return writeFile(path, append(data, '\n'), publish)
 }
 
 // ForClient returns the key with which this machine's client verbs sign: the
@@ -153,7 +178,9 @@ func (d Dir) ForClient(id string, env *Key) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys = slices.DeleteFunc(keys, func(k *Key) bool { return k.wire == nil || id != "" && k.ID != id })
+	keys = slices.DeleteFunc(keys, func(k *Key) bool {
+		return k.Secret == nil || id == "" && k.Status(time.Now()) != Active || id != "" && k.ID != id
+	})
 	first := slices.IndexFunc(keys, func(k *Key) bool { return filepath.Base(k.file) == firstKey })
 	switch {
 	case first >= 0 || len(keys) == 1:

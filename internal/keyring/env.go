@@ -20,6 +20,9 @@ var bom = []byte("\uFEFF")
 // FromEnv returns the key in the variables that other ACS tools use, or nil if
 // none of them is set.
 func FromEnv(getenv func(string) string) (*Key, error) {
+	if private := getenv("ACS_SIGNING_KEY"); private != "" {
+		return privateFromEnv(getenv, private)
+	}
 	id, text, path := strings.TrimSpace(getenv("ACS_HMAC_KEY_ID")), getenv("ACS_HMAC_SECRET"), getenv("ACS_HMAC_SECRET_FILE")
 	switch hasSecret := text != "" || path != ""; {
 	case id == "" && !hasSecret:
@@ -44,6 +47,20 @@ func FromEnv(getenv func(string) string) (*Key, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return k, nil
+}
+
+func privateFromEnv(getenv func(string) string, private string) (k *Key, err error) {
+	if getenv("ACS_HMAC_KEY_ID") != "" {
+		return nil, errors.New("both ACS_SIGNING_KEY and ACS_HMAC_KEY_ID are set; keep one key")
+	}
+	k = &Key{ID: getenv("ACS_SIGNING_KEY_ID"), Algorithm: Algorithm(getenv("ACS_SIGNING_ALGORITHM"))}
+	if k.Secret, err = base64.StdEncoding.DecodeString(strings.TrimSpace(private)); err != nil {
+		return nil, errors.New("ACS_SIGNING_KEY is not padded standard base64")
+	}
+	if err := k.prepare(); err != nil {
+		return nil, fmt.Errorf("ACS_SIGNING_KEY, with ACS_SIGNING_KEY_ID and ACS_SIGNING_ALGORITHM: %w", err)
 	}
 	return k, nil
 }
@@ -102,6 +119,11 @@ func decodeSecret(data []byte, encoding string) ([]byte, error) {
 
 // Env returns the names and values of the variables that give k to a client.
 func (k *Key) Env() [][2]string {
+	if k.Algorithm != acs.HMACSHA256 {
+		return [][2]string{
+			{"ACS_SIGNING_KEY_ID", k.ID}, {"ACS_SIGNING_ALGORITHM", k.Algorithm}, {"ACS_SIGNING_KEY", base64.StdEncoding.EncodeToString(k.Secret)},
+		}
+	}
 	if bytes.ContainsFunc(k.Secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return [][2]string{
 			{"ACS_HMAC_KEY_ID", k.ID}, {"ACS_HMAC_SECRET", base64.StdEncoding.EncodeToString(k.Secret)}, {"ACS_HMAC_SECRET_ENCODING", "base64"},

@@ -3,11 +3,14 @@
 package keyring
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -17,7 +20,10 @@ import (
 type Key struct {
 	ID        string    `json:"id"`
 	Algorithm string    `json:"algorithm"`
-	Secret    []byte    `json:"secret,omitempty"`
+	Secret    []byte    `json:"secret,omitempty"` // for HMAC, or a private key that was made here
+	Public    []byte    `json:"public_key,omitempty"`
+	NotBefore time.Time `json:"not_before,omitzero"`
+	NotAfter  time.Time `json:"not_after,omitzero"`
 	Created   time.Time `json:"created,omitzero"`
 	Revoked   time.Time `json:"revoked,omitzero"`
 
@@ -25,6 +31,9 @@ type Key struct {
 	Agents []string `json:"agents,omitempty"`
 	// Succeeds lists the keys whose sessions this one may continue.
 	Succeeds []string `json:"succeeds,omitempty"`
+	// Answer is the algorithm of the answers. Empty means HMAC for an HMAC key
+	// and ML-DSA-65 for the others.
+	Answer string `json:"answer,omitempty"`
 	// These say what the key's clients can do. Empty leaves it to their platform.
 	Ask    AskAbility    `json:"ask,omitempty"`
 	Modify ModifyAbility `json:"modify,omitempty"`
@@ -71,13 +80,42 @@ func (k *Key) Wire() *acs.Key { return k.wire }
 // File returns where k is kept, or "" if it came from the environment.
 func (k *Key) File() string { return k.file }
 
-// Status says in a word whether k can be used.
-func (k *Key) Status() string {
-	if !k.Revoked.IsZero() {
+// Active is the status of a key that can be used.
+const Active = "active"
+
+// Status says in a word whether k can be used at a time.
+func (k *Key) Status(now time.Time) string {
+	switch {
+	case !k.Revoked.IsZero():
 		return "revoked"
+	case now.Before(k.NotBefore):
+		return "pending"
+	case !k.NotAfter.IsZero() && !now.Before(k.NotAfter):
+		return "expired"
 	}
-	return "active"
+	return Active
 }
+
+// AnswerAlgorithm returns how the requests of k are answered, unless a session
+// asks for more.
+func (k *Key) AnswerAlgorithm() string {
+	if k.Algorithm == acs.HMACSHA256 {
+		return cmp.Or(k.Answer, acs.HMACSHA256)
+	}
+	return cmp.Or(k.Answer, acs.MLDSA65)
+}
+
+// Generate gives k a new secret for its algorithm.
+func (k *Key) Generate() (err error) {
+	if k.Algorithm == acs.HMACSHA256 {
+		k.Secret = NewSecret()
+	} else if k.Secret, err = acs.GeneratePrivateKey(k.Algorithm); err != nil {
+		return errAlgorithm
+	}
+	return nil
+}
+
+var errAlgorithm = errors.New("the algorithm must be one of " + strings.Join(acs.Algorithms(), ", "))
 
 // Admits reports whether an agent of this id may use k.
 func (k *Key) Admits(agentID string) bool {
@@ -95,14 +133,23 @@ func (k *Key) Continues(owner string) bool {
 // prepare checks k and makes it ready for use.
 func (k *Key) prepare() (err error) {
 	switch {
-	case k.Algorithm != acs.HMACSHA256:
-		return fmt.Errorf("the algorithm must be %s", acs.HMACSHA256)
+	case !slices.Contains(acs.Algorithms(), k.Algorithm):
+		return errAlgorithm
+	case k.Answer != "" && !slices.Contains(acs.Algorithms()[1:], k.Answer):
+		return errors.New("answer must be one of " + strings.Join(acs.Algorithms()[1:], ", "))
 	case !slices.Contains([]AskAbility{"", AskCentral, AskLocal, AskNone}, k.Ask):
 		return fmt.Errorf("ask must be %s, %s or %s", AskCentral, AskLocal, AskNone)
 	case !slices.Contains([]ModifyAbility{"", ModifyRedactions, ModifyContent, ModifyCalls, ModifyNone}, k.Modify):
 		return fmt.Errorf("modify must be %s, %s, %s or %s", ModifyRedactions, ModifyContent, ModifyCalls, ModifyNone)
-	case k.Revoked.IsZero():
+	case !k.Revoked.IsZero():
+	case k.Algorithm == acs.HMACSHA256:
 		k.wire, err = acs.NewHMACKey(k.ID, k.Secret)
+	case k.Secret == nil:
+		k.wire, err = acs.NewPublicKey(k.ID, k.Algorithm, k.Public)
+	default:
+		if k.wire, err = acs.NewPrivateKey(k.ID, k.Algorithm, k.Secret); err == nil {
+			k.Public = k.wire.Public()
+		}
 	}
 	return err
 }

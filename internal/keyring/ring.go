@@ -2,6 +2,7 @@ package keyring
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -23,6 +24,7 @@ type Ring struct {
 
 	keys    atomic.Pointer[map[string]*Key]
 	revoked atomic.Pointer[map[string]string]
+	own     atomic.Pointer[Identity] // nil until it is wanted
 
 	mu    sync.Mutex // held while files are read
 	stamp string     // of the files as they were then
@@ -57,9 +59,10 @@ func (r *Ring) readFiles() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var stamp strings.Builder
-	paths, err := r.dir.files()
+	paths, err := jsonFiles(r.dir.agents())
+	signing, _ := jsonFiles(r.dir.signing()) // an error comes again when they are read
 	fmt.Fprintln(&stamp, err)
-	for _, path := range paths {
+	for _, path := range append(paths, signing...) {
 		if info, err := os.Stat(path); err == nil {
 			fmt.Fprintln(&stamp, path, info.Size(), info.ModTime())
 		}
@@ -75,7 +78,44 @@ func (r *Ring) readFiles() error {
 		byID[k.ID] = k
 	}
 	r.keys.Store(&byID)
-	return err
+	if r.own.Load() == nil {
+		return err
+	}
+	own, ownErr := r.dir.Identity()
+	if ownErr == nil {
+		r.own.Store(&own)
+	}
+	return errors.Join(err, ownErr)
+}
+
+// Identity returns Guardian's own keys, which it makes on first use.
+func (r *Ring) Identity() (Identity, error) {
+	if own := r.own.Load(); own != nil {
+		return *own, nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	own, err := r.dir.EnsureIdentity()
+	if err == nil {
+		r.own.Store(&own)
+	}
+	return own, err
+}
+
+// Signing returns the generation of those that signs at a time.
+func (r *Ring) Signing(now time.Time) (*Signing, error) {
+	own, err := r.Identity()
+	if err != nil {
+		return nil, err
+	}
+	s, err := own.Current(now)
+	if err != nil {
+		return nil, err
+	}
+	if _, revoked := (*r.revoked.Load())[s.ID]; revoked {
+		return nil, fmt.Errorf("the signing key %s is revoked; give this replica the new contents of %s", s.ID, r.dir.signing())
+	}
+	return s, nil
 }
 
 // Find returns the key with this id, or nil if there is none or it is revoked.
@@ -94,10 +134,10 @@ func (r *Ring) Find(id string) *Key {
 	return k
 }
 
-// Usable returns how many keys Find would find.
+// Usable returns how many keys could sign a request now.
 func (r *Ring) Usable() (n int) {
 	for id := range *r.keys.Load() {
-		if r.Find(id) != nil {
+		if k := r.Find(id); k != nil && k.Status(time.Now()) == Active {
 			n++
 		}
 	}

@@ -89,12 +89,12 @@ func resend(ctx context.Context, stage *rehearsal.Stage, was *auditchain.Receipt
 		return was, "", nil // no policy had a say
 	default:
 		// The new chain has other hashes.
-		if err := params.Get("metadata").With("session_state", acs.Value{}).Decode(&step.Metadata); err != nil {
+		if err := params.Get("metadata").With("session_state", acs.Value{}).With(acs.AnswerAlgorithmsMember, acs.Value{}).Decode(&step.Metadata); err != nil {
 			return nil, "", err
 		}
 		step.Payload = params.Get("payload")
 		if was.Kind == auditchain.KindHello {
-			step.Payload = params.Get("payload").With("transports_supported", overHTTP)
+			step.Payload = params.Get("payload").With("transports_supported", overHTTP).With(acs.AnswerAlgorithmsMember, acs.Value{})
 		}
 		var o *rehearsal.Outcome
 		if o, err = stage.Send(ctx, step); err == nil {

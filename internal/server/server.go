@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/guardian/guardian/internal/audit"
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/metrics"
@@ -34,6 +35,7 @@ type Server struct {
 	settings *settings.Settings
 	log      *slog.Logger
 	keys     *keyring.Ring
+	sealer   *audit.Sealer
 	listener net.Listener // nil on stdio
 	reloader *reloader
 
@@ -111,8 +113,11 @@ func (s *Server) openKeys(ctx context.Context) error {
 			return fmt.Errorf("making the first key: %w", err)
 		}
 	}
-	s.keys, err = keyring.NewRing(ctx, dir, s.settings.Key, s.Store)
-	return err
+	if s.keys, err = keyring.NewRing(ctx, dir, s.settings.Key, s.Store); err != nil {
+		return err
+	}
+	s.sealer = &audit.Sealer{Store: s.Store, Keys: s.keys}
+	return nil
 }
 
 func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
@@ -126,7 +131,14 @@ func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
 		Profiles: config.Profiles, Retain: config.Retain, Observe: config.Observe, Self: Self(config),
 		SkewWindow: config.SkewWindow, MaxBytes: config.MaxRequestBytes, MaxInFlight: config.MaxInFlight, MaxDeferrals: config.MaxDeferrals,
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	own, err := s.keys.Identity()
+	if err != nil {
+		return err
+	}
+	return audit.Bind(ctx, s.Store, own)
 }
 
 // URL returns the address of the ACS endpoint, or "" on stdio.
@@ -167,7 +179,19 @@ func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) err
 		s.every(ctx, keyring.RefreshInterval, "refreshing keys", s.keys.Refresh)
 		return nil
 	})
-	return group.Wait()
+	group.Go(func() error {
+		s.every(ctx, audit.DefaultSealInterval, "sealing", s.sealer.Seal)
+		return nil
+	})
+	err := group.Wait()
+
+	// No other replica may be left to seal the last records.
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if err := s.sealer.Seal(last); err != nil {
+		s.log.Warn("the last records are not sealed yet", "cause", err)
+	}
+	return err
 }
 
 // Announce logs what was loaded, and where the server listens.

@@ -94,25 +94,12 @@ func (s Selection) Covers(t time.Time) bool {
 
 // InOrder yields the selected sessions whole, in the order of their records' IDs.
 func (c conn) InOrder(ctx context.Context, s Selection) iter.Seq2[Row, error] {
-	var args []any
-	arg := func(value string) string {
-		args = append(args, value)
-		return fmt.Sprint("$", len(args))
-	}
-	where, during := `WHERE true`, ``
-	if s.Session != "" {
-		where += ` AND session_id = ` + arg(s.Session)
-	}
-	if !s.Since.IsZero() {
-		during += ` AND recorded_at >= ` + arg(timeArg(s.Since))
-	}
-	if !s.Until.IsZero() {
-		during += ` AND recorded_at < ` + arg(timeArg(s.Until))
-	}
-	if during != "" {
+	var f filter
+	where := f.session(s)
+	if during := f.during(s); during != "" {
 		where += ` AND session_id IN (SELECT session_id FROM guardian.records WHERE true` + during + `)`
 	}
-	return each(ctx, c, scanRow, withPayloads+where+` ORDER BY id`, args...)
+	return each(ctx, c, scanRow, withPayloads+`WHERE `+where+` ORDER BY id`, f.args...)
 }
 
 // timeArg spells a time as both databases compare it.

@@ -34,6 +34,8 @@ type database interface {
 	Insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) ([]string, error)
 	// AwaitWriters returns once no record that is now uncommitted can appear.
 	AwaitWriters(ctx context.Context) error
+	// Scrub clears erased data from the files, as far as it can.
+	Scrub(ctx context.Context) error
 	Close() error
 }
 

@@ -98,6 +98,9 @@ func (*DB) TableExists() string {
 	return `SELECT EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'guardian' AND tablename = $1)`
 }
 
+// Scrub leaves old row versions to VACUUM.
+func (*DB) Scrub(context.Context) error { return nil }
+
 // Close closes the connections.
 func (db *DB) Close() error { return errors.Join(db.read.Close(), db.write.Close()) }
 

@@ -45,7 +45,7 @@ func Open(ctx context.Context, path string, durable bool) (*DB, error) {
 	if !durable {
 		sync = "&_pragma=synchronous(OFF)"
 	}
-	if db.write, err = sql.Open("sqlite", uri.String()+sync+"&_txlock=immediate"); err != nil {
+	if db.write, err = sql.Open("sqlite", uri.String()+sync+"&_pragma=secure_delete(ON)&_txlock=immediate"); err != nil {
 		return nil, errors.Join(err, db.read.Close())
 	}
 	db.read.SetMaxOpenConns(4)
@@ -99,6 +99,13 @@ func (*DB) Flushers() int { return 1 }
 // TableExists is a query for whether the table $1 exists.
 func (*DB) TableExists() string {
 	return `SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = $1)`
+}
+
+// Scrub empties the write-ahead log, unless a reader is still using it. The
+// main file is seen to by secure_delete.
+func (db *DB) Scrub(ctx context.Context) error {
+	_, err := db.write.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	return err
 }
 
 // Close closes the connections.

@@ -1,0 +1,195 @@
+package audit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// maxFaults is how many faults a report names.
+const maxFaults = 100
+
+// A Report is the result of verifying a log.
+type Report struct {
+	OK bool `json:"ok"`
+	// Complete says that the log has every record of the auditor's checkpoint.
+	Complete bool `json:"complete"`
+	Partial  bool `json:"partial"` // the export says that it is a selection
+
+	Records  int64 `json:"records"`
+	Sessions int64 `json:"sessions"`
+	Sealed   int64 `json:"sealed"` // records under the checkpoint that came with the log
+	Erased   int64 `json:"erased"` // payloads that were stored and are gone
+
+	// Checkpoint is the auditor's, and Signatures are the algorithms that signed it.
+	Checkpoint *auditchain.Checkpoint `json:"checkpoint,omitzero"`
+	Signatures []string               `json:"signatures,omitempty"`
+
+	Unproven []string            `json:"unproven"` // what OK does not say
+	Faults   []*auditchain.Fault `json:"faults"`   // in the log's order, and one for a session at most
+}
+
+// A check is one run of a [Verifier], over records in the order of the tree.
+type check struct {
+	Verifier
+	report Report
+	heads  *heads
+	line   int64 // of an export
+
+	own  auditchain.Checkpoint // the one that came with the log
+	walk *auditchain.Walk
+	// lost is set once a record is out of place. Every later one would be too.
+	lost          bool
+	prefix        frontier // of the records that the auditor's checkpoint covers
+	firstUnsealed *auditchain.Fault
+}
+
+func (v Verifier) start() *check {
+	c := &check{Verifier: v, heads: newHeads(), walk: auditchain.Checkpoint{}.Walk()}
+	if v.Checkpoint == nil {
+		return c
+	}
+	kept, signatures, err := auditchain.OpenCheckpoint(v.Checkpoint, v.Keys)
+	if err != nil {
+		c.fail("the checkpoint that was given: %v", err)
+	} else {
+		c.report.Checkpoint, c.report.Signatures = &kept, signatures
+	}
+	return c
+}
+
+// adopt takes the checkpoint that the log's proofs lead to.
+func (c *check) adopt(note []byte) {
+	var err error
+	if len(note) == 0 {
+		return
+	} else if c.Keys == nil {
+		c.own, err = auditchain.ParseCheckpoint(note)
+	} else {
+		c.own, _, err = auditchain.OpenCheckpoint(note, c.Keys)
+	}
+	if c.walk, c.lost = c.own.Walk(), err != nil; c.lost {
+		c.fail("the log's own checkpoint: %v", err)
+	}
+}
+
+// add checks the next record. The error is one of the temporary file.
+func (c *check) add(r auditchain.Record, at place, after *anchor, follows func(auditchain.Head, auditchain.Record) (*auditchain.Receipt, error)) error {
+	if c.report.Records++; c.Progress != nil {
+		c.Progress(c.report.Records)
+	}
+	head, known, err := c.heads.get(r.SessionID)
+	if err != nil {
+		return err
+	}
+	if !known && !IsStream(r.SessionID) {
+		c.report.Sessions++
+	}
+	if after != nil && !known && c.report.Partial && r.Seq > 1 {
+		head.Seq, head.Hash, head.ChainHash = r.Seq-1, after.Hash, after.ChainHash
+	}
+
+	if head.Seq != broken {
+		receipt, err := follows(head, r)
+		if fault, ok := errors.AsType[*auditchain.Fault](err); ok {
+			c.note(fault)
+			head.Seq = broken
+		} else {
+			r.ChainHash = receipt.ChainHash
+			if head = head.Advance(r); r.Payload == nil && !receipt.PayloadDigest.IsZero() {
+				c.report.Erased++
+			}
+		}
+	}
+	if !c.lost {
+		fault := c.locate(r, at)
+		if c.lost = fault != nil; c.lost && head.Seq != broken {
+			c.note(fault)
+		}
+	}
+	return c.heads.put(head)
+}
+
+// locate checks that r is where the tree has it.
+func (c *check) locate(r auditchain.Record, at place) *auditchain.Fault {
+	fault := func(format string, args ...any) *auditchain.Fault {
+		return &auditchain.Fault{SessionID: r.SessionID, Seq: r.Seq, Line: c.line, Problem: fmt.Sprintf(format, args...)}
+	}
+	next, whole := c.report.Sealed, !c.report.Partial
+	switch {
+	case at.Leaf == nil && whole && next < c.own.Size:
+		return fault("it is not in the checkpoint, but stands where leaf %d should", next)
+	case at.Leaf == nil:
+		if c.firstUnsealed == nil {
+			c.firstUnsealed = fault("")
+		}
+		return nil
+	case whole && *at.Leaf > next:
+		return fault("the sealed record before it, leaf %d, is missing", next)
+	case !c.walk.Check(*at.Leaf, r.Hash, at.Proof):
+		return fault("it is not what the checkpoint has at leaf %d", *at.Leaf)
+	}
+	if c.report.Sealed++; c.report.Checkpoint != nil && next < c.report.Checkpoint.Size {
+		c.prefix.add(auditchain.Leaf(r.Hash))
+	}
+	return nil
+}
+
+func (c *check) finish() *Report {
+	r, kept := &c.report, c.report.Checkpoint
+	switch {
+	case c.lost:
+	case r.Partial && kept != nil && c.own != *kept:
+		c.fail("its proofs are for a checkpoint of %d records, which is not the one given; export again with --checkpoint", c.own.Size)
+	case r.Partial:
+	case r.Sealed < c.own.Size:
+		c.fail("the log ends after %d records, but its own checkpoint has %d", r.Sealed, c.own.Size)
+	case kept == nil || kept.Size == 0:
+	case r.Sealed < kept.Size:
+		c.fail("the log has %d sealed records, but the checkpoint has %d: it was cut short, restored from a backup, or exported earlier", r.Sealed, kept.Size)
+	case c.prefix.root() != kept.Root:
+		c.fail("the first %d records are not those of the checkpoint: the log was rewritten, or restored and then continued", kept.Size)
+	}
+	r.OK = r.Faults == nil
+	r.Complete = r.OK && kept != nil && (!r.Partial || r.Sealed == kept.Size)
+	if r.OK {
+		c.admit()
+	}
+	return r
+}
+
+// admit lists what a log that passed could still be hiding.
+func (c *check) admit() {
+	r := &c.report
+	say := func(format string, args ...any) { r.Unproven = append(r.Unproven, fmt.Sprintf(format, args...)) }
+	switch {
+	case r.Checkpoint == nil:
+		say("completeness is unproven: without --checkpoint, a cut tail, a dropped session or a restored backup would not show")
+	case !r.Partial && r.Records > r.Checkpoint.Size:
+		say("records newer than the checkpoint: %d; it cannot show whether any were dropped after it", r.Records-r.Checkpoint.Size)
+	}
+	if r.Partial && !r.Complete {
+		say("completeness is unproven: a partial export cannot show that no session, and no start or end of one, was left out")
+	}
+	if c.Keys == nil && r.Sealed > 0 {
+		say("no signature was checked, for there are no public keys; give --keys")
+	}
+	if r.Sealed < r.Records {
+		say("records not yet sealed: %d; only their chains were checked", r.Records-r.Sealed)
+	}
+	if r.Erased > 0 {
+		say("payloads erased or left out: %d", r.Erased)
+	}
+}
+
+func (c *check) fail(format string, args ...any) {
+	c.note(&auditchain.Fault{Problem: fmt.Sprintf(format, args...)})
+}
+
+func (c *check) note(fault *auditchain.Fault) {
+	if fault.Line = cmp.Or(fault.Line, c.line); len(c.report.Faults) < maxFaults {
+		c.report.Faults = append(c.report.Faults, fault)
+	}
+}

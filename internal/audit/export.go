@@ -1,0 +1,179 @@
+package audit
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// A line is a record in an export. docs/audit.md specifies it.
+type line struct {
+	SessionID string          `json:"session_id"`
+	Seq       int64           `json:"seq"`
+	Hash      auditchain.Hash `json:"hash"`
+	Receipt   jsontext.Value  `json:"receipt"`
+	Entry     jsontext.Value  `json:"entry,omitzero"`
+	Payload   jsontext.Value  `json:"payload,omitzero"`
+	Change    string          `json:"change,omitempty"` // as text, for it need not be canonical
+	After     *anchor         `json:"after,omitzero"`
+	place
+
+	More bool `json:"more,omitzero"` // in a partial export, on every line but the last
+
+	// The first line has these too.
+	Partial    bool   `json:"partial,omitzero"`
+	Checkpoint string `json:"checkpoint,omitempty"`
+}
+
+// An anchor is the head that a partial export starts a session from.
+type anchor struct {
+	Hash      auditchain.Hash `json:"hash"`
+	ChainHash auditchain.Hash `json:"chain_hash,omitzero"`
+}
+
+// A place is where a record is in the tree. It is zero if that is nowhere.
+type place struct {
+	Leaf  *int64      `json:"leaf,omitzero"`
+	Proof []tlog.Hash `json:"proof,omitempty"`
+}
+
+// A prover finds the places of records under a checkpoint, in the order of their IDs.
+type prover struct {
+	tree       *tree
+	walk       *auditchain.Walk
+	next, size int64 // in leaves
+	through    int64 // the ID of the record at the last leaf
+}
+
+func newProver(t *tree, c auditchain.Checkpoint) (*prover, error) {
+	through, err := t.idOf(c.Size - 1)
+	return &prover{tree: t, walk: c.Walk(), size: c.Size, through: through}, err
+}
+
+func (p *prover) place(id int64) (place, error) {
+	if id > p.through {
+		return place{}, nil
+	}
+	leaf, err := p.tree.leafOf(id)
+	if err != nil || leaf < p.next || leaf >= p.size {
+		return place{}, err
+	}
+	p.next = leaf + 1
+	proof, err := p.walk.Prove(leaf, p.tree)
+	return place{&leaf, proof}, err
+}
+
+// An Export says what to write. The zero Export is the whole sealed log.
+type Export struct {
+	Selection  store.Selection
+	RequestID  string
+	NoPayloads bool
+	// Checkpoint is the note to prove the records against; nil for the last one stored.
+	Checkpoint []byte
+	// Unsealed adds the records that are newer than the checkpoint, with no proof.
+	Unsealed bool
+	Progress func(int64) // optional
+}
+
+// IsPartial reports whether e leaves records out.
+func (e *Export) IsPartial() bool { return e.Selection != store.Selection{} || e.RequestID != "" }
+
+// Write writes the export as JSON Lines, and returns how many records it has.
+func (e *Export) Write(ctx context.Context, s *store.Store, w io.Writer) (n int64, err error) {
+	note, p, err := e.prover(ctx, s)
+	if err != nil {
+		return 0, err
+	}
+	out := bufio.NewWriterSize(w, 1<<16)
+	encoder := jsontext.NewEncoder(out)
+	seen := newHeads()
+	defer seen.close()
+
+	var held *line // until it is known whether more follow
+	for row, err := range s.Extract(ctx, e.Selection, e.RequestID) {
+		if err != nil {
+			return n, err
+		}
+		if row.ID > p.through && !e.Unsealed {
+			break
+		}
+		l := &line{
+			SessionID: strings.ToValidUTF8(row.SessionID, "\uFFFD"), Seq: row.Seq, Hash: row.Hash,
+			Receipt: embed(row.Receipt), Entry: embed(row.Entry), Change: strings.ToValidUTF8(string(row.Change), "\uFFFD"),
+		}
+		if !e.NoPayloads {
+			l.Payload = embed(row.Payload)
+		}
+		if l.place, err = p.place(row.ID); err == nil && e.IsPartial() {
+			l.After, err = anchorOf(ctx, s, seen, row)
+		}
+		if held == nil {
+			l.Partial, l.Checkpoint = e.IsPartial(), string(note)
+		} else if held.More = e.IsPartial(); err == nil {
+			err = json.MarshalEncode(encoder, held)
+		}
+		if err != nil {
+			return n, err
+		}
+		if held, n = l, n+1; e.Progress != nil {
+			e.Progress(n)
+		}
+	}
+	if held != nil {
+		err = json.MarshalEncode(encoder, held)
+	}
+	return n, errors.Join(err, out.Flush())
+}
+
+func (e *Export) prover(ctx context.Context, s *store.Store) (note []byte, _ *prover, err error) {
+	if note = e.Checkpoint; note == nil {
+		last, err := s.LastSeal(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		note = last.Note
+	}
+	// A damaged store is still exported, for the verifier to name the damage.
+	t := newTree(ctx, s)
+	c, _ := auditchain.ParseCheckpoint(note)
+	if e.Checkpoint != nil {
+		if whole, err := t.has(c); err != nil {
+			return nil, nil, err
+		} else if !whole {
+			return nil, nil, errors.New("the checkpoint is not of this log; run `guardian audit verify` with it")
+		}
+	}
+	p, err := newProver(t, c)
+	return note, p, err
+}
+
+// anchorOf returns the head before row if the export lacks it, and else nil.
+func anchorOf(ctx context.Context, s *store.Store, seen *heads, row store.Row) (*anchor, error) {
+	head, found, err := seen.get(row.SessionID)
+	if err == nil && !found {
+		err = seen.put(head)
+	}
+	if err != nil || found || row.Seq == 1 {
+		return nil, err
+	}
+	head, err = s.HeadBefore(ctx, row.SessionID, row.Seq)
+	return &anchor{head.Hash, head.ChainHash}, err
+}
+
+// embed returns stored JSON as it is, and damage as a string.
+func embed(stored jsontext.Value) jsontext.Value {
+	if stored == nil || stored.IsValid() {
+		return stored
+	}
+	return acs.Quote(string(stored)).Bytes()
+}

@@ -1,0 +1,166 @@
+package guardian
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// A Mask says what to hide in a stored request: every member of some name, or
+// what is at a JSON pointer.
+type Mask struct {
+	name string
+	path []string // from the params down; "*" is any one step
+}
+
+// ParseMask reads a name, or a pointer into the payload or from /metadata.
+func ParseMask(text string) (Mask, error) {
+	pointer, isPointer := strings.CutPrefix(text, "/")
+	if pointer == "" || isPointer && !jsontext.Pointer(text).IsValid() {
+		return Mask{}, errors.New("it must be an argument's name, such as card, or a JSON pointer, such as /outputs/*/value")
+	}
+	if !isPointer {
+		return Mask{name: text}, nil
+	}
+	path := slices.Collect(jsontext.Pointer(text).Tokens())
+	if path[0] != "metadata" && path[0] != "payload" {
+		path = slices.Insert(path, 0, "payload")
+	}
+	return Mask{path: path}, nil
+}
+
+// covers reports whether m names the place at path itself.
+func (m Mask) covers(path []string) bool {
+	if m.path != nil {
+		return slices.EqualFunc(m.path, path, func(want, got string) bool { return want == got || want == "*" })
+	}
+	// The payload's own members, and the tool's, are the standard's and no arguments.
+	return len(path) > 2 && path[0] == "payload" && path[1] != "tool" && strings.EqualFold(m.name, path[len(path)-1])
+}
+
+// mask hides every string and number in the masked places of params. If detect
+// is set it also hides those under a telling name, and the secrets in any
+// string. It returns the result and the values that it took out whole.
+func mask(params acs.Value, masks []Mask, detect bool) (shown acs.Value, hidden []string) {
+	if len(masks) == 0 && (!detect || !mayHoldSecret(params)) {
+		return params, nil
+	}
+	m := masker{masks: masks, detect: detect}
+	shown, err := acs.Parse(m.rewrite(params))
+	if err != nil {
+		return acs.Value{}.With("payload", acs.Quote(secret.Hidden)), m.hidden
+	}
+
+	var tokens []string
+	for _, value := range m.hidden {
+		if len(tokens) < maxEchoes && looksLikeToken(value) && !slices.Contains(tokens, value) {
+			tokens = append(tokens, value)
+		}
+	}
+	if tokens != nil {
+		payload := shown.Get("payload")
+		shown = shown.With("payload", payload.Rewrite(func(text string) string {
+			for _, token := range tokens {
+				text = strings.ReplaceAll(text, token, secret.Hidden)
+			}
+			return text
+		}).With("tool", payload.Get("tool")))
+	}
+	return shown, m.hidden
+}
+
+// maxEchoes is how many hidden tokens are also sought in the rest of a payload.
+const maxEchoes = 32
+
+var tokenForm = regexp.MustCompile(`^[\w+=-]{8,}$`)
+
+// looksLikeToken admits no command, path or host, which an agent could otherwise
+// keep out of the record by sending it as a password too.
+func looksLikeToken(value string) bool {
+	return strings.ContainsAny(value, "0123456789") && tokenForm.MatchString(value)
+}
+
+func mayHoldSecret(params acs.Value) bool {
+	for text := range params.Strings() {
+		if secret.IsName(text) || secret.Mask(text) != text {
+			return true
+		}
+	}
+	return false
+}
+
+type masker struct {
+	masks  []Mask
+	detect bool
+
+	in       *jsontext.Decoder
+	out      *jsontext.Encoder
+	path     []string
+	previous string // the string value just before
+	hidden   []string
+}
+
+// rewrite ignores errors: v is valid, and a failure to write leaves text that
+// does not parse.
+func (m *masker) rewrite(v acs.Value) []byte {
+	var out bytes.Buffer
+	m.in, m.out = jsontext.NewDecoder(bytes.NewBuffer(v.Bytes())), jsontext.NewEncoder(&out)
+	m.value(false)
+	return out.Bytes()
+}
+
+func (m *masker) value(hide bool) {
+	hide = hide || slices.ContainsFunc(m.masks, func(mask Mask) bool { return mask.covers(m.path) })
+	token, _ := m.in.ReadToken()
+	kind, text := token.Kind(), ""
+	if kind == '"' || kind == '0' {
+		if text = token.String(); hide {
+			token, m.hidden = jsontext.String(secret.Hidden), append(m.hidden, text)
+		} else if kind == '"' && m.detect {
+			token = jsontext.String(secret.Mask(text))
+		}
+	}
+	m.previous = text
+	_ = m.out.WriteToken(token)
+	if kind != '{' && kind != '[' {
+		return
+	}
+
+	for i := 0; !strings.ContainsRune("]}\x00", rune(m.in.PeekKind())); i++ {
+		// ["--token", ...]
+		step, telling := strconv.Itoa(i), strings.HasPrefix(m.previous, "-") && secret.IsName(m.previous)
+		if kind == '{' {
+			step = m.name(i)
+			// {"name": "DB_PASSWORD", "value": ...}
+			telling = secret.IsName(step) || step == "value" && secret.IsName(m.previous)
+		}
+		m.path = append(m.path, step)
+		m.value(hide || telling && m.detect)
+		m.path = m.path[:len(m.path)-1]
+	}
+	token, _ = m.in.ReadToken()
+	_ = m.out.WriteToken(token)
+	m.previous = ""
+}
+
+// name copies the name of an object's member i, and returns it as it was.
+func (m *masker) name(i int) string {
+	token, _ := m.in.ReadToken()
+	name := token.String()
+	if m.detect {
+		if masked := secret.Mask(name); masked != name {
+			token = jsontext.String(fmt.Sprint(masked, i)) // names must stay distinct
+		}
+	}
+	_ = m.out.WriteToken(token)
+	return name
+}
