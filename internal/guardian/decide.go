@@ -1,6 +1,7 @@
 package guardian
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -28,6 +29,7 @@ type outcome struct {
 // the record, and the request is decided again on what this replica had missed.
 func (g *Guardian) decideAndRecord(ctx context.Context, r *request) (answer any, err error) {
 	r.kept = g.retain(r.Params)
+	r.event.Request = g.observable(r.Request, cmp.Or(r.kept.shown, r.Params))
 	s, err := g.sessions.acquire(ctx, r.SessionID)
 	if err != nil {
 		return nil, err

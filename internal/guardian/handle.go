@@ -90,7 +90,7 @@ func (g *Guardian) answer(ctx context.Context, envelope acs.Value, event *Event)
 	}
 	r := &request{Request: req, key: key, event: event}
 	if req.Method != acs.MethodPing {
-		event.Request = req
+		event.Request = g.observable(req, acs.Value{})
 	}
 	r.transport, _ = ctx.Value(transportKey{}).(string)
 	if r.answer = r.asks(); r.answer == acs.SLHDSA128s {

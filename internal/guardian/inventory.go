@@ -61,7 +61,7 @@ func masked(v acs.Value) acs.Value {
 	if !mayHoldSecret(v) {
 		return v
 	}
-	hidden, err := acs.Parse(mask(v))
+	hidden, err := acs.Parse((&masker{detect: true}).rewrite(v))
 	if err != nil {
 		panic("a value could not be masked") // and the step is denied
 	}

@@ -11,12 +11,13 @@ import (
 
 // record returns the record of an outcome, to follow head.
 func (g *Guardian) record(head auditchain.Head, r *request, o *outcome) (auditchain.Record, error) {
+	r.kept.censor(&o.receipt) // observers are shown it too
 	receipt := o.receipt
 	receipt.Time = g.config.Now()
 	receipt.RequestID, receipt.NonceDigest, receipt.Method = r.RequestID, auditchain.Sum([]byte(r.Nonce)), r.Method
 	receipt.KeyID, receipt.AgentID = r.key.ID, clean(r.AgentID, longText)
-	receipt.UserID = clean(r.Metadata.Get("user_context", "user_id").Text(), shortText)
-	receipt.TurnID = clean(r.Metadata.Get("turn_id").Text(), shortText)
+	receipt.UserID = r.kept.without(clean(r.Metadata.Get("user_context", "user_id").Text(), shortText))
+	receipt.TurnID = r.kept.without(clean(r.Metadata.Get("turn_id").Text(), shortText))
 
 	parts := auditchain.Parts{Payload: r.kept.payload}
 	switch {
@@ -28,7 +29,6 @@ func (g *Guardian) record(head auditchain.Head, r *request, o *outcome) (auditch
 	default:
 		receipt.Kind, parts.Entry = auditchain.KindStep, auditchain.Entry(r.Request)
 	}
-	r.kept.censor(&receipt)
 	if o.change != (change{}) {
 		var err error
 		if parts.Change, err = json.Marshal(o.change, json.Deterministic(true)); err != nil {

@@ -49,6 +49,18 @@ func (g *Guardian) retain(params acs.Value) (kept retained) {
 	return kept
 }
 
+// observable returns r as observers may see it. They find secrets for
+// themselves, but know nothing of the operator's masks. Until those have been
+// applied, they get no content.
+func (g *Guardian) observable(r *acs.Request, shown acs.Value) *acs.Request {
+	if len(g.config.Mask) == 0 {
+		return r
+	}
+	seen := *r
+	seen.Envelope, seen.Params, seen.Metadata, seen.Payload = acs.Value{}, shown, shown.Get("metadata"), shown.Get("payload")
+	return &seen
+}
+
 // censor takes what was masked out of a receipt. What the payload still shows
 // stays, or an agent could blank any part of its receipt by sending the same
 // text as a password.
@@ -57,7 +69,7 @@ func (k *retained) censor(r *auditchain.Receipt) {
 		return
 	}
 	r.Findings, r.Rules, r.Labels = slices.Clone(r.Findings), slices.Clone(r.Rules), slices.Clone(r.Labels)
-	texts := []*string{&r.Target, &r.Reasoning, &r.Tool, &r.Operation, &r.Capability, &r.UserID, &r.TurnID}
+	texts := []*string{&r.Target, &r.Reasoning, &r.Tool, &r.Operation, &r.Capability}
 	for i := range r.Findings {
 		texts = append(texts, &r.Findings[i].Detail)
 	}
