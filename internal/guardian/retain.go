@@ -83,6 +83,11 @@ func (k *retained) censor(r *auditchain.Receipt) {
 		*text = k.without(*text)
 	}
 	r.Target = k.onlyShown(r.Target)
+	for i, finding := range r.Findings {
+		if !strings.Contains(finding.Detail, " ") { // no prose, but a host or the like
+			r.Findings[i].Detail = k.onlyShown(finding.Detail)
+		}
+	}
 }
 
 // maxLookups bounds how often one text has the whole payload searched.

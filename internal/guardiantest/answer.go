@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -40,7 +41,7 @@ func (s *Session) Read(request acs.Value, answer []byte) *Answer {
 		err = result.Decode(&a.Result)
 	}
 	if err == nil && !cmp.Or(result, refusal).Get("signature").IsZero() {
-		err = s.Key.Verify(a.Envelope, s.ID)
+		err = s.verify(a.Envelope, cmp.Or(result, refusal).Get("signature", "key_id").Text())
 		a.Signed = err == nil
 	}
 	if err != nil {
@@ -50,6 +51,16 @@ func (s *Session) Read(request acs.Value, answer []byte) *Answer {
 		s.t.Errorf("the answer is for another request: %.2000s", answer)
 	}
 	return a
+}
+
+func (s *Session) verify(answer acs.Value, keyID string) (err error) {
+	key := s.Key
+	if s.Answers != nil && keyID != key.ID() {
+		if key, err = s.Answers.Key(keyID, time.Now()); err != nil {
+			return err
+		}
+	}
+	return key.Verify(answer, s.ID)
 }
 
 // Want checks that a is a signed decision with at least these reason codes.

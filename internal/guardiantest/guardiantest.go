@@ -11,6 +11,7 @@ package guardiantest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -92,10 +93,11 @@ func Policy(t testing.TB, text string) *policy.Set {
 	return set
 }
 
-// AddKey adds an HMAC key with the id and settings of k, or stops the test.
+// AddKey adds a key with the id and settings of k, by default for HMAC, or stops the test.
 func (g *Guardian) AddKey(k keyring.Key) *acs.Key {
 	g.t.Helper()
-	k.Algorithm, k.Secret = acs.HMACSHA256, keyring.NewSecret()
+	k.Algorithm = cmp.Or(k.Algorithm, acs.HMACSHA256)
+	check(g.t, k.Generate())
 	check(g.t, g.dir.Add(&k))
 	return k.Wire()
 }

@@ -18,6 +18,8 @@ import (
 type Session struct {
 	ID string
 	acs.Client
+	// Answers verifies answers under a public key. Unlike GuardianKeys, it asks for none.
+	Answers *acs.KeySet
 
 	t    testing.TB
 	send func(message []byte) []byte

@@ -1,0 +1,68 @@
+//go:build unix
+
+package guardian_test
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+func TestMaskedValuesAreNowhereAndChangeNothing(t *testing.T) {
+	t.Parallel()
+	policy := rules(`
+  - {id: seen, tools: [api.get], when: 'texts.exists(text, text.lowerAscii().contains("9931"))', decision: ask}
+  - {id: fails, tools: [api.broken], when: 'int(args.pin) > 0', decision: allow}
+  - {id: quotes, tools: [api.lookup], when: '{"a": true}[args.pin]', decision: allow}`)
+	var masks []guardian.Mask
+	for _, text := range []string{"pin", "URL", "/arguments/cards/value/*/number", "/operation", "/metadata/user_context", "/request_id_ref"} {
+		mask, err := guardian.ParseMask(text)
+		equal(t, text, err, nil)
+		masks = append(masks, mask)
+	}
+	for _, retain := range []guardian.Retention{guardian.RetainMasked, guardian.RetainFull, guardian.RetainNone} {
+		var log bytes.Buffer
+		g := guardiantest.Start(t, guardiantest.SQLite(t), policy, func(c *guardian.Config) {
+			c.Mask, c.Retain, c.Log = masks, retain, slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+			c.Observers = append(c.Observers, func(e *guardian.Event) { fmt.Fprintln(&log, e.Request.Envelope, e.Request.Params, e.Receipt) })
+		})
+		s := g.Open()
+		s.Metadata["user_context"] = map[string]string{"user_id": "FAKE 9931"}
+		for _, arguments := range []string{
+			`{"pin": "FAKE-9931"}`,
+			`{"options": {"pin": [9931, "FAKE 9931"]}}`,
+			`{"cards": [{"number": "FAKE 9931"}]}`,
+			`{"url": "HTTPS://FAKE.example.test:443/a/../%46AKE/9931"}`,
+			`{"pin": "FAKE-9931", "path": "/srv/xFAKE-9931"}`,
+		} {
+			s.Call("api.get", arguments).Want(acs.Ask, "seen")
+		}
+		s.Call("api.broken", `{"pin": "FAKE-9931"}`).Want(acs.Deny, "rule_error")
+		s.Call("api.lookup", `{"pin": "FAKE-9931"}`).Want(acs.Deny, "rule_error")
+		s.Step(acs.ToolCallRequest, `{"tool": {"name": "t"}, "operation": "FAKE `+strings.Repeat("x", 300)+`", "arguments": {}}`).Want(acs.Allow)
+		const reference = "00000000-0000-4000-8000-00000000c0de"
+		s.Step(acs.ToolCallResult, `{"tool": {"name": "t"}, "request_id_ref": "`+reference+`", "exit_status": "success", "outputs": []}`).Want(acs.Allow)
+
+		// An agent cannot hide what it does by calling it a secret.
+		kept := g.Receipt(s.Call("Read", `{"pin": ["/etc/shadow", "Read", "shadow"], "path": "/etc/shadow"}`))
+		equal(t, "tool and target", kept.Tool+" "+kept.Target, "Read /etc/shadow")
+
+		for _, r := range g.Records(s) {
+			log.Write(slices.Concat(r.Receipt, r.Payload, r.Change))
+		}
+		if leaks := leak.FindAllString(log.String(), -1); leaks != nil {
+			t.Errorf("%s: %q", retain, leaks)
+		}
+		g.Verify()
+	}
+}
+
+var leak = regexp.MustCompile(`(?i).{0,40}(fake[- ./]|[\[/ ]9931\b|0000c0de)`)
