@@ -17,6 +17,7 @@ import (
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/settings"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/yamlfile"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -35,6 +36,7 @@ func keyFlags(cmd *cobra.Command) *keyring.Key {
 	f.Func("not-after", "valid until this `time`", futureFlag(&k.NotAfter))
 	f.StringArrayVar(&k.Agents, "agent", nil, "allow only this agent `id` or glob; repeat it for several")
 	f.StringArrayVar(&k.Succeeds, "succeeds", nil, "let it continue the sessions of the key of this `id`")
+	f.BoolVar(&k.Vouch, "vouch", false, "take its word that a person approved a call, as the ACS gateway gives it")
 	f.StringVar((*string)(&k.Ask), "ask", "", "`how` its clients ask: central, local or none (default: by platform)")
 	f.StringVar((*string)(&k.Modify), "modify", "", "`how` its clients modify: redactions, content, calls or none (default: by platform)")
 	return k
@@ -42,7 +44,7 @@ func keyFlags(cmd *cobra.Command) *keyring.Key {
 
 func futureFlag(t *time.Time) func(string) error {
 	return func(text string) error {
-		wait, err := parseDuration(text)
+		wait, err := yamlfile.ParseDuration(text)
 		if *t = time.Now().Add(wait); err != nil {
 			err = timeFlag(t)(text)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/settings"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/yamlfile"
 )
 
 func keysRotateCommand(config *settings.Settings) *cobra.Command {
@@ -31,7 +32,7 @@ once the overlap ends; what the old ones signed still verifies.`,
 	public := cmd.Flags().String("public-key", "", "take NEW from this `file`, and make no secret")
 	overlap := 24 * time.Hour
 	cmd.Flags().Func("overlap", "the `time` until the old key stops, such as 0s, 90m or 7d (default 24h)", func(text string) (err error) {
-		if overlap, err = parseDuration(text); err != nil || overlap < 0 {
+		if overlap, err = yamlfile.ParseDuration(text); err != nil || overlap < 0 {
 			return errors.New("it must be a length of time, such as 0s, 90m or 7d")
 		}
 		return nil

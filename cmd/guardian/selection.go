@@ -2,12 +2,12 @@ package main
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/yamlfile"
 )
 
 // selectionFlags returns the sessions that the flags of cmd will pick.
@@ -21,7 +21,7 @@ func selectionFlags(cmd *cobra.Command) *store.Selection {
 
 func timeFlag(t *time.Time) func(string) error {
 	return func(text string) (err error) {
-		if ago, err := parseDuration(text); err == nil {
+		if ago, err := yamlfile.ParseDuration(text); err == nil {
 			*t = time.Now().Add(-ago)
 			return nil
 		}
@@ -32,13 +32,4 @@ func timeFlag(t *time.Time) func(string) error {
 		}
 		return errors.New("it must be a date, an RFC 3339 time, or a length of time such as 90m or 7d")
 	}
-}
-
-// parseDuration is time.ParseDuration with days.
-func parseDuration(text string) (time.Duration, error) {
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		d, err := time.ParseDuration(days + "h")
-		return 24 * d, err
-	}
-	return time.ParseDuration(text)
 }

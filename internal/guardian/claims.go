@@ -46,5 +46,5 @@ func (kind claimKind[T]) write(j *judgement, name string, value T) {
 	if err != nil {
 		panic(err) // its text came from valid JSON
 	}
-	j.outcome.claims = append(j.outcome.claims, store.Claim{Kind: string(kind), Name: name, Value: data})
+	j.outcome.writes = append(j.outcome.writes, store.Claim{Kind: string(kind), Name: name, Value: data})
 }

@@ -19,7 +19,8 @@ type outcome struct {
 
 	receipt auditchain.Receipt // the part that only the decider knows
 	change  change
-	claims  []store.Claim
+	writes  []store.Write
+	entry   []byte // of an intent_extension
 }
 
 // decideAndRecord takes the session's turn, decides, and returns the answer
@@ -52,6 +53,7 @@ func (g *Guardian) decideAndRecord(ctx context.Context, r *request) (answer any,
 
 func (g *Guardian) attempt(ctx context.Context, s *session, r *request) (answer any, err error) {
 	g.answerUnder(&s.Terms, r)
+	defer r.unlock()
 	o, err := g.decide(ctx, s.state, r)
 	if err != nil {
 		return nil, err

@@ -64,6 +64,7 @@ type Config struct {
 	Mask         []Mask          // what to hide in stored requests, besides detected secrets
 	Observe      bool            // record the policy's verdicts without enforcing them
 	Self         policy.Guardian // what rules are told about this Guardian
+	Announce     bool            // queue each new approval for a webhook
 	SkewWindow   time.Duration
 	MaxBytes     int // of one message
 	MaxInFlight  int // authentic requests at once

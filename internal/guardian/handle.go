@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -19,9 +20,11 @@ type request struct {
 	*acs.Request
 	key       *keyring.Key
 	transport string
-	event     *Event
-	answer    string // the algorithm to answer with
-	kept      retained
+
+	tx     *store.Tx // holds the locks that its decision rests on, if any
+	event  *Event
+	answer string // the algorithm to answer with
+	kept   retained
 }
 
 type transportKey struct{}

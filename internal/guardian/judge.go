@@ -57,14 +57,14 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 	}
 
 	visit := &visit{j: j, ctx: ctx}
-	ctx, cancel := context.WithTimeout(ctx, evaluationTime)
+	limited, cancel := context.WithTimeout(ctx, evaluationTime)
 	defer cancel()
 	input := j.input()
 	input.AnyNew = visit.anyNew
 	if inspect := j.g.config.Inspect; inspect != nil {
 		inspect(input)
 	}
-	verdict := j.policy.Evaluate(ctx, input)
+	verdict := j.policy.Evaluate(limited, input)
 	if err := visit.note(&verdict); err != nil {
 		return nil, err
 	}
@@ -77,13 +77,20 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 	if outside {
 		j.keepToIntent(&verdict)
 	}
-	result := j.fit(j.policy, &verdict)
+	if j.step.Hook != acs.ToolCallRequest {
+		return j.conclude(j.fit(j.policy, &verdict)), nil
+	}
+	result, err := j.decideCall(ctx, input, &verdict)
+	if err != nil {
+		return nil, err
+	}
 	result.CitedProvenanceIDs = verdict.Cited
 	return j.conclude(result), nil
 }
 
 func (j *judgement) checkChainHead(context.Context) (*objection, error) {
-	if claimed := j.Metadata.Get("session_state", "chain_hash").Text(); claimed != "" && !strings.EqualFold(claimed, j.session.Head.ChainHash.String()) {
+	claimed := strings.ToLower(j.Metadata.Get("session_state", "chain_hash").Text())
+	if claimed != "" && claimed != j.session.Head.ChainHash.String() && claimed != j.session.LastSeen.String() {
 		return &chainMismatch, nil
 	}
 	return nil, nil
@@ -117,6 +124,11 @@ func (j *judgement) input() *policy.Input {
 				in.User.Roles = append(in.User.Roles, role.Text())
 			}
 		}
+	}
+	if j.traits.Ancestors != nil {
+		root := j.traits.Ancestors[0]
+		in.Root = &policy.Root{SessionID: root.SessionID, Agent: in.Agent, User: in.User}
+		in.Root.Agent.ID, in.Root.Agent.KeyID, in.Root.User.ID = root.AgentID, root.KeyID, root.UserID
 	}
 	for _, finding := range j.outcome.receipt.Findings {
 		in.Findings = append(in.Findings, finding.Code)
@@ -173,7 +185,7 @@ func (j *judgement) conclude(result acs.Result) *outcome {
 	o.change.Deferred = result.Decision == acs.Defer
 	switch j.step.Hook {
 	case acs.ToolCallRequest:
-		receipt.ArgumentsDigest = j.g.keyed(auditchain.Sum(j.step.Arguments.Bytes()).Bytes())
+		receipt.ArgumentsDigest = j.argumentsDigest()
 		o.change.Call = j.call(result.Decision)
 	case acs.TurnStart, acs.UserMessage:
 		o.change.NewTurn = goesAhead(result.Decision)

@@ -178,9 +178,13 @@ func (c *sessions) catchUp(ctx context.Context, s *session) error {
 	return nil
 }
 
-// append commits a record and folds it into s.
-func (c *sessions) append(ctx context.Context, s *session, record auditchain.Record, claims []store.Claim) error {
-	err := c.store.Append(ctx, record, claims...)
+// append commits a record, in tx unless that is nil, and folds it into s.
+func (c *sessions) append(ctx context.Context, s *session, record auditchain.Record, writes []store.Write, tx *store.Tx) error {
+	commit := c.store.Append
+	if tx != nil {
+		commit = tx.Append
+	}
+	err := commit(ctx, record, writes...)
 	if errors.Is(err, store.ErrStale) || errors.Is(err, store.ErrReplay) {
 		return err
 	}

@@ -106,6 +106,7 @@ type check func(*judgement, context.Context) (*objection, error)
 var checks = []check{
 	(*judgement).checkAncestors,
 	(*judgement).pairCallAndResult,
+	(*judgement).noteResult,
 	(*judgement).takeIn,
 	(*judgement).checkChainHead,
 	(*judgement).checkIntent,

@@ -1,12 +1,14 @@
 package guardian
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/guardian/guardian/internal/agbom"
+	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 	"github.com/guardian/guardian/pkg/policy"
@@ -31,6 +33,9 @@ type state struct {
 	Calls     policy.Calls    `json:"calls"`
 	Turn      policy.Calls    `json:"turn"`
 	Open      []call          `json:"open,omitempty"` // oldest first
+	Approvals approvals       `json:"approvals,omitempty"`
+	// LastSeen is the head that the client knows, if an approver has since added to the chain.
+	LastSeen  auditchain.Hash `json:"last_seen,omitzero"`
 	Inventory agbom.Inventory `json:"inventory,omitzero"`
 	standing
 }
@@ -44,6 +49,8 @@ type change struct {
 	Call     *call  `json:"call,omitzero"`
 	Closed   string `json:"closed,omitempty"` // the request id of a call that is no longer awaited
 
+	Approval  *approval       `json:"approval,omitzero"`
+	Unseen    bool            `json:"unseen,omitzero"` // its entry reaches no client
 	Standing  *standingChange `json:"standing,omitzero"`
 	Inventory *agbom.Change   `json:"inventory,omitzero"`
 }
@@ -62,7 +69,18 @@ func (s *state) fold(r auditchain.Record) error {
 			return fmt.Errorf("record %d of the session cannot be read; run `guardian audit verify`", r.Seq)
 		}
 	}
+	if c.Unseen {
+		s.LastSeen = cmp.Or(s.LastSeen, s.Head.ChainHash)
+	} else if r.Entry != nil {
+		s.LastSeen = auditchain.Hash{}
+	}
 	s.Head = s.Head.Advance(r)
+	if a := c.Approval; a != nil {
+		if s.Approvals = s.Approvals.with(a); a.State == store.ApprovedLocally {
+			count(&s.Calls, &call{Tool: a.Tool, Decision: acs.Allow})
+			count(&s.Turn, &call{Tool: a.Tool, Decision: acs.Allow})
+		}
+	}
 	if c.Terms != nil {
 		s.Terms, s.Ended = *c.Terms, false
 	}
@@ -132,5 +150,5 @@ func count(calls *policy.Calls, c *call) {
 // size estimates the memory that s takes, on the high side.
 func (s *state) size() int {
 	const fixed, perItem = 2 << 10, 128 + shortText
-	return fixed + s.standing.size() + s.Inventory.Size() + perItem*(len(s.Terms.Methods)/2+len(s.Calls.ByTool)+len(s.Turn.ByTool)+cap(s.Open))
+	return fixed + s.standing.size() + s.Inventory.Size() + perItem*(len(s.Terms.Methods)/2+len(s.Calls.ByTool)+len(s.Turn.ByTool)+cap(s.Open)+4*cap(s.Approvals))
 }

@@ -18,6 +18,10 @@ const maxDepth = 8
 type ancestor struct {
 	SessionID string `json:"session_id"`
 	Seq       int64  `json:"seq"` // of the record in which it spawned the next
+	// Whose budgets the subagent draws on.
+	KeyID   string `json:"key_id"`
+	AgentID string `json:"agent_id"`
+	UserID  string `json:"user_id,omitempty"`
 }
 
 // A spawn is what a subagentStart leaves for the child's session to find.
@@ -149,7 +153,10 @@ func (j *judgement) checkSubagent(ctx context.Context) (*objection, error) {
 		}
 	}
 
-	s := spawn{Ancestors: append(slices.Clone(j.traits.Ancestors), ancestor{j.SessionID, j.session.Head.Seq + 1})}
+	s := spawn{Ancestors: append(slices.Clone(j.traits.Ancestors), ancestor{
+		SessionID: j.SessionID, Seq: j.session.Head.Seq + 1,
+		KeyID: j.key.ID, AgentID: j.AgentID, UserID: clip(j.Metadata.Get("user_context", "user_id").Text(), longText),
+	})}
 	j.afterwards = append(j.afterwards, func(allowed bool) {
 		s.Denied = !allowed
 		spawns.write(j, j.claimName(j.principal(), id), s)

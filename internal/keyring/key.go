@@ -37,6 +37,8 @@ type Key struct {
 	// These say what the key's clients can do. Empty leaves it to their platform.
 	Ask    AskAbility    `json:"ask,omitempty"`
 	Modify ModifyAbility `json:"modify,omitempty"`
+	// Vouch has the key's word count that a person approved a call.
+	Vouch bool `json:"vouch,omitzero"`
 
 	wire *acs.Key
 	file string // "" for the key in the environment

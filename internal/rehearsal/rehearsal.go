@@ -123,6 +123,18 @@ func (s *Stage) Send(ctx context.Context, step Step) (*Outcome, error) {
 	return o, err
 }
 
+// Answer grants or refuses the approval that a request asked for, if it did.
+func (s *Stage) Answer(ctx context.Context, sessionID, requestID string, answer guardian.Answer) error {
+	asked, err := s.store.Find(ctx, sessionID, requestID)
+	if asked == nil || asked.ApprovalID == "" {
+		return err
+	}
+	if _, err = s.guardian.Answer(ctx, asked.ApprovalID, "approver", answer); errors.Is(err, guardian.ErrSettled) || errors.Is(err, guardian.ErrInvalid) {
+		return nil
+	}
+	return err
+}
+
 // Facts returns what the rules could read at the last step, or nothing if it
 // did not get as far as the policy.
 func (s *Stage) Facts(ctx context.Context) (acs.Value, error) {
@@ -138,7 +150,7 @@ func (s *Stage) standIn(id string) (*keyring.Key, error) {
 	}
 	key := &keyring.Key{ID: id, Algorithm: acs.HMACSHA256, Secret: keyring.NewSecret()}
 	if model := s.Keys[id]; model != nil {
-		key.Succeeds, key.Ask, key.Modify = model.Succeeds, model.Ask, model.Modify
+		key.Succeeds, key.Ask, key.Modify, key.Vouch = model.Succeeds, model.Ask, model.Modify, model.Vouch
 	}
 	return key, keyring.Dir(s.dir).Add(key)
 }

@@ -59,10 +59,18 @@ func Run(ctx context.Context, stage *rehearsal.Stage, rows iter.Seq2[store.Row, 
 		if err != nil {
 			return nil, errors.New("a receipt cannot be read; run `guardian audit verify`")
 		}
+		stage.Now = was.Time
+		if was.Kind == auditchain.KindApproval {
+			answer := guardian.Answer{Approve: was.Decision == acs.Allow}
+			entry, _ := acs.Parse(row.Entry)
+			_ = entry.Get("intent_extension").Decode(&answer.Extension) // most answers have none
+			if err := stage.Answer(ctx, was.SessionID, was.CallID, answer); err != nil {
+				return nil, err
+			}
+		}
 		if was.Kind != auditchain.KindHello && was.Kind != auditchain.KindStep {
 			continue
 		}
-		stage.Now = was.Time
 		now, why, err := resend(ctx, stage, was, row.Payload)
 		if err != nil {
 			return nil, err

@@ -17,6 +17,7 @@ var formats = func() (byFirst [256][]format) {
 	for prefixes, rest := range map[string]string{
 		"AKIA ASIA":                           `[A-Z0-9]{16}\b`,                     // AWS
 		"ghp_ gho_ ghu_ ghs_ ghr_":            `[A-Za-z0-9]{20,}`,                   // GitHub
+		"gdn_":                                `[A-Z2-7]{52}`,                       // Guardian's own
 		"github_pat_":                         `\w{22,}`,                            // GitHub
 		"glpat- glrt- gldt- glptt-":           `[\w-]{20,}`,                         // GitLab
 		"xoxb- xoxp- xoxa- xoxr- xoxs- xapp-": `\d[\w-]{9,}`,                        // Slack

@@ -17,10 +17,15 @@ var (
 )
 
 // Append commits r if it follows the last record of its session. When Append
-// returns nil, r survives a crash. Concurrent appends share a commit.
-func (s *Store) Append(ctx context.Context, r auditchain.Record, claims ...Claim) error {
-	if len(claims) > 0 {
-		return s.appendWith(ctx, r, claims)
+// returns nil, r survives a crash. Concurrent appends share a commit, except
+// those with writes, which may have to wait for one another.
+func (s *Store) Append(ctx context.Context, r auditchain.Record, writes ...Write) error {
+	if len(writes) > 0 {
+		tx, err := s.Lock(ctx)
+		if err != nil {
+			return err
+		}
+		return tx.Append(ctx, r, writes...)
 	}
 	inserted, err := s.batcher.insert(ctx, r)
 	retried := err != nil && ctx.Err() == nil

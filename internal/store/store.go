@@ -52,6 +52,7 @@ type Location struct {
 type Store struct {
 	conn
 	batcher *batcher
+	open    chan struct{} // has an element for each Tx
 }
 
 // Create opens a store, making it or migrating it first if need be.
@@ -87,7 +88,7 @@ func open(ctx context.Context, at Location, prepare func(*Store, context.Context
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{conn: conn{db, db.Reader()}}
+	s := &Store{conn: conn{db, db.Reader()}, open: make(chan struct{}, maxOpen)}
 	if err := prepare(s, ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", db, err), db.Close())
 	}

@@ -294,3 +294,73 @@ CREATE TABLE guardian.claims (
     value bytea NOT NULL,
     PRIMARY KEY (kind, name)
 );
+
+-- Each ask, for listing and finding it. What decides a call is the session's
+-- records; this follows them in their transactions.
+CREATE TABLE guardian.asks (
+    id          text COLLATE "C" PRIMARY KEY,
+    session_id  text COLLATE "C" NOT NULL,
+    seq         bigint NOT NULL,
+    state       text NOT NULL,
+    asked_at    timestamptz NOT NULL,
+    expires_at  timestamptz NOT NULL,
+    answered_at timestamptz,
+    approver    text NOT NULL DEFAULT '',
+    reason      text NOT NULL DEFAULT '',
+    -- When a webhook is next due, or NULL.
+    announce_at timestamptz,
+    attempts    integer NOT NULL DEFAULT 0
+);
+CREATE INDEX asks_time ON guardian.asks (asked_at, id);
+CREATE INDEX asks_pending ON guardian.asks (expires_at) WHERE state = 'pending';
+CREATE INDEX asks_due ON guardian.asks (announce_at) WHERE announce_at IS NOT NULL;
+
+CREATE VIEW guardian.approvals AS
+SELECT a.id, a.session_id, a.seq, d.request_id, d.agent_id, d.tool, d.target, d.reasoning,
+       CASE WHEN a.state IN ('pending', 'approved') AND a.expires_at <= now() THEN 'expired' ELSE a.state END AS state,
+       a.asked_at, a.expires_at, a.answered_at, nullif(a.approver, '') AS approver, nullif(a.reason, '') AS reason
+FROM guardian.asks a JOIN guardian.decisions d USING (session_id, seq);
+
+-- One bucket of a limit. Amounts are exact decimals, as text, and used is the
+-- sum of the bucket's charges.
+CREATE TABLE guardian.budgets (
+    name      text COLLATE "C" PRIMARY KEY,
+    rule      text NOT NULL,
+    bucket    text NOT NULL,
+    used      text NOT NULL,
+    most      text NOT NULL,
+    window_ms bigint NOT NULL
+);
+
+CREATE TABLE guardian.charges (
+    budget     text COLLATE "C" NOT NULL,
+    charged_at timestamptz NOT NULL,
+    amount     text NOT NULL,
+    session_id text COLLATE "C" NOT NULL,
+    request_id text COLLATE "C" NOT NULL,
+    PRIMARY KEY (session_id, request_id, budget)
+);
+CREATE INDEX charges_time ON guardian.charges (budget, charged_at);
+
+-- The call that holds each idempotency key.
+CREATE TABLE guardian.reservations (
+    name             text COLLATE "C" PRIMARY KEY,
+    rule             text NOT NULL,
+    label            text NOT NULL,
+    state            text NOT NULL,
+    reserved_at      timestamptz NOT NULL,
+    session_id       text COLLATE "C" NOT NULL,
+    request_id       text COLLATE "C" NOT NULL,
+    arguments_digest text NOT NULL
+);
+CREATE INDEX reservations_call ON guardian.reservations (session_id, request_id);
+CREATE INDEX reservations_open ON guardian.reservations (name) WHERE state IN ('reserved', 'uncertain');
+
+CREATE TABLE guardian.tokens (
+    name       text COLLATE "C" PRIMARY KEY,
+    role       text NOT NULL,
+    hash       bytea NOT NULL UNIQUE,
+    created_at timestamptz NOT NULL,
+    expires_at timestamptz NOT NULL,
+    revoked_at timestamptz
+);

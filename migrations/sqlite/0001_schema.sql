@@ -166,3 +166,67 @@ CREATE TABLE claims (
     value BLOB NOT NULL,
     PRIMARY KEY (kind, name)
 );
+
+CREATE TABLE asks (
+    id          TEXT PRIMARY KEY,
+    session_id  TEXT NOT NULL,
+    seq         INTEGER NOT NULL,
+    state       TEXT NOT NULL,
+    asked_at    TEXT NOT NULL,
+    expires_at  TEXT NOT NULL,
+    answered_at TEXT,
+    approver    TEXT NOT NULL DEFAULT '',
+    reason      TEXT NOT NULL DEFAULT '',
+    announce_at TEXT,
+    attempts    INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX asks_time ON asks (asked_at, id);
+CREATE INDEX asks_pending ON asks (expires_at) WHERE state = 'pending';
+CREATE INDEX asks_due ON asks (announce_at) WHERE announce_at IS NOT NULL;
+
+CREATE VIEW approvals AS
+SELECT a.id, a.session_id, a.seq, d.request_id, d.agent_id, d.tool, d.target, d.reasoning,
+       CASE WHEN a.state IN ('pending', 'approved') AND a.expires_at <= strftime('%Y-%m-%dT%H:%M:%f', 'now') THEN 'expired' ELSE a.state END AS state,
+       a.asked_at, a.expires_at, a.answered_at, nullif(a.approver, '') AS approver, nullif(a.reason, '') AS reason
+FROM asks a JOIN decisions d USING (session_id, seq);
+
+CREATE TABLE budgets (
+    name      TEXT PRIMARY KEY,
+    rule      TEXT NOT NULL,
+    bucket    TEXT NOT NULL,
+    used      TEXT NOT NULL,
+    most      TEXT NOT NULL,
+    window_ms INTEGER NOT NULL
+);
+
+CREATE TABLE charges (
+    budget     TEXT NOT NULL,
+    charged_at TEXT NOT NULL,
+    amount     TEXT NOT NULL,
+    session_id TEXT NOT NULL,
+    request_id TEXT NOT NULL,
+    PRIMARY KEY (session_id, request_id, budget)
+);
+CREATE INDEX charges_time ON charges (budget, charged_at);
+
+CREATE TABLE reservations (
+    name             TEXT PRIMARY KEY,
+    rule             TEXT NOT NULL,
+    label            TEXT NOT NULL,
+    state            TEXT NOT NULL,
+    reserved_at      TEXT NOT NULL,
+    session_id       TEXT NOT NULL,
+    request_id       TEXT NOT NULL,
+    arguments_digest TEXT NOT NULL
+);
+CREATE INDEX reservations_call ON reservations (session_id, request_id);
+CREATE INDEX reservations_open ON reservations (name) WHERE state IN ('reserved', 'uncertain');
+
+CREATE TABLE tokens (
+    name       TEXT PRIMARY KEY,
+    role       TEXT NOT NULL,
+    hash       BLOB NOT NULL UNIQUE,
+    created_at TEXT NOT NULL,
+    expires_at TEXT NOT NULL,
+    revoked_at TEXT
+);

@@ -19,6 +19,9 @@ const (
 	KindStep     Kind = "step"     // a step that was decided
 	KindRefusal  Kind = "refusal"  // an authenticated request that got an error
 	KindOperator Kind = "operator" // what an operator did; it belongs to no session
+
+	KindApproval       Kind = "approval"       // an approver's answer to an ask
+	KindReconciliation Kind = "reconciliation" // an operator's word on whether a call happened
 )
 
 // A Receipt says what Guardian did with one request. It is stored as canonical
@@ -73,6 +76,14 @@ type Receipt struct {
 	ReasonCodes []string     `json:"reason_codes,omitempty"`
 	Findings    []Finding    `json:"findings,omitempty"`
 
+	// The approval that a step asked for or used, or that the record answers.
+	ApprovalID      string    `json:"approval_id,omitempty"`
+	ApprovalExpires time.Time `json:"approval_expires,omitzero"`
+	Approver        string    `json:"approver,omitempty"` // or the operator who reconciled
+	// What a call took. The keys are named by keyed digests.
+	Charges         []Charge `json:"charges,omitempty"`
+	IdempotencyKeys []string `json:"idempotency_keys,omitempty"`
+
 	PolicyVersion  string `json:"policy_version,omitempty"`
 	RulesEvaluated int    `json:"rules_evaluated,omitzero"` // 0 if no rule applied to the step
 	Rules          []Rule `json:"rules,omitempty"`          // those that fired
@@ -112,6 +123,12 @@ type Argument struct {
 	Inferred  bool   `json:"inferred,omitzero"`
 	SessionID string `json:"session_id,omitempty"`
 	Seq       int64  `json:"seq,omitzero"`
+}
+
+// A Charge is what a call drew on a limit.
+type Charge struct {
+	Limit  string `json:"limit"`  // as POLICY/ID
+	Amount string `json:"amount"` // an exact decimal
 }
 
 // A Finding is something irregular about a step, whatever was decided.

@@ -23,6 +23,7 @@ type file struct {
 	tools     []toolDescription
 	trust     trust
 	rules     []*rule // by id
+	demands   []*demandRule
 	overrides []*yamlfile.Node
 	warnings  []error
 
@@ -44,7 +45,7 @@ func parseFile(d document) *file {
 		}
 		return f
 	}
-	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "provenance", "overrides", "rules")
+	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "provenance", "overrides", "rules", "limits", "idempotency")
 	f.idNode, f.id = fields["policy"], identifier(fields["policy"])
 	f.fallback = yamlfile.OneOf(fields["default"], "default", acs.Allow, acs.Ask, acs.Deny)
 	f.trust = parseTrust(fields["provenance"])
@@ -73,6 +74,7 @@ func parseFile(d document) *file {
 	for _, id := range slices.Sorted(maps.Keys(rules)) {
 		f.rules = append(f.rules, rules[id])
 	}
+	f.parseDemands(fields)
 	return f
 }
 

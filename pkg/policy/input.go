@@ -19,9 +19,18 @@ type Input struct {
 	Findings []string // the codes of what the standard's own checks found
 	Guardian Guardian
 	Lineage  Lineage
+	Root     *Root // nil unless the session is a subagent's
 	// AnyNew reports whether the agent has never used one of a call's destinations.
 	// It is called if a rule reads the findings.
 	AnyNew func(destinations []string) bool
+}
+
+// A Root is the session at the top of a subagent's ancestors. The subagent
+// draws on its limits.
+type Root struct {
+	SessionID string
+	Agent     Agent
+	User      User
 }
 
 // Lineage is what the variable "provenance" is worked out from.

@@ -133,12 +133,16 @@ func (s *Set) Sources() []string {
 	return names
 }
 
-// Rules returns every rule, with overrides applied.
+// Rules returns every rule, with overrides applied. Limits and idempotency rules
+// are among them, as rules that deny.
 func (s *Set) Rules() []Rule {
 	var rules []Rule
 	for _, f := range s.files {
 		for _, r := range f.rules {
 			rules = append(rules, r.Rule)
+		}
+		for _, d := range f.demands {
+			rules = append(rules, d.Rule)
 		}
 	}
 	return rules

@@ -1,0 +1,204 @@
+package guardian
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+// maxApprovals is how many a session keeps open. Beyond that the oldest lapses.
+const maxApprovals = 256
+
+// An approval is an ask that still matters to its session.
+//
+// It is part of the session's state, so using it is a record of that session.
+// The compare-and-set on records then lets it be used only once.
+type approval struct {
+	store.Approval
+	Action     auditchain.Hash `json:"action"`     // the digest of exactly what was asked
+	Objections []string        `json:"objections"` // the rules and codes that asked
+	Tool       string          `json:"tool"`
+	Requests   []string        `json:"requests"` // the first that asked, and the latest
+	// Prepaid says that the ask has taken the call's limits and keys already.
+	Prepaid bool `json:"prepaid,omitzero"`
+}
+
+// approvals are those of one session, oldest first.
+type approvals []approval
+
+// find returns a copy of the last that matches, or nil.
+func (all approvals) find(match func(*approval) bool) *approval {
+	for i := range slices.Backward(all) {
+		if match(&all[i]) {
+			return new(all[i])
+		}
+	}
+	return nil
+}
+
+// with returns all after a change to one. A refusal stays, to refuse again.
+func (all approvals) with(a *approval) approvals {
+	all = slices.DeleteFunc(all, func(other approval) bool { return other.ID == a.ID })
+	if a.State != store.Pending && a.State != store.Approved && a.State != store.Denied {
+		return all
+	}
+	if len(all) == maxApprovals {
+		oldest := max(slices.IndexFunc(all, func(other approval) bool { return other.State == store.Pending }), 0)
+		all = slices.Delete(all, oldest, oldest+1)
+	}
+	return append(all, *a)
+}
+
+// save has the outcome's record carry the new state of a.
+func (o *outcome) save(a *approval) {
+	o.change.Approval, o.writes = a, append(o.writes, a.Approval)
+	o.receipt.ApprovalID, o.receipt.ApprovalExpires, o.receipt.Approver = a.ID, a.ExpiresAt, a.Approver
+}
+
+// decideCall turns the verdict on a call into its result. It may ask, use an
+// approval, and take limits and idempotency keys.
+func (j *judgement) decideCall(ctx context.Context, in *policy.Input, v *policy.Verdict) (acs.Result, error) {
+	var a *approval
+	if v.Decision == acs.Ask {
+		a = j.consult(v)
+	}
+	result := j.fit(j.policy, v)
+	if a != nil && a.State == store.Used && !goesAhead(result.Decision) {
+		return result, nil // it is not spent on a call that this client cannot make
+	}
+
+	// A client that asks its own user runs the call without another word.
+	local := result.Decision == acs.Ask && j.abilities().ask == keyring.AskLocal
+	takes := local || goesAhead(result.Decision)
+	if prepaid := a != nil && a.State == store.Used && a.Prepaid; (takes || v.Decision == acs.Ask) && !prepaid && !j.g.config.Observe {
+		if denial, err := j.draw(ctx, in, v.Edits, takes); denial != nil {
+			return *denial, nil
+		} else if err != nil {
+			return result, err
+		}
+	}
+	if a != nil {
+		a.Prepaid = a.Prepaid || local
+		j.outcome.save(a)
+		result.PolicyData = acs.Value{}.With("approval", acs.Value{}.With("id", acs.Quote(a.ID)).With("state", acs.Quote(string(a.State))))
+		if a.State == store.Pending && !local {
+			result.Reasoning += fmt.Sprintf(" Once a person has granted the approval %s, send the same call again.", a.ID)
+		}
+	}
+	return result, nil
+}
+
+// consult finds or opens the approval for a call that must be asked about, and
+// changes the verdict by its state. It returns the approval as it then stands.
+func (j *judgement) consult(v *policy.Verdict) *approval {
+	now, action, objections := j.g.config.Now().UTC().Truncate(time.Microsecond), j.action(), slices.Clone(v.ReasonCodes)
+	for _, m := range v.Matches {
+		if m.Mode == policy.Enforce && m.Decision == acs.Ask {
+			objections = append(objections, m.Name())
+		}
+	}
+	a := j.session.Approvals.find(func(a *approval) bool {
+		covers := !slices.ContainsFunc(objections, func(o string) bool { return !slices.Contains(a.Objections, o) })
+		return a.Action == action && (covers || a.State == store.Denied)
+	})
+	if a == nil {
+		a = &approval{Action: action, Objections: objections, Tool: clean(j.step.Tool.Name, shortText), Approval: store.Approval{
+			ID: "ap_" + strings.ToLower(rand.Text()[:16]), SessionID: j.SessionID, Seq: j.session.Head.Seq + 1, State: store.Pending,
+			AskedAt: now, ExpiresAt: now.Add(cmp.Or(v.Timeout, askTimeout)), Announce: j.g.config.Announce,
+		}}
+	}
+	j.hearVoucher(a, now)
+
+	deny := func(code, format string, args ...any) {
+		v.Decision, v.ReasonCodes, v.Reasoning = acs.Deny, []string{code}, fmt.Sprintf(format, args...)
+	}
+	switch {
+	case a.State == store.Denied:
+		deny("approval_denied", "%s refused this call: %s", a.Approver, cmp.Or(a.Reason, "no reason was given."))
+	case !now.Before(a.ExpiresAt):
+		a.State = store.Expired
+		deny("approval_expired", "The approval %s expired before it was granted and used. Send the call again to ask anew.", a.ID)
+	case a.State == store.Approved:
+		a.State = store.Used
+		v.Decision, v.ReasonCodes, v.Reasoning = acs.Allow, []string{"approved"}, strings.TrimSpace(a.Approver+" approved this call. "+a.Reason)
+		if !v.Edits.IsZero() {
+			v.Decision = acs.Modify
+		}
+	default:
+		const kept = 8
+		if a.Requests = append(slices.Clone(a.Requests), strings.ToLower(j.RequestID)); len(a.Requests) > kept {
+			a.Requests = slices.Delete(a.Requests, 1, 2)
+		}
+		v.Timeout = max(a.ExpiresAt.Sub(now), time.Second)
+	}
+	return a
+}
+
+// action returns the digest of all that decides what the call does.
+func (j *judgement) action() auditchain.Hash {
+	payload, dir := j.step.Payload, cmp.Or(j.Metadata.Get("cwd"), j.Metadata.Get("workspace_path"))
+	return j.g.keyed(fmt.Appendf(nil, "action %q [%s,%s,%s,%s,%s]",
+		j.step.Tool, j.step.Arguments, payload.Get("operation"), payload.Get("capability"), payload.Get("raw_command"), dir))
+}
+
+// hearVoucher takes the word of a gateway that has asked a person itself. Only
+// the gateway's own signature backs that, so its key must be allowed to vouch.
+func (j *judgement) hearVoucher(a *approval, now time.Time) {
+	answer := j.step.Payload.Get("x_acs_lab_ask_answer")
+	if answer.IsZero() || a.State != store.Pending {
+		return
+	}
+	if !j.key.Vouch || answer.Get("answer").Text() != "approve" || !slices.Contains(a.Requests, strings.ToLower(answer.Get("ask_request_id").Text())) {
+		j.find("ask_answer_ignored", "it needs a key that may vouch, and a pending ask for the same call")
+	} else if now.Before(a.ExpiresAt) {
+		a.State, a.AnsweredAt = store.Approved, now
+		a.Approver = fmt.Sprintf("%s (vouched for by key %s)", clean(answer.Get("approver", "id").Text(), shortText), j.key.ID)
+	}
+}
+
+// noteResult closes what a call has left open, now that its result has come.
+func (j *judgement) noteResult(context.Context) (*objection, error) {
+	id := j.outcome.receipt.CallID
+	if j.step.Hook != acs.ToolCallResult || id == "" {
+		return nil, nil
+	}
+	state := j.outcomeOfCall()
+	if j.policy.Reserves(j.step.Tool.Name) && !j.g.config.Observe {
+		j.outcome.writes = append(j.outcome.writes, store.Settlement{SessionID: j.SessionID, RequestID: id, State: state})
+	}
+	a := j.session.Approvals.find(func(a *approval) bool { return slices.Contains(a.Requests, id) })
+	if a == nil || state == store.Released {
+		return nil, nil
+	}
+	if !a.Prepaid || a.State == store.Denied {
+		j.find("ran_without_approval", a.ID)
+	}
+	if a.State != store.Denied {
+		a.State, a.AnsweredAt = store.ApprovedLocally, j.g.config.Now().UTC()
+		j.outcome.save(a)
+	}
+	return nil, nil
+}
+
+// outcomeOfCall reads a result. Only a call that was blocked is known not to have acted.
+func (j *judgement) outcomeOfCall() store.ReservationState {
+	payload := j.step.Payload
+	status := payload.Get("exit_status").Text()
+	switch {
+	case j.step.Wrapped && payload.Get("error").IsZero() && payload.Get("result", "isError").String() != "true", !j.step.Wrapped && status == "success":
+		return store.Confirmed
+	case !j.step.Wrapped && status == "blocked":
+		return store.Released
+	}
+	return store.Uncertain
+}

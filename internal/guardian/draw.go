@@ -1,0 +1,151 @@
+package guardian
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+// draw checks a call against the limits and idempotency keys, and returns the
+// denial if one stands in its way. Otherwise, if the call takes them, it has
+// them taken with the record. Their locks are held until that is committed.
+func (j *judgement) draw(ctx context.Context, in *policy.Input, edits policy.Edits, takes bool) (*acs.Result, error) {
+	limited, cancel := context.WithTimeout(ctx, evaluationTime/2)
+	defer cancel()
+	demands, failed := j.policy.Demands(limited, in, edits)
+	if failed != nil {
+		return j.refuse(failed.Rule, failed.Failure, failed.Code, failed.Reason), nil
+	} else if demands == nil {
+		return nil, nil
+	}
+
+	names := make([]string, len(demands))
+	for i, d := range demands {
+		names[i] = j.claimName(d.Name(), d.Key)[:32]
+	}
+	var err error
+	if j.tx, err = j.g.config.Store.Lock(ctx, names...); err != nil {
+		return nil, err
+	}
+	d := drawing{judgement: j, now: j.g.config.Now(), requestID: strings.ToLower(j.RequestID)}
+	// Keys come first, so that a duplicate is told so even when it is over a limit too.
+	for _, keys := range []bool{true, false} {
+		for i, demand := range demands {
+			var denial *acs.Result
+			if isKey := demand.Max == nil; isKey && keys {
+				denial, err = d.reserve(ctx, names[i], demand)
+			} else if !isKey && !keys {
+				denial, err = d.charge(ctx, names[i], demand)
+			}
+			if denial != nil || err != nil {
+				return denial, err
+			}
+		}
+	}
+	if takes {
+		j.outcome.writes = append(j.outcome.writes, d.writes...)
+		j.outcome.receipt.Charges, j.outcome.receipt.IdempotencyKeys = d.charges, d.keys
+	}
+	return nil, nil
+}
+
+// A drawing is what a call would take.
+type drawing struct {
+	*judgement
+	now       time.Time
+	requestID string
+
+	writes  []store.Write
+	charges []auditchain.Charge
+	keys    []string
+}
+
+func (d *drawing) charge(ctx context.Context, name string, demand policy.Demand) (*acs.Result, error) {
+	budget := store.Budget{Name: name, Rule: demand.Name(), Bucket: d.label(name, demand), Max: store.Amount{Rat: demand.Max}, Window: demand.Window}
+	if err := d.tx.Tally(ctx, &budget, d.now); err != nil {
+		return nil, err
+	}
+	if new(big.Rat).Add(budget.Used.Rat, demand.Amount).Cmp(demand.Max) > 0 {
+		period, remedy := "", "Ask the operator."
+		if demand.Window > 0 {
+			period, remedy = fmt.Sprint(" in ", demand.Window), "Wait, or ask the operator."
+		}
+		return d.refuse(demand.Rule, "", "limit_exceeded", fmt.Sprintf("%s This call would pass the limit of %s%s, of which %s is used. %s",
+			demand.Reason, budget.Max, period, budget.Used, remedy)), nil
+	}
+	amount := store.Amount{Rat: demand.Amount}
+	d.writes = append(d.writes, store.Charge{Budget: budget, Amount: amount, At: d.now, SessionID: d.SessionID, RequestID: d.requestID})
+	d.charges = append(d.charges, auditchain.Charge{Limit: demand.Name(), Amount: amount.String()})
+	return nil, nil
+}
+
+var fates = map[store.ReservationState]string{
+	store.Reserved:  "is under way",
+	store.Confirmed: "succeeded",
+	store.Uncertain: "may or may not have acted; an operator must reconcile it",
+}
+
+func (d *drawing) reserve(ctx context.Context, name string, demand policy.Demand) (*acs.Result, error) {
+	first, err := d.tx.Reservation(ctx, name, d.now)
+	if err != nil {
+		return nil, err
+	}
+	digest := d.argumentsDigest().String()
+	if first == nil || first.State == store.Released {
+		d.keys = append(d.keys, name)
+		d.writes = append(d.writes, store.Reservation{
+			Name: name, Rule: demand.Name(), Label: d.label(name, demand), ReservedAt: d.now,
+			SessionID: d.SessionID, RequestID: d.requestID, ArgumentsDigest: digest,
+		})
+		return nil, nil
+	}
+
+	code, what := "idempotency_duplicate", "This call has been made already"
+	if first.ArgumentsDigest != digest {
+		code, what = "idempotency_conflict", "A call with the same key and other arguments has been made already"
+	}
+	denial := d.refuse(demand.Rule, "", code, fmt.Sprintf("%s %s: request %s, which %s. Do not repeat it.", demand.Reason, what, first.RequestID, fates[first.State]))
+	denial.PolicyData = acs.Value{}.With("idempotency", acs.Value{}.
+		With("id", acs.Quote(name)).With("first_request_id", acs.Quote(first.RequestID)).With("state", acs.Quote(string(first.State))))
+	return denial, nil
+}
+
+// label shows a key to operators. It may be an argument's value, so it is kept
+// only where the payload would keep that.
+func (d *drawing) label(name string, demand policy.Demand) string {
+	if kept, _ := acs.Parse(d.kept.payload); slices.Contains(slices.Collect(kept.Strings()), demand.Key) || demand.Key == "" || demand.Key == d.key.ID ||
+		demand.Key == d.AgentID || demand.Key == d.SessionID {
+		return clean(demand.Key, shortText)
+	}
+	return "#" + name[:12]
+}
+
+// refuse returns the denial of a call by a limit or an idempotency rule.
+func (j *judgement) refuse(rule policy.Rule, failure, code, reasoning string) *acs.Result {
+	j.outcome.receipt.Rules = append(j.outcome.receipt.Rules, auditchain.Rule{Policy: rule.Policy, ID: rule.ID, Decision: acs.Deny, Failure: failure})
+	result := j.Result(acs.Deny)
+	result.Reasoning = fmt.Sprintf("%s (rule %s)", strings.TrimSpace(reasoning), rule.Name())
+	result.ReasonCodes = slices.Compact([]string{rule.Code, code})
+	result.PolicyReferences = []acs.PolicyReference{{PolicyID: rule.Policy, PolicyVersion: j.policy.Version(), RuleID: rule.ID}}
+	return &result
+}
+
+func (j *judgement) argumentsDigest() auditchain.Hash {
+	return j.g.keyed(auditchain.Sum(j.step.Arguments.Bytes()).Bytes())
+}
+
+// unlock gives up the transaction of a record that was not committed.
+func (r *request) unlock() {
+	if r.tx != nil {
+		r.tx.Close()
+		r.tx = nil
+	}
+}

@@ -1,0 +1,187 @@
+package guardian
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/uuid"
+
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+// What an operator does is a record in the session that it concerns. The caller
+// has verified who that is.
+
+// The ways in which an operator's action is refused. Other errors are the store's.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrSettled  = errors.New("too late")
+	ErrInvalid  = errors.New("not possible")
+)
+
+// An Answer is an approver's word on an ask.
+type Answer struct {
+	Approve   bool       `json:"-"`
+	Reason    string     `json:"reason,omitempty"`
+	Extension *Extension `json:"intent_extension,omitzero"`
+}
+
+// An Extension adds to a session's Intent (section 9.1).
+type Extension struct {
+	Capabilities []policy.Capability `json:"capabilities"`
+	Scope        string              `json:"scope"` // "session", or "this_request", which any grant covers
+}
+
+// Answer grants or refuses a pending approval, and returns it as it then stands.
+func (g *Guardian) Answer(ctx context.Context, id, approver string, answer Answer) (*store.Approval, error) {
+	asked, err := g.config.Store.Approval(ctx, id, g.config.Now())
+	if err != nil {
+		return nil, err
+	} else if asked == nil {
+		return nil, fmt.Errorf("%w: there is no approval %q", ErrNotFound, id)
+	}
+	err = g.amend(ctx, asked.SessionID, func(s *state, _ *request) (*outcome, error) {
+		now := g.config.Now().UTC().Truncate(time.Microsecond)
+		a := s.Approvals.find(func(a *approval) bool { return a.ID == id })
+		if a == nil || a.State != store.Pending || !now.Before(a.ExpiresAt) {
+			return nil, fmt.Errorf("%w: the approval %s is no longer pending; the agent can ask again", ErrSettled, id)
+		}
+		a.State, a.AnsweredAt, a.Approver, a.Reason = store.Denied, now, approver, clean(answer.Reason, longText)
+		o := &outcome{receipt: auditchain.Receipt{
+			Kind: auditchain.KindApproval, Decision: acs.Deny, Reasoning: a.Reason, CallID: asked.Receipt.RequestID,
+			Tool: asked.Receipt.Tool, Target: asked.Receipt.Target, ArgumentsDigest: asked.Receipt.ArgumentsDigest,
+		}}
+		if answer.Approve {
+			// The agent gets as long to use it as the approver had to give it.
+			a.State, a.ExpiresAt, o.receipt.Decision = store.Approved, now.Add(a.ExpiresAt.Sub(a.AskedAt)), acs.Allow
+		}
+		o.save(a)
+		return o, o.extend(s, answer, now)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return g.config.Store.Approval(ctx, id, g.config.Now())
+}
+
+// extend adds an answer's extension, if it has one, with the ACS entry that section 9.1 demands.
+func (o *outcome) extend(s *state, answer Answer, now time.Time) error {
+	x := answer.Extension
+	switch {
+	case x == nil:
+		return nil
+	case !answer.Approve || len(x.Capabilities) == 0 || x.Scope != "session" && x.Scope != "this_request":
+		return fmt.Errorf("%w: an intent_extension goes with a grant, and needs capabilities and the scope session or this_request", ErrInvalid)
+	case x.Scope == "this_request":
+		return nil
+	case !s.Intent.Declared || s.Intent.ScopeMode == "strict":
+		return fmt.Errorf("%w: the session has no Intent that may grow; approve the one call without an extension", ErrInvalid)
+	}
+	t := s.traits
+	t.Intent.Parsed = slices.Concat(t.Intent.Parsed, x.Capabilities)
+	if parsed, err := acs.Marshal(t.Intent.Parsed); err != nil || len(parsed.String()) > maxIntent {
+		return fmt.Errorf("%w: %s", ErrInvalid, intentTooLarge.reasoning)
+	}
+	o.change.Standing, o.change.Unseen = &standingChange{Traits: &t}, true
+
+	entryID := uuid.NewString()
+	entry, err := acs.Marshal(map[string]any{
+		"entry_id": entryID, "step_id": o.receipt.CallID, "step_type": "intent_extension", "timestamp": now.Format(time.RFC3339Nano),
+		"approver": acs.Approver{Type: "human", ID: o.receipt.Approver},
+		"intent_extension": map[string]any{
+			"capabilities": x.Capabilities, "scope": x.Scope,
+			"provenance": map[string]string{"provenance_id": entryID, "origin": "user_input", "source_id": o.receipt.Approver},
+		},
+	})
+	o.entry, o.receipt.Method = entry.Bytes(), "intent_extension"
+	return err
+}
+
+// Reconcile settles a call whose outcome is not known. If it did not happen, its
+// idempotency keys are free again and its charges are taken back.
+func (g *Guardian) Reconcile(ctx context.Context, id, operator string, happened bool, reason string) (*store.Reservation, error) {
+	st := g.config.Store
+	held, err := st.Reservation(ctx, id, g.config.Now())
+	if err != nil {
+		return nil, err
+	} else if held == nil {
+		return nil, fmt.Errorf("%w: there is no reservation %q", ErrNotFound, id)
+	}
+	err = g.amend(ctx, held.SessionID, func(_ *state, r *request) (*outcome, error) {
+		budgets, err := st.ChargedBy(ctx, held.SessionID, held.RequestID)
+		if err != nil {
+			return nil, err
+		}
+		if r.tx, err = st.Lock(ctx, append(budgets, id)...); err != nil {
+			return nil, err
+		}
+		if now, err := r.tx.Reservation(ctx, id, g.config.Now()); err != nil {
+			return nil, err
+		} else if now.RequestID != held.RequestID || now.State == store.Confirmed || now.State == store.Released {
+			return nil, fmt.Errorf("%w: that call has been settled already", ErrSettled)
+		}
+		settlement := store.Settlement{SessionID: held.SessionID, RequestID: held.RequestID, State: store.Confirmed, Final: true}
+		o := new(outcome)
+		if !happened {
+			settlement.State = store.Released
+			for _, budget := range budgets {
+				o.writes = append(o.writes, store.Refund{Budget: budget, SessionID: held.SessionID, RequestID: held.RequestID})
+			}
+		}
+		o.writes = append(o.writes, settlement)
+		o.receipt = auditchain.Receipt{
+			Kind: auditchain.KindReconciliation, Approver: operator, CallID: held.RequestID, IdempotencyKeys: []string{id},
+			Reasoning: clean(reason, longText), ReasonCodes: []string{string(settlement.State)},
+		}
+		return o, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return st.Reservation(ctx, id, g.config.Now())
+}
+
+// amend adds a record that no agent asked for to a session. Decide sees the
+// session as it is in the store, and may lock through its request.
+func (g *Guardian) amend(ctx context.Context, sessionID string, decide func(*state, *request) (*outcome, error)) error {
+	// A caller that hangs up must not cut a commit short.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), Deadline)
+	defer cancel()
+	s, err := g.sessions.acquire(ctx, sessionID)
+	if err != nil {
+		return err
+	}
+	defer g.sessions.release(s)
+
+	attempt := func() error {
+		r := new(request)
+		defer r.unlock()
+		o, err := decide(s.state, r)
+		if err != nil {
+			return err
+		}
+		o.receipt.Time, o.receipt.AgentID = g.config.Now(), clean(s.Terms.AgentID, longText)
+		change, err := json.Marshal(o.change)
+		if err != nil {
+			return err
+		}
+		record, err := s.Head.Append(o.receipt, auditchain.Parts{Entry: o.entry, Change: change})
+		if err != nil {
+			return err
+		}
+		return g.sessions.append(ctx, s, record, o.writes, r.tx)
+	}
+	for err = store.ErrStale; errors.Is(err, store.ErrStale); {
+		if err = g.sessions.catchUp(ctx, s); err == nil {
+			err = attempt()
+		}
+	}
+	return err
+}

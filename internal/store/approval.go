@@ -1,0 +1,138 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// An ApprovalState is how far an approval has come.
+type ApprovalState string
+
+// The states of an approval.
+const (
+	Pending         ApprovalState = "pending"
+	Approved        ApprovalState = "approved" // and not yet used
+	Used            ApprovalState = "used"
+	Denied          ApprovalState = "denied"
+	Expired         ApprovalState = "expired"
+	ApprovedLocally ApprovalState = "approved_locally" // the client asked its own user
+)
+
+// ApprovalStates lists them all.
+var ApprovalStates = []ApprovalState{Pending, Approved, Used, Denied, Expired, ApprovedLocally}
+
+// An Approval is an ask and what has become of it. As a [Write] it makes or
+// updates its row.
+type Approval struct {
+	ID         string        `json:"id"`
+	SessionID  string        `json:"session_id"`
+	Seq        int64         `json:"seq"` // of the ask
+	State      ApprovalState `json:"state"`
+	AskedAt    time.Time     `json:"asked_at"`
+	ExpiresAt  time.Time     `json:"expires_at"`
+	AnsweredAt time.Time     `json:"answered_at,omitzero"`
+	Approver   string        `json:"approver,omitempty"`
+	Reason     string        `json:"reason,omitempty"` // the approver's
+
+	// Announce has a new approval queued for the webhook.
+	Announce bool `json:"-"`
+
+	// These are read from the record of the ask.
+	Receipt *auditchain.Receipt `json:"ask,omitzero"`
+	Params  acs.Value           `json:"params,omitzero"` // as they are retained; only from Approval
+}
+
+func (a Approval) row() string { return "ask " + a.ID }
+
+func (a Approval) apply(ctx context.Context, c conn) error {
+	var announce time.Time
+	if a.Announce {
+		announce = a.AskedAt
+	}
+	return c.exec(ctx, `
+		INSERT INTO guardian.asks VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 0)
+		ON CONFLICT (id) DO UPDATE SET state = excluded.state, expires_at = excluded.expires_at,
+			answered_at = excluded.answered_at, approver = excluded.approver, reason = excluded.reason`,
+		a.ID, a.SessionID, a.Seq, a.State, timeArg(a.AskedAt), timeArg(a.ExpiresAt), optionalTime(a.AnsweredAt),
+		textArg(a.Approver), textArg(a.Reason), optionalTime(announce))
+}
+
+func optionalTime(t time.Time) sql.NullString {
+	return sql.NullString{String: timeArg(t), Valid: !t.IsZero()}
+}
+
+// stateNow is the state of the approval a at the time $1.
+const stateNow = `CASE WHEN a.state IN ('pending', 'approved') AND a.expires_at <= $1 THEN 'expired' ELSE a.state END`
+
+func selectApprovals(payload string) string {
+	return `SELECT a.id, session_id, seq, ` + stateNow + `, asked_at, expires_at, answered_at, approver, reason, receipt, ` + payload + `
+		FROM guardian.asks a JOIN guardian.records r USING (session_id, seq) `
+}
+
+func scanApproval(rows *sql.Rows) (a Approval, err error) {
+	var receipt, payload []byte
+	err = rows.Scan(&a.ID, &a.SessionID, &a.Seq, &a.State, (*timeColumn)(&a.AskedAt), (*timeColumn)(&a.ExpiresAt), (*timeColumn)(&a.AnsweredAt),
+		&a.Approver, &a.Reason, &receipt, &payload)
+	if err == nil {
+		a.Params, _ = acs.Parse(payload) // it may have been erased
+		a.Receipt, err = auditchain.ParseReceipt(receipt)
+	}
+	return a, err
+}
+
+// Approval returns an approval as it stands now, or nil.
+func (c conn) Approval(ctx context.Context, id string, now time.Time) (*Approval, error) {
+	return first(ctx, c, scanApproval, selectApprovals("payload")+`WHERE a.id = $2`, timeArg(now), textArg(id))
+}
+
+// Approvals lists approvals, the newest first. An empty state or session stands
+// for all. The cursor of an approval is its ID.
+func (c conn) Approvals(ctx context.Context, state ApprovalState, session string, page Page, now time.Time) ([]Approval, error) {
+	where := `WHERE ($2 = '' OR ` + stateNow + ` = $2) AND ($3 = '' OR session_id = $3)
+		AND ($4 = '' OR (asked_at, a.id) < (SELECT asked_at, id FROM guardian.asks WHERE id = $4))`
+	if state == Pending {
+		where += ` AND a.state = 'pending' AND expires_at > $1` // for the index
+	}
+	return collect(ctx, c, scanApproval, selectApprovals("NULL")+where+` ORDER BY asked_at DESC, a.id DESC LIMIT $5`,
+		timeArg(now), state, textArg(session), textArg(page.After), page.Limit)
+}
+
+// NextAnnouncement takes an approval whose webhook is due, or returns nil. It is
+// due again after the delay for its number of attempts, unless it is [Store.Announced].
+// No two callers get the same attempt.
+func (s *Store) NextAnnouncement(ctx context.Context, now time.Time, delay func(attempts int) time.Duration) (*Approval, error) {
+	for {
+		var id string
+		var attempts int
+		err := s.row(ctx, `SELECT id, attempts FROM guardian.asks WHERE announce_at <= $1 ORDER BY announce_at LIMIT 1`, timeArg(now)).Scan(&id, &attempts)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		var taken *Approval
+		err = s.write(ctx, func(tx conn) error {
+			err := tx.row(ctx, `UPDATE guardian.asks SET attempts = attempts + 1, announce_at = $3 WHERE id = $1 AND attempts = $2 AND announce_at IS NOT NULL RETURNING id`,
+				id, attempts, timeArg(now.Add(delay(attempts)))).Scan(&id)
+			if err == nil {
+				taken, err = tx.Approval(ctx, id, now)
+			}
+			return err
+		})
+		if !errors.Is(err, sql.ErrNoRows) {
+			return taken, err
+		}
+	}
+}
+
+// Announced takes an approval off the webhook's queue.
+func (s *Store) Announced(ctx context.Context, id string) error {
+	return s.write(ctx, func(tx conn) error {
+		return tx.exec(ctx, `UPDATE guardian.asks SET announce_at = NULL WHERE id = $1`, id)
+	})
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// A ReservationState is what is known of the call that holds an idempotency key.
+type ReservationState string
+
+// The states of a reservation. Only Released frees the key.
+const (
+	Reserved  ReservationState = "reserved"  // it was let through, and its result is awaited
+	Confirmed ReservationState = "confirmed" // it happened
+	Uncertain ReservationState = "uncertain" // it failed, or no result came: it may have happened
+	Released  ReservationState = "released"  // it did not happen
+)
+
+// ReservationStates lists them all.
+var ReservationStates = []ReservationState{Reserved, Confirmed, Uncertain, Released}
+
+// resultPatience is how long a result is awaited before a call counts as uncertain.
+const resultPatience = 5 * time.Minute
+
+// A Reservation is an idempotency key in use. As a [Write] it takes the key,
+// which must have been found free under its lock.
+type Reservation struct {
+	Name            string           `json:"id"`
+	Rule            string           `json:"rule"`
+	Label           string           `json:"key"`
+	State           ReservationState `json:"state"`
+	ReservedAt      time.Time        `json:"reserved_at"`
+	SessionID       string           `json:"session_id"`
+	RequestID       string           `json:"request_id"`
+	ArgumentsDigest string           `json:"arguments_digest"`
+}
+
+func (r Reservation) row() string { return "reservation " + r.Name }
+
+func (r Reservation) apply(ctx context.Context, c conn) error {
+	return c.exec(ctx, `
+		INSERT INTO guardian.reservations VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		ON CONFLICT (name) DO UPDATE SET state = excluded.state, reserved_at = excluded.reserved_at,
+			session_id = excluded.session_id, request_id = excluded.request_id, arguments_digest = excluded.arguments_digest`,
+		r.Name, r.Rule, textArg(r.Label), Reserved, timeArg(r.ReservedAt), r.SessionID, r.RequestID, r.ArgumentsDigest)
+}
+
+// A Settlement is a [Write] that gives the reservations of a call a new state.
+type Settlement struct {
+	SessionID, RequestID string
+	State                ReservationState
+	// Final lets it settle an uncertain call too. An agent's later result may not.
+	Final bool
+}
+
+func (s Settlement) row() string { return "reservation" }
+
+func (s Settlement) apply(ctx context.Context, c conn) error {
+	return c.exec(ctx, `
+		UPDATE guardian.reservations SET state = $3
+		WHERE session_id = $1 AND request_id = $2 AND (state = 'reserved' OR state = 'uncertain' AND $4)`, s.SessionID, s.RequestID, s.State, s.Final)
+}
+
+// reservationNow is the state of a reservation if those made by $1 are overdue.
+const reservationNow = `CASE WHEN state = 'reserved' AND reserved_at <= $1 THEN 'uncertain' ELSE state END`
+
+const selectReservations = `
+	SELECT name, rule, label, ` + reservationNow + `, reserved_at, session_id, request_id, arguments_digest FROM guardian.reservations `
+
+func scanReservation(rows *sql.Rows) (r Reservation, err error) {
+	err = rows.Scan(&r.Name, &r.Rule, &r.Label, &r.State, (*timeColumn)(&r.ReservedAt), &r.SessionID, &r.RequestID, &r.ArgumentsDigest)
+	return r, err
+}
+
+// Reservation returns a reservation as it stands now, or nil.
+func (c conn) Reservation(ctx context.Context, name string, now time.Time) (*Reservation, error) {
+	return first(ctx, c, scanReservation, selectReservations+`WHERE name = $2`, timeArg(now.Add(-resultPatience)), textArg(name))
+}
+
+// Reservations lists those in a state, or all for "". The cursor of one is its Name.
+func (c conn) Reservations(ctx context.Context, state ReservationState, page Page, now time.Time) ([]Reservation, error) {
+	where := `WHERE ($2 = '' OR ` + reservationNow + ` = $2) AND name > $3`
+	if state == Reserved || state == Uncertain {
+		where += ` AND state IN ('reserved', 'uncertain')` // for the index
+	}
+	return collect(ctx, c, scanReservation, selectReservations+where+` ORDER BY name LIMIT $4`,
+		timeArg(now.Add(-resultPatience)), state, textArg(page.After), page.Limit)
+}

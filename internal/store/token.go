@@ -1,0 +1,49 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// A Token is a credential for the admin listener. Only its hash is stored.
+type Token struct {
+	Name      string    `json:"name"`
+	Role      string    `json:"role"`
+	Hash      []byte    `json:"-"`
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at"`
+	RevokedAt time.Time `json:"revoked_at,omitzero"`
+}
+
+func (t Token) row() string { return "token " + t.Name }
+
+// As a [Write], a Token is added, or if RevokedAt is set, revoked.
+func (t Token) apply(ctx context.Context, c conn) error {
+	if !t.RevokedAt.IsZero() {
+		return c.exec(ctx, `UPDATE guardian.tokens SET revoked_at = $2 WHERE name = $1 AND revoked_at IS NULL`, t.Name, timeArg(t.RevokedAt))
+	}
+	return c.exec(ctx, `INSERT INTO guardian.tokens VALUES ($1, $2, $3, $4, $5, NULL)`, t.Name, t.Role, t.Hash, timeArg(t.CreatedAt), timeArg(t.ExpiresAt))
+}
+
+// SaveToken adds or revokes a token.
+func (s *Store) SaveToken(ctx context.Context, t Token) error {
+	return s.write(ctx, func(tx conn) error { return t.apply(ctx, tx) })
+}
+
+const selectTokens = `SELECT name, role, hash, created_at, expires_at, revoked_at FROM guardian.tokens `
+
+func scanToken(rows *sql.Rows) (t Token, err error) {
+	err = rows.Scan(&t.Name, &t.Role, &t.Hash, (*timeColumn)(&t.CreatedAt), (*timeColumn)(&t.ExpiresAt), (*timeColumn)(&t.RevokedAt))
+	return t, err
+}
+
+// Token returns the token with this hash, or nil.
+func (c conn) Token(ctx context.Context, hash []byte) (*Token, error) {
+	return first(ctx, c, scanToken, selectTokens+`WHERE hash = $1`, hash)
+}
+
+// Tokens lists all tokens by name.
+func (c conn) Tokens(ctx context.Context) ([]Token, error) {
+	return collect(ctx, c, scanToken, selectTokens+`ORDER BY name`)
+}

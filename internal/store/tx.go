@@ -1,0 +1,103 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// maxOpen is how many transactions may be open at once. They can wait for one
+// another, so they must leave connections for the batches.
+const maxOpen = 4
+
+// A Write is a change that is committed with a record, or not at all.
+type Write interface {
+	apply(context.Context, conn) error
+	// row names what it locks. Writes go in by that, so that two records cannot deadlock.
+	row() string
+}
+
+// A Tx is the transaction of one record. What is read through it stays true
+// until the record is committed, provided that it is under one of its locks.
+type Tx struct {
+	conn
+	tx *sql.Tx
+	// Close gives up whatever has not been committed.
+	Close func()
+}
+
+// Lock starts a transaction that holds the locks of the named budgets and
+// reservations. It lasts no longer than ctx. The caller closes it.
+func (s *Store) Lock(ctx context.Context, names ...string) (*Tx, error) {
+	select {
+	case s.open <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	tx, err := s.db.Begin(ctx, names...)
+	if err != nil && ctx.Err() == nil {
+		tx, err = s.db.Begin(ctx, names...) // a connection that died in the pool fails once
+	}
+	if err != nil {
+		<-s.open
+		return nil, err
+	}
+	return &Tx{conn{s.db, tx}, tx, sync.OnceFunc(func() {
+		tx.Rollback()
+		<-s.open
+	})}, nil
+}
+
+// Append is [Store.Append] in tx, which it ends.
+func (tx *Tx) Append(ctx context.Context, r auditchain.Record, writes ...Write) error {
+	defer tx.Close()
+	if inserted, err := tx.db.Insert(ctx, tx.tx, []auditchain.Record{r}); err != nil {
+		return err
+	} else if len(inserted) == 0 {
+		return tx.conflict(ctx, r, false)
+	}
+	for _, w := range slices.SortedStableFunc(slices.Values(writes), func(a, b Write) int { return strings.Compare(a.row(), b.row()) }) {
+		if err := w.apply(ctx, tx.conn); err != nil {
+			return err
+		}
+	}
+	return tx.tx.Commit()
+}
+
+// A Page picks part of a list.
+type Page struct {
+	After string // the cursor of the item before; "" to start
+	Limit int
+}
+
+// collect reads all the rows of a query.
+func collect[T any](ctx context.Context, c conn, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	var all []T
+	for item, err := range each(ctx, c, scan, query, args...) {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, nil
+}
+
+// first returns the first row of a query, or nil.
+func first[T any](ctx context.Context, c conn, scan func(*sql.Rows) (T, error), query string, args ...any) (*T, error) {
+	for item, err := range each(ctx, c, scan, query, args...) {
+		if err != nil {
+			return nil, err
+		}
+		return &item, nil
+	}
+	return nil, nil
+}
+
+// textArg makes any text fit a text column.
+func textArg(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "␀")
+}

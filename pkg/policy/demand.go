@@ -1,0 +1,189 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/cel-go/common/types"
+
+	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// A Demand is what a call must take before it goes ahead: a share of a limit, or
+// an idempotency key. Whether it can is a matter of state that spans sessions,
+// so that is for the caller to settle.
+type Demand struct {
+	Rule
+	Key string // the limit's bucket, or the idempotency key
+
+	// These are set only for a limit.
+	Amount, Max *big.Rat
+	Window      time.Duration // 0 for ever
+}
+
+// A demandRule is an entry under limits or idempotency.
+type demandRule struct {
+	rule
+	key, amount *expression
+	max         *big.Rat // nil for idempotency
+	window      time.Duration
+}
+
+func (f *file) parseDemands(fields map[string]*yamlfile.Node) {
+	common := []string{"id!", "description", "tools", "when", "code", "reason"}
+	for _, node := range fields["limits"].Some() {
+		fields := node.Fields(append(common, "per", "amount", "max!", "window")...)
+		d := f.parseDemand(node, fields, "per")
+		if d.amount = f.compileFor(fields["amount"], &d.rule); fields["max"] != nil {
+			if d.max = decimal(fields["max"].Text()); d.max == nil {
+				fields["max"].Errorf("limit %s: max must be a plain number of 0 or more, such as 4 or 99.50", d.ID)
+			}
+		}
+		if window := fields["window"]; window != nil {
+			if d.window, _ = yamlfile.ParseDuration(window.Text()); d.window < time.Millisecond {
+				window.Errorf("limit %s: the window must be a time such as 90s, 24h or 7d", d.ID)
+			}
+		}
+	}
+	for _, node := range fields["idempotency"].Some() {
+		f.parseDemand(node, node.Fields(append(common, "key!")...), "key")
+	}
+}
+
+func (f *file) parseDemand(node *yamlfile.Node, fields map[string]*yamlfile.Node, key string) *demandRule {
+	id := identifier(fields["id"])
+	d := &demandRule{rule: rule{hooks: atCalls, tools: parseGlobs(fields["tools"]), Rule: Rule{
+		Policy: f.id, ID: id, Decision: acs.Deny, Mode: Enforce, Builtin: f.builtin,
+		Code: cmp.Or(identifier(fields["code"]), id), Reason: strings.TrimSpace(fields["reason"].Text()),
+	}}}
+	d.when, d.key = f.condition(fields["when"], &d.rule), f.compileFor(fields[key], &d.rule)
+	if id != "" && (slices.ContainsFunc(f.rules, func(r *rule) bool { return r.ID == id }) ||
+		slices.ContainsFunc(f.demands, func(other *demandRule) bool { return other.ID == id })) {
+		node.Errorf("duplicate id %q; rename one", id)
+	}
+	f.demands = append(f.demands, d)
+	return d
+}
+
+var plainDecimal = regexp.MustCompile(`^\d{1,40}(\.\d{1,40})?$`)
+
+func decimal(text string) *big.Rat {
+	if !plainDecimal.MatchString(text) {
+		return nil
+	}
+	n, _ := new(big.Rat).SetString(text)
+	return n
+}
+
+func (s *Set) demandsOn(tool string) (rules []*demandRule) {
+	for _, f := range s.files {
+		for _, d := range f.demands {
+			if d.tools == nil || d.tools.match(tool) {
+				rules = append(rules, d)
+			}
+		}
+	}
+	return rules
+}
+
+// Reserves reports whether a call to a tool may take an idempotency key.
+func (s *Set) Reserves(tool string) bool {
+	return slices.ContainsFunc(s.demandsOn(tool), func(d *demandRule) bool { return d.max == nil })
+}
+
+// Demands returns what a call must take, once the edits are made to it. If that
+// cannot be worked out, it returns the rule that failed, and the call is denied.
+func (s *Set) Demands(ctx context.Context, in *Input, edits Edits) ([]Demand, *Match) {
+	rules := s.demandsOn(in.Step.Tool.Name)
+	if rules == nil {
+		return nil, nil
+	}
+	step, own := *in.Step, *in
+	for name, value := range edits.Overrides {
+		step.Arguments = step.Arguments.With(name, value)
+	}
+	own.Step = &step
+	root := own
+	if in.Root != nil {
+		root.Session.ID, root.Agent, root.User = in.Root.SessionID, in.Root.Agent, in.Root.User
+	}
+	e, asRoot := s.start(ctx, &own), s.start(ctx, &root)
+	defer e.frame.Close()
+	defer asRoot.frame.Close()
+
+	var demands []Demand
+	for _, d := range rules {
+		demand, err := d.evaluate(e, asRoot)
+		if err != nil {
+			return nil, new(failed(&d.rule, err))
+		} else if demand != nil {
+			demands = append(demands, *demand)
+		}
+	}
+	return demands, nil
+}
+
+// evaluate counts a subagent's call if it would count for the subagent or for
+// the session at the top, and finds its bucket as the latter.
+func (d *demandRule) evaluate(e, asRoot *evaluation) (*Demand, error) {
+	e.memory, asRoot.memory = maxMemory, maxMemory
+	matched, err := e.matches(&d.rule)
+	if !matched && err == nil && e.Root != nil {
+		matched, err = asRoot.matches(&d.rule)
+	}
+	if !matched || err != nil {
+		return nil, err
+	}
+	demand := &Demand{Rule: d.Rule, Max: d.max, Window: d.window}
+	if d.key != nil {
+		key, err := asRoot.json(d.key)
+		if err != nil {
+			return nil, err
+		}
+		// 7 and "7" are the same order.
+		if demand.Key = key.String(); key.Kind() == acs.String {
+			demand.Key = key.Text()
+		}
+		if d.max == nil && (demand.Key == "" || key.Kind() == acs.Null) {
+			return nil, failure("its key is empty")
+		}
+	}
+	if d.max != nil {
+		demand.Amount, err = e.amount(d.amount)
+	}
+	return demand, err
+}
+
+// amount takes a double for the shortest decimal that spells it, which is what
+// the agent wrote.
+func (e *evaluation) amount(x *expression) (*big.Rat, error) {
+	if x == nil {
+		return big.NewRat(1, 1), nil
+	}
+	value, err := e.run(x)
+	if err != nil {
+		return nil, err
+	}
+	var amount *big.Rat
+	switch v := value.(type) {
+	case types.Int, types.Uint, types.String:
+		amount = decimal(fmt.Sprint(v.Value()))
+	case types.Double:
+		if f := float64(v); f >= 0 && !math.IsInf(f, 0) {
+			amount, _ = new(big.Rat).SetString(strconv.FormatFloat(f, 'f', -1, 64))
+		}
+	}
+	if amount == nil {
+		return nil, failure("its amount is negative or not a number")
+	}
+	return amount, nil
+}
