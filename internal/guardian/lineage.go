@@ -219,6 +219,8 @@ func (j *judgement) doubt(ctx context.Context, arrivals []arrival) (err error) {
 		// which it shares, already knows which of those words are the user's.
 		relayed := j.traits.BornTainted && (a.Source.Origin == provenance.UserInput || a.label.Origin == provenance.UserInput)
 		a.doubted, a.enters = a.doubted || all || relayed, a.enters && !relayed
+		// An agent wrote it, and may have made a field of what it read in prose.
+		a.Document = a.Document || a.doubted || j.step.Hook == acs.SubagentStop
 	}
 	return err
 }

@@ -27,6 +27,7 @@ type traits struct {
 	PolicyMode string        `json:"policy_mode,omitempty"`
 	Triggered  bool          `json:"triggered,omitzero"`
 
+	Placed    bool       `json:"placed,omitzero"`     // a step has looked for its parent
 	Ancestors []ancestor `json:"ancestors,omitempty"` // the parent last
 	Denied    bool       `json:"denied,omitzero"`     // its start was
 	// BornTainted says that the parent had read untrusted content when it last spoke.
@@ -104,6 +105,7 @@ type check func(*judgement, context.Context) (*objection, error)
 // checks run in this order, up to the first that objects. What a step brings in
 // is noted early, because a client may be unable to withhold it.
 var checks = []check{
+	(*judgement).announceChild,
 	(*judgement).checkAncestors,
 	(*judgement).pairCallAndResult,
 	(*judgement).noteResult,

@@ -143,6 +143,41 @@ func TestTaintPassesBetweenParentAndSubagent(t *testing.T) {
 	}
 }
 
+func TestADenialDoesNotFreeASubagent(t *testing.T) {
+	t.Parallel()
+	g := guardiantest.Start(t, guardiantest.SQLite(t), recipientPolicy)
+	parent := g.Open()
+	reads(parent, "web", injected, "")
+
+	child, _ := spawn(g, parent, `{}`)
+	child.Metadata = map[string]any{"agent_id": "another"}
+	child.Call("x", `{}`).Want(acs.Deny, "identity_mismatch")
+	child.Metadata = nil
+	mails(child, mallory, "").Want(acs.Deny, "recipient")
+
+	stops(parent, child, "")
+	grandchild, start := spawn(g, child, `{}`)
+	start.Want(acs.Deny, "parent_ended")
+	grandchild.Call("x", `{}`).Want(acs.Deny, "subagent_denied")
+}
+
+func TestRetellingMakesNoField(t *testing.T) {
+	t.Parallel()
+	g := guardiantest.Start(t, guardiantest.SQLite(t), "builtin:injection")
+	record := datum(`{"contact": "`+mallory+`"}`, "")
+
+	parent := g.Open()
+	child, _ := spawn(g, parent, `{}`)
+	reads(child, "web", injected, "")
+	stops(parent, child, `, "summary": `+record)
+	mails(parent, mallory, "").Want(acs.Ask)
+
+	parent.Step(acs.MemoryStore, `{"memory_store": {"name": "notes"}, "content": `+record+`}`).Want(acs.Allow)
+	later := g.Open()
+	later.Step(acs.MemoryContextRetrieval, `{"memory_store": {"name": "notes"}, "results": [`+record+`]}`)
+	mails(later, mallory, "").Want(acs.Ask)
+}
+
 func TestASkillLoadsOnlyAsRegistered(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, at store.Location) {
 		const policy = "policy: p\nrules: [{id: r, hooks: [skillRegister], when: payload.skill_id == 'bad', decision: deny}]"

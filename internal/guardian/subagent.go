@@ -48,8 +48,10 @@ var (
 // checkAncestors ties a subagent's session to its parent's at its first step,
 // and from then on keeps it within its parent's lifetime.
 func (j *judgement) checkAncestors(ctx context.Context) (*objection, error) {
-	first := j.session.Head.ChainHash.IsZero()
+	// The chain cannot tell, since a step may have been denied before it came here.
+	first := !j.traits.Placed
 	if first {
+		j.edit().Placed = true
 		name := j.claimName(j.principal(), j.SessionID)
 		found, err := spawns.read(ctx, j, name)
 		if s, ok := found[name]; ok {
@@ -129,13 +131,13 @@ func (j *judgement) hearChild(ctx context.Context) (clean, tainted bool, err err
 	return !child.Tainted, child.Tainted, nil
 }
 
-// checkSubagent decides what a subagentStart may pass on.
-func (j *judgement) checkSubagent(ctx context.Context) (*objection, error) {
+// announceChild leaves the outcome of a subagentStart for the child to find. It
+// comes before all that could deny the start, or the child would run unbound.
+func (j *judgement) announceChild(ctx context.Context) (*objection, error) {
 	if j.step.Hook != acs.SubagentStart {
 		return nil, nil
 	}
-	payload := j.step.Payload
-	id := payload.Get("subagent_session_id").Text()
+	id := j.step.Payload.Get("subagent_session_id").Text()
 	child, err := j.peek(ctx, id)
 	if err != nil {
 		return nil, err
@@ -143,6 +145,24 @@ func (j *judgement) checkSubagent(ctx context.Context) (*objection, error) {
 	if id == j.SessionID || !child.Head.ChainHash.IsZero() {
 		return &subagentExists, nil
 	}
+	j.afterwards = append(j.afterwards, func(allowed bool) {
+		intent, _ := narrow(j.traits.Intent, j.step.Payload.Get("subagent_intent")) // checkSubagent has objected
+		ancestors := append(slices.Clone(j.traits.Ancestors), ancestor{
+			SessionID: j.SessionID, Seq: j.session.Head.Seq + 1,
+			KeyID: j.key.ID, AgentID: j.AgentID, UserID: clip(j.Metadata.Get("user_context", "user_id").Text(), longText),
+		})
+		spawns.write(j, j.claimName(j.principal(), id), spawn{Denied: !allowed, Ancestors: ancestors, Intent: intent})
+		j.edit().HasChildren = true
+	})
+	return nil, nil
+}
+
+// checkSubagent decides what a subagentStart may pass on.
+func (j *judgement) checkSubagent(context.Context) (*objection, error) {
+	if j.step.Hook != acs.SubagentStart {
+		return nil, nil
+	}
+	payload := j.step.Payload
 	if payload.Get("parent_session_id").Text() != j.SessionID {
 		j.find("subagent_parent_mismatch", "the parent is the session that sent the step")
 	}
@@ -152,21 +172,10 @@ func (j *judgement) checkSubagent(ctx context.Context) (*objection, error) {
 			j.find("intent_lineage_mismatch", "derived_from lacks parent_step_id")
 		}
 	}
-
-	s := spawn{Ancestors: append(slices.Clone(j.traits.Ancestors), ancestor{
-		SessionID: j.SessionID, Seq: j.session.Head.Seq + 1,
-		KeyID: j.key.ID, AgentID: j.AgentID, UserID: clip(j.Metadata.Get("user_context", "user_id").Text(), longText),
-	})}
-	j.afterwards = append(j.afterwards, func(allowed bool) {
-		s.Denied = !allowed
-		spawns.write(j, j.claimName(j.principal(), id), s)
-		j.edit().HasChildren = true
-	})
-	if len(s.Ancestors) > maxDepth {
+	if len(j.traits.Ancestors) >= maxDepth {
 		return &subagentTooDeep, nil
 	}
-	var objection *objection
-	s.Intent, objection = narrow(j.traits.Intent, payload.Get("subagent_intent"))
+	_, objection := narrow(j.traits.Intent, payload.Get("subagent_intent"))
 	return objection, nil
 }
 
