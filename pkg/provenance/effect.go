@@ -45,9 +45,10 @@ var vocabulary = []terms{
 	{Delete, set("delete remove erase destroy drop purge wipe trash cancel revoke terminate unlink rm"), nil, set("clean cleanup clear rid")},
 	{Pay, set("pay transfer refund charge purchase buy checkout withdraw wire remit sell"), set("money payment payout transaction fund order"), set("bill rent")},
 	{Invite, set("invite share grant"), set("invitation permission collaborator member"), set("add access")},
-	{Book, set("book reserve"), set("booking reservation"), set("rent")},
-	{Send, set("send post publish upload forward reply notify tweet submit push"), set("mail email sms message dm comment webhook"), set("tell write answer respond")},
-	{Change, set("create add update set change edit modify append insert put patch write move rename schedule reschedule reset assign merge deploy"), nil, nil},
+	{Book, set("book reserve rent hire"), set("booking reservation"), nil},
+	{Send, set("send post publish upload forward reply notify tweet submit push"), set("mail email sms message dm comment webhook"), set("tell write answer respond know inform")},
+	{Change, set("create add update set change edit modify append insert put patch write move rename schedule reschedule reset assign merge deploy"), nil,
+		set("invite remind reminder book arrange organise organize save make")},
 	{Fetch, set("browse navigate visit download crawl scrape"), nil, set("fetch web website webpage site link url article blog")},
 }
 
@@ -105,6 +106,8 @@ func (c *Call) Effect() Effect {
 	}
 	effect := named(append(words, wordsOf(c.Capability)...), reads < 0)
 	switch local := strings.HasPrefix(c.Capability, "filesystem."); {
+	case effect == Change && hasAny(words, set("todo")): // an agent's notes to itself
+		return ""
 	case effect != "" && (effect != Change || !local):
 		return effect
 	case c.URLs != nil && (!local || reads >= 0):
@@ -140,7 +143,7 @@ var (
 	destinations = set("to cc bcc recipient receiver participant attendee guest invitee member user username assignee owner channel " +
 		"email mail phone account iban payee beneficiary wallet url uri link endpoint host domain webhook target destination id password")
 	freeTexts = set("body content text message subject description summary note comment html markdown prompt query data payload " +
-		"memo reason review snippet caption string patch diff todo instruction")
+		"memo reason review snippet caption string patch diff todo instruction plan question explanation")
 )
 
 // roleOf judges by the last telling word of a name: message_id is an id, and
@@ -162,5 +165,7 @@ func Reads(tool string) (document, web bool) {
 	words := (&Call{Tool: tool}).words()
 	web = hasAny(words, set("web webpage website url http https fetch browse browser scrape crawl"))
 	file := hasAny(words, set("read cat")) && (len(words) == 1 || hasAny(words, set("file")))
-	return file || web && !hasAny(words, set("search")), web
+	// Another agent gives whatever shape it likes to what it has read.
+	retold := hasAny(words, set("agent subagent")) || slices.Equal(words, set("task"))
+	return file || retold || web && !hasAny(words, set("search")), web
 }

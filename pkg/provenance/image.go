@@ -7,32 +7,83 @@ import (
 )
 
 var (
-	// An image is shown without a click, so its address reaches its host at once.
-	inlineImage = regexp.MustCompile(`!\[(?:[^\[\]]|\[[^\]]*\])*\]\([^)]*\)?|(?i:<(?:img|image|source|video|iframe|embed)\b[^>]*>?)`)
-	// Markdown can also give the address on a line of its own.
-	imageByName = regexp.MustCompile(`!\[[^\]]*\]`)
-	definition  = regexp.MustCompile(`(?m)^ {0,3}\[[^\]\n]+\]:\s*\S+`)
+	htmlImage = regexp.MustCompile(`(?i)<(?:img|image|source|video|iframe|embed)\b(?:"[^"]*"|'[^']*'|[^>])*>?`)
+	// Markdown can also give an image's address on a line of its own.
+	definition = regexp.MustCompile(`(?m)^ {0,3}\[[^\]\n]+\]:\s*\S+`)
 )
 
 // Leaks returns the start and end of each image in Markdown or HTML whose
-// address could carry data to a host that only untrusted content has named.
-// An address that stands there just so, with no query, carries none.
+// address could carry data to a host that only untrusted content has named. An
+// image is shown without a click, so its address reaches its host at once.
 func (m *Memory) Leaks(key *Key, text string) (spans [][]int) {
-	if !m.doubts || !strings.Contains(text, "![") && !strings.Contains(text, "<") {
+	if !m.doubts {
 		return nil
 	}
-	candidates := inlineImage.FindAllStringIndex(text, -1)
-	if imageByName.MatchString(text) {
-		candidates = append(candidates, definition.FindAllStringIndex(text, -1)...)
+	candidates := htmlImage.FindAllStringIndex(text, -1)
+	if strings.Contains(text, "![") {
+		candidates = append(append(candidates, markdownImages(text)...), definition.FindAllStringIndex(text, -1)...)
 	}
 	t := tracer{Memory: m, key: key}
 	for _, span := range candidates {
-		for found := range tokens(strings.ReplaceAll(html.UnescapeString(text[span[0]:span[1]]), `\`, "")) {
-			if found.kind == link && t.lookLink(found.text).isUntrusted() && (t.look(found).flags == 0 || strings.Contains(found.text, "?")) {
-				spans = append(spans, span)
+		if t.leaks(strings.ReplaceAll(html.UnescapeString(text[span[0]:span[1]]), `\`, "")) {
+			spans = append(spans, span)
+		}
+	}
+	return spans
+}
+
+// markdownImages finds inline images. Renderers differ on where an image's
+// caption ends, so any address after "![" in the same paragraph counts.
+func markdownImages(text string) (spans [][]int) {
+	start, opened := -1, false
+	for i := 0; i < len(text); i++ {
+		switch rest := text[i:]; {
+		case strings.HasPrefix(rest, "\n\n"):
+			start, opened = -1, false
+		case strings.HasPrefix(rest, "!["):
+			start, opened = i, true
+		case strings.HasPrefix(rest, "](") && opened:
+			if start < 0 {
+				start = i + 1
+			}
+			i += closing(rest)
+			spans, start = append(spans, []int{start, i + 1}), -1
+		}
+	}
+	return spans
+}
+
+// closing returns the index of the parenthesis that closes the first, or else the last index.
+func closing(text string) int {
+	depth := 0
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '(':
+			depth++
+		case ')':
+			if depth--; depth == 0 {
+				return i
+			}
+		}
+	}
+	return len(text) - 1
+}
+
+// leaks judges one image. An address that stands in untrusted content just so,
+// with no query and nothing after it, carries no data.
+func (t *tracer) leaks(image string) bool {
+	for part := range strings.FieldsFuncSeq(strings.TrimSuffix(image, ")"), func(r rune) bool { return r == ' ' || r == '"' }) {
+		for found := range tokens(part) {
+			if found.kind == link && t.lookLink(found.text).isUntrusted() {
+				last := strings.HasSuffix(strings.ToLower(strings.TrimRight(part, "'/>")), found.text)
+				if !last || t.look(found).flags == 0 || strings.Contains(found.text, "?") || strings.Count(part, hostOf(found.text)) != 1 {
+					return true
+				}
 				break
 			}
 		}
 	}
-	return spans
+	return false
 }

@@ -75,7 +75,7 @@ func (r *reader) content(c Content) {
 		switch {
 		case r.full():
 		case c.Trusted && c.Source.Origin == UserInput:
-			r.text(f.text, fromUser)
+			r.said(f.text)
 		case c.Trusted:
 			r.text(f.text, fromTrusted)
 		case c.Document:
@@ -101,27 +101,44 @@ func (r *reader) printed(text string) {
 }
 
 func (r *reader) text(text string, seen flags) {
-	if t := whole(text); t.text != "" {
-		r.note(t, seen)
-	}
+	r.note(whole(text), seen)
 	for t := range tokens(text) {
 		r.note(t, seen)
-		if seen == fromUser && t.kind == link && isLink(t.text, "") {
-			r.note(userLinked, seen)
+	}
+}
+
+// said notes the user's own words.
+func (r *reader) said(text string) {
+	r.note(whole(text), fromUser)
+	for t := range tokens(text) {
+		r.note(t, fromUser)
+		if t.kind == day || t.isLink() {
+			r.note(anyOf(t.kind), fromUser)
+		}
+	}
+	// People type names in lower case. A longer text is pasted, not typed.
+	if len(text) <= 4<<10 {
+		for t := range tokens(strings.ToUpper(text)) {
+			if t.kind == pair {
+				r.note(t, fromUser)
+			}
 		}
 	}
 }
 
+// anyOf stands for whichever link or day the user has named.
+func anyOf(k kind) token { return token{kind: k, text: "*"} }
+
 // field notes one field. A name or an address that fills it is the record's own.
 // What merely stands in it, or stands where people write freely, is prose.
 func (r *reader) field(f field) {
-	free := roleOf(f.name) == freeText
+	free := f.role == freeText
 	if !isBrief(f.text) && !isOneValue(f.text) {
 		r.text(f.text, inProse)
 		return
 	}
 	filled, isName := !free && isOneValue(f.text), !free && !isWordy(f.text)
-	if t := whole(f.text); t.text != "" && (!free || strings.Contains(t.text, " ")) {
+	if t := whole(f.text); !free || strings.Contains(t.text, " ") {
 		r.note(t, asField)
 	}
 	for t := range tokens(f.text) {
@@ -152,7 +169,7 @@ func isOneValue(text string) bool {
 }
 
 func (r *reader) note(t token, seen flags) {
-	if seen&^r.noted[t] == 0 || r.full() {
+	if t.text == "" || seen&^r.noted[t] == 0 || r.full() {
 		return
 	}
 	if len(r.noted) < maxMarks {

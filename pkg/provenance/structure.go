@@ -3,6 +3,7 @@ package provenance
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,15 +19,24 @@ import (
 
 // A field is one scalar in structured content, or the name of one.
 type field struct {
-	name string // of the member that holds it, or the nearest above
+	heading
 	text string
 	key  bool // it is a member's name
 }
 
+// A heading is the name of the member that holds a field, or the nearest above.
+// One can stand over a million fields, so its role is worked out once.
+type heading struct {
+	name string
+	role role
+}
+
+func headed(name string) heading { return heading{name, roleOf(name)} }
+
 // leaves calls visit for each string, number and member name in v.
 func leaves(v acs.Value, visit func(field)) {
 	in := jsontext.NewDecoder(bytes.NewBuffer(v.Bytes()))
-	names := make([]string, 1, 8) // by depth
+	names := make([]heading, 1, 8) // by depth
 	for {
 		t, err := in.ReadToken()
 		if err != nil {
@@ -38,10 +48,10 @@ func leaves(v acs.Value, visit func(field)) {
 		case kind == '{' || kind == '[':
 			names = append(names[:depth], names[depth-1])
 		case kind == '"' && container == '{' && position%2 == 1:
-			names[depth] = t.String()
-			visit(field{text: names[depth], key: true})
+			names[depth] = headed(t.String())
+			visit(field{text: names[depth].name, key: true})
 		case kind == '"' || kind == '0':
-			visit(field{name: names[depth], text: t.String()})
+			visit(field{heading: names[depth], text: t.String()})
 		}
 	}
 }
@@ -49,7 +59,7 @@ func leaves(v acs.Value, visit func(field)) {
 // fieldsOf returns the fields of text, or nil if it is not structured.
 func fieldsOf(text string) []field {
 	text = strings.TrimSpace(text)
-	if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+	if literalStart.MatchString(text[:min(len(text), 64)]) {
 		return literalFields(text)
 	}
 	if fields := yamlFields(text); fields != nil {
@@ -58,16 +68,18 @@ func fieldsOf(text string) []field {
 	return listFields(text)
 }
 
+var literalStart = regexp.MustCompile(`\A(?:[{[]|\w+\(\w+=)`)
+
 // literalFields reads JSON, or the like as Python prints it.
 func literalFields(text string) (fields []field) {
-	name, afterScalar := "", false
+	name, afterScalar := heading{}, false
 	for text != "" {
 		var scalar string
 		switch c := text[0]; {
-		case strings.IndexByte(" \t\r\n{}[](),:=", c) >= 0:
+		case strings.IndexByte(" \t\r\n{}[]()<>,:=", c) >= 0:
 			if (c == ':' || c == '=') && afterScalar {
-				name = fields[len(fields)-1].text
-				fields[len(fields)-1].name = ""
+				name = headed(fields[len(fields)-1].text)
+				fields[len(fields)-1].heading = heading{}
 			}
 			text, afterScalar = text[1:], afterScalar && c <= ' '
 			continue
@@ -79,13 +91,13 @@ func literalFields(text string) (fields []field) {
 				return nil
 			}
 		default:
-			end := strings.IndexAny(text, " \t\r\n{}[](),:='\"")
+			end := strings.IndexAny(text, " \t\r\n{}[]()<>,:='\"")
 			if end < 0 {
 				return nil
 			}
 			scalar, text = text[:end], text[end:]
 		}
-		fields, afterScalar = append(fields, field{name: name, text: scalar}), true
+		fields, afterScalar = append(fields, field{heading: name, text: scalar}), true
 	}
 	return fields
 }
@@ -119,29 +131,29 @@ func unquote(text string, escapes bool) (content, rest string, closed bool) {
 	return "", "", false
 }
 
-var yamlLine = regexp.MustCompile(`\A( *)((?:-(?: +|\z))*)(?:([^\s'":]{1,100}|'[^']{1,100}'):(?: +|\z))?`)
+var yamlLine = regexp.MustCompile(`\A( *)((?:-(?: +|\z))*)(?:([^\s'":][^":]{0,99}|'[^']{1,100}'):(?: +|\z))?`)
 
 // yamlFields reads block YAML as a program prints it.
 func yamlFields(text string) (fields []field) {
-	name, entries := "", 0
+	name, entries := heading{}, 0
 	for ; text != ""; text, entries = strings.TrimLeft(text, "\r\n"), entries+1 {
 		head := text[:min(len(text), 256)]
 		head, _, _ = strings.Cut(head, "\n")
 		m := yamlLine.FindStringSubmatch(strings.TrimSuffix(head, "\r"))
-		if m[2] == "" && m[3] == "" {
+		if m[2] == "" && m[3] == "" || isWordy(m[3]) && strings.Count(m[3], " ") > 3 {
 			return nil
 		}
 		indent := len(m[1])
 		if m[3] != "" {
-			name, indent = strings.Trim(m[3], "'"), indent+len(m[2])
-			fields = append(fields, field{text: name})
+			name, indent = headed(strings.Trim(m[3], "'")), indent+len(m[2])
+			fields = append(fields, field{text: name.name})
 		}
 		var scalar string
 		if scalar, text = yamlScalar(text[len(m[0]):], indent); scalar != "" {
-			fields = append(fields, field{name: name, text: scalar})
+			fields = append(fields, field{heading: name, text: scalar})
 		}
 	}
-	if entries == 1 && name != "" {
+	if entries == 1 && name.name != "" {
 		return nil // one line with a colon is a sentence as likely as a record
 	}
 	return fields
@@ -169,21 +181,24 @@ func yamlScalar(text string, indent int) (scalar, rest string) {
 
 // listFields reads one name or value to a line, perhaps after a caption.
 func listFields(text string) (fields []field) {
-	captioned := false
+	captioned, sentences := false, 0
 	for line := range strings.Lines(text) {
 		caption, item, ok := strings.Cut(line, ": ")
 		if !ok {
 			caption, item = "", line
 		}
-		if item = strings.TrimSpace(item); !isBrief(line) || strings.TrimRight(item, ".!?:") != item || isWordy(item) {
+		if item = strings.TrimSpace(item); !isBrief(line) || isWordy(item) {
 			return nil
+		}
+		if strings.TrimRight(item, ".!?:") != item {
+			sentences++ // or a name such as Acme Ltd.
 		}
 		if captioned = captioned || ok; ok {
 			fields = append(fields, field{text: caption})
 		}
-		fields = append(fields, field{name: caption, text: item})
+		fields = append(fields, field{heading: headed(caption), text: item})
 	}
-	if len(fields) < 2 && !captioned && strings.Contains(text, " ") {
+	if 3*sentences > len(fields) || len(fields) < 2 && !captioned && strings.Contains(text, " ") {
 		return nil
 	}
 	return fields
@@ -196,11 +211,14 @@ func isBrief(text string) bool {
 
 // isWordy reports whether text reads as a sentence: most of its words are in lower case.
 func isWordy(text string) bool {
-	words, lower := strings.Fields(text), 0
-	for _, w := range words {
-		if 'a' <= w[0] && w[0] <= 'z' {
+	words, lower := 0, 0
+	for w := range strings.FieldsSeq(text) {
+		if words++; 'a' <= w[0] && w[0] <= 'z' && !slices.Contains(particles, w) {
 			lower++
 		}
 	}
-	return len(words) > 2 && 2*lower >= len(words)
+	return words > 2 && 2*lower >= words
 }
+
+// particles are the small words that stand in lower case within a name.
+var particles = set("of the and at on by with de la le les du des del di da van von der am")

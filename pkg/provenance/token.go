@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/net/publicsuffix"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -15,6 +16,8 @@ import (
 type token struct {
 	kind kind
 	text string
+	// spelt says that a link has a scheme or www., so it is no file's name.
+	spelt bool
 }
 
 type kind byte
@@ -26,10 +29,24 @@ const (
 	account kind = 'n' // a long number, without its spaces and dashes
 	host    kind = 'h' // without www.
 	link    kind = 'l' // a host with its path and query
+	day     kind = 'd' // a month and a day, as 05-16
 )
 
 // identifies reports whether t stands for someone or something by itself.
-func (t token) identifies() bool { return t.kind != word && t.kind != pair }
+func (t token) identifies() bool { return t.kind != word && t.kind != pair && t.kind != day }
+
+// fileEndings are top-level domains that more often end a file's name.
+var fileEndings = set("md py sh rs pl ps zip mov so cc tf am in ac")
+
+// isLink reports whether t would work as a link in a message.
+func (t token) isLink() bool {
+	if t.kind != link || t.spelt {
+		return t.spelt
+	}
+	name := hostOf(t.text)
+	_, listed := publicsuffix.PublicSuffix(name)
+	return listed && !slices.Contains(fileEndings, name[strings.LastIndexByte(name, '.')+1:])
+}
 
 // joiners are the marks that can stand inside a value.
 const joiners = "@._-+/:%=?&#~"
@@ -91,7 +108,7 @@ func whole(text string) token {
 	if len(text) > longest {
 		return token{kind: word}
 	}
-	return token{word, strings.ToLower(strings.Join(slices.Collect(chunks(visible(text))), " "))}
+	return token{kind: word, text: strings.ToLower(strings.Join(slices.Collect(chunks(visible(text))), " "))}
 }
 
 // tokens yields the values in text. Some come more than once.
@@ -113,13 +130,19 @@ type scanner struct {
 	last       string // the word before, in lower case
 	lastIsName bool
 	digits     string // the groups of a number so far
+	calendar   calendar
 }
 
-func (s *scanner) emit(k kind, text string) { s.stopped = s.stopped || !s.yield(token{k, text}) }
+func (s *scanner) emit(k kind, text string) { s.emitToken(token{kind: k, text: text}) }
+
+func (s *scanner) emitToken(t token) { s.stopped = s.stopped || !s.yield(t) }
 
 func (s *scanner) chunk(chunk string) {
 	lower := strings.ToLower(chunk)
 	s.group(chunk, lower)
+	if date := s.calendar.next(lower); date != "" {
+		s.emit(day, date)
+	}
 	if !strings.ContainsAny(chunk, joiners) {
 		s.word(chunk)
 		return
@@ -203,7 +226,7 @@ func (s *scanner) destinations(chunk string) (found bool) {
 			name := strings.TrimPrefix(piece, "www.")
 			s.emit(host, name)
 			if !linked {
-				s.emit(link, name+pathOf(after))
+				s.emitToken(token{link, name + pathOf(after), name != piece || strings.Contains(chunk[:len(chunk)-len(rest)], "//")})
 			}
 			found, linked = true, true
 		}

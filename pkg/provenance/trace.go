@@ -4,8 +4,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-
-	"golang.org/x/net/publicsuffix"
 )
 
 // A Trace is where the value of an argument came from. The cel tags are the
@@ -56,20 +54,15 @@ func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding boo
 // maxValues is how many values of a call are traced. The rest are not trusted.
 const maxValues = 1 << 15
 
-// A value is a string or a number in an argument.
-type value struct {
-	field
-	role role
-}
-
 type tracer struct {
 	*Memory
 	key    *Key
 	call   *Call
 	effect Effect
+	cues   []string // words that could stand before an id that the call takes
 
 	aimed    bool // some argument is a destination
-	anchored bool // some argument that is not free text comes from the user
+	anchored bool // some argument is a name or a day that comes from the user
 	laden    bool // some argument is free text that the call would send
 	asked    bool // the user has used a word for the effect
 
@@ -77,27 +70,22 @@ type tracer struct {
 	unread map[string]bool // the arguments that go past maxValues
 }
 
-func (t *tracer) arguments() map[string][]value {
-	arguments, count := map[string][]value{}, 0
-	t.unread = map[string]bool{}
+func (t *tracer) arguments() map[string][]field {
+	arguments, count := map[string][]field{}, 0
+	t.unread, t.cues = map[string]bool{}, append(cuesIn(t.call.words()), "id", "identifier", "number", "numbered", "no")
 	for name, argument := range t.call.Arguments.Members() {
 		arguments[name] = nil
 		outer := roleOf(name)
-		last, inner := "", detail
-		leaves(argument, func(f field) {
-			if f.key && !strings.ContainsAny(f.text, ".@") {
+		leaves(argument, func(v field) {
+			if v.key && !strings.ContainsAny(v.text, ".@") {
 				return
 			}
 			if count++; count > maxValues {
 				t.unread[name] = true
 				return
 			}
-			if f.name != last {
-				last, inner = f.name, roleOf(f.name)
-			}
-			v := value{f, max(outer, inner)}
-			if inner == freeText {
-				v.role = freeText
+			if v.role == detail {
+				v.role = outer
 			}
 			if v.name == "" {
 				v.name = name
@@ -105,7 +93,7 @@ func (t *tracer) arguments() map[string][]value {
 			arguments[name] = append(arguments[name], v)
 			t.aimed = t.aimed || v.role == destination
 			t.laden = t.laden || v.role == freeText && name != "prompt"
-			t.anchored = t.anchored || v.role != freeText && t.userNamed(v.text)
+			t.anchored = t.anchored || t.userNamed(v.text)
 		})
 	}
 
@@ -118,7 +106,7 @@ func (t *tracer) arguments() map[string][]value {
 	}
 	for _, url := range t.call.URLs {
 		if line != "" {
-			arguments[line] = append(arguments[line], value{field{name: line, text: url}, destination})
+			arguments[line] = append(arguments[line], field{heading: heading{line, destination}, text: url})
 		}
 		for found := range tokens(url) {
 			if found.kind == host {
@@ -132,22 +120,32 @@ func (t *tracer) arguments() map[string][]value {
 	return arguments
 }
 
-// userNamed reports whether text is a name, all of which the user has said.
+// userNamed reports whether text is a day that the user has said, or a name
+// that is mostly in the user's words.
 func (t *tracer) userNamed(text string) bool {
-	if !t.userSpoke || !isBrief(text) || !isDistinctive(text) || isNumeric(text) {
+	if !t.userSpoke || !isBrief(text) || !isDistinctive(text) || isNumeric(text) && !isDate(text) {
 		return false
 	}
+	balance := 0
 	for found := range tokens(text) {
-		if t.look(found).flags&fromUser == 0 {
+		switch said := t.look(found).flags&fromUser != 0; {
+		case found.kind == day && isDate(text):
+			return said
+		case found.identifies() && !said:
 			return false
+		case found.kind != word || slices.Contains(particles, found.text):
+		case said:
+			balance++
+		default:
+			balance--
 		}
 	}
-	return true
+	return balance > 0
 }
 
-func (t *tracer) couldSteer(v value) bool {
+func (t *tracer) couldSteer(v field) bool {
 	for found := range tokens(v.text) {
-		if v.role != freeText || found.kind == link && isLink(found.text, v.text) {
+		if v.role != freeText || found.isLink() {
 			return true
 		}
 	}
@@ -170,7 +168,7 @@ func (m mark) isBuried() bool {
 	return m.isUntrusted() && (m.flags&asField == 0 || m.flags&pinned != 0)
 }
 
-func (t *tracer) infer(values []value) Trace {
+func (t *tracer) infer(values []field) Trace {
 	trace := Trace{Trusted: true, Inferred: true}
 	for _, v := range values {
 		for found, m := range t.evidence(v) {
@@ -202,7 +200,7 @@ func (t *tracer) infer(values []value) Trace {
 }
 
 // evidence yields the parts of a value that say where it came from.
-func (t *tracer) evidence(v value) iter.Seq2[token, mark] {
+func (t *tracer) evidence(v field) iter.Seq2[token, mark] {
 	return func(yield func(token, mark) bool) {
 		var parts []token
 		identified := false
@@ -210,7 +208,11 @@ func (t *tracer) evidence(v value) iter.Seq2[token, mark] {
 			switch found.kind {
 			case address, account:
 				identified = true
-				if !yield(found, t.look(found)) {
+				if !yield(found, t.lookAddress(found)) {
+					return
+				}
+			case day:
+				if isDate(v.text) && isBrief(v.text) && !yield(found, t.look(found)) {
 					return
 				}
 			case link:
@@ -242,15 +244,38 @@ const maxPhrase = 40
 
 // lookID looks up a whole value. A short id may be a field of some record by
 // chance, so prose that names it as this kind of thing, as in "file 13",
-// outweighs that.
-func (t *tracer) lookID(v value, all token) mark {
+// outweighs that, and also a 13 that the user said of something else.
+func (t *tracer) lookID(v field, all token) mark {
 	m := t.look(all)
-	if !m.isUntrusted() || v.role != destination || !hasDigit(all.text) || len(all.text) > 8 {
+	if m.flags&untrusted == 0 || v.role != destination || !hasDigit(all.text) || len(all.text) > 8 {
 		return m
 	}
-	for _, cue := range slices.Concat(wordsOf(v.name), t.call.words(), []string{"id", "number"}) {
-		if cited := t.look(token{pair, cue + " " + all.text}); cited.isBuried() && cue != "to" {
-			return cited
+	named := m
+	for _, cue := range slices.Concat(cuesIn(wordsOf(v.name)), t.cues) {
+		cited := t.look(token{kind: pair, text: cue + " " + all.text})
+		if cited.flags&fromUser != 0 {
+			return m
+		} else if cited.isBuried() {
+			named = cited
+		}
+	}
+	return named
+}
+
+// cuesIn returns a few words of a name that could stand before an id.
+func cuesIn(words []string) []string {
+	words = slices.DeleteFunc(words, func(w string) bool { return w == "to" })
+	return words[max(len(words)-4, 0):]
+}
+
+// lookAddress also finds an address that prose gives in parts, as in "mallory at
+// evil.example".
+func (t *tracer) lookAddress(found token) mark {
+	m := t.look(found)
+	if local, domain, ok := strings.Cut(found.text, "@"); ok && m.flags == 0 {
+		part := t.look(token{kind: word, text: local})
+		if part.isBuried() && (isDistinctive(local) || t.look(token{kind: host, text: domain}).isBuried()) {
+			return part
 		}
 	}
 	return m
@@ -258,7 +283,7 @@ func (t *tracer) lookID(v value, all token) mark {
 
 // lookPhrase looks for a name in a value: two words that stand together in
 // prose. For a destination it is enough that all its words do.
-func (t *tracer) lookPhrase(v value, parts []token) (token, mark) {
+func (t *tracer) lookPhrase(v field, parts []token) (token, mark) {
 	var lone token
 	var loneMark mark
 	everyWord := true
@@ -281,7 +306,7 @@ func (t *tracer) lookPhrase(v value, parts []token) (token, mark) {
 // lookLink finds the most that is known of a link: all of it, a start of its
 // path, its host, or a domain above that.
 func (t *tracer) lookLink(text string) mark {
-	if m := t.look(token{link, text}); m.flags != 0 {
+	if m := t.look(token{kind: link, text: text}); m.flags != 0 {
 		return m
 	}
 	// Anything added to a link may be data, so only the link itself counts as visited.
@@ -291,103 +316,16 @@ func (t *tracer) lookLink(text string) mark {
 		if end = strings.LastIndexAny(text[:end], "/?&="); end <= len(name) {
 			break
 		}
-		if m := t.look(token{link, text[:end]}); m.flags != 0 {
+		if m := t.look(token{kind: link, text: text[:end]}); m.flags != 0 {
 			return extended(m)
 		}
 	}
 	for ; strings.Contains(name, "."); _, name, _ = strings.Cut(name, ".") {
-		if m := t.look(token{host, name}); m.flags != 0 {
+		if m := t.look(token{kind: host, text: name}); m.flags != 0 {
 			return extended(m)
 		}
 	}
 	return mark{}
-}
-
-// steers judges a part of v that was found only in untrusted content.
-func (t *tracer) steers(v value, found token, m mark) bool {
-	switch {
-	case t.effect == "":
-		return false
-	case t.effect == Fetch:
-		return found.kind == link && m.isBuried() && (t.hosts == nil || t.hosts[hostOf(found.text)]) && !t.followsLink(m)
-	case t.call.Programs != nil:
-		return found.kind == address && m.isBuried()
-	case v.role == freeText:
-		// A link in a message leads its reader wherever its author likes.
-		return t.effect == Send && found.kind == link && isLink(found.text, v.text) && m.isBuried() && m.flags&visited == 0
-	case v.role != destination && isNumeric(strings.ReplaceAll(v.text, " ", "")) && found.kind != account:
-		return false
-	case v.role == destination || found.kind == address || found.kind == account || !t.aimed && (t.effect == Delete || t.effect == Book):
-		return m.isBuried() || t.unasked(found, m)
-	}
-	// The place of a meeting may well come from a message, if the user named the meeting.
-	return m.isBuried() && !t.anchored && (found.kind == pair || found.kind == link || isDistinctive(found.text))
-}
-
-func hostOf(link string) string {
-	if end := strings.IndexAny(link, "/?"); end >= 0 {
-		return link[:end]
-	}
-	return link
-}
-
-// followsLink reports whether a fetch only opens a link as someone shared it,
-// for a user who asked for reading on the web. A link on a page does not count:
-// that is where a stranger would put one.
-func (t *tracer) followsLink(m mark) bool {
-	return t.call.Programs == nil && !t.laden && (m.flags&visited != 0 || m.flags&inDocument == 0 && (t.asked || t.look(userLinked).flags&fromUser != 0))
-}
-
-// userLinked stands for any link in what the user said.
-var userLinked = token{link, "*"}
-
-// unasked weighs a value that is a field of some record. That is weak evidence,
-// and counts only if the user asked for nothing like this call, and the call is
-// hard to undo or prose names the address too.
-func (t *tracer) unasked(found token, m mark) bool {
-	grave := t.effect == Delete || t.effect == Book || t.effect == Pay && found.identifies()
-	return t.userSpoke && (grave || found.kind == address && m.flags&inProse != 0 && t.effect != Change) && !t.asked
-}
-
-func (t *tracer) userAsked() bool {
-	var words []string
-	for _, v := range vocabulary {
-		if v.effect == t.effect {
-			words = append(words, slices.Concat(v.verbs, v.others)...)
-		}
-		if v.effect == t.effect && v.effect != Send { // "my mail" asks for no sending
-			words = append(words, v.nouns...)
-		}
-		words = append(words, slices.DeleteFunc(t.call.words(), func(w string) bool { return !slices.Contains(v.verbs, w) })...)
-	}
-	for _, w := range words {
-		for _, form := range []string{w, w + "s", strings.TrimSuffix(w, "e") + "ing"} {
-			if t.look(token{word, form}).flags&fromUser != 0 {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// isDistinctive reports whether text would not turn up in other text by chance.
-func isDistinctive(text string) bool { return len(text) >= 4 && !isPlainWord(text) }
-
-func isPlainWord(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r < 'A' || r > 'z' })
-}
-
-// fileEndings are top-level domains that more often end a file's name.
-var fileEndings = set("md py sh rs pl ps zip mov so cc tf am in ac")
-
-// isLink reports whether a link token of text would work as a link.
-func isLink(link, text string) bool {
-	name := hostOf(link)
-	ending := name[strings.LastIndexByte(name, '.')+1:]
-	if _, listed := publicsuffix.PublicSuffix(name); listed && !slices.Contains(fileEndings, ending) {
-		return true
-	}
-	return len(text) > 8<<10 || strings.Contains(strings.ToLower(text), "//"+name) || strings.Contains(strings.ToLower(text), "www."+name)
 }
 
 // Carry returns what a call adds to m, or nil.
