@@ -12,6 +12,7 @@ import (
 // and only read it.
 type Event struct {
 	Answer acs.Value // the response, as it is sent
+	Size   int       // of the message, which may be a batch
 	Start  time.Time
 	Took   time.Duration
 	Commit time.Duration // the part of that spent waiting for the record to be stored
@@ -56,9 +57,9 @@ func Traced(ctx context.Context, traceparent string) context.Context {
 	return context.WithValue(ctx, traceparentKey{}, traceparent)
 }
 
-// observed answers one envelope of a message that arrived at start.
-func (g *Guardian) observed(ctx context.Context, envelope acs.Value, start time.Time) acs.Value {
-	e := &Event{Start: start}
+// observed answers one envelope of a message of some size that arrived at start.
+func (g *Guardian) observed(ctx context.Context, envelope acs.Value, size int, start time.Time) acs.Value {
+	e := &Event{Size: size, Start: start}
 	e.Traceparent, _ = ctx.Value(traceparentKey{}).(string)
 	return g.show(e, g.answer(ctx, envelope, e))
 }

@@ -50,7 +50,7 @@ func (g *Guardian) Handle(ctx context.Context, message []byte) []byte {
 		return g.Refuse(asRefusal(err))
 	}
 	if value.Kind() != acs.Array {
-		return g.observed(ctx, value, start).Bytes()
+		return g.observed(ctx, value, len(message), start).Bytes()
 	}
 
 	var batch []acs.Value
@@ -64,7 +64,7 @@ func (g *Guardian) Handle(ctx context.Context, message []byte) []byte {
 	}
 	answers := []byte{'['}
 	for _, envelope := range batch {
-		answers = append(append(answers, g.observed(ctx, envelope, start).String()...), ',')
+		answers = append(append(answers, g.observed(ctx, envelope, len(message), start).String()...), ',')
 	}
 	answers[len(answers)-1] = ']'
 	return answers

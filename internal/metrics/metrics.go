@@ -1,27 +1,127 @@
 // Package metrics counts what a Guardian does, for Prometheus.
+//
+// Every label's value is Guardian's own word or the policy's. None is an
+// agent's, so agents can neither write on the page nor make it grow.
 package metrics
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
+	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 // Metrics are the metrics of one Guardian.
 type Metrics struct {
 	registry *prometheus.Registry
+
+	decisions, matches, findings, refusals, drops *prometheus.CounterVec
+
+	latency        *prometheus.HistogramVec
+	commit         prometheus.Histogram
+	reloadFailures prometheus.Counter
 }
 
-// New returns metrics that have counted nothing.
-func New() *Metrics {
-	m := &Metrics{registry: prometheus.NewRegistry()}
-	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return m
+// seconds run from a quick disk's commit to past the time that agents wait.
+var seconds = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5}
+
+// New returns metrics that have counted nothing. The function returns the
+// version of the policy in force.
+func New(policyVersion func() string) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), policyInfo{
+		prometheus.NewDesc("guardian_policy_info", "The policy in force.", []string{"version"}, nil), policyVersion,
+	})
+	add := promauto.With(registry)
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	return &Metrics{
+		registry:  registry,
+		decisions: counters("guardian_decisions_total", "Steps decided, with the first rule and reason code behind each.", "hook", "decision", "rule", "reason"),
+		matches:   counters("guardian_rule_matches_total", "Rules that fired, whether or not they decided.", "rule", "decision", "mode"),
+		findings:  counters("guardian_findings_total", "Irregularities found in steps.", "code"),
+		refusals:  counters("guardian_refusals_total", "Requests answered with an error.", "code", "reason"),
+		drops:     counters("guardian_trace_dropped_total", "Reports that a trace sink lost.", "sink"),
+		latency: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "guardian_decision_duration_seconds", Help: "Time from a step's arrival to its signed answer.", Buckets: seconds,
+		}, []string{"hook"}),
+		commit: add.NewHistogram(prometheus.HistogramOpts{
+			Name: "guardian_commit_duration_seconds", Help: "Time that a request waited for its record to be stored.", Buckets: seconds,
+		}),
+		reloadFailures: add.NewCounter(prometheus.CounterOpts{
+			Name: "guardian_policy_reload_failures_total", Help: "Reloads after which the last good policy stayed.",
+		}),
+	}
 }
 
 // Handler returns the page that Prometheus scrapes.
 func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}
+
+// Observe is a [guardian.Observer].
+func (m *Metrics) Observe(e *guardian.Event) {
+	if e.Commit > 0 {
+		m.commit.Observe(e.Commit.Seconds())
+	}
+	if decision := e.Decision(); decision != "" {
+		m.decided(e, decision)
+	} else if code, reason := e.Refusal(); code != 0 {
+		m.refusals.WithLabelValues(strconv.Itoa(int(code)), reason).Inc()
+	}
+}
+
+func (m *Metrics) decided(e *guardian.Event, decision acs.Decision) {
+	receipt := e.Receipt
+	if receipt == nil {
+		receipt = &auditchain.Receipt{Hook: cmp.Or(acs.HookOf(e.Request.Method), "unknown"), ReasonCodes: []string{"not_recorded"}}
+	}
+	var rule, reason string
+	if i := slices.IndexFunc(receipt.Rules, func(r auditchain.Rule) bool { return !r.Shadow && r.Decision == decision }); i >= 0 {
+		rule = receipt.Rules[i].Name()
+	}
+	if len(receipt.ReasonCodes) > 0 {
+		reason = receipt.ReasonCodes[0]
+	}
+	m.decisions.WithLabelValues(string(receipt.Hook), string(decision), rule, reason).Inc()
+	m.latency.WithLabelValues(string(receipt.Hook)).Observe(e.Took.Seconds())
+
+	for _, rule := range receipt.Rules {
+		mode := "enforce"
+		if rule.Shadow {
+			mode = "shadow"
+		}
+		m.matches.WithLabelValues(rule.Name(), string(rule.Decision), mode).Inc()
+	}
+	for _, finding := range receipt.Findings {
+		m.findings.WithLabelValues(finding.Code).Inc()
+	}
+}
+
+// ReloadFailed counts a policy that could not be put in force.
+func (m *Metrics) ReloadFailed() { m.reloadFailures.Inc() }
+
+// Dropped counts reports that a trace sink lost.
+func (m *Metrics) Dropped(sink string, n int) { m.drops.WithLabelValues(sink).Add(float64(n)) }
+
+// policyInfo asks for the version at each scrape, so there is always exactly one.
+type policyInfo struct {
+	desc    *prometheus.Desc
+	version func() string
+}
+
+func (p policyInfo) Describe(to chan<- *prometheus.Desc) { to <- p.desc }
+
+func (p policyInfo) Collect(to chan<- prometheus.Metric) {
+	to <- prometheus.MustNewConstMetric(p.desc, prometheus.GaugeValue, 1, p.version())
 }

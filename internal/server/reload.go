@@ -27,6 +27,7 @@ type reloader struct {
 	settings *settings.Settings
 	log      *slog.Logger
 	requests chan struct{}
+	failed   func() // counts a policy that was not taken
 
 	tried [sha256.Size]byte // the files as they were last loaded, well or not
 	cert  atomic.Pointer[tls.Certificate]
@@ -75,6 +76,7 @@ func (r *reloader) reload(ctx context.Context, g *guardian.Guardian) (settled bo
 		err = g.SetPolicy(ctx, set)
 	}
 	if err != nil {
+		r.failed()
 		r.log.Error("policy reload failed; the last good policy stays", "version", g.Policy().Version(), "cause", err)
 		return settled
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/guardian/guardian/internal/metrics"
 	"github.com/guardian/guardian/internal/settings"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/trace"
 	"github.com/guardian/guardian/internal/transport"
 	"github.com/guardian/guardian/pkg/policy"
 )
@@ -41,6 +42,7 @@ type Server struct {
 
 	adminListener net.Listener // nil if it is off
 	metrics       *metrics.Metrics
+	sinks         *trace.Sinks
 }
 
 // An InputError is a policy or a certificate that cannot be used.
@@ -51,13 +53,14 @@ func (e InputError) Unwrap() error { return e.error }
 // Open does all that can fail at the start: it reads the policy and the keys,
 // migrates the store and binds the listeners. The caller closes the Server.
 func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (_ *Server, err error) {
-	s := &Server{settings: config, log: log, metrics: metrics.New()}
+	s := &Server{settings: config, log: log}
+	s.metrics = metrics.New(func() string { return s.Guardian.Policy().Version() })
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	s.reloader = &reloader{settings: config, log: log, requests: make(chan struct{}, 1)}
+	s.reloader = &reloader{settings: config, log: log, failed: s.metrics.ReloadFailed, requests: make(chan struct{}, 1)}
 	set, err := s.reloader.start()
 	if err != nil {
 		return nil, InputError{err}
@@ -71,6 +74,9 @@ func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (_ *
 		return nil, err
 	}
 	if err := makePrivate(config.DataDir); err != nil {
+		return nil, err
+	}
+	if err := s.openSinks(ctx); err != nil {
 		return nil, err
 	}
 	if s.Store, err = store.Create(ctx, config.Store()); err != nil {
@@ -129,6 +135,7 @@ func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
 	s.Guardian, err = guardian.New(ctx, guardian.Config{
 		Store: s.Store, Keys: s.keys, DigestKey: digestKey, Policy: set, Log: s.log,
 		Profiles: config.Profiles, Retain: config.Retain, Observe: config.Observe, Self: Self(config),
+		Observers: s.observers(), Trace: s.sinks.Emission(),
 		SkewWindow: config.SkewWindow, MaxBytes: config.MaxRequestBytes, MaxInFlight: config.MaxInFlight, MaxDeferrals: config.MaxDeferrals,
 	})
 	if err != nil {
@@ -149,8 +156,10 @@ func (s *Server) URL() string {
 	return s.settings.URL(s.listener.Addr().String()) + "/acs"
 }
 
-// Reload asks for the policy and the certificate to be read again.
+// Reload asks for the policy and the certificate to be read again, and reopens
+// the OCSF file.
 func (s *Server) Reload() {
+	s.reopenSinks()
 	select {
 	case s.reloader.requests <- struct{}{}:
 	default:
@@ -197,6 +206,7 @@ func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) err
 // Announce logs what was loaded, and where the server listens.
 func (s *Server) Announce() {
 	logPolicy(s.log, "policy loaded", s.Guardian.Policy())
+	s.announceSinks()
 	if s.settings.Observe {
 		s.log.Warn("observing: the policy's verdicts are recorded, not enforced")
 	}
@@ -266,6 +276,7 @@ func (s *Server) Close() error {
 			_ = listener.Close() // Run may have closed it
 		}
 	}
+	s.closeSinks()
 	if s.Store == nil {
 		return nil
 	}

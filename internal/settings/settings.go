@@ -43,9 +43,12 @@ type Settings struct {
 
 	LogLevel  slog.Level
 	LogFormat string
+	OCSFFile  string
 
 	// Key is the agent's key in the environment, or nil.
 	Key *keyring.Key
+	// Getenv reads the environment that was resolved. Until then it finds nothing.
+	Getenv func(string) string
 
 	flags *pflag.FlagSet
 	given map[string]bool // by the environment or the file
@@ -54,6 +57,7 @@ type Settings struct {
 // New returns the defaults.
 func New() *Settings {
 	s := &Settings{flags: pflag.NewFlagSet("", pflag.ContinueOnError), given: map[string]bool{}}
+	s.Getenv = func(string) string { return "" }
 	f := s.flags
 	f.SortFlags = false
 	f.StringVar(&s.Config, "config", "", "a YAML `file` of settings")
@@ -79,6 +83,7 @@ func New() *Settings {
 
 	f.Var(checked(&s.LogLevel, slog.LevelInfo, parseLevel), "log-level", "the lowest `level` to log: debug, info, warn or error")
 	f.Var(checked(&s.LogFormat, "auto", choice("auto", "text", "json")), "log-format", "the `format` of logs: text, json, or auto for text on a terminal")
+	f.StringVar(&s.OCSFFile, "ocsf-file", "", "append OCSF events to this `file`, as JSON Lines")
 	return s
 }
 
@@ -102,6 +107,7 @@ func (s *Settings) Resolve(getenv func(string) string) (err error) {
 		}
 	}
 	s.DataDir, s.TLSCert, s.TLSKey = fromHome(s.DataDir), fromHome(s.TLSCert), fromHome(s.TLSKey)
+	s.OCSFFile, s.Getenv = fromHome(s.OCSFFile), getenv
 	for i, source := range s.Policy {
 		if s.Policy[i] = fromHome(source); source == "" {
 			return errors.New("a --policy is empty; give a file, a folder or builtin:NAME")

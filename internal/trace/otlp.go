@@ -1,0 +1,80 @@
+package trace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/guardian/guardian/internal/guardian"
+)
+
+// otlpProtocol returns how spans are to be sent, or "" if they are not.
+func otlpProtocol(getenv func(string) string) (string, error) {
+	setting := func(suffix string) (name, value string) {
+		if name = "OTEL_EXPORTER_OTLP_TRACES_" + suffix; strings.TrimSpace(getenv(name)) == "" {
+			name = "OTEL_EXPORTER_OTLP_" + suffix
+		}
+		return name, strings.TrimSpace(getenv(name))
+	}
+	exporters := strings.Fields(strings.ToLower(strings.ReplaceAll(getenv("OTEL_TRACES_EXPORTER"), ",", " ")))
+	name, endpoint := setting("ENDPOINT")
+	if endpoint == "" || strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true") || len(exporters) > 0 && !slices.Contains(exporters, "otlp") {
+		return "", nil
+	}
+	// The exporter would pass over it, and send to an address of its own choice.
+	if u, err := url.Parse(endpoint); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return "", fmt.Errorf("%s must be a URL that starts with http:// or https://, such as http://127.0.0.1:4318", name)
+	}
+	name, protocol := setting("PROTOCOL")
+	if protocol = cmp.Or(strings.ToLower(protocol), protocols[0]); !slices.Contains(protocols, protocol) {
+		return "", fmt.Errorf("%s must be one of %s", name, strings.Join(protocols, ", "))
+	}
+	return protocol, nil
+}
+
+var protocols = []string{"http/protobuf", "http/json", "grpc"}
+
+// An exporter counts the spans that the collector did not take.
+type exporter struct {
+	sdk.SpanExporter
+	lost *losses
+}
+
+func newExporter(ctx context.Context, protocol string, lost *losses) (exporter, error) {
+	log := lost.config.Log
+	otel.SetLogger(logr.FromSlogHandler(messagesOnly{log.Handler()}))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("OpenTelemetry", "cause", guardian.Clean(err.Error())) }))
+
+	newClient := func() otlptrace.Client { return otlptracehttp.NewClient() }
+	if protocol == "grpc" {
+		newClient = func() otlptrace.Client { return otlptracegrpc.NewClient() }
+	}
+	otlp, err := otlptrace.New(ctx, newClient())
+	return exporter{otlp, lost}, err
+}
+
+func (e exporter) ExportSpans(ctx context.Context, batch []sdk.ReadOnlySpan) error {
+	if err := e.SpanExporter.ExportSpans(ctx, batch); err != nil {
+		e.lost.add(len(batch), err)
+	}
+	return nil
+}
+
+// messagesOnly drops the details of OpenTelemetry's complaints about a variable.
+// They quote it, and one of them holds the collector's credentials.
+type messagesOnly struct{ slog.Handler }
+
+func (h messagesOnly) Handle(ctx context.Context, r slog.Record) error {
+	return h.Handler.Handle(ctx, slog.NewRecord(r.Time, r.Level, "an OTEL_* variable was passed over: "+r.Message, r.PC))
+}
