@@ -89,7 +89,7 @@ func (e *evaluation) call() (*provenance.Call, error) {
 			c.Programs = append(c.Programs, command.Program)
 		}
 		for _, u := range a.URLs {
-			if ip, _ := netip.ParseAddr(u.Host); !ip.IsLoopback() && !inDomain(u.Host, "localhost") {
+			if ip, _ := netip.ParseAddr(u.Host); !ip.IsLoopback() && !ip.IsUnspecified() && !inDomain(u.Host, "localhost") {
 				c.URLs = append(c.URLs, formatURL(u))
 			}
 		}

@@ -56,6 +56,9 @@ func leaves(v acs.Value, visit func(field)) {
 	}
 }
 
+// maxFields bounds the work on printed text. With more, all of it is prose.
+const maxFields = 1 << 17
+
 // fieldsOf returns the fields of text, or nil if it is not structured.
 func fieldsOf(text string) []field {
 	text = strings.TrimSpace(text)
@@ -83,7 +86,7 @@ func literalFields(text string) (fields []field) {
 			}
 			text, afterScalar = text[1:], afterScalar && c <= ' '
 			continue
-		case afterScalar:
+		case afterScalar || len(fields) > maxFields:
 			return nil
 		case c == '"' || c == '\'':
 			var closed bool
@@ -140,7 +143,8 @@ func yamlFields(text string) (fields []field) {
 		head := text[:min(len(text), 256)]
 		head, _, _ = strings.Cut(head, "\n")
 		m := yamlLine.FindStringSubmatch(strings.TrimSuffix(head, "\r"))
-		if m[2] == "" && m[3] == "" || isWordy(m[3]) && strings.Count(m[3], " ") > 3 {
+		isSentence := strings.Count(m[3], " ") > 3 && isWordy(m[3])
+		if m[2] == "" && m[3] == "" || isSentence || len(fields) > maxFields {
 			return nil
 		}
 		indent := len(m[1])
@@ -187,7 +191,7 @@ func listFields(text string) (fields []field) {
 		if !ok {
 			caption, item = "", line
 		}
-		if item = strings.TrimSpace(item); !isBrief(line) || isWordy(item) {
+		if item = strings.TrimSpace(item); !isBrief(line) || isWordy(item) || len(fields) > maxFields {
 			return nil
 		}
 		if strings.TrimRight(item, ".!?:") != item {

@@ -60,14 +60,18 @@ func visible(text string) string {
 	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return text
 	}
-	return strings.Map(func(r rune) rune {
-		if r >= 0xE0020 && r <= 0xE007E {
+	return norm.NFKC.String(strings.Map(func(r rune) rune {
+		switch {
+		case r < utf8.RuneSelf:
+		case r >= 0xE0020 && r <= 0xE007E:
 			return r - 0xE0000
-		} else if unicode.Is(unicode.Cf, r) {
+		case unicode.Is(unicode.Cf, r):
 			return -1
+		case len(norm.NFKC.PropertiesString(string(r)).Decomposition()) > 8:
+			return ' ' // a sign for a whole phrase, which would make the text many times longer
 		}
 		return r
-	}, norm.NFKC.String(text))
+	}, text))
 }
 
 func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) }
@@ -239,7 +243,7 @@ func (s *scanner) destinations(chunk string) (found bool) {
 func pathOf(after string) string {
 	after, _, _ = strings.Cut(after, "#")
 	if i := strings.IndexAny(after, "/?"); i >= 0 {
-		return strings.TrimRight(after[i:], joiners)
+		return strings.TrimSuffix(strings.TrimRight(after[i:], joiners), ".git")
 	}
 	return ""
 }

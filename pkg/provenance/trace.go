@@ -303,6 +303,11 @@ func (t *tracer) lookPhrase(v field, parts []token) (token, mark) {
 	return lone, loneMark
 }
 
+// sharedHosts are named in nearly every repository, and there the path says whose
+// a link is. So one link to them casts no doubt on another, and vouches for none.
+var sharedHosts = set("github.com raw.githubusercontent.com gitlab.com pkg.go.dev go.dev golang.org npmjs.com npmjs.org pypi.org " +
+	"python.org crates.io docs.rs developer.mozilla.org stackoverflow.com wikipedia.org")
+
 // lookLink finds the most that is known of a link: all of it, a start of its
 // path, its host, or a domain above that.
 func (t *tracer) lookLink(text string) mark {
@@ -312,7 +317,8 @@ func (t *tracer) lookLink(text string) mark {
 	// Anything added to a link may be data, so only the link itself counts as visited.
 	extended := func(m mark) mark { return mark{m.flags&^visited | inDocument, m.source} }
 	name := hostOf(text)
-	for end, tries := len(text), 16; tries > 0; tries-- {
+	tries := 16
+	for end := len(text); tries > 0; tries-- {
 		if end = strings.LastIndexAny(text[:end], "/?&="); end <= len(name) {
 			break
 		}
@@ -320,7 +326,7 @@ func (t *tracer) lookLink(text string) mark {
 			return extended(m)
 		}
 	}
-	for ; strings.Contains(name, "."); _, name, _ = strings.Cut(name, ".") {
+	for ; strings.Contains(name, ".") && (tries == 0 || !slices.Contains(sharedHosts, name)); _, name, _ = strings.Cut(name, ".") {
 		if m := t.look(token{kind: host, text: name}); m.flags != 0 {
 			return extended(m)
 		}
