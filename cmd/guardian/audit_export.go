@@ -63,7 +63,7 @@ func sealOrWait(ctx context.Context, config *settings.Settings, s *store.Store) 
 	sealed, err := audit.AwaitSeal(ctx, s, 0)
 	if err == nil && !sealed {
 		note("waiting for a server to seal the newest records, as this command cannot: %v", cause)
-		sealed, err = audit.AwaitSeal(ctx, s, 2*audit.DefaultSealInterval)
+		sealed, err = audit.AwaitSeal(ctx, s, 2*config.CheckpointInterval)
 	}
 	if err == nil && !sealed {
 		note("no server did, so they have no proof and will fail against a checkpoint; --checkpoint FILE leaves them out")
@@ -86,6 +86,7 @@ func auditCheckpointCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "checkpoint", Short: "Seal the log now, and print a signed checkpoint to keep elsewhere", Args: cobra.NoArgs,
 	}
+	config.Bind(cmd.Flags(), "checkpoint-dir")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, _ []string) error {
 		own, err := config.Keys().Identity()
@@ -93,6 +94,9 @@ func auditCheckpointCommand(config *settings.Settings) *cobra.Command {
 			return badInput(err)
 		}
 		c, signed, err := checkpointNow(ctx, s, own)
+		if err == nil && config.CheckpointDir != "" {
+			err = audit.Keep(config.CheckpointDir, signed)
+		}
 		if err != nil {
 			return err
 		}

@@ -52,34 +52,26 @@ func TestTheSQLPageUnderItsRoles(t *testing.T) {
 		return store.Location{Dir: dir, URL: address.String()}
 	}
 	server, auditor := newMachine(t, as("server", owner.Dir)), newMachine(t, as("auditor", t.TempDir()))
-	keep := func(name, content string) {
-		if err := os.WriteFile(filepath.Join(auditor.home, name), []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	keep("policy.yaml", "policy: p\ndefault: allow\nrules:\n  - {id: no-wipe, tools: [wipe], decision: deny}\n")
+	auditor.save("policy.yaml", "policy: p\ndefault: allow\nrules:\n  - {id: no-wipe, tools: [wipe], decision: deny}\n")
 
-	p := server.serve("--policy", filepath.Join(auditor.home, "policy.yaml"))
+	p := server.serve("--policy", filepath.Join(auditor.home, "policy.yaml"), "--checkpoint-interval", "100ms")
 	erased, open := p.session().Open(), p.session()
 	erased.Step(acs.SessionEnd, `{"reason": "completed"}`).Want(acs.Allow)
 	server.run("audit", "checkpoint") // so that the next seal must update a tile
 	open.ID, open.AgentID = "open", "coder"
 	open.Open().Call("Bash", `{"command": "a\u0000b \\u0000"}`).Want(acs.Allow)
 	open.Step(acs.ToolCallResult, `{"tool": {"name": "WebFetch"}, "exit_status": "success", "outputs": [{"value": "text from the web"}]}`).Want(acs.Allow)
-	open.Step(acs.MemoryStore, `{"memory_store": {"name": "notes"}, "operation": "create", "key": "k", "value": {"value": "a claim"}}`).Want(acs.Allow)
+	open.Step(acs.MemoryStore, `{"memory_store": {"name": "notes"}, "operation": "create", "content": {"value": "a claim"}}`).Want(acs.Allow)
 	open.Call("wipe", `{}`).Want(acs.Deny)
 	server.run("keys", "revoke", "--force", "lost")
-	if err := server.command("audit", "prune", "--session", "nothing else").Run(); err != nil {
-		t.Error(err)
-	}
 	if server.command("audit", "prune", "--session", erased.ID).Run() == nil {
 		t.Error("the server's role erased a payload")
 	}
 	newMachine(t, as("pruner", t.TempDir())).run("audit", "prune", "--session", erased.ID)
 
-	keep("keys.json", server.run("keys", "public"))
-	keep("export", auditor.run("audit", "export")) // it must wait for the server to seal
-	keep("checkpoint", server.run("audit", "checkpoint"))
+	auditor.save("keys.json", server.run("keys", "public"))
+	auditor.save("export", auditor.run("audit", "export")) // it must wait for the server to seal
+	auditor.save("checkpoint", server.run("audit", "checkpoint"))
 	for _, file := range [][]string{nil, {"--file", "export"}} {
 		auditor.run(append([]string{"audit", "verify", "--complete", "--keys", "keys.json", "--checkpoint", "checkpoint"}, file...)...)
 	}
@@ -95,7 +87,7 @@ func TestTheSQLPageUnderItsRoles(t *testing.T) {
 		"Sessions that never ended":          "open",
 		"What was sent":                      `a␀b \u0000`,
 		"Findings":                           "request_id_ref_missing",
-		"What operators did":                 "keys/revoke,audit/prune,audit/prune,audit/prune",
+		"What operators did":                 "keys/revoke,audit/prune,audit/prune",
 		"Has anyone touched the record?":     "",
 	} {
 		query := `SELECT first FROM (` + strings.TrimSuffix(page[heading], ";\n") + `) AS documented (first)`

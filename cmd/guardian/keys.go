@@ -146,6 +146,9 @@ func keysEnvCommand(config *settings.Settings) *cobra.Command {
 
 func printEnv(k *keyring.Key, asJSON bool) error {
 	variables := k.Env()
+	if k.Answer != "" {
+		variables = append(variables, [2]string{"ACS_RESPONSE_ALGORITHMS", k.Answer})
+	}
 	if asJSON {
 		object := map[string]string{}
 		for _, v := range variables {

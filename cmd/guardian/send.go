@@ -11,10 +11,12 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/settings"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -40,7 +42,19 @@ func (c *clientFlags) client(config *settings.Settings) (*acs.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &acs.Client{URL: endpoint.String(), Transport: transport, Key: key.Wire()}, nil
+	client := &acs.Client{URL: endpoint.String(), Transport: transport, Key: key.Wire()}
+	answer := cmp.Or(keyring.Algorithm(strings.TrimSpace(os.Getenv("ACS_RESPONSE_ALGORITHMS"))), key.AnswerAlgorithm())
+	if !slices.Contains(acs.Algorithms(), answer) {
+		return nil, usagef("ACS_RESPONSE_ALGORITHMS must be one of %s", strings.Join(acs.Algorithms(), ", "))
+	} else if answer == acs.HMACSHA256 {
+		return client, nil
+	}
+	// Keys fetched from the Guardian would be as easy to forge as its answers.
+	client.AnswerAlgorithm = answer
+	if client.GuardianKeys, err = guardianKeys(config, os.Getenv("ACS_GUARDIAN_KEYS")); errors.Is(err, keyring.ErrNoIdentity) {
+		return nil, usagef("answers under %s need the Guardian's public keys; set ACS_GUARDIAN_KEYS to a file from `guardian keys public`", answer)
+	}
+	return client, badInput(err)
 }
 
 // endpoint returns where the Guardian is, and what carries requests there.

@@ -122,7 +122,7 @@ func (s *Server) openKeys(ctx context.Context) error {
 	if s.keys, err = keyring.NewRing(ctx, dir, s.settings.Key, s.Store); err != nil {
 		return err
 	}
-	s.sealer = &audit.Sealer{Store: s.Store, Keys: s.keys}
+	s.sealer = &audit.Sealer{Store: s.Store, Keys: s.keys, Folder: s.settings.CheckpointDir}
 	return nil
 }
 
@@ -134,7 +134,7 @@ func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
 	}
 	s.Guardian, err = guardian.New(ctx, guardian.Config{
 		Store: s.Store, Keys: s.keys, DigestKey: digestKey, Policy: set, Log: s.log,
-		Profiles: config.Profiles, Retain: config.Retain, Observe: config.Observe, Self: Self(config),
+		Profiles: config.Profiles, Retain: config.Retain, Mask: config.Masks, Observe: config.Observe, Self: Self(config),
 		Observers: s.observers(), Trace: s.sinks.Emission(),
 		SkewWindow: config.SkewWindow, MaxBytes: config.MaxRequestBytes, MaxInFlight: config.MaxInFlight, MaxDeferrals: config.MaxDeferrals,
 	})
@@ -189,7 +189,7 @@ func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) err
 		return nil
 	})
 	group.Go(func() error {
-		s.every(ctx, audit.DefaultSealInterval, "sealing", s.sealer.Seal)
+		s.every(ctx, s.settings.CheckpointInterval, "sealing", s.sealer.Seal)
 		return nil
 	})
 	err := group.Wait()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/guardian/guardian/internal/audit"
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/store"
@@ -34,7 +35,11 @@ type Settings struct {
 	Policy   []string
 	Profiles []string
 	Retain   guardian.Retention
+	Masks    []guardian.Mask
 	Observe  bool
+
+	CheckpointInterval time.Duration
+	CheckpointDir      string
 
 	SkewWindow      time.Duration
 	MaxRequestBytes int
@@ -74,7 +79,11 @@ func New() *Settings {
 	f.Var(listOf(&s.Profiles, choice(guardian.Profiles...)), "profiles", "the ACS `profiles` to accept (default: all that are usable)")
 	f.Var(checked(&s.Retain, guardian.RetainMasked, choice(guardian.RetainFull, guardian.RetainMasked, guardian.RetainNone)),
 		"retain", "`what` to keep of a payload: full, masked or none")
+	f.Var(listOf(new([]string), s.addMask), "mask", "also hide the arguments of this `name`, or what is at this JSON pointer; repeat it for several")
 	f.BoolVar(&s.Observe, "observe", false, "record the policy's verdicts without enforcing them")
+
+	f.Var(checked(&s.CheckpointInterval, audit.DefaultSealInterval, parseDuration), "checkpoint-interval", "the `time` between seals of the log")
+	f.StringVar(&s.CheckpointDir, "checkpoint-dir", "", "write each checkpoint to this `folder` too, for keeping elsewhere")
 
 	f.Var(checked(&s.SkewWindow, guardian.DefaultSkewWindow, parseDuration), "skew-window", "the `time` by which a request's timestamp may be off")
 	f.Var(checked(&s.MaxRequestBytes, guardian.DefaultMaxBytes, between(1<<10, 64<<20)), "max-request-bytes", "the `size` of the largest message")
@@ -85,6 +94,12 @@ func New() *Settings {
 	f.Var(checked(&s.LogFormat, "auto", choice("auto", "text", "json")), "log-format", "the `format` of logs: text, json, or auto for text on a terminal")
 	f.StringVar(&s.OCSFFile, "ocsf-file", "", "append OCSF events to this `file`, as JSON Lines")
 	return s
+}
+
+func (s *Settings) addMask(text string) (string, error) {
+	mask, err := guardian.ParseMask(text)
+	s.Masks = append(s.Masks, mask)
+	return text, err
 }
 
 // Bind offers the named settings as flags of a command; with no names, all.
@@ -108,6 +123,7 @@ func (s *Settings) Resolve(getenv func(string) string) (err error) {
 	}
 	s.DataDir, s.TLSCert, s.TLSKey = fromHome(s.DataDir), fromHome(s.TLSCert), fromHome(s.TLSKey)
 	s.OCSFFile, s.Getenv = fromHome(s.OCSFFile), getenv
+	s.CheckpointDir = fromHome(s.CheckpointDir)
 	for i, source := range s.Policy {
 		if s.Policy[i] = fromHome(source); source == "" {
 			return errors.New("a --policy is empty; give a file, a folder or builtin:NAME")

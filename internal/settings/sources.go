@@ -52,7 +52,7 @@ func (s *Settings) readEnvironment(getenv func(string) string) error {
 }
 
 // paths are the settings that the file gives relative to its own folder.
-var paths = []string{"data-dir", "policy", "tls-cert", "tls-key", "ocsf-file"}
+var paths = []string{"data-dir", "checkpoint-dir", "policy", "tls-cert", "tls-key", "ocsf-file"}
 
 func (s *Settings) readFile() error {
 	file, err := yamlfile.Read(s.Config)

@@ -59,6 +59,18 @@ func Routes(g *guardian.Guardian) *http.ServeMux {
 		}
 		writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
 	})
+	mux.HandleFunc("GET /keys", func(w http.ResponseWriter, _ *http.Request) {
+		keys, err := g.PublicKeys()
+		var document acs.Value
+		if err == nil {
+			document, err = acs.Marshal(keys)
+		}
+		if err != nil {
+			writeJSON(w, http.StatusServiceUnavailable, []byte(`{"status":"the signing keys cannot be read"}`))
+			return
+		}
+		writeJSON(w, http.StatusOK, document.Bytes())
+	})
 	return mux
 }
 
