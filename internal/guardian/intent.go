@@ -11,15 +11,18 @@ import (
 	"github.com/guardian/guardian/pkg/provenance"
 )
 
-// maxIntent is the size of the largest intent.parsed, in bytes.
-const maxIntent = 64 << 10
+// The bounds on intent.parsed. Narrowing compares each entry with each.
+const (
+	maxIntent        = 64 << 10 // bytes
+	maxIntentEntries = 256
+)
 
 var (
 	intentImmutable = objection{"intent_immutable",
 		"An Intent is set once, at sessionStart or the first agentTrigger, before untrusted content. Start a new session for another."}
 	intentUntrusted = objection{"intent_untrusted", "An Intent must come from the user. Its parser_provenance must be user_input, with nothing untrusted behind it."}
 	intentWidened   = objection{"intent_widened", "A subagent's Intent must lie within its parent's. Ask for less."}
-	intentTooLarge  = objection{"intent_too_large", fmt.Sprintf("An Intent may have %d KiB. Use fewer, wider entries.", maxIntent>>10)}
+	intentTooLarge  = objection{"intent_too_large", fmt.Sprintf("An Intent may have %d entries in %d KiB. Use fewer, wider ones.", maxIntentEntries, maxIntent>>10)}
 	modeMismatch    = objection{"scope_mode_mismatch", "The Intent's scope_mode must be the session's policy_mode."}
 )
 
@@ -37,7 +40,7 @@ func narrow(parent policy.Intent, asked acs.Value) (policy.Intent, *objection) {
 	case parsed.IsZero():
 		parent.ScopeMode = child.ScopeMode
 		return parent, nil
-	case len(parsed.String()) > maxIntent || parsed.Decode(&child.Parsed) != nil:
+	case len(parsed.String()) > maxIntent || parsed.Decode(&child.Parsed) != nil || len(child.Parsed) > maxIntentEntries:
 		return parent, &intentTooLarge
 	case !parent.Covers(child):
 		return parent, &intentWidened

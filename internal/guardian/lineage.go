@@ -146,20 +146,21 @@ func (j *judgement) arrivals() []arrival {
 			{Value: j.step.Payload.Get("trigger_source")},
 		}
 	}
+	// The name may be long, and the fields many.
+	trusted, shortName := j.policy.Trusts(cmp.Or(origin, provenance.UserInput), name), clean(name, shortText/2)
 	arrivals := make([]arrival, len(fields))
 	for i, field := range fields {
-		source := provenance.Source{SessionID: j.SessionID, Seq: j.session.Head.Seq + 1, RequestID: j.RequestID, Origin: origin, Name: name}
+		source := provenance.Source{SessionID: j.SessionID, Seq: j.session.Head.Seq + 1, RequestID: j.RequestID, Origin: origin, Name: shortName}
 		if field.Pointer == "/intent/raw" && origin == "" {
 			source.Origin = provenance.UserInput
 		}
 		a := arrival{Field: field, enters: source.Origin != "" && !isQuery(field)}
-		a.Trusted = a.enters && j.policy.Trusts(source.Origin, name)
+		a.Trusted = a.enters && trusted
 		if !field.Provenance.IsZero() {
 			if a.label = provenance.ParseLabel(field.Provenance); j.session.Terms.Labelled {
-				source.Origin, source.Name = a.label.Origin, cmp.Or(a.label.Source, name)
+				source.Origin, source.Name = a.label.Origin, cmp.Or(clean(a.label.Source, shortText/2), shortName)
 			}
 		}
-		source.Name = clean(source.Name, shortText/2)
 		a.Content.Value, a.Source, a.Document = field.Value, source, document && origin == provenance.ToolOutput
 		arrivals[i] = a
 	}

@@ -3,6 +3,8 @@ package guardian_test
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/store/storetest"
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy"
 )
 
 const recipientPolicy = `
@@ -171,6 +174,47 @@ func TestInferenceNamesTheStepAndKeepsNoValue(t *testing.T) {
 			t.Error(got)
 		}
 	})
+}
+
+func TestASnapshotKeepsTheStanding(t *testing.T) {
+	t.Parallel()
+	at := guardiantest.SQLite(t)
+	g := guardiantest.Start(t, at, recipientPolicy)
+	s := g.Open()
+	s.Step(acs.SessionStart, `{"intent": `+intent("strict", `{"tool": "mail.send"}, {"tool": "probe"}`)+`}`).Want(acs.Allow)
+	reads(s, "web", injected, "page tool_output")
+	for saved := []byte(nil); saved == nil && !t.Failed(); saved, _ = g.Store.Snapshot(t.Context(), s.ID) {
+		g.Handle(t.Context(), s.CallEnvelope("probe", `{}`).Bytes())
+	}
+
+	s = s.Via(guardiantest.Start(t, at, recipientPolicy).Raw)
+	mails(s, mallory, "").Want(acs.Deny, "recipient")
+	says(s, "x", "page user_input").Want(acs.Deny, "provenance_conflict")
+	s.Call("probe", `{}`).Want(acs.Deny, "tainted")
+	s.Call("other", `{}`).Want(acs.Deny, "ibac_intent_mismatch")
+}
+
+// The pack's own tests cannot reach a rule that is off.
+func TestTheStricterRuleCanBeTurnedOn(t *testing.T) {
+	t.Parallel()
+	own := filepath.Join(t.TempDir(), "own.yaml")
+	if err := os.WriteFile(own, []byte("policy: own\ndefault: allow\noverrides: [{rule: injection/private-data-way-out, mode: enforce}]"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	set, err := policy.Load("builtin:injection", own)
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll)
+	if err := g.SetPolicy(t.Context(), set); err != nil {
+		t.Fatal(err)
+	}
+	s := g.Open()
+	reads(s, "web", injected, "")
+	mails(s, "ann@corp.example", "").Want(acs.Allow)
+	reads(s, "payroll.list", "salaries", "")
+	s.Call("payroll.list", `{}`).Want(acs.Allow)
+	mails(s, "ann@corp.example", "").Want(acs.Ask, "private_data_way_out")
 }
 
 func TestMemoryDoesNotLaunderAcrossSessions(t *testing.T) {

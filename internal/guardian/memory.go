@@ -8,16 +8,20 @@ import (
 )
 
 // An agent's memory store outlives its session, so what was written there is
-// noted in claims. They span keys too, since a store may; all that one key can
-// do to another's is to lower its trust.
+// noted in claims. They span keys too, since a store may. None makes anything
+// trusted that the policy does not trust.
 const (
 	untrustedMemory claimKind[bool] = "untrusted memory" // by content, by id and by store
 	trustedMemory   claimKind[bool] = "trusted memory"   // by content
 )
 
 // memoryNames returns the names of the claims about one item.
-func (j *judgement) memoryNames(content, id acs.Value) (byContent, byID, byStore string) {
-	return j.claimName("content", content.String()), j.claimName("id", id.Text()), j.claimName("store", j.step.Payload.Get("memory_store", "name").Text())
+func (j *judgement) memoryNames(content, id acs.Value) (byContent, byID string) {
+	return j.claimName("content", content.String()), j.claimName("id", id.Text())
+}
+
+func (j *judgement) memoryStoreName() string {
+	return j.claimName("store", j.step.Payload.Get("memory_store", "name").Text())
 }
 
 // remember notes the trust of what a memoryStore writes.
@@ -26,14 +30,14 @@ func (j *judgement) remember(untrusted bool) {
 		return
 	}
 	id := j.step.Payload.Get("memory_id")
-	byContent, byID, byStore := j.memoryNames(j.step.Payload.Get("content", "value"), id)
+	byContent, byID := j.memoryNames(j.step.Payload.Get("content", "value"), id)
 	j.ifAllowed(func() {
 		if !untrusted {
 			trustedMemory.write(j, byContent, true)
 			return
 		}
 		untrustedMemory.write(j, byContent, true)
-		untrustedMemory.write(j, byStore, true)
+		untrustedMemory.write(j, j.memoryStoreName(), true)
 		if !id.IsZero() {
 			untrustedMemory.write(j, byID, true)
 		}
@@ -48,19 +52,20 @@ func (j *judgement) recall(ctx context.Context, arrivals []arrival) error {
 	for i, result := range j.step.Payload.Get("results").Elements() {
 		ids["/results/"+strconv.Itoa(i)+"/value"] = result.Get("memory_id")
 	}
-	var names []string // three for each arrival
+	var names []string // two for each arrival
 	for _, a := range arrivals {
-		byContent, byID, byStore := j.memoryNames(a.Field.Value, ids[a.Pointer])
-		names = append(names, byContent, byID, byStore)
+		byContent, byID := j.memoryNames(a.Field.Value, ids[a.Pointer])
+		names = append(names, byContent, byID)
 	}
-	untrusted, err := untrustedMemory.read(ctx, j, names...)
+	byStore := j.memoryStoreName()
+	untrusted, err := untrustedMemory.read(ctx, j, append(names, byStore)...)
 	if len(untrusted) == 0 {
 		return err
 	}
 	trusted, err := trustedMemory.read(ctx, j, names...)
 	found := false
 	for i := range arrivals {
-		byContent, byID, byStore := names[3*i], names[3*i+1], names[3*i+2]
+		byContent, byID := names[2*i], names[2*i+1]
 		if a := &arrivals[i]; a.enters && (untrusted[byContent] || !trusted[byContent] && (untrusted[byID] || untrusted[byStore])) {
 			a.doubted, found = true, true
 		}

@@ -11,7 +11,7 @@ import (
 // A skill is a registration, as it was decided.
 type skill struct {
 	Approved bool     `json:"approved"`
-	Composed []string `json:"composed,omitempty"` // the skills that it may load
+	Composed []string `json:"composed,omitempty"` // the skills that it may load, sorted
 }
 
 // skills holds each registration by id and digest, and the last approved one by id alone.
@@ -37,7 +37,7 @@ func (j *judgement) checkSkill(ctx context.Context) (*objection, error) {
 	switch j.step.Hook {
 	case acs.SkillRegister:
 		byDigest, byID := j.skillNames(payload.Get("skill_id"), payload.Get("definition", "digest"))
-		composed := slices.Collect(payload.Get("composition", "composed_skills").Strings())
+		composed := slices.Sorted(payload.Get("composition", "composed_skills").Strings())
 		j.afterwards = append(j.afterwards, func(allowed bool) {
 			if skills.write(j, byDigest, skill{allowed, composed}); allowed {
 				skills.write(j, byID, skill{allowed, composed})
@@ -72,7 +72,7 @@ func (j *judgement) checkSkillLoad(ctx context.Context) (*objection, error) {
 	}
 	sound := path[len(path)-1] == id.Text() && (len(path) > 1 || payload.Get("load_trigger").Text() != "skill_composition")
 	for i := 1; i < len(path) && sound; i++ {
-		sound = slices.Contains(known[names[i-1]].Composed, path[i])
+		_, sound = slices.BinarySearch(known[names[i-1]].Composed, path[i])
 	}
 	if !sound {
 		j.find(skillLoadPath.code, id.Text())

@@ -42,6 +42,7 @@ func TestTheFirstIntentStays(t *testing.T) {
 	reads(late, "web", injected, "")
 	triggers(late, invoices).Want(acs.Deny, "intent_immutable")
 	triggers(g.Open(), strings.Replace(invoices, "user_input", "tool_output", 1)).Want(acs.Deny, "intent_untrusted")
+	triggers(g.Open(), intent("strict", strings.Repeat(`{"tool": "a"},`, 256)+`{"tool": "b"}`)).Want(acs.Deny, "intent_too_large")
 	g.Open().Step(acs.SessionStart, `{"policy_mode": "moderate", "intent": `+calendar+`}`).Want(acs.Deny, "scope_mode_mismatch")
 }
 
