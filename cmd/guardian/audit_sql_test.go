@@ -52,10 +52,17 @@ func TestTheSQLPageUnderItsRoles(t *testing.T) {
 		return store.Location{Dir: dir, URL: address.String()}
 	}
 	server, auditor := newMachine(t, as("server", owner.Dir)), newMachine(t, as("auditor", t.TempDir()))
-	auditor.save("policy.yaml", "policy: p\ndefault: allow\nrules:\n  - {id: no-wipe, tools: [wipe], decision: deny}\n")
+	auditor.save("policy.yaml", `
+policy: p
+default: allow
+rules: [{id: no-wipe, tools: [wipe], decision: deny}, {id: large, tools: [refund], decision: ask}]
+limits: [{id: daily, tools: [pay], per: agent.key_id, max: 4, window: 24h}]
+idempotency: [{id: once, tools: [pay], key: args.order}]`)
 
 	p := server.serve("--policy", filepath.Join(auditor.home, "policy.yaml"), "--checkpoint-interval", "100ms")
 	erased, open := p.session().Open(), p.session()
+	erased.Call("pay", `{"order": "o1"}`).Want(acs.Allow)
+	erased.Call("refund", `{}`).Want(acs.Ask)
 	erased.Step(acs.SessionEnd, `{"reason": "completed"}`).Want(acs.Allow)
 	server.run("audit", "checkpoint") // so that the next seal must update a tile
 	open.ID, open.AgentID = "open", "coder"

@@ -69,6 +69,7 @@ func (k *retained) censor(r *auditchain.Receipt) {
 		return
 	}
 	r.Findings, r.Rules, r.Labels = slices.Clone(r.Findings), slices.Clone(r.Rules), slices.Clone(r.Labels)
+	r.Charges = slices.Clone(r.Charges)
 	texts := []*string{&r.Target, &r.Reasoning, &r.Tool, &r.Operation, &r.Capability}
 	for i := range r.Findings {
 		texts = append(texts, &r.Findings[i].Detail)
@@ -78,6 +79,9 @@ func (k *retained) censor(r *auditchain.Receipt) {
 	}
 	for i := range r.Labels {
 		texts = append(texts, &r.Labels[i].SourceID)
+	}
+	for i := range r.Charges {
+		texts = append(texts, &r.Charges[i].Amount)
 	}
 	for _, text := range texts {
 		*text = k.without(*text)
