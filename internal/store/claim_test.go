@@ -23,7 +23,7 @@ func TestAClaimIsWrittenOnlyWithItsRecord(t *testing.T) {
 		var head, last auditchain.Head
 		head.SessionID = "s"
 		for i := range 12 {
-			claims := make([]store.Claim, 40)
+			claims := make([]store.Write, 40)
 			for n := range claims {
 				claims[n] = store.Claim{Kind: []string{"a", "b"}[random.IntN(2)], Name: names[random.IntN(len(names))], Value: fmt.Append(nil, i, n)}
 			}
@@ -38,7 +38,8 @@ func TestAClaimIsWrittenOnlyWithItsRecord(t *testing.T) {
 				t.Fatal(err)
 			}
 			last, head = head, head.Advance(r)
-			for _, c := range claims {
+			for _, write := range claims {
+				c := write.(store.Claim)
 				want[c.Kind][c.Name] = c.Value
 			}
 		}
