@@ -94,6 +94,7 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 		policyCommand(config),
 		keysCommand(config),
 		auditCommand(config),
+		agbomCommand(config),
 		migrateCommand(config),
 		readyCommand(config),
 		versionCommand(),

@@ -67,7 +67,10 @@ func hash(document acs.Value) string {
 
 // A Reader turns AgBOM steps into changes that hold no secret.
 type Reader struct {
-	Mask   func(acs.Value) acs.Value
+	Mask func(acs.Value) acs.Value // hides secrets
+	// MaskAt hides what the operator has named, in a value at a JSON pointer. Only
+	// a model's settings go through it, since rules must be able to read the rest.
+	MaskAt func(pointer string, v acs.Value) acs.Value
 	Digest func([]byte) auditchain.Hash // keyed
 }
 
@@ -103,7 +106,7 @@ func (r Reader) snapshot(step *acs.Step, document acs.Value) (*Change, *Fault) {
 	c := &Change{Header: r.Mask(document.With("components", acs.Value{}).With("agbom_hash", acs.Value{}))}
 	seen := map[string]bool{}
 	for pointer, component := range Components(step) {
-		item := r.item(component)
+		item := r.item(pointer, component)
 		if seen[item.id()] {
 			return nil, repeated(pointer)
 		} else if len(c.Put) == MaxComponents {
@@ -152,13 +155,14 @@ func (r Reader) diff(p *Proposal, inv Inventory, diff acs.Value) *Fault {
 		if after.Get("id") != entry.Get("id") || after.Get("type") != entry.Get("type") {
 			fault = misfit(pointer, "changes an id or a type")
 		}
-		if fault = cmp.Or(fault, put(pointer, r.item(after))); fault != nil {
+		if fault = cmp.Or(fault, put(pointer, r.item(pointer+"/after", after))); fault != nil {
 			return fault
 		}
 		p.Stale = p.Stale || r.Digest(entry.Get("before").Bytes()) != inv.items[place].Digest
 	}
 	for i, component := range diff.Get("added").Elements() {
-		pointer, item := fmt.Sprint("/diff/added/", i), r.item(component)
+		pointer := fmt.Sprint("/diff/added/", i)
+		item := r.item(pointer, component)
 		// The same component again is an agent that missed our answer.
 		if place, ok := places[item.id()]; ok && inv.items[place].Digest != item.Digest {
 			return misfit(pointer, "has the id of another component")
@@ -172,11 +176,14 @@ func (r Reader) diff(p *Proposal, inv Inventory, diff acs.Value) *Fault {
 
 var startsAsURI = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:\S`)
 
-func (r Reader) item(component acs.Value) Item {
+func (r Reader) item(pointer string, component acs.Value) Item {
 	item := Item{Digest: r.Digest(component.Bytes())}
 	// A skill's body is for inspection, and is no part of an AgBOM.
 	if skill := component.Get("skill_fields"); !skill.IsZero() {
 		component = component.With("skill_fields", skill.With("definition", skill.Get("definition").With("body", acs.Value{})))
+	}
+	if model := component.Get("model_fields"); !model.Get("args").IsZero() {
+		component = component.With("model_fields", model.With("args", r.MaskAt(pointer+"/model_fields/args", model.Get("args"))))
 	}
 	masked := r.Mask(component)
 	if masked != component {

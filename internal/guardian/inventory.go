@@ -2,6 +2,8 @@ package guardian
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/guardian/guardian/internal/agbom"
 	"github.com/guardian/guardian/internal/store"
@@ -38,7 +40,7 @@ func (j *judgement) checkInventory(context.Context) (*objection, error) {
 		return nil, nil
 	}
 	// A state change cannot be erased, so it is masked whatever is retained.
-	proposal, fault := agbom.Reader{Mask: masked, Digest: j.g.keyed}.Read(before, j.step, j.Timestamp)
+	proposal, fault := agbom.Reader{Mask: masked, MaskAt: j.g.maskedAt, Digest: j.g.keyed}.Read(before, j.step, j.Timestamp)
 	if fault != nil {
 		j.find(fault.Code, "")
 		return &objection{fault.Code, fault.Reasoning}, nil
@@ -61,7 +63,22 @@ func masked(v acs.Value) acs.Value {
 	if !mayHoldSecret(v) {
 		return v
 	}
-	hidden, err := acs.Parse((&masker{detect: true}).rewrite(v))
+	return mustMask(masker{detect: true}, v)
+}
+
+// maskedAt returns v, which is at a pointer in a payload, under the operator's masks.
+func (g *Guardian) maskedAt(pointer string, v acs.Value) acs.Value {
+	m := masker{masks: g.config.Mask, path: strings.Split("payload"+pointer, "/")}
+	for i := range m.path {
+		if slices.ContainsFunc(m.masks, func(mask Mask) bool { return mask.covers(m.path[:i]) }) {
+			m.masks = []Mask{{path: m.path}}
+		}
+	}
+	return mustMask(m, v)
+}
+
+func mustMask(m masker, v acs.Value) acs.Value {
+	hidden, err := acs.Parse(m.rewrite(v))
 	if err != nil {
 		panic("a value could not be masked") // and the step is denied
 	}

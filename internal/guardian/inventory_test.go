@@ -193,6 +193,18 @@ func TestInventoryHoldsNoSecret(t *testing.T) {
 	equal(t, "peers", strings.Count(document, "urn:peer"), 1)
 }
 
+func TestOperatorsMasksReachAModelsSettings(t *testing.T) {
+	t.Parallel()
+	m := set(guardiantest.JSON(bomModel("m", "small")), `{"name": "Ada"}`, "model_fields", "args")
+	for _, text := range []string{"name", "/agbom", "/agbom/components/*/model_fields/args/name"} {
+		mask, _ := guardian.ParseMask(text)
+		g := guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll, func(c *guardian.Config) { c.Mask = []guardian.Mask{mask} })
+		s := g.Session().Open(inspected)
+		s.Step(acs.AgBOMSnapshot, bomSnapshot(m.String())).Want(acs.Allow)
+		equal(t, text, canonical(t, g, s).Get("components").String(), strings.Replace("["+m.String()+"]", "Ada", "[REDACTED]", 1))
+	}
+}
+
 func TestInventorySurvivesASnapshotOfTheSession(t *testing.T) {
 	t.Parallel()
 	at, policy := guardiantest.SQLite(t), rules(`

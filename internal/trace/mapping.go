@@ -115,7 +115,7 @@ func (r *report) describeStep(f facts) {
 	}
 	switch step.Hook {
 	case acs.ToolCallRequest, acs.ToolCallResult:
-		f.set("gen_ai.tool.name", cmp.Or(step.Tool.Name, r.receipt.Tool))
+		f.set("gen_ai.tool.name", cmp.Or(r.receipt.Tool, step.Tool.Name))
 	case acs.AgBOMSnapshot, acs.AgBOMChanged:
 		f.set("acs.agbom.format", agbom.Canonical)
 	}

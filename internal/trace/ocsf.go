@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -157,10 +158,13 @@ func (r *report) stepEvent(f facts) object {
 	return event
 }
 
+// joining are the facts of a step that its decision repeats.
+var joining = []string{"acs.request_id", "acs.session.id", "acs.agent.id", "acs.request_id_ref"}
+
 func (r *report) decisionEvent(step facts) object {
 	f, decision := r.decision(), r.Decision()
 	for name, value := range step {
-		if strings.HasPrefix(name, "guardian.") || name == "acs.request_id" || name == "acs.session.id" || name == "acs.agent.id" || name == "acs.request_id_ref" {
+		if strings.HasPrefix(name, "guardian.") || slices.Contains(joining, name) {
 			f[name] = value
 		}
 	}
@@ -175,6 +179,8 @@ func (r *report) decisionEvent(step facts) object {
 	event := r.event(a, r.Start.Add(r.Took), f)
 	r.addFailure(event)
 
+	// The three lists of the policies are one here.
+	maps.DeleteFunc(within(event, "unmapped", "acs"), func(name string, _ any) bool { return strings.HasPrefix(name, "policy_") })
 	var references, authorizations []object
 	ids, _ := f["acs.policy.ids"].([]string)
 	for i, id := range ids {

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/guardian/guardian/internal/agbom"
@@ -18,7 +19,7 @@ type report struct {
 	*guardian.Event
 	receipt auditchain.Receipt // empty if nothing was recorded
 
-	// step and result are set if a valid step was decided. Any other report is
+	// step and result are set if a step was decided. Any other report is
 	// of a rejection.
 	step   *acs.Step
 	result acs.Value
@@ -38,10 +39,15 @@ func newReport(e *guardian.Event) *report {
 		return r
 	}
 	step, err := e.Request.Step()
-	if err != nil && e.Receipt == nil {
-		return r
-	} else if err != nil {
-		step = &acs.Step{Hook: acs.MCP} // a malformed MCP message gets a decision
+	if err != nil {
+		// It is a malformed MCP message, or was denied unread, or has been masked
+		// out of shape.
+		hook := acs.HookOf(e.Request.Method)
+		if hook == "" {
+			return r
+		}
+		step = &acs.Step{Hook: cmp.Or(r.receipt.Hook, hook), Payload: e.Request.Payload, Wrapped: hook == acs.MCP}
+		step.Tool.Name = step.Payload.Get("tool", "name").Text()
 	}
 	r.step, r.result, r.named = step, e.Answer.Get("result"), true
 	return r
@@ -174,6 +180,9 @@ func (r *report) decision() facts {
 	f := facts{}
 	for _, name := range []string{"decision", "reasoning", "reason_codes", "cited_provenance_ids", "chain_hash"} {
 		f.set("acs."+name, r.result.Get(name))
+	}
+	if f["acs.reasoning"] != nil && r.Receipt != nil {
+		f.set("acs.reasoning", r.receipt.Reasoning) // less what the operator has masked
 	}
 	if references := r.result.Get("policy_references"); !references.IsZero() {
 		f.set("acs.policy.ids", pluck(references, "policy_id"))
