@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"net/url"
 
 	"github.com/guardian/guardian/internal/admin"
 )
@@ -28,5 +29,11 @@ func (s *Server) serveAdmin(ctx context.Context) error {
 	if s.adminListener == nil {
 		return nil
 	}
-	return s.serveHTTP(ctx, s.adminListener, admin.Routes(admin.Config{Metrics: s.metrics.Handler()}))
+	config := admin.Config{Guardian: s.Guardian, Store: s.Store, Metrics: s.metrics.Handler(), Log: s.log}
+	for _, address := range []string{s.settings.AdminURL, s.settings.URL(s.settings.AdminListen)} {
+		if u, err := url.Parse(address); err == nil && u.Host != "" {
+			config.Hosts = append(config.Hosts, u.Hostname())
+		}
+	}
+	return s.serveHTTP(ctx, s.adminListener, admin.Routes(config))
 }

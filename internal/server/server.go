@@ -23,6 +23,7 @@ import (
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/trace"
 	"github.com/guardian/guardian/internal/transport"
+	"github.com/guardian/guardian/internal/webhook"
 	"github.com/guardian/guardian/pkg/policy"
 )
 
@@ -37,7 +38,8 @@ type Server struct {
 	log      *slog.Logger
 	keys     *keyring.Ring
 	sealer   *audit.Sealer
-	listener net.Listener // nil on stdio
+	listener net.Listener    // nil on stdio
+	webhook  *webhook.Sender // nil if there is none
 	reloader *reloader
 
 	adminListener net.Listener // nil if it is off
@@ -80,6 +82,9 @@ func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (_ *
 		return nil, err
 	}
 	if s.Store, err = store.Create(ctx, config.Store()); err != nil {
+		return nil, err
+	}
+	if err := s.openWebhook(); err != nil {
 		return nil, err
 	}
 	if err := s.openKeys(ctx); err != nil {
@@ -135,7 +140,7 @@ func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
 	s.Guardian, err = guardian.New(ctx, guardian.Config{
 		Store: s.Store, Keys: s.keys, DigestKey: digestKey, Policy: set, Log: s.log,
 		Profiles: config.Profiles, Retain: config.Retain, Mask: config.Masks, Observe: config.Observe, Self: Self(config),
-		Observers: s.observers(), Trace: s.sinks.Emission(),
+		Observers: s.observers(), Trace: s.sinks.Emission(), Announce: config.WebhookURL != "",
 		SkewWindow: config.SkewWindow, MaxBytes: config.MaxRequestBytes, MaxInFlight: config.MaxInFlight, MaxDeferrals: config.MaxDeferrals,
 	})
 	if err != nil {
@@ -180,6 +185,7 @@ func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) err
 		return s.serveHTTP(ctx, s.listener, transport.Routes(s.Guardian))
 	})
 	group.Go(func() error { return s.serveAdmin(ctx) })
+	group.Go(func() error { return s.announceApprovals(ctx) })
 	group.Go(func() error {
 		s.reloader.run(ctx, s.Guardian)
 		return nil

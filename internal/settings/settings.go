@@ -28,6 +28,8 @@ type Settings struct {
 
 	Listen      string
 	AdminListen string
+	AdminURL    string
+	WebhookURL  string
 	TLSCert     string
 	TLSKey      string
 	Stdio       bool
@@ -71,6 +73,8 @@ func New() *Settings {
 
 	f.Var(checked(&s.Listen, "127.0.0.1:8787", parseAddress), "listen", "the `address` of the ACS endpoint")
 	f.Var(checked(&s.AdminListen, "127.0.0.1:8788", orOff(parseAddress)), "admin-listen", "the `address` of the admin listener, or off")
+	f.Var(checked(&s.AdminURL, "", parseURL), "admin-url", "the `URL` by which people reach the admin listener (default: its address)")
+	f.Var(checked(&s.WebhookURL, "", parseURL), "webhook-url", "announce each new approval to this `URL`")
 	f.StringVar(&s.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
 	f.StringVar(&s.TLSKey, "tls-key", "", "the PEM `file` of that certificate's key")
 	f.BoolVar(&s.Stdio, "stdio", false, "serve on standard input and output instead")

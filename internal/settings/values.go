@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -89,6 +90,13 @@ func parseAddress(text string) (string, error) {
 	_, port, err := net.SplitHostPort(text)
 	if _, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil {
 		return "", errors.New("it must be HOST:PORT, such as 127.0.0.1:8787")
+	}
+	return text, nil
+}
+
+func parseURL(text string) (string, error) {
+	if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return "", errors.New("it must be a URL that starts with http:// or https://")
 	}
 	return text, nil
 }

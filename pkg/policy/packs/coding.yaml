@@ -261,7 +261,7 @@ rules:
   - id: guardian-admin
     when: >-
       urls.exists(u, u.port != 0 && u.port == guardian.admin_port ||
-        (u.port == 0 || u.host in ["", "localhost", "127.0.0.1", "::1"]) && u.path.matches("/v1/(approvals|pins)")) ||
+        (u.port == 0 || u.host in ["", "localhost", "127.0.0.1", "::1"]) && u.path.matches("/v1/(approvals|reservations|pins)")) ||
       guardian.admin_port != 0 && texts.exists(t, t.contains(string(guardian.admin_port))) && (
         variables.hidden_code.exists(t, t.matches(r'\b' + string(guardian.admin_port) + r'\b')) ||
         variables.acting.exists(c, c.args.exists(a, a.matches(r'^\S*:' + string(guardian.admin_port) + r'\b') ||
@@ -282,9 +282,9 @@ rules:
           !c.args.join(" ").matches(r'^(version|--version|help|demo|audit verify|policy (check|test|eval|rate|print|show))\b|^([a-z]+ )*(-h|--help)$|^(doctor)?$') ||
         c.program != "guardian" && c.args.join("\n").matches(
           r'(?m)^(\S*/)?guardian(@\S+|/)?\s+(-\S*\s+(\S+\s+)?)*' +
-          r'((approvals|tokens|keys|pins|audit)\s+(add|import|list|revoke|approve|deny|prune)|install|uninstall|migrate|serve)\b|' +
+          r'((approvals|reservations|tokens|keys|pins|audit)\s+(add|import|list|revoke|rotate|approve|deny|confirm|release|prune)|install|uninstall|migrate|serve)\b|' +
           r'^(approvals|pins)\n(approve|deny)$|^tokens\nadd\n(.*\n)*--role') && !("--help" in c.flags && c.flags.size() == 1)) ||
-      variables.hidden_code.exists(t, t.matches(r'guardian\W{1,6}(approvals|tokens|keys|pins|uninstall)\b'))
+      variables.hidden_code.exists(t, t.matches(r'guardian\W{1,6}(approvals|reservations|tokens|keys|pins|uninstall)\b'))
     decision: deny
     code: self_protection
     reason: This would let the agent approve its own steps or reconfigure Guardian. Ask the operator to run it.

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/guardian/guardian/internal/admin"
+	"github.com/guardian/guardian/internal/settings"
+)
+
+// adminGroup is a group whose verbs go through the admin API.
+func adminGroup(config *settings.Settings, name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := group(name, short, commands...)
+	cmd.Long = short + ".\n\nThese go through the admin API, with the token in GUARDIAN_TOKEN."
+	config.Bind(cmd.PersistentFlags(), "admin-url")
+	return cmd
+}
+
+// withAdmin runs a verb with a client of the admin API.
+func withAdmin(config *settings.Settings, run func(ctx context.Context, c *admin.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		c := &admin.Client{URL: config.AdminURL, Token: strings.TrimSpace(os.Getenv("GUARDIAN_TOKEN")), Transport: http.DefaultTransport}
+		if c.Token == "" {
+			return usagef("set GUARDIAN_TOKEN to a token from `guardian tokens add NAME --role approver`")
+		}
+		if c.URL == "" {
+			c.URL = config.URL(cmp.Or(config.AdminListen, settings.New().AdminListen))
+			if config.TLSCert != "" {
+				if c.Transport, err = trusting(config.TLSCert); err != nil {
+					return badInput(err)
+				}
+			}
+		}
+		err = run(cmd.Context(), c, args)
+		if _, ok := errors.AsType[*net.OpError](err); ok {
+			return fmt.Errorf("%w\nstart the Guardian with `guardian serve`, or set GUARDIAN_ADMIN_URL to its admin listener", err)
+		}
+		return err
+	}
+}
+
+// printList prints items as JSON, or as a table with a row for each.
+func printList[T any](items []T, asJSON bool, heading string, row func(T) []string) error {
+	if asJSON {
+		return printJSON(items)
+	}
+	rows := make([][]string, len(items))
+	for i, item := range items {
+		rows[i] = row(item)
+	}
+	return printTable(heading, rows)
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/token"
+	"github.com/guardian/guardian/internal/yamlfile"
+)
+
+func tokensCommand(config *settings.Settings) *cobra.Command {
+	return group("tokens", "Manage the credentials of the console and the admin API",
+		tokensAddCommand(config), tokensListCommand(config), tokensRevokeCommand(config))
+}
+
+func tokensAddCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "add NAME --role ROLE", Short: "Make a token and print it; it cannot be shown again", Args: cobra.ExactArgs(1)}
+	role := cmd.Flags().String("role", "", "what it may do, as a `role`: auditor, approver or sink")
+	expires := cmd.Flags().String("expires", "90d", "the `time` that it lasts, such as 12h or 30d")
+	_ = cmd.MarkFlagRequired("role")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		life, err := yamlfile.ParseDuration(*expires)
+		if err != nil {
+			return usagef("--expires must be a time such as 12h or 30d")
+		}
+		s, err := store.Create(cmd.Context(), config.Store())
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		text, err := token.Issue(cmd.Context(), s, args[0], token.Role(strings.ToLower(*role)), life)
+		if err != nil {
+			return badInput(err)
+		}
+		if err := noteAction(cmd.Context(), s, "tokens add", args[0], "a token with the role "+strings.ToLower(*role)); err != nil {
+			return err
+		}
+		say("%s", text)
+		return nil
+	}
+	return cmd
+}
+
+func tokensListCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the tokens", Args: cobra.NoArgs}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, _ []string) error {
+		tokens, err := s.Tokens(ctx)
+		if err != nil {
+			return err
+		}
+		return printList(tokens, *asJSON, "NAME ROLE STATUS EXPIRES", func(t store.Token) []string {
+			return []string{t.Name, t.Role, token.Status(t), t.ExpiresAt.Format(time.RFC3339)}
+		})
+	})
+	return cmd
+}
+
+func tokensRevokeCommand(config *settings.Settings) *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "End a token at once",
+		Args:  cobra.ExactArgs(1),
+		RunE: withStore(config, func(ctx context.Context, s *store.Store, args []string) error {
+			if err := token.Revoke(ctx, s, args[0]); err != nil {
+				return err
+			}
+			say("revoked %s", args[0])
+			return noteAction(ctx, s, "tokens revoke", args[0], "")
+		}),
+	}
+}

@@ -1,0 +1,175 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/token"
+)
+
+const (
+	defaultPage = 100
+	maxPage     = 1000
+	maxBody     = 128 << 10
+	timeout     = 10 * time.Second
+)
+
+// An api is the JSON routes under /v1/.
+type api struct {
+	Config
+	mux *http.ServeMux
+}
+
+// A call is a request from someone whose token is valid.
+type call struct {
+	*http.Request
+	token.Holder
+}
+
+type holderKey struct{}
+
+func newAPI(config Config) *api {
+	a := &api{config, http.NewServeMux()}
+	a.route("GET /v1/approvals", token.Auditor, a.approvals)
+	a.route("GET /v1/approvals/{id}", token.Auditor, a.approval)
+	a.route("POST /v1/approvals/{id}/approve", token.Approver, a.answer(true))
+	a.route("POST /v1/approvals/{id}/deny", token.Approver, a.answer(false))
+	a.route("GET /v1/budgets", token.Auditor, a.budgets)
+	a.route("GET /v1/reservations", token.Auditor, a.reservations)
+	a.route("POST /v1/reservations/{id}/reconcile", token.Approver, a.reconcile)
+	return a
+}
+
+// ServeHTTP checks the token first, so that nobody else learns which routes exist.
+func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), timeout)
+	defer cancel()
+	scheme, text, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		fail(w, problem{http.StatusUnauthorized, "send a token from `guardian tokens add` as Authorization: Bearer TOKEN"})
+		return
+	}
+	holder, err := token.Check(ctx, a.Store, strings.TrimSpace(text))
+	if err != nil {
+		fail(w, a.explain(err))
+		return
+	}
+	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+	a.mux.ServeHTTP(w, r.WithContext(context.WithValue(ctx, holderKey{}, holder)))
+}
+
+// route serves as JSON what serve returns, to those who have the role.
+func (a *api) route(pattern string, role token.Role, serve func(call) (any, error)) {
+	a.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		holder, _ := r.Context().Value(holderKey{}).(token.Holder)
+		if !holder.Role.Includes(role) {
+			fail(w, problem{http.StatusForbidden, fmt.Sprintf("this needs the role %s, and the token has the role %s", role, holder.Role)})
+			return
+		}
+		body, err := serve(call{r, holder})
+		if err != nil {
+			fail(w, a.explain(err))
+			return
+		}
+		write(w, http.StatusOK, body)
+	})
+}
+
+// A problem is an error that the caller may see.
+type problem struct {
+	status  int
+	message string
+}
+
+func (p problem) Error() string { return p.message }
+
+func badRequest(format string, args ...any) error {
+	return problem{http.StatusBadRequest, fmt.Sprintf(format, args...)}
+}
+
+func (a *api) explain(err error) problem {
+	if p, ok := errors.AsType[problem](err); ok {
+		return p
+	}
+	for known, status := range map[error]int{
+		token.ErrInvalid:     http.StatusUnauthorized,
+		guardian.ErrNotFound: http.StatusNotFound,
+		guardian.ErrSettled:  http.StatusConflict,
+		guardian.ErrInvalid:  http.StatusBadRequest,
+	} {
+		if errors.Is(err, known) {
+			return problem{status, err.Error()}
+		}
+	}
+	a.Log.Error("an admin request failed", "cause", err)
+	return problem{http.StatusServiceUnavailable, "the store cannot be reached; try again, and see Guardian's log"}
+}
+
+func fail(w http.ResponseWriter, p problem) {
+	if p.status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	write(w, p.status, map[string]string{"error": p.message})
+}
+
+func write(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.MarshalWrite(w, body, jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true)) // the client may have gone
+}
+
+// read decodes the body into v. An empty body leaves v as it is.
+func (c call) read(v any) error {
+	data, err := io.ReadAll(c.Body)
+	if err != nil {
+		return problem{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body must arrive whole, and have at most %d KiB", maxBody>>10)}
+	}
+	if len(data) > 0 {
+		if err := json.Unmarshal(data, v, json.RejectUnknownMembers(true)); err != nil {
+			return badRequest("the body does not fit this route: %v", err)
+		}
+	}
+	return nil
+}
+
+// A List is one page of items.
+type List[T any] struct {
+	Items []T    `json:"items"`
+	Next  string `json:"next,omitempty"` // send it as ?after= for the page that follows
+}
+
+// list serves the page that c asks for.
+func list[T any](c call, fetch func(store.Page) ([]T, error), cursor func(T) string) (*List[T], error) {
+	limit := defaultPage
+	if text := c.URL.Query().Get("limit"); text != "" {
+		if limit, _ = strconv.Atoi(text); limit < 1 || limit > maxPage {
+			return nil, badRequest("limit must be a number from 1 to %d", maxPage)
+		}
+	}
+	items, err := fetch(store.Page{After: c.URL.Query().Get("after"), Limit: limit + 1})
+	if len(items) <= limit {
+		return &List[T]{Items: items}, err
+	}
+	return &List[T]{items[:limit], cursor(items[limit-1])}, err
+}
+
+// stateIn reads the state parameter, which may be absent.
+func stateIn[T ~string](c call, states []T) (T, error) {
+	state := T(c.URL.Query().Get("state"))
+	if state != "" && !slices.Contains(states, state) {
+		return "", badRequest("state must be one of %v", states)
+	}
+	return state, nil
+}

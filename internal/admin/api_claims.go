@@ -1,0 +1,70 @@
+package admin
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/store"
+)
+
+func (a *api) approvals(c call) (any, error) {
+	state, err := stateIn(c, store.ApprovalStates)
+	if err != nil {
+		return nil, err
+	}
+	return list(c, func(page store.Page) ([]store.Approval, error) {
+		return a.Store.Approvals(c.Context(), state, c.URL.Query().Get("session_id"), page, time.Now())
+	}, func(a store.Approval) string { return a.ID })
+}
+
+func (a *api) approval(c call) (any, error) {
+	found, err := a.Store.Approval(c.Context(), c.PathValue("id"), time.Now())
+	if found == nil && err == nil {
+		return nil, problem{http.StatusNotFound, "there is no such approval; see `guardian approvals list`"}
+	}
+	return found, err
+}
+
+func (a *api) answer(approve bool) func(call) (any, error) {
+	return func(c call) (any, error) {
+		var answer guardian.Answer
+		if err := c.read(&answer); err != nil {
+			return nil, err
+		}
+		answer.Approve = approve
+		return a.Guardian.Answer(c.Context(), c.PathValue("id"), c.Name, answer)
+	}
+}
+
+func (a *api) budgets(c call) (any, error) {
+	return list(c, func(page store.Page) ([]store.Budget, error) { return a.Store.Budgets(c.Context(), page, time.Now()) },
+		func(b store.Budget) string { return b.Name })
+}
+
+func (a *api) reservations(c call) (any, error) {
+	state, err := stateIn(c, store.ReservationStates)
+	if err != nil {
+		return nil, err
+	}
+	return list(c, func(page store.Page) ([]store.Reservation, error) {
+		return a.Store.Reservations(c.Context(), state, page, time.Now())
+	}, func(r store.Reservation) string { return r.Name })
+}
+
+// A Reconciliation is an operator's word on a call whose outcome is not known.
+type Reconciliation struct {
+	Happened *bool  `json:"happened"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+func (a *api) reconcile(c call) (any, error) {
+	var word Reconciliation
+	if err := c.read(&word); err != nil {
+		return nil, err
+	}
+	if word.Happened == nil {
+		return nil, badRequest(`say whether the call acted, as {"happened": true} or {"happened": false}`)
+	}
+	return a.Guardian.Reconcile(c.Context(), c.PathValue("id"), c.Name, *word.Happened, word.Reason)
+}

@@ -1,0 +1,213 @@
+//go:build unix
+
+package guardian_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/store/storetest"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+var refundPolicy = rules(`
+  - {id: large, tools: [refund], when: args.cents > 500, decision: ask, timeout: 1m}
+  - {id: tag, tools: [refund], when: has(args.note), decision: modify, set: {note: '"checked"'}}
+`)
+
+const refund = `{"order": "o7", "cents": 900}`
+
+// A clock runs ahead of the real one by as much as it has been moved.
+type clock struct{ ahead atomic.Int64 }
+
+func (c *clock) move(d time.Duration) { c.ahead.Add(int64(d)) }
+
+func (c *clock) drives(config *guardian.Config) {
+	config.SkewWindow = 1000 * time.Hour
+	config.Now = func() time.Time { return time.Now().Add(time.Duration(c.ahead.Load())) }
+}
+
+func approvalOf(a *guardiantest.Answer) string { return a.PolicyData.Get("approval", "id").Text() }
+
+func grant(t *testing.T, g *guardiantest.Guardian, ask *guardiantest.Answer) {
+	t.Helper()
+	if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", guardian.Answer{Approve: true}); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func stateOf(t *testing.T, g *guardiantest.Guardian, ask *guardiantest.Answer) store.ApprovalState {
+	t.Helper()
+	a, err := g.Store.Approval(t.Context(), approvalOf(ask), time.Now())
+	if a == nil {
+		t.Fatal("no approval:", err)
+	}
+	return a.State
+}
+
+func resultOf(s *guardiantest.Session, tool string, call *guardiantest.Answer, status string) *guardiantest.Answer {
+	return s.Step(acs.ToolCallResult, fmt.Sprintf(`{"tool": {"name": %q}, "request_id_ref": %q, "exit_status": %q, "outputs": []}`, tool, call.RequestID, status))
+}
+
+func TestAnApprovedCallGoesAheadOnceOnAnyReplica(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		g := guardiantest.Start(t, at, refundPolicy)
+		s := g.Open()
+		ask := s.Call("refund", refund).Want(acs.Ask, "large")
+		equal(t, "the approval of a repeat", approvalOf(s.Call("refund", `{"cents": 900.0, "order": "o7"}`).Want(acs.Ask)), approvalOf(ask))
+
+		replica := guardiantest.Start(t, at, refundPolicy)
+		grant(t, replica, ask)
+		if _, err := g.Answer(t.Context(), approvalOf(ask), "bob", guardian.Answer{}); !errors.Is(err, guardian.ErrSettled) {
+			t.Errorf("a second answer: %v", err)
+		}
+		answer, _ := auditchain.ParseReceipt(g.Records(s)[3].Receipt)
+		if answer.Kind != auditchain.KindApproval || answer.Approver != "ann" || answer.CallID != ask.RequestID {
+			t.Errorf("the answer's record is %+v", answer)
+		}
+
+		g.Open().Call("refund", refund).Want(acs.Ask)
+		s.Call("refund", `{"order": "o7", "cents": 90000}`).Want(acs.Ask)
+		s.Metadata = map[string]any{"cwd": "/elsewhere"}
+		s.Call("refund", refund).Want(acs.Ask)
+		s.Metadata = nil
+
+		equal(t, "the approver", g.Receipt(s.Call("refund", refund).Want(acs.Allow)).Approver, "ann")
+		if again := s.Via(replica.Raw).Call("refund", refund).Want(acs.Ask); approvalOf(again) == approvalOf(ask) {
+			t.Error("a used approval was opened again")
+		}
+		got := storetest.Column(t, storetest.SQL(t, at), `SELECT state || ' ' || approver || ' ' || tool FROM approvals WHERE approver IS NOT NULL`)
+		equal(t, "the view", strings.Join(got, ","), "used ann refund")
+		g.Verify()
+	})
+}
+
+func TestAnApprovalReleasesOnlyTheAsk(t *testing.T) {
+	g := start(t, refundPolicy)
+	s := g.Open()
+	const noted = `{"cents": 900, "note": "x"}`
+	grant(t, g, s.Call("refund", noted).Want(acs.Ask))
+	equal(t, "the override", s.Call("refund", noted).Want(acs.Modify).Modifications.Overrides["note"].Text(), "checked")
+
+	grant(t, g, s.Call("refund", refund))
+	for _, tc := range []struct {
+		more string
+		want acs.Decision
+	}{{"  - {id: new, decision: deny}", acs.Deny}, {"  - {id: new, decision: ask, code: large}", acs.Ask}} {
+		if err := g.SetPolicy(t.Context(), guardiantest.Policy(t, refundPolicy+tc.more)); err != nil {
+			t.Fatal(err)
+		}
+		s.Call("refund", refund).Want(tc.want)
+	}
+}
+
+func TestRefusalAndExpiryDeny(t *testing.T) {
+	var c clock
+	g := start(t, refundPolicy, c.drives)
+	s := g.Open()
+	if _, err := g.Answer(t.Context(), approvalOf(s.Call("refund", refund)), "ann", guardian.Answer{Reason: "Not this order."}); err != nil {
+		t.Fatal(err)
+	}
+	const unanswered, unused = `{"cents": 901}`, `{"cents": 902}`
+	late := s.Call("refund", unanswered)
+	grant(t, g, s.Call("refund", unused))
+	c.move(61 * time.Second)
+
+	if _, err := g.Answer(t.Context(), approvalOf(late), "ann", guardian.Answer{Approve: true}); !errors.Is(err, guardian.ErrSettled) {
+		t.Errorf("a late answer: %v", err)
+	}
+	for _, call := range []string{unanswered, unused} {
+		s.Call("refund", call).Want(acs.Deny, "approval_expired")
+		s.Call("refund", call).Want(acs.Ask)
+		if refused := s.Call("refund", refund).Want(acs.Deny, "approval_denied"); !strings.Contains(refused.Reasoning, "Not this order.") {
+			t.Error(refused.Reasoning)
+		}
+	}
+}
+
+func TestClientsThatAskElsewhere(t *testing.T) {
+	g := start(t, refundPolicy+"idempotency: [{id: once, tools: [refund], key: args.order}]")
+	on := func(platform string) *guardiantest.Session {
+		s := g.Open()
+		s.Metadata = map[string]any{"platform": platform}
+		return s
+	}
+
+	local := on("claude-code")
+	ask := local.Call("refund", refund).Want(acs.Ask)
+	g.Open().Call("refund", `{"order": "o7", "cents": 1}`).Want(acs.Deny, "idempotency_conflict")
+	if findings := findingsOf(g, resultOf(local, "refund", ask, "success")); findings != nil || stateOf(t, g, ask) != store.ApprovedLocally {
+		t.Errorf("%v, %s", findings, stateOf(t, g, ask))
+	}
+	const second = `{"order": "o8", "cents": 900}`
+	grant(t, g, local.Call("refund", second))
+	local.Call("refund", second).Want(acs.Allow) // its own reservation is not in its way
+
+	unable := on("codex")
+	const third = `{"order": "o9", "cents": 900}`
+	grant(t, g, unable.Call("refund", third).Want(acs.Deny, "approver_unavailable"))
+	unable.Call("refund", third).Want(acs.Allow)
+
+	central := g.Open()
+	ask = central.Call("refund", `{"order": "o10", "cents": 900}`)
+	if findings := findingsOf(g, resultOf(central, "refund", ask, "success")); !slices.Contains(findings, "ran_without_approval") {
+		t.Error(findings)
+	}
+}
+
+func TestOnlyAKeyThatMayVouchApproves(t *testing.T) {
+	g := start(t, refundPolicy)
+	for _, vouch := range []bool{false, true} {
+		s := g.Session()
+		s.Key = g.AddKey(keyring.Key{ID: fmt.Sprint(vouch), Vouch: vouch})
+		ask := s.Open().Call("refund", refund)
+		resend := func(arguments, askID string) acs.Decision {
+			answer := fmt.Sprintf(`{"ask_request_id": %q, "answer": "approve", "approver": {"type": "human", "id": "ops"}}`, askID)
+			return s.Send(s.Sign(set(s.CallEnvelope("refund", arguments), answer, "params", "payload", "x_acs_lab_ask_answer"))).Decision
+		}
+		equal(t, "other arguments", resend(`{"cents": 90000}`, ask.RequestID), acs.Ask)
+		equal(t, "another ask", resend(refund, "other"), acs.Ask)
+		equal(t, "allowed", resend(refund, ask.RequestID) == acs.Allow, vouch)
+		equal(t, "a second time", resend(refund, ask.RequestID), acs.Ask)
+	}
+}
+
+func TestAGrantCanExtendTheIntent(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		g := guardiantest.Start(t, at, refundPolicy)
+		wider := guardian.Answer{Approve: true, Extension: &guardian.Extension{Scope: "session", Capabilities: []policy.Capability{{Tool: "mail.*"}}}}
+		s := g.Open()
+		s.Step(acs.SessionStart, `{"intent": `+intent("moderate", "")+`}`).Want(acs.Allow)
+		ask := s.Call("mail.send", `{}`).Want(acs.Ask, "ibac_intent_mismatch")
+		if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", wider); err != nil {
+			t.Fatal(err)
+		}
+		entry := guardiantest.JSON(string(g.Records(s)[3].Entry))
+		equal(t, "the entry", entry.Get("step_type").Text()+entry.Get("step_id").Text()+entry.Get("approver", "id").Text(), "intent_extension"+ask.RequestID+"ann")
+
+		s.Metadata = map[string]any{"session_state": map[string]any{"chain_hash": ask.ChainHash}}
+		s.Call("mail.draft", `{}`).Want(acs.Allow)
+		s.Call("mail.draft", `{}`).Want(acs.Deny, "chain_mismatch")
+
+		strict := g.Open()
+		strict.Step(acs.SessionStart, `{"intent": `+intent("strict", `{"tool": "refund"}`)+`}`)
+		if _, err := g.Answer(t.Context(), approvalOf(strict.Call("refund", refund)), "ann", wider); !errors.Is(err, guardian.ErrInvalid) {
+			t.Errorf("under strict: %v", err)
+		}
+		g.Verify()
+		if at.URL != "" {
+			equal(t, "faults in SQL", len(storetest.Column(t, storetest.SQL(t, at), `SELECT 1 FROM verify_chain()`)), 0)
+		}
+	})
+}

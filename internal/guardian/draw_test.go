@@ -1,0 +1,140 @@
+//go:build unix
+
+package guardian_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/pgtest"
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/store/storetest"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+var spendingPolicy = rules(`
+  - {id: never, when: has(args.bad), decision: deny}
+  - {id: check, when: has(args.odd), decision: ask}
+  - {id: cap, when: has(args.cap), decision: modify, set: {amount: args.cap}}
+limits:
+  - {id: spend, tools: [pay], per: agent.id, amount: args.amount, max: 0.3, window: 1d}
+  - {id: texts, tools: [sms, pay], per: session.id, max: 3}
+idempotency:
+  - {id: once, tools: [order, pay], when: has(args.order), key: args.order}
+`)
+
+func TestLimitsAreExactAndSlide(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		var c clock
+		g := guardiantest.Start(t, at, spendingPolicy, c.drives)
+		pay := func(arguments string) *guardiantest.Answer { return g.Open().Call("pay", arguments) }
+		for _, amount := range []string{`-0.1`, `"-1"`, `"lots"`, `"1e-9"`, `null`, `true`, `[0]`} {
+			pay(`{"amount": `+amount+`}`).Want(acs.Deny, "rule_error")
+		}
+		pay(`{}`).Want(acs.Deny, "rule_error")
+		pay(`{"amount": 1e300}`).Want(acs.Deny, "spend", "limit_exceeded")
+		pay(`{"amount": 0.3, "bad": 1}`).Want(acs.Deny, "never")
+		pay(`{"amount": 0.3, "odd": 1}`).Want(acs.Ask)
+
+		pay(`{"amount": 0.1}`).Want(acs.Allow) // in doubles, 0.1 + 0.2 is over 0.3
+		c.move(12 * time.Hour)
+		equal(t, "the charge", g.Receipt(pay(`{"amount": 5, "cap": "0.20"}`).Want(acs.Modify)).Charges[0].Amount, "0.2")
+		pay(`{"amount": 1e-30}`).Want(acs.Deny, "spend")
+		pay(`{"amount": 0.1, "odd": 1}`).Want(acs.Deny, "spend")
+		other := g.Session()
+		other.AgentID = "other"
+		other.Open().Call("pay", `{"amount": 0.3}`).Want(acs.Allow)
+
+		c.move(12 * time.Hour)
+		pay(`{"amount": 0.11}`).Want(acs.Deny, "spend")
+		pay(`{"amount": 0.1}`).Want(acs.Allow)
+		pay(`{"amount": 0.1}`).Want(acs.Deny, "spend")
+		g.Verify()
+	})
+}
+
+func TestACallTakesAllItsLimitsOrNone(t *testing.T) {
+	g := start(t, spendingPolicy)
+	parent := g.Open()
+	parent.Call("pay", `{"amount": 1, "order": 1}`).Want(acs.Deny, "spend")
+	child, _ := spawn(g, parent, `{}`)
+	grandchild, _ := spawn(g, child, `{}`)
+	for _, s := range []*guardiantest.Session{parent, child, grandchild} {
+		s.Call("sms", `{}`).Want(acs.Allow)
+	}
+	child.Call("pay", `{"amount": 0.3, "order": 1}`).Want(acs.Deny, "texts")
+	g.Open().Call("pay", `{"amount": 0.3, "order": 1}`).Want(acs.Allow)
+}
+
+func TestObservingMakesNoClaims(t *testing.T) {
+	t.Parallel()
+	at := guardiantest.SQLite(t)
+	observer := guardiantest.Start(t, at, spendingPolicy, func(c *guardian.Config) { c.Observe = true })
+	for range 2 {
+		equal(t, "an approval", approvalOf(observer.Open().Call("pay", `{"amount": 0.3, "order": 1, "odd": 1}`).Want(acs.Allow)), "")
+	}
+	guardiantest.Start(t, at, spendingPolicy).Open().Call("pay", `{"amount": 0.3, "order": 1}`).Want(acs.Allow)
+}
+
+func TestAKeyAllowsOneCall(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		var c clock
+		g := guardiantest.Start(t, at, spendingPolicy, c.drives)
+		s := g.Open()
+		for status, want := range map[string]string{"success": "confirmed", "failure": "uncertain", "timeout": "uncertain", "": "uncertain", "blocked": ""} {
+			call := `{"order": "for ` + status + `"}`
+			first := s.Call("order", call).Want(acs.Allow)
+			second := g.Open().Call("order", call).Want(acs.Deny, "once", "idempotency_duplicate")
+			if !strings.Contains(second.Reasoning, first.RequestID) || second.PolicyData.Get("idempotency", "state").Text() != "reserved" {
+				t.Errorf("%s %s", second.Reasoning, second.PolicyData)
+			}
+			if c.move(time.Hour); status != "" {
+				resultOf(s, "order", first, status)
+				resultOf(s, "order", first, "blocked") // only the first result counts
+			}
+			equal(t, "after "+status, s.Call("order", call).PolicyData.Get("idempotency", "state").Text(), want)
+		}
+		s.Call("order", `{"order": 7}`).Want(acs.Allow)
+		s.Call("order", `{"order": "7"}`).Want(acs.Deny, "idempotency_conflict")
+		s.Call("order", `{"order": null}`).Want(acs.Deny, "rule_error")
+	})
+}
+
+func TestAnUncertainCallStaysChargedUntilReconciled(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		g := guardiantest.Start(t, at, spendingPolicy)
+		const call = `{"amount": 0.3, "order": "o1"}`
+		for _, happened := range []bool{false, true} {
+			s := g.Open()
+			first := s.Call("pay", call).Want(acs.Allow)
+			resultOf(s, "pay", first, "timeout")
+			s.Call("pay", `{"amount": 0.1}`).Want(acs.Deny, "spend")
+			id := g.Receipt(first).IdempotencyKeys[0]
+			if _, err := g.Reconcile(t.Context(), id, "ann", happened, "asked the bank"); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := g.Reconcile(t.Context(), id, "ann", false, ""); !errors.Is(err, guardian.ErrSettled) {
+				t.Errorf("a second time: %v", err)
+			}
+		}
+		g.Open().Call("pay", call).Want(acs.Deny, "idempotency_duplicate")
+		g.Open().Call("pay", `{"amount": 0.1}`).Want(acs.Deny, "spend")
+		g.Verify()
+	})
+}
+
+func TestAnUnreadableBudgetIsNotAnEmptyOne(t *testing.T) {
+	t.Parallel()
+	at := store.Location{Dir: t.TempDir(), URL: pgtest.URL(t)}
+	s := guardiantest.Start(t, at, spendingPolicy).Open()
+	pgtest.Exec(t, at.URL, `ALTER TABLE guardian.charges RENAME TO away`)
+	for range 6 { // more than there are transactions, were one left open each time
+		s.Call("sms", `{}`).Want(acs.Deny, "not_recorded")
+	}
+	pgtest.Exec(t, at.URL, `ALTER TABLE guardian.away RENAME TO charges`)
+	s.Call("sms", `{}`).Want(acs.Allow)
+}

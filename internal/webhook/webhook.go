@@ -1,0 +1,156 @@
+// Package webhook announces new approvals to a URL, in a form that Slack's
+// incoming webhooks accept, signed as Standard Webhooks describes.
+//
+// Its queue is in the store, so an announcement survives a restart and any
+// replica may send it. It arrives at least once.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/guardian/guardian/internal/inert"
+	"github.com/guardian/guardian/internal/store"
+)
+
+const (
+	// Interval is how often [Sender.Deliver] should be called.
+	Interval = 500 * time.Millisecond
+	timeout  = 4 * time.Second
+)
+
+// A Sender delivers announcements.
+type Sender struct {
+	Store   *store.Store
+	URL     string // a secret: it is never logged
+	Secret  []byte
+	Console string // the address of the console, for a link; "" for none
+	Now     func() time.Time
+}
+
+// ParseSecret reads a secret as receivers' libraries do: "whsec_" and base64.
+func ParseSecret(text string) ([]byte, error) {
+	encoded, ok := strings.CutPrefix(strings.TrimSpace(text), "whsec_")
+	secret, err := base64.StdEncoding.DecodeString(encoded)
+	if !ok || err != nil || len(secret) < 24 {
+		return nil, errors.New("a webhook's secret must be whsec_ and 24 or more bytes in base64; make one with `echo whsec_$(openssl rand -base64 32)`")
+	}
+	return secret, nil
+}
+
+// delay doubles from just over the timeout up to five minutes.
+func delay(attempts int) time.Duration {
+	return min((timeout+time.Second)<<min(attempts, 10), 5*time.Minute)
+}
+
+// Deliver sends what is due, and stops at the first failure. An approval is
+// tried again for as long as it is pending.
+func (s *Sender) Deliver(ctx context.Context) error {
+	for {
+		a, err := s.Store.NextAnnouncement(ctx, s.Now(), delay)
+		if a == nil || err != nil {
+			return err
+		}
+		if a.State == store.Pending {
+			if err := s.post(ctx, a); err != nil {
+				return err
+			}
+		}
+		if err := s.Store.Announced(ctx, a.ID); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Sender) post(ctx context.Context, a *store.Approval) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	body, err := json.Marshal(s.message(a))
+	if err != nil {
+		return err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL, bytes.NewReader(body))
+	if err != nil {
+		return errors.New("webhook-url is not a URL")
+	}
+	timestamp := strconv.FormatInt(s.Now().Unix(), 10)
+	mac := hmac.New(sha256.New, s.Secret)
+	fmt.Fprintf(mac, "%s.%s.%s", a.ID, timestamp, body)
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Webhook-Id", a.ID)
+	req.Header.Set("Webhook-Timestamp", timestamp)
+	req.Header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+
+	// The transport follows no redirect, and leaves the URL out of its errors.
+	resp, err := http.DefaultTransport.RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return fmt.Errorf("the receiver answered HTTP %d", resp.StatusCode)
+	}
+	return nil
+}
+
+type message struct {
+	Type string `json:"type"`
+	// Text holds nothing of the agent's: Slack would make links and mentions of it.
+	Text     string  `json:"text"`
+	Blocks   []block `json:"blocks"`
+	Approval summary `json:"approval"`
+}
+
+type block struct {
+	Type string `json:"type"`
+	Text text   `json:"text"`
+}
+
+type text struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+// A summary has no arguments. An approver reads those in the console.
+type summary struct {
+	ID        string    `json:"id"`
+	SessionID string    `json:"session_id"`
+	AgentID   string    `json:"agent_id"`
+	Tool      string    `json:"tool"`
+	Target    string    `json:"target,omitempty"`
+	Reasoning string    `json:"reasoning"`
+	ExpiresAt time.Time `json:"expires_at"`
+	URL       string    `json:"url,omitempty"`
+}
+
+var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+func (s *Sender) message(a *store.Approval) message {
+	r := a.Receipt
+	m := message{
+		Type:     "approval.requested",
+		Text:     "An agent is waiting for approval " + a.ID + ".",
+		Approval: summary{a.ID, a.SessionID, r.AgentID, r.Tool, r.Target, r.Reasoning, a.ExpiresAt, ""},
+	}
+	if s.Console != "" {
+		m.Approval.URL = strings.TrimSuffix(s.Console, "/") + "/approvals/" + url.PathEscape(a.ID)
+		m.Text += " <" + slackEscaper.Replace(m.Approval.URL) + "|Review it>"
+	}
+	// A block holds 3,000 characters, and an escape takes up to five.
+	details := fmt.Sprintf("Agent: %.80s\nTool: %.80s\nTarget: %.140s\nWhy: %.280s",
+		inert.Line(r.AgentID), inert.Line(r.Tool), inert.Line(r.Target), inert.Line(r.Reasoning))
+	m.Blocks = []block{{"section", text{"mrkdwn", m.Text}}, {"section", text{"plain_text", slackEscaper.Replace(details)}}}
+	return m
+}
