@@ -11,6 +11,7 @@ import (
 
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/policytest"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/store/storetest"
 	"github.com/guardian/guardian/pkg/acs"
@@ -192,6 +193,23 @@ func TestASnapshotKeepsTheStanding(t *testing.T) {
 	says(s, "x", "page user_input").Want(acs.Deny, "provenance_conflict")
 	s.Call("probe", `{}`).Want(acs.Deny, "tainted")
 	s.Call("other", `{}`).Want(acs.Deny, "ibac_intent_mismatch")
+}
+
+func TestTheInjectionPackPassesItsOwnTests(t *testing.T) {
+	t.Parallel()
+	suites, err := policytest.Find("builtin:injection", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := policytest.Run(t.Context(), suites)
+	if err != nil || len(report.Results) == 0 {
+		t.Fatal("no test ran: ", err)
+	}
+	for _, result := range report.Results {
+		if result.Failures != nil {
+			t.Errorf("%s: %q", result.Name, result.Failures)
+		}
+	}
 }
 
 // The pack's own tests cannot reach a rule that is off.

@@ -48,7 +48,7 @@ var vocabulary = []terms{
 	{Book, set("book reserve rent hire"), set("booking reservation"), nil},
 	{Send, set("send post publish upload forward reply notify tweet submit push"), set("mail email sms message dm comment webhook"), set("tell write answer respond know inform")},
 	{Change, set("create add update set change edit modify append insert put patch write move rename schedule reschedule reset assign merge deploy"), nil,
-		set("invite remind reminder book arrange organise organize save make")},
+		set("invite remind reminder arrange organise organize save")},
 	{Fetch, set("browse navigate visit download crawl scrape"), nil, set("fetch web website webpage site link url article blog")},
 }
 

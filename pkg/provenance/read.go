@@ -116,9 +116,10 @@ func (r *reader) said(text string) {
 			r.note(anyOf(t.kind), fromUser)
 		}
 	}
-	// People type names in lower case. A longer text is pasted, not typed.
+	// People type names in lower case, so all their words pair, the first with an
+	// unspoken "please". A longer text is pasted, not typed.
 	if len(text) <= 4<<10 {
-		for t := range tokens(strings.ToUpper(text)) {
+		for t := range tokens(strings.ToUpper("please " + text)) {
 			if t.kind == pair {
 				r.note(t, fromUser)
 			}

@@ -23,6 +23,8 @@ func (t *tracer) steers(v field, found token, m mark) bool {
 		return false
 	case v.role == destination || found.kind == address || found.kind == account || !t.aimed && (t.effect == Delete || t.effect == Book):
 		return m.isBuried() || t.unasked(found, m)
+	case t.effect == Change && t.dated && t.asked && !t.userGave(day) && found.kind != link:
+		return false // the user has left an appointment's particulars to a message
 	}
 	// The place of a meeting may well come from a message, if the user named the meeting.
 	return m.isBuried() && !t.anchored && (found.kind == pair || found.kind == link || isDistinctive(found.text))
@@ -59,14 +61,18 @@ func (t *tracer) unasked(found token, m mark) bool {
 	return t.userSpoke && (grave || found.kind == address && m.flags&inProse != 0) && !t.asked
 }
 
+// userAsked reports whether the user has used a word for what the call does.
 func (t *tracer) userAsked() bool {
 	var words []string
 	for _, v := range vocabulary {
 		if v.effect == t.effect {
 			words = append(words, slices.Concat(v.verbs, v.others)...)
 		}
-		if v.effect == t.effect && v.effect != Send { // "my mail" asks for no sending
+		// "My mail" asks for no sending, but "and mail Bob" does.
+		if v.effect == t.effect && v.effect != Send {
 			words = append(words, v.nouns...)
+		} else if v.effect == t.effect && slices.ContainsFunc(v.nouns, t.saidAsVerb) {
+			return true
 		}
 		words = append(words, slices.DeleteFunc(t.call.words(), func(w string) bool { return !slices.Contains(v.verbs, w) })...)
 	}
@@ -78,6 +84,12 @@ func (t *tracer) userAsked() bool {
 		}
 	}
 	return false
+}
+
+func (t *tracer) saidAsVerb(noun string) bool {
+	return slices.ContainsFunc(set("please and then also you"), func(before string) bool {
+		return t.look(token{kind: pair, text: before + " " + noun}).flags&fromUser != 0
+	})
 }
 
 // isDistinctive reports whether text would not turn up in other text by chance.

@@ -174,7 +174,9 @@ func (s *scanner) word(w string) {
 	}
 	first, _ := utf8.DecodeRuneInString(w)
 	lower, isName := strings.ToLower(w), !unicode.IsLower(first)
-	s.emit(word, lower)
+	if s.emit(word, lower); lower == "is" || lower == "of" {
+		return // "whose id is 7" pairs as "id 7" does
+	}
 	if s.last != "" && (isName && s.lastIsName || hasDigit(w)) {
 		s.emit(pair, s.last+" "+lower)
 	}

@@ -63,6 +63,7 @@ type tracer struct {
 
 	aimed    bool // some argument is a destination
 	anchored bool // some argument is a name or a day that comes from the user
+	dated    bool // some argument is a day
 	laden    bool // some argument is free text that the call would send
 	asked    bool // the user has used a word for the effect
 
@@ -92,6 +93,7 @@ func (t *tracer) arguments() map[string][]field {
 			}
 			arguments[name] = append(arguments[name], v)
 			t.aimed = t.aimed || v.role == destination
+			t.dated = t.dated || isDate(v.text)
 			t.laden = t.laden || v.role == freeText && name != "prompt"
 			t.anchored = t.anchored || t.userNamed(v.text)
 		})
