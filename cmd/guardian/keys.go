@@ -87,8 +87,8 @@ func keysImportCommand(config *settings.Settings) *cobra.Command {
 	return cmd
 }
 
-// readKeyFile gives k the public key or the HMAC secret in a file. PEM is never
-// taken for a secret: anyone who had the public key could then sign with it.
+// readKeyFile gives k the public key or the HMAC secret in a file. It takes care
+// not to mistake one for the other: anyone with the public key could then sign.
 func readKeyFile(k *keyring.Key, path, encoding string, algorithmChosen bool) error {
 	file, err := openInput(path)
 	if err != nil {
@@ -100,6 +100,9 @@ func readKeyFile(k *keyring.Key, path, encoding string, algorithmChosen bool) er
 		return err
 	}
 	if k.Algorithm == acs.HMACSHA256 && !keyring.IsPEM(data) {
+		if !algorithmChosen && keyring.LooksPublic(data) {
+			return errors.New("the file seems to hold a public key; say what it is with --algorithm")
+		}
 		k.Secret, err = keyring.ReadSecret(bytes.NewReader(data), encoding)
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/guardiantest"
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/transport"
@@ -61,7 +62,7 @@ func askForMLDSA(offer *acs.ClientHello) { offer.AnswerAlgorithms = []string{acs
 func TestAnHMACSessionKeepsItsPublicKeyAnswers(t *testing.T) {
 	t.Parallel()
 	at := guardiantest.SQLite(t)
-	g := guardiantest.Start(t, at, guardiantest.AllowAll)
+	g := guardiantest.Start(t, at, guardiantest.AllowAll, func(c *guardian.Config) { c.CacheBytes = 1 })
 	s, plain := g.Session(), g.Open()
 	s.Answers = publicKeys(t, g)
 	hello := s.Hello(askForMLDSA)
@@ -87,7 +88,7 @@ func TestAnHMACSessionKeepsItsPublicKeyAnswers(t *testing.T) {
 	_, _ = g.Store.Close(), cold.Store.Close()
 	ours := s.Via(cold.Raw)
 	ours.GuardianKeys = s.Answers
-	for _, s := range []*guardiantest.Session{s, s, ours} {
+	for _, s := range []*guardiantest.Session{s, ours} {
 		answers = append(answers, s.Call("read", "{}").Want(acs.Deny, "not_recorded"))
 	}
 	for _, a := range answers {

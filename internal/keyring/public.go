@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -24,6 +25,16 @@ var oids = map[string]string{
 
 // IsPEM reports whether data holds a key in PEM.
 func IsPEM(data []byte) bool { return bytes.Contains(data, []byte("-----BEGIN ")) }
+
+// LooksPublic reports whether data is a public key in base64. One for SLH-DSA
+// cannot be told from a secret.
+func LooksPublic(data []byte) bool {
+	_, public, _ := ParsePublic(data)
+	return slices.ContainsFunc([]string{acs.MLDSA65, acs.ECDSAP256, acs.Hybrid}, func(algorithm string) bool {
+		_, err := acs.NewPublicKey("k", algorithm, public)
+		return err == nil
+	})
+}
 
 // ReadKeyFile reads a file that is small enough to hold a key.
 func ReadKeyFile(r io.Reader) ([]byte, error) {
