@@ -130,6 +130,9 @@ func sendCommand(config *settings.Settings) *cobra.Command {
 		if _, version := acs.SplitMCP(message.Method); version != "" {
 			offer.WrappedProtocols = []acs.WrappedProtocol{{Protocol: "MCP", Version: version}}
 		}
+		if !acs.HookOf(message.Method).Under(nil) {
+			offer.Profiles = []string{acs.ProfileCore, acs.ProfileInspect, acs.ProfileInspectDynamic}
+		}
 		session, err := client.Open(cmd.Context(), *sessionID, offer)
 		if err != nil {
 			return withRemedy(err)

@@ -3,6 +3,7 @@
 package guardian_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -12,6 +13,15 @@ import (
 	"github.com/guardian/guardian/internal/store/storetest"
 	"github.com/guardian/guardian/pkg/acs"
 )
+
+// padding is more URLs of a known host than are analysed.
+func padding() string {
+	var b strings.Builder
+	for i := range 4200 {
+		fmt.Fprintf(&b, `"https://a.example/%d",`, i)
+	}
+	return b.String()
+}
 
 func TestNewDestinations(t *testing.T) {
 	policy := rules(`
@@ -40,6 +50,8 @@ func TestNewDestinations(t *testing.T) {
 		call(s, "mail", `{"to": ["Ann@a.example", "bo@a.example"]}`, acs.Allow, "ann@a.example bo@a.example")
 		call(s, "mail", `{"to": "ann@a.example, cy@a.example"}`, acs.Allow, "cy@a.example")
 		call(s, "upload", `{"file_path": "/tmp/x"}`, acs.Allow, "")
+
+		s.Call("upload", `{"urls": [`+padding()+`"https://z.example"]}`).Want(acs.Deny, "wary")
 
 		otherAgent, otherKey, successor := g.Session(), g.Session(), g.Session()
 		otherAgent.AgentID, otherKey.Key = "other", g.AddKey(keyring.Key{ID: "other"})

@@ -12,7 +12,7 @@ const NewDestination = "new_destination"
 
 // destinations returns the hosts and the recipients of a call, sorted.
 func (e *evaluation) destinations() (all []string) {
-	a, _ := e.action() // a rule that needs all of them reads urls, and fails with it
+	a, _ := e.action() // findings allows for what is missing
 	for _, u := range a.URLs {
 		all = append(all, u.Host)
 	}
@@ -27,7 +27,11 @@ func (e *evaluation) destinations() (all []string) {
 
 // findings adds the one finding that depends on what a call would do.
 func (e *evaluation) findings() []string {
-	if e.Step.Hook == acs.ToolCallRequest && e.AnyNew != nil && e.AnyNew(e.destinations()) {
+	if e.Step.Hook != acs.ToolCallRequest || e.AnyNew == nil {
+		return e.Findings
+	}
+	// What could not be analysed in full may hide one.
+	if _, err := e.action(); e.AnyNew(e.destinations()) || err != nil {
 		return append(slices.Clip(e.Findings), NewDestination)
 	}
 	return e.Findings
