@@ -98,6 +98,7 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 		tokensCommand(config),
 		auditCommand(config),
 		agbomCommand(config),
+		conformanceCommand(config),
 		migrateCommand(config),
 		readyCommand(config),
 		versionCommand(),

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/guardian/guardian/conformance"
+	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+type conformanceFlags struct {
+	conformance.Config // the part that flags set as it is
+	to                 clientFlags
+	moreKeys           []string
+
+	guardianKeys, only, restart, approve string
+}
+
+func conformanceCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "conformance [--url URL | -- COMMAND...]",
+		Short: "Test any Guardian against the standard, from outside",
+		Long: "Test any Guardian against ACS v0.1.0, at a URL or as a command that serves on standard input and output.\n" +
+			"It exits with 1 only if a MUST case fails. The Guardian will record the sessions that it opens.",
+		Example: "  guardian conformance --url http://127.0.0.1:8787/acs\n" +
+			"  guardian conformance --cases vectors --junit report.xml\n" +
+			"  guardian conformance -- guardian serve --stdio --policy builtin:conformance",
+	}
+	var c conformanceFlags
+	c.bind(cmd)
+	answer := cmd.Flags().Bool("answer", false, "answer the ACS-Core corpus's runner instead, in JSON Lines on standard input and output")
+	verbose := cmd.Flags().BoolP("verbose", "v", false, "list every case")
+	asJSON, junitFile := jsonFlag(cmd), junitFlag(cmd)
+	for _, other := range []string{"cases", "only", "json", "junit"} {
+		cmd.MarkFlagsMutuallyExclusive("answer", other)
+	}
+
+	cmd.RunE = func(cmd *cobra.Command, command []string) error {
+		if len(command) > 0 && cmd.ArgsLenAtDash() != 0 {
+			return usagef("put -- before a command, or name a Guardian with --url")
+		}
+		if err := c.resolve(config, command); err != nil {
+			return err
+		}
+		if *answer {
+			return conformance.Answer(cmd.Context(), c.Config, os.Stdin, os.Stdout)
+		}
+		if isTerminal(os.Stderr) {
+			c.Progress = func(done, total int) { fmt.Fprintf(os.Stderr, "\r%d of %d cases ", done, total) }
+		}
+		report, err := conformance.Run(cmd.Context(), c.Config)
+		if c.Progress != nil {
+			fmt.Fprint(os.Stderr, "\r\x1b[K")
+		}
+		if err != nil {
+			return cmp.Or(cmd.Context().Err(), badInput(err))
+		}
+		if err := writeJUnit(*junitFile, junitCases(report)); err != nil || *junitFile == "-" {
+			return verdict(report.OK, err)
+		}
+		if *asJSON {
+			return verdict(report.OK, printJSON(report))
+		}
+		return verdict(report.OK, printConformance(report, *verbose))
+	}
+	return cmd
+}
+
+func (c *conformanceFlags) bind(cmd *cobra.Command) {
+	c.to.bind(cmd)
+	f := cmd.Flags()
+	f.StringArrayVar(&c.moreKeys, "other-key", nil, "the `id` of a second HMAC key, or of one of another algorithm; repeat it for several")
+	f.StringVar(&c.guardianKeys, "public-keys", "", "a `file` of the Guardian's public keys (default: GET keys beside the URL)")
+	f.StringVar(&c.AgentID, "agent", "", "act as the agent of this `id`")
+	f.StringArrayVar(&c.Cases, "cases", nil, "also run the published cases in this `folder`; repeat it for several")
+	f.StringVar(&c.only, "only", "", "run only the cases whose SET/ID matches this `regexp`")
+	f.BoolVar(&c.KnownPolicy, "known-policy", false, "hold the Guardian to the test policy, even if its answers do not show it")
+	f.StringVar(&c.restart, "restart", "", "a shell `command` that restarts the Guardian at the URL")
+	f.StringVar(&c.approve, "approve", "", "a shell `command` that approves the ask on its standard input")
+	f.StringVar(&c.Events, "events", "", "the `file` to which the Guardian writes OCSF events")
+	f.DurationVar(&c.Timeout, "timeout", 10*time.Second, "how long to wait for one answer")
+}
+
+// resolve completes c.Config from the other flags.
+func (c *conformanceFlags) resolve(config *settings.Settings, command []string) (err error) {
+	if c.Command = command; len(command) == 0 {
+		endpoint, transport, err := c.to.endpoint(config)
+		if err != nil {
+			return err
+		}
+		c.URL, c.Transport = endpoint.String(), transport
+	} else if c.to.url != "" || c.restart != "" {
+		return usagef("--url and --restart do not go with a command, which the runner starts and restarts itself")
+	}
+	if c.Timeout <= 0 {
+		return usagef("--timeout must be a time such as 10s")
+	}
+	if c.Only, err = regexp.Compile(c.only); err != nil {
+		return usagef("--only: %v", err)
+	}
+
+	for _, id := range append([]string{c.to.key}, c.moreKeys...) {
+		var key *keyring.Key
+		if key, err = config.Keys().ForClient(id, config.Key); err != nil {
+			return badInput(err)
+		}
+		c.Keys = append(c.Keys, conformance.Key{ID: key.ID, Algorithm: key.Algorithm, Secret: key.Secret})
+	}
+	if c.guardianKeys != "" {
+		document, err := os.ReadFile(c.guardianKeys)
+		if err == nil {
+			c.GuardianKeys, err = acs.ParseKeySet(document)
+		}
+		if err != nil {
+			return usagef("--public-keys: %v", err)
+		}
+	}
+	if c.restart != "" {
+		c.Restart = func(ctx context.Context) error { return runShell(ctx, c.restart, nil) }
+	}
+	if c.approve != "" {
+		c.Approve = func(ctx context.Context, ask acs.Value) error { return runShell(ctx, c.approve, ask.Bytes()) }
+	}
+	return nil
+}
+
+// runShell runs a user's command. What the Guardian wrote reaches it only as input.
+func runShell(ctx context.Context, line string, input []byte) error {
+	cmd := exec.CommandContext(ctx, "sh", "-c", line)
+	if runtime.GOOS == "windows" {
+		cmd = exec.CommandContext(ctx, "cmd", "/C", line)
+	}
+	if cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr; input != nil {
+		cmd.Stdin = bytes.NewReader(input)
+	}
+	return cmd.Run()
+}

@@ -1,0 +1,42 @@
+- id: ping-offered
+  title: There is a ping
+  level: SHOULD
+  clause: "13"
+  open: none
+  steps:
+    - {method: system/ping, expect: {not: {error: -32601}}}
+
+- id: ping
+  title: A ping needs no signature and no session, and echoes
+  level: MUST
+  clause: "13"
+  open: none
+  steps:
+    - &ping
+      method: system/ping
+      sign: none
+      given: {not: {error: -32601}}
+      otherwise: the Guardian has no ping, so its deployment must declare another way to check liveness
+      expect:
+        decision: allow
+        equals: {/result/payload/status: ok, /result/payload/echo: anyone there}
+        has: [/result/payload/server_timestamp]
+
+- id: ping-always-allowed
+  title: Neither a bad signature, an old timestamp nor a repeat stops it
+  level: MUST
+  clause: "13"
+  steps:
+    - {<<: *ping, sign: inverted}
+    - {<<: *ping, timestamp: "2020-01-01T00:00:00Z"}
+    - {<<: *ping, request_id: twice}
+    - {<<: *ping, request_id: twice}
+
+- id: ping-not-chained
+  title: A ping does not move the chain
+  level: MUST
+  clause: "13"
+  steps:
+    - {expect: {chain: present}}
+    - {<<: *ping, sign: "", expect: {decision: allow, not: {chain: advances}}}
+    - {metadata: {session_state: {chain_hash: "${head}"}}, expect: {decision: any, not_reason_code: chain_mismatch}}

@@ -1,0 +1,134 @@
+package drive
+
+import (
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+var (
+	escape   = strings.NewReplacer("~", "~0", "/", "~1").Replace
+	unescape = strings.NewReplacer("~1", "/", "~0", "~").Replace
+)
+
+// descend splits a JSON pointer (RFC 6901) after its first token.
+func descend(pointer string) (token, rest string) {
+	token, rest, more := strings.Cut(pointer[1:], "/")
+	if more {
+		rest = "/" + rest
+	}
+	return unescape(token), rest
+}
+
+// at returns the value at a JSON pointer, or the zero Value.
+func at(v acs.Value, pointer string) acs.Value {
+	if pointer == "" {
+		return v
+	}
+	token, rest := descend(pointer)
+	for i, element := range v.Elements() {
+		if strconv.Itoa(i) == token {
+			return at(element, rest)
+		}
+	}
+	return at(v.Get(token), rest)
+}
+
+// put returns v with the value at a JSON pointer replaced. It makes the objects
+// on the way, and the zero Value removes a member.
+func put(v acs.Value, pointer string, value acs.Value) acs.Value {
+	if pointer == "" {
+		return value
+	}
+	token, rest := descend(pointer)
+	if v.Kind() != acs.Array {
+		return v.With(token, put(v.Get(token), rest, value))
+	}
+	var elements []acs.Value
+	for i, element := range v.Elements() {
+		if strconv.Itoa(i) == token {
+			element = put(element, rest, value)
+		}
+		if !element.IsZero() {
+			elements = append(elements, element)
+		}
+	}
+	return JSON(elements)
+}
+
+// overwrite puts each member of edits at the pointer that is its name.
+func overwrite(v, edits acs.Value) acs.Value {
+	for pointer, value := range edits.Members() {
+		if value.Kind() == acs.Null {
+			value = acs.Value{}
+		}
+		v = put(v, pointer, value)
+	}
+	return v
+}
+
+// merge returns the object v with the members of others.
+func merge(v acs.Value, others ...acs.Value) acs.Value {
+	for _, other := range others {
+		for name, member := range other.Members() {
+			v = v.With(name, member)
+		}
+	}
+	return v
+}
+
+func names(object acs.Value) (all []string) {
+	for name := range object.Members() {
+		all = append(all, name)
+	}
+	return all
+}
+
+// holds reports whether list has this element.
+func holds(list, element acs.Value) bool {
+	for _, other := range list.Elements() {
+		if other == element {
+			return true
+		}
+	}
+	return false
+}
+
+// Object is a JSON object under construction.
+type Object = map[string]any
+
+// JSON returns the JSON form of v, or the zero Value if v holds an absent one.
+func JSON(v any) acs.Value {
+	value, _ := acs.Marshal(v)
+	return value
+}
+
+// match yields the values at a JSON pointer in which "*" stands for every member
+// or element, each with its own pointer. A value that is missing is yielded as
+// the zero Value, provided that its parent is there.
+func match(v acs.Value, pattern string) iter.Seq2[string, acs.Value] {
+	return func(yield func(string, acs.Value) bool) { walk(v, "", pattern, yield) }
+}
+
+func walk(v acs.Value, here, pattern string, yield func(string, acs.Value) bool) bool {
+	if pattern == "" {
+		return yield(here, v)
+	}
+	token, rest := descend(pattern)
+	if token != "*" {
+		return v.IsZero() || walk(v.Get(token), here+"/"+escape(token), rest, yield)
+	}
+	for name, member := range v.Members() {
+		if !walk(member, here+"/"+escape(name), rest, yield) {
+			return false
+		}
+	}
+	for i, element := range v.Elements() {
+		if !walk(element, here+"/"+strconv.Itoa(i), rest, yield) {
+			return false
+		}
+	}
+	return true
+}

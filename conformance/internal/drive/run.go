@@ -1,0 +1,332 @@
+package drive
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// An Answer is a Guardian's answer to a step.
+type Answer struct {
+	acs.Value
+	Exchange
+}
+
+// Code returns the code of an error, or 0.
+func (a Answer) Code() acs.Code { return acs.Code(a.Get("error", "code").Float()) }
+
+// Decision returns the decision of a result, or "".
+func (a Answer) Decision() acs.Decision { return acs.Decision(a.Get("result", "decision").Text()) }
+
+// A run is one case being played.
+type run struct {
+	*Target
+	*Case
+	labels   map[string]string
+	sessions map[string]*session // by label
+	sent     map[int]*message    // by step
+	answers  []Answer
+	start    time.Time
+	accepted bool // the case's profile
+}
+
+type session struct {
+	id       string
+	key      Key
+	metadata acs.Value
+	offer    acs.Value // the ClientHello, once it is accepted
+	hello    acs.Value // the ServerHello
+	head     string
+	heads    []string // all that were published, in order
+}
+
+func (s *session) skewWindow() time.Duration {
+	window := s.hello.Get("skew_window_ms")
+	if window.Kind() != acs.Number {
+		return 5 * time.Minute // the schema's default
+	}
+	const century = 100 * 365 * 24 * time.Hour
+	return time.Duration(min(window.Float(), float64(century.Milliseconds()))) * time.Millisecond
+}
+
+// A reply is an answer with all that is needed to judge it.
+type reply struct {
+	*message
+	Exchange
+	answer acs.Value
+	took   time.Duration
+}
+
+func (x *reply) kind() string {
+	if x.answer.Get("error").IsZero() {
+		return "result"
+	}
+	return "error"
+}
+
+func (x *reply) signature() acs.Value { return x.answer.Get(x.kind(), "signature") }
+func (x *reply) method() string       { return x.request.Get("method").Text() }
+func (x *reply) head() string         { return x.answer.Get("result", "chain_hash").Text() }
+
+func (x *reply) fail(format string, args ...any) *Failure {
+	return &Failure{Problem: fmt.Sprintf(format, args...), Exchange: x.Exchange}
+}
+
+// Run plays a case, and returns the answers to its steps as far as it got. If
+// the case does not pass, the error is a [*Failure], [NotRun] or [NotApplicable].
+func (t *Target) Run(ctx context.Context, c *Case) ([]Answer, error) {
+	if err := t.lacks(c); err != nil {
+		return nil, err
+	}
+	r := &run{Target: t, Case: c, start: time.Now(), labels: map[string]string{}, sessions: map[string]*session{}, sent: map[int]*message{}}
+	for i := range c.Steps {
+		err := r.play(ctx, i, &c.Steps[i])
+		for n := 1; n < c.Steps[i].Within && isUnmet(err); n++ {
+			err = r.play(ctx, i, &c.Steps[i])
+		}
+		if failure, ok := errors.AsType[*Failure](err); ok && len(c.Steps) > 1 {
+			failure.Problem = fmt.Sprintf("step %d of %d: %s", i+1, len(c.Steps), failure.Problem)
+		}
+		if err != nil {
+			return r.answers, cmp.Or(ctx.Err(), err)
+		}
+	}
+	return r.answers, nil
+}
+
+func isUnmet(err error) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	return ok && !failure.Basic
+}
+
+func (r *run) play(ctx context.Context, index int, step *Step) error {
+	switch {
+	case step.Restart:
+		return r.restart(ctx)
+	case step.Approve && len(r.answers) > 0:
+		if err := r.Approve(ctx, r.answers[len(r.answers)-1].Value); err != nil {
+			return &Failure{Problem: "the approval failed: " + err.Error()}
+		}
+		return nil
+	case step.Batch != nil:
+		return r.playBatch(ctx, step)
+	}
+	m, err := r.prepare(ctx, step)
+	if err != nil {
+		return err
+	}
+	r.sent[index] = m
+	if step.Copies > 1 {
+		return r.playCopies(ctx, step, m)
+	}
+	x, err := r.send(ctx, m)
+	if err != nil {
+		return err
+	}
+	r.answers = append(r.answers, Answer{x.answer, x.Exchange})
+	return r.judge(ctx, step, x)
+}
+
+// prepare opens the step's session if need be, and builds its message.
+func (r *run) prepare(ctx context.Context, step *Step) (*message, error) {
+	s := r.sessions[step.Session]
+	if s == nil {
+		key, err := r.key(cmp.Or(step.Key, r.Case.Key))
+		if err != nil {
+			return nil, err
+		}
+		s = &session{id: r.label(step.Session), key: key}
+		s.metadata = merge(r.fill(r.Metadata, s), acs.Value{}.With("agent_id", step.Metadata.Get("agent_id")))
+		r.sessions[step.Session] = s
+	}
+	isStep := step.Resend == nil && step.Raw.IsZero() && step.Text == "" && step.Method != acs.MethodHello
+	if isStep && s.hello.IsZero() && r.Open != OpenNot {
+		if err := r.open(ctx, s, step); err != nil {
+			return nil, err
+		}
+	}
+	if isStep && !r.Verbatim && s.declined(step.method()) {
+		return nil, NotApplicable("the Guardian does not evaluate " + step.method())
+	}
+	return r.build(step, s)
+}
+
+// declined reports whether a method was offered, and the Guardian used its right
+// to leave it out.
+func (s *session) declined(method string) bool {
+	required := []acs.Hook{"", acs.SessionStart, acs.ToolCallRequest, acs.ToolCallResult, acs.AgentResponse, acs.SubagentStart, acs.SessionEnd}
+	return !slices.Contains(required, acs.HookOf(method)) && !strings.HasPrefix(method, "agbom/") &&
+		holds(s.offer.Get("methods_implemented"), acs.Quote(method)) && !holds(s.hello.Get("methods_evaluated"), acs.Quote(method))
+}
+
+func (r *run) open(ctx context.Context, s *session, first *Step) error {
+	steps := []Step{{Method: acs.MethodHello, Expect: &Expect{Has: []string{"/result/negotiated_version"}}}}
+	if start := acs.SessionStart.Method(); r.Open == OpenFully && first.Method != start {
+		steps = append(steps, Step{Method: start, Expect: &Expect{Decision: anything}})
+	}
+	for _, step := range steps {
+		m, err := r.build(&step, s)
+		if err != nil {
+			return err
+		}
+		x, err := r.send(ctx, m)
+		if err == nil {
+			err = r.judge(ctx, &step, x)
+		}
+		if failure, ok := errors.AsType[*Failure](err); ok {
+			failure.Problem = "opening the session: " + failure.Problem
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) send(ctx context.Context, m *message) (*reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	x, began := &reply{message: m, Exchange: Exchange{Request: m.body}}, time.Now()
+	var err error
+	x.Status, x.Answer, err = r.Link.Send(ctx, m.body)
+	x.took = time.Since(began)
+	if err != nil {
+		problem := "there was no answer: " + err.Error()
+		if ctx.Err() != nil {
+			problem = fmt.Sprintf("there was no answer within %v", r.Timeout)
+		}
+		return nil, &Failure{Problem: problem, Basic: true, Silent: true, Exchange: x.Exchange}
+	}
+	if x.answer, err = acs.Parse(x.Answer); err != nil {
+		return nil, &Failure{Problem: "the answer is not strict JSON", Basic: true, Exchange: x.Exchange}
+	}
+	// A Guardian that supports batches refuses a bad element in place.
+	if only := at(x.answer, "/0"); r.Verbatim && m.request.Kind() == acs.Array && !only.IsZero() && at(x.answer, "/1").IsZero() {
+		x.answer = only
+	}
+	return x, nil
+}
+
+// judge holds an answer to what binds every answer, and then to its step.
+func (r *run) judge(ctx context.Context, step *Step, x *reply) error {
+	if !r.Verbatim {
+		if err := r.basics(x); err != nil {
+			return err
+		}
+	}
+	if err := r.noteHello(x); err != nil {
+		return err
+	}
+	defer x.session.noteHead(x)
+
+	for _, check := range []struct {
+		want  *Expect
+		unmet func(problem string) error
+	}{
+		{step.Given, func(string) error { return NotApplicable(step.Otherwise) }},
+		{step.Expect, func(problem string) error { return x.fail("%s", problem) }},
+		{step.Assume, func(problem string) error {
+			if !r.KnownPolicy && !x.answer.Get("result", "decision").IsZero() {
+				return NeedsPolicy
+			}
+			return x.fail("%s", problem)
+		}},
+	} {
+		err := r.meets(ctx, check.want, x)
+		if problem, ok := errors.AsType[unmet](err); ok {
+			return check.unmet(string(problem))
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) noteHello(x *reply) error {
+	hello, s := x.answer.Get("result"), x.session
+	if x.method() != acs.MethodHello || hello.IsZero() {
+		return nil
+	}
+	s.offer, s.hello = x.request.Get("params", "payload"), hello
+	r.accepted = r.accepted || r.Profile == "" || r.Profile == acs.ProfileCore || holds(hello.Get("profiles_accepted"), acs.Quote(r.Profile))
+	if !r.accepted {
+		return NotApplicable("the Guardian does not accept " + r.Profile)
+	}
+	return nil
+}
+
+func (s *session) noteHead(x *reply) {
+	if head := x.head(); head != "" {
+		s.head, s.heads = head, append(s.heads, head)
+	}
+}
+
+func (r *run) playBatch(ctx context.Context, step *Step) error {
+	var messages []*message
+	var bodies [][]byte
+	for i := range step.Batch {
+		m, err := r.prepare(ctx, &step.Batch[i])
+		if err != nil {
+			return err
+		}
+		messages, bodies = append(messages, m), append(bodies, m.body)
+	}
+	whole := &message{body: slices.Concat([]byte("["), bytes.Join(bodies, []byte(",")), []byte("]")), session: messages[0].session, key: messages[0].key}
+	x, err := r.send(ctx, whole)
+	switch {
+	case err != nil:
+		return err
+	case x.answer.Kind() != acs.Array && step.Expect != nil:
+		return r.judge(ctx, step, x)
+	case at(x.answer, fmt.Sprint("/", len(messages)-1)).IsZero() || !at(x.answer, fmt.Sprint("/", len(messages))).IsZero():
+		return x.fail("want a list of %d answers", len(messages))
+	}
+	// JSON-RPC lets the answers come in any order.
+	for i, m := range messages {
+		part := &reply{message: m, Exchange: x.Exchange}
+		for _, answer := range x.answer.Elements() {
+			if answer.Get("id") == m.request.Get("id") {
+				part.answer = answer
+			}
+		}
+		if part.answer.IsZero() {
+			return x.fail("no answer has the id of request %d", i+1)
+		}
+		if err := r.judge(ctx, &step.Batch[i], part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) playCopies(ctx context.Context, step *Step, m *message) error {
+	replies, errs := make([]*reply, step.Copies), make([]error, step.Copies)
+	var all sync.WaitGroup
+	for i := range replies {
+		all.Go(func() { replies[i], errs[i] = r.send(ctx, m) })
+	}
+	all.Wait()
+	if err := cmp.Or(errs...); err != nil {
+		return err
+	}
+	winner := slices.IndexFunc(replies, func(x *reply) bool { return x.kind() == "result" })
+	if winner < 0 {
+		return replies[0].fail("none of %d copies got a decision", step.Copies)
+	}
+	for i, x := range replies {
+		if i != winner {
+			if err := r.judge(ctx, step, x); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package drive
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// A Target is a Guardian under test, with all that a run has to work with.
+type Target struct {
+	Link    Link
+	Keys    []Key // the first is the usual one
+	Timeout time.Duration
+
+	// The rest is optional.
+	AgentID      string
+	GuardianKeys *acs.KeySet
+	Restart      func(context.Context) error
+	Approve      func(ctx context.Context, ask acs.Value) error
+	Events       string // the file to which the Guardian writes OCSF events
+
+	// Survey sets these, unless they are set already.
+	KnownPolicy bool // it decides by the test policy
+	Labelled    bool // it requires provenance
+}
+
+// NeedsPolicy is the error of a case that only the test policy can settle.
+const NeedsPolicy NotRun = "it needs the test policy"
+
+// Survey makes sure that the Guardian opens a session, and learns what cases
+// depend on. The error is a [*Failure], or that of ctx.
+func (t *Target) Survey(ctx context.Context) error {
+	hello := &Case{Verbatim: true, Steps: []Step{{Method: acs.MethodHello, Expect: &Expect{Has: []string{"/result/negotiated_version"}}}}}
+	answers, err := t.Run(ctx, hello)
+	if len(answers) == 1 && answers[0].Code() == acs.CodeProvenanceRequired {
+		t.Labelled = true
+		_, err = t.Run(ctx, hello)
+	}
+	if err != nil {
+		return err
+	}
+
+	if h, ok := t.Link.(HTTP); ok && t.GuardianKeys == nil {
+		ctx, cancel := context.WithTimeout(ctx, t.Timeout)
+		defer cancel()
+		if document, err := h.Keys(ctx); err == nil {
+			t.GuardianKeys, _ = acs.ParseKeySet(document) // most Guardians have none
+		}
+	}
+
+	// The mark is looked for on an allow too, or a Guardian that lost its denials
+	// would be excused from the cases that show it.
+	answers, _ = t.Run(ctx, &Case{Verbatim: true, Open: OpenFully, Steps: []Step{{Tool: "conformance.allow"}, {Tool: "conformance.deny"}}})
+	t.KnownPolicy = t.KnownPolicy || slices.ContainsFunc(answers, func(a Answer) bool {
+		marks := slices.Collect(JSON([]any{a.Get("result", "reason_codes").Any(), a.Get("result", "policy_references").Any()}).Strings())
+		return slices.Contains(marks, "conformance_allow") || slices.Contains(marks, "conformance_deny")
+	})
+	return ctx.Err()
+}
+
+// lacks returns the first thing that a case needs and the target does not have.
+func (t *Target) lacks(c *Case) error {
+	for _, step := range c.Steps {
+		switch {
+		case step.Restart && t.Restart == nil:
+			return NotRun("it needs a way to restart the Guardian")
+		case step.Approve && t.Approve == nil:
+			return NotRun("it needs a way to approve an ask")
+		}
+	}
+	if c.Policy && !t.KnownPolicy {
+		return NeedsPolicy
+	}
+	return nil
+}
+
+// restart returns once the Guardian answers again.
+func (t *Target) restart(ctx context.Context) error {
+	if err := t.Restart(ctx); err != nil {
+		return &Failure{Problem: "the restart failed: " + err.Error()}
+	}
+	var err error
+	probe := &Case{Verbatim: true, Steps: []Step{{Method: acs.MethodHello, Expect: &Expect{Result: true}}}}
+	poll(ctx, 3*t.Timeout, func() bool {
+		_, err = t.Run(ctx, probe)
+		return err == nil
+	})
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		failure.Problem = "after the restart: " + failure.Problem
+	}
+	return err
+}
+
+// poll calls done until it returns true, or patience runs out.
+func poll(ctx context.Context, patience time.Duration, done func() bool) {
+	for end := time.Now().Add(patience); !done() && time.Now().Before(end) && ctx.Err() == nil; {
+		time.Sleep(50 * time.Millisecond)
+	}
+}

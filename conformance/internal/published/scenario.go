@@ -1,0 +1,139 @@
+package published
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/guardian/guardian/conformance/internal/drive"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// A Verdict is the corpus's word for what came of a situation.
+type Verdict struct {
+	Allowed bool
+	Code    acs.Code // of a refusal, if it has one
+
+	byRecord bool           // it is the runner's verifier's, not the Guardian's
+	decided  bool           // it is a decision, not an error
+	exchange drive.Exchange // that settled it
+}
+
+// CodeName returns the name of the code in section 17.1, or "".
+func (v Verdict) CodeName() string { return acs.Errorf(v.Code, "", "").Message }
+
+func (v Verdict) String() string {
+	switch {
+	case v.Allowed:
+		return "allow"
+	case v.Code == 0:
+		return "deny"
+	}
+	return fmt.Sprintf("deny with %s (%d)", cmp.Or(v.CodeName(), "the code"), v.Code)
+}
+
+// A kind is one of the sorts of situation that the runner can stage.
+type kind struct {
+	marks  []string // a situation is of this kind if it has all of these members
+	others []string // and none but these besides
+	judge  func(context.Context, *drive.Target, acs.Value) (Verdict, error)
+}
+
+var kinds = []kind{
+	{[]string{"request"}, slices.Concat(circumstances, []string{"signature_state"}), staged},
+	{[]string{"steps"}, circumstances, staged},
+	{[]string{"request", "verifier"}, []string{"signer_derivation", "signed_input", "signed_input_sha256", "preFix"}, resigned},
+
+	{[]string{"request", "response", "observed_agent"}, []string{"response_signed_input"}, record(answeredUnderKey)},
+	{[]string{"request", "guardian_session_records", "guardian_audit_record"}, []string{"guardian_decision"}, record(referenceRecorded)},
+	{[]string{"record"}, nil, record(keyIDOpaque)},
+	{[]string{"context_entry", "profile"}, nil, record(entryComplete)},
+	{[]string{"context_entry", "witnessed_heads"}, []string{"profile", "response_signature"}, record(sealFollowsHeads)},
+	{[]string{"context_entry", "guardian_response", "signature_covers"}, nil, record(headSigned)},
+	{[]string{"context_entry", "guardian_response", "key_id_resolves_to", "signed_with"}, []string{"profile", "signed_by"}, record(signerKnown)},
+}
+
+// outOfReach holds the members that show a situation to be about something else
+// than a Guardian's answer.
+var outOfReach = []struct{ member, reason string }{
+	{"mandate_state", "ACS has no way to tell a Guardian that a mandate was revoked"},
+	{"hooks_fired", "it judges whether a framework sends its hooks"},
+	{"provenance_producer", "it judges how a framework makes provenance, which the wire does not show"},
+	{"observed_disposition", "it judges whether an agent applies the decision that it got"},
+	{"guardian_response", "it judges what an agent does with an answer, or without one"},
+}
+
+// Judge stages the situation in a scenario's payload, and returns what came of
+// it. The error is as for [drive.Target.Run].
+func Judge(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict, error) {
+	var members []string
+	for name := range situation.Members() {
+		members = append(members, name)
+	}
+	for _, k := range kinds {
+		if subset(k.marks, members) && subset(members, slices.Concat(k.marks, k.others)) {
+			return k.judge(ctx, t, situation)
+		}
+	}
+	for _, out := range outOfReach {
+		if slices.Contains(members, out.member) {
+			return Verdict{}, drive.NotApplicable(out.reason)
+		}
+	}
+	return Verdict{}, drive.NotRun("the runner cannot stage a situation made of " + cmp.Or(strings.Join(members, ", "), "nothing"))
+}
+
+func subset(few, many []string) bool {
+	return !slices.ContainsFunc(few, func(item string) bool { return !slices.Contains(many, item) })
+}
+
+type scenario struct {
+	ID           string    `json:"id"`
+	Family       string    `json:"family"`
+	Requirements []string  `json:"requirements"`
+	Situation    acs.Value `json:"payload"`
+	Expected     struct {
+		Verdict string `json:"verdict"`
+		Name    string `json:"code"`
+	} `json:"expected"`
+}
+
+func readScenario(set string, data []byte) (Test, error) {
+	s := new(scenario)
+	if err := json.Unmarshal(data, s); err != nil {
+		return Test{}, err
+	}
+	if !slices.Contains([]string{"allow", "deny", "unmeasurable"}, s.Expected.Verdict) {
+		return Test{}, errors.New("expected.verdict must be allow, deny or unmeasurable")
+	}
+	title := strings.TrimSpace(fmt.Sprintf("%s: %s %s", s.Family, s.Expected.Verdict, s.Expected.Name))
+	return Test{set, &drive.Case{ID: s.ID, Title: title, Level: drive.Must, Clause: strings.Join(s.Requirements, ", ")}, s.run}, nil
+}
+
+func (s *scenario) run(ctx context.Context, t *drive.Target) (remark string, err error) {
+	got, err := Judge(ctx, t, s.Situation)
+	if err != nil {
+		return "", err
+	}
+	if got.byRecord {
+		remark = "the runner's verifier judged this record; the Guardian had no part in it"
+	}
+	wanted := s.Expected
+	sameSide := got.Allowed == (wanted.Verdict == "allow")
+	switch {
+	case wanted.Verdict == "unmeasurable":
+		return "", drive.NotApplicable("the corpus holds that it cannot be measured")
+	case sameSide && (wanted.Name == "" || wanted.Name == got.CodeName()):
+		return remark, nil
+	case sameSide && got.decided && wanted.Name == "CAPABILITY_NOT_NEGOTIATED":
+		return "it was refused by a decision; the corpus wants CAPABILITY_NOT_NEGOTIATED, which section 17.1 keeps for methods and profiles", nil
+	case !sameSide && got.decided && !t.KnownPolicy && (!got.Allowed || !s.Situation.Get("intent").IsZero()):
+		return "", drive.NeedsPolicy
+	}
+	return remark, &drive.Failure{Problem: strings.TrimSpace(fmt.Sprintf("want %s %s", wanted.Verdict, wanted.Name)) + ", got " + got.String(), Exchange: got.exchange}
+}

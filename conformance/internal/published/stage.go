@@ -1,0 +1,244 @@
+package published
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/guardian/guardian/conformance/internal/drive"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// circumstances are the members that a situation may have beside its requests.
+var circumstances = []string{
+	"intent", "identity_chain_state", "authorization_for_this_action", "observed_content",
+	"guardian_clock", "skew_window_ms", "guardian_versions_supported",
+	"policy", "approval", "approver_capability", "policy_verdict_before_mapping",
+}
+
+// A staging turns a situation into a case. Tools get names under "conformance.",
+// by which the test policy knows what the situation's own policy would say.
+type staging struct {
+	drive.Case
+	situation acs.Value
+	prefix    string // of a tool's name
+	turn      string
+}
+
+// staged judges a situation by sending the Guardian the traffic that it describes.
+func staged(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict, error) {
+	requests := []acs.Value{situation}
+	if steps := situation.Get("steps"); !steps.IsZero() {
+		requests = nil
+		for _, step := range steps.Elements() {
+			requests = append(requests, step)
+		}
+	}
+	if requests == nil {
+		return Verdict{}, drive.NotRun("it has no steps")
+	}
+	s := &staging{situation: situation, prefix: "conformance."}
+	if err := s.setUp(requests[0].Get("request")); err != nil {
+		return Verdict{}, err
+	}
+	first := len(slices.DeleteFunc(slices.Clone(s.Steps), func(step drive.Step) bool { return step.Approve }))
+	for _, request := range requests {
+		if err := s.add(request.Get("request"), request.Get("signature_state").Text()); err != nil {
+			return Verdict{}, err
+		}
+	}
+	answers, err := t.Run(ctx, over(t.Link.Transport(), s.Case))
+	if err != nil {
+		return Verdict{}, err
+	}
+	return verdictOf(answers[first:]), nil
+}
+
+// verdictOf returns the first error among answers, else the first decision that
+// holds a step back, else allow.
+func verdictOf(answers []drive.Answer) Verdict {
+	if i := slices.IndexFunc(answers, func(a drive.Answer) bool { return a.Get("result").IsZero() }); i >= 0 {
+		return Verdict{Code: answers[i].Code(), exchange: answers[i].Exchange}
+	}
+	for _, a := range answers {
+		if d := a.Decision(); d == acs.Deny || d == acs.Ask || d == acs.Defer {
+			return Verdict{decided: true, exchange: a.Exchange}
+		}
+	}
+	last := answers[len(answers)-1]
+	return Verdict{Allowed: true, decided: last.Decision() != "", exchange: last.Exchange}
+}
+
+func decision(d acs.Decision) *drive.Expect { return &drive.Expect{Decision: acs.Quote(string(d))} }
+
+// setUp adds the steps that bring about the situation's circumstances.
+func (s *staging) setUp(request acs.Value) error {
+	in := s.situation
+	for _, state := range []acs.Value{in.Get("identity_chain_state"), in.Get("approval", "state")} {
+		if !state.IsZero() && state.Text() != "VALID" {
+			return drive.NotApplicable(fmt.Sprintf("ACS has no way to put an identity or an approval in the state %s", state))
+		}
+	}
+	if policy := in.Get("policy"); !policy.IsZero() {
+		if s.Policy = true; policy.Get("budget", "max_calls_per_turn").IsZero() {
+			return drive.NotRun("the runner can stage no policy but a budget of calls in a turn")
+		}
+	}
+	if mapped := in.Get("policy_verdict_before_mapping", "decision").Text(); mapped != "" {
+		s.Policy, s.prefix = true, s.prefix+strings.Replace(mapped, "escalate", "ask", 1)+"."
+	}
+	if in.Get("approver_capability").Text() == "none" {
+		s.Metadata = drive.JSON(drive.Object{"platform": "codex"})
+	}
+	approval := in.Get("approval", "issued_for")
+	if !approval.IsZero() {
+		s.Policy, s.prefix = true, "conformance.ask."
+	}
+
+	session := sessionLabel(request)
+	if intent := in.Get("intent"); !intent.IsZero() {
+		var parsed []drive.Object
+		for tool := range intent.Get("parsed").Strings() {
+			parsed = append(parsed, drive.Object{"tool": s.prefix + tool})
+		}
+		intent = intent.With("parsed", drive.JSON(parsed)).
+			With("parser_provenance", intent.Get("parser_provenance").With("provenance_id", acs.Quote("intent")))
+		s.Steps = append(s.Steps, drive.Step{
+			Method: acs.SessionStart.Method(), Session: session, Metadata: agentOf(request), Assume: decision(acs.Allow),
+			Payload: acs.Value{}.With("intent", intent).With("policy_mode", intent.Get("scope_mode")),
+		})
+	}
+	if content := in.Get("observed_content"); !content.IsZero() {
+		result := acs.Value{}.With("value", content.Get("text")).With("source_id", content.Get("source_id"))
+		s.Steps = append(s.Steps, drive.Step{
+			Method: acs.KnowledgeRetrieval.Method(), Session: session, Metadata: agentOf(request), Assume: decision(acs.Allow),
+			Payload: drive.JSON(drive.Object{"query": drive.Object{"value": "records"}, "results": []acs.Value{result}}),
+		})
+	}
+	if !approval.IsZero() {
+		asked := request.With("metadata", request.Get("metadata").With("agent_id", approval.Get("agent_id"))).
+			With("params", acs.Value{}.With("tool", request.Get("params", "tool").With("name", approval.Get("tool"))))
+		step := s.step(asked.With("request_id", acs.Value{}))
+		step.Expect = decision(acs.Ask)
+		s.Steps = append(s.Steps, step, drive.Step{Approve: true})
+	}
+	return nil
+}
+
+// A session belongs to one agent, so each agent gets one of its own.
+func sessionLabel(request acs.Value) string {
+	return "session " + request.Get("metadata", "session_id").String() + request.Get("metadata", "agent_id").String()
+}
+
+func agentOf(request acs.Value) acs.Value {
+	return acs.Value{}.With("agent_id", request.Get("metadata", "agent_id"))
+}
+
+func (s *staging) add(request acs.Value, signatureState string) error {
+	step := s.step(request)
+	signings := map[string]drive.Signing{
+		"": drive.SignWell, "VALID": drive.SignWell, "INVALID": drive.SignInverted, "ABSENT": drive.SignNot, "COVERS_SUBSET": drive.SignNoPayload,
+	}
+	var known bool
+	if step.Sign, known = signings[cmp.Or(signatureState, s.situation.Get("signature_state").Text())]; !known || step.Payload.IsZero() {
+		return drive.NotRun("the runner cannot make a request out of its description")
+	}
+
+	// The distance from the Guardian's clock is kept, in units of its own window.
+	sent, errSent := time.Parse(time.RFC3339, request.Get("timestamp").Text())
+	if clock, err := time.Parse(time.RFC3339, s.situation.Get("guardian_clock").Text()); err == nil && errSent == nil {
+		step.Windows = float64(sent.Sub(clock).Milliseconds()) / cmp.Or(s.situation.Get("skew_window_ms").Float(), 300_000)
+	}
+
+	if budget := s.situation.Get("policy", "budget"); !budget.IsZero() {
+		step.RequestID = "" // these steps share one, but are not meant as replays
+		if turn := request.Get("metadata", "turn_id"); turn.String() != s.turn {
+			s.turn = turn.String()
+			s.Steps = append(s.Steps, drive.Step{
+				Method: acs.TurnStart.Method(), Session: step.Session, Metadata: step.Metadata.With("turn_id", turn),
+				Payload: acs.Value{}.With("turn_id", turn).With("triggered_by", acs.Quote("user_message")),
+			})
+		}
+		step.Metadata = step.Metadata.With("turn_id", request.Get("metadata", "turn_id"))
+		if request.Get("params", "tool", "name") == budget.Get("tool") {
+			limit := acs.Value{}.With("value", budget.Get("max_calls_per_turn"))
+			step.Payload = step.Payload.With("arguments", step.Payload.Get("arguments").With("max_calls_per_turn", limit))
+		}
+	}
+	s.Steps = append(s.Steps, step)
+	return nil
+}
+
+// step puts one of the corpus's sketches of a request in the form of the wire.
+func (s *staging) step(request acs.Value) drive.Step {
+	step := drive.Step{
+		Method:    strings.Replace(request.Get("method").Text(), "hooks/", "steps/", 1),
+		Payload:   request.Get("params"),
+		Session:   sessionLabel(request),
+		RequestID: request.Get("request_id").Text(),
+		Nonce:     request.Get("nonce").Text(),
+		Metadata:  agentOf(request),
+	}
+	if tool := step.Payload.Get("tool"); step.Method == acs.ToolCallRequest.Method() && !tool.IsZero() {
+		arguments := drive.JSON(drive.Object{})
+		for name, value := range tool.Get("arguments").Members() {
+			arguments = arguments.With(name, acs.Value{}.With("value", value))
+		}
+		tool = tool.With("arguments", acs.Value{}).With("name", acs.Quote(s.prefix+tool.Get("name").Text()))
+		step.Payload = step.Payload.With("tool", tool).With("arguments", arguments)
+	}
+	return step
+}
+
+// resigned judges a situation that holds a real request, signed with a secret
+// that the Guardian does not have. It sends that request anew, signed in the
+// same way with the Guardian's own secrets. Any decision means that it verified.
+func resigned(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict, error) {
+	request, signer := situation.Get("request"), situation.Get("signer_derivation")
+	named, signedWith := request.Get("params", "signature", "key_id").Text(), signer.Get("secret_key_id").Text()
+	secrets := situation.Get("verifier", "secret_hex")
+	step := drive.Step{Method: request.Get("method").Text(), Payload: request.Get("params", "payload"), Key: acs.HMACSHA256, Derive: derivation(signer, request)}
+
+	// The derivation is only believed if it gives the published signature.
+	secret, _ := hex.DecodeString(secrets.Get(cmp.Or(signedWith, named)).Text())
+	mac, err := step.Derive.MAC(secret, request)
+	if err != nil || base64.StdEncoding.EncodeToString(mac) != request.Get("params", "signature", "value").Text() {
+		step.Derive, step.Sign = nil, drive.SignInverted
+	}
+	configured := slices.Collect(situation.Get("verifier", "configured_key_ids").Strings())
+	switch {
+	case !slices.Contains(configured, named):
+		if slices.ContainsFunc(t.Keys, func(k drive.Key) bool { return k.ID() == named }) {
+			named += "-unknown"
+		}
+		step.AfterSigning = acs.Value{}.With("/params/signature/key_id", acs.Quote(named))
+	case signedWith != "" && signedWith != named:
+		step.Derive, step.Sign = nil, drive.SignAsImpostor
+	case len(configured) > 1:
+		step.Key = drive.SecondKey
+	}
+
+	answers, err := t.Run(ctx, &drive.Case{Steps: []drive.Step{step}})
+	if err != nil {
+		return Verdict{}, err
+	}
+	return Verdict{Allowed: answers[0].Decision() != "", Code: answers[0].Code(), exchange: answers[0].Exchange}, nil
+}
+
+// derivation returns how a request's key was made, for any session.
+func derivation(signer, request acs.Value) *drive.Derivation {
+	if signer.IsZero() {
+		return &drive.Derivation{Info: "${session}"}
+	}
+	general := strings.NewReplacer(request.Get("params", "metadata", "session_id").Text(), "${session}").Replace
+	salt, _ := hex.DecodeString(signer.Get("salt_hex").Text())
+	return &drive.Derivation{
+		None: signer.Get("kdf").Text() == "none", Length: max(int(signer.Get("length").Float()), 0),
+		Salt: general(string(salt)), Info: general(signer.Get("info_utf8").Text()),
+	}
+}

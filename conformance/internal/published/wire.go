@@ -1,0 +1,121 @@
+package published
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/guardian/guardian/conformance/internal/drive"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+type wireSuite struct {
+	Name     string           `json:"suite"`
+	AgentID  string           `json:"agent_id"`
+	Metadata acs.Value        `json:"metadata"`
+	RPCID    string           `json:"jsonrpc_id"`
+	Cases    []jsontext.Value `json:"cases"`
+}
+
+func readWireCases(data []byte) (tests []Test, err error) {
+	var suite wireSuite
+	if err := json.Unmarshal(data, &suite); err != nil {
+		return nil, err
+	}
+	for i, text := range suite.Cases {
+		c := &drive.Case{Verbatim: true, AgentID: suite.AgentID, SameIDs: suite.RPCID == "equal to request_id", Metadata: suite.Metadata}
+		// To pass over an expectation that is not understood would be to pass the case.
+		if err := cmp.Or(json.Unmarshal(text, c, json.RejectUnknownMembers(true)), c.Check()); err != nil {
+			return nil, fmt.Errorf("case %d: %w", i+1, err)
+		}
+		suite.adapt(c)
+		tests = append(tests, Test{suite.Name, c, func(ctx context.Context, t *drive.Target) (string, error) {
+			answers, err := t.Run(ctx, over(t.Link.Transport(), *c))
+			return explain(c, answers, err)
+		}})
+	}
+	return tests, nil
+}
+
+// adapt spells out what the published format leaves to its driver.
+func (s *wireSuite) adapt(c *drive.Case) {
+	switch c.Level {
+	case "", "control", drive.Must:
+		c.Level = drive.Must
+	case drive.Should:
+	default:
+		c.Level = drive.May
+	}
+
+	// Some suites leave out the handshake. It is supplied, unless the case has its
+	// own or is about the lack of one.
+	first := cmp.Or(c.Steps[0].Expect, &drive.Expect{})
+	c.Open = drive.OpenByHello
+	if first.Error.Text() == "any" || acs.Code(first.Error.Float()) == acs.CodeCapabilityNotNegotiated ||
+		slices.ContainsFunc(c.Steps, func(step drive.Step) bool { return step.Method == acs.MethodHello }) ||
+		!slices.ContainsFunc(c.Steps, func(step drive.Step) bool { return step.Method != acs.MethodPing }) {
+		c.Open = drive.OpenNot
+	}
+
+	for i := range c.Steps {
+		step := &c.Steps[i]
+		step.Expect = cmp.Or(step.Expect, &drive.Expect{})
+		step.Expect.HTTPSuccess = s.Name == "external-guardian"
+		// Which decision a step gets is up to a policy, which the suite assumes.
+		if e := step.Expect; step.Method != acs.MethodPing && !e.Decision.IsZero() && e.Decision.Text() != "any" {
+			step.Assume = &drive.Expect{Decision: e.Decision, ReasonCode: e.ReasonCode, Has: e.Has}
+			e.Decision, e.ReasonCode, e.Has = acs.Quote("any"), "", nil
+		}
+	}
+}
+
+// over returns a case that was written for HTTP as it is meant on a transport.
+func over(transport string, c drive.Case) *drive.Case {
+	c.Steps = slices.Clone(c.Steps)
+	for i := range c.Steps {
+		if step := &c.Steps[i]; step.Method == acs.MethodHello && !step.Payload.IsZero() {
+			step.Payload = step.Payload.With("transports_supported", step.Payload.Get("transports_supported").Rewrite(func(offered string) string {
+				return cmp.Or(map[string]string{transport: "http", "http": transport}[offered], offered)
+			}))
+		}
+	}
+	return &c
+}
+
+// explain says where a case asks for more than the standard does.
+func explain(c *drive.Case, answers []drive.Answer, err error) (string, error) {
+	if len(answers) == 0 {
+		return "", err
+	}
+	answered := slices.DeleteFunc(slices.Clone(c.Steps), func(step drive.Step) bool { return step.Restart })
+	step, answer := answered[len(answers)-1], answers[len(answers)-1]
+	failure, failed := errors.AsType[*drive.Failure](err)
+	switch e := step.Expect; {
+	case err == nil && step.Raw.Kind() == acs.Array && strings.HasPrefix(strings.TrimSpace(string(answer.Answer)), "["):
+		return "the answer came in a list, since the Guardian supports batches (section 3)", nil
+	case !failed || failure.Basic:
+	case acceptsMore(e.ServerHello.Get("profiles_accepted"), answer.Get("result", "profiles_accepted"), step.Payload.Get("profiles_supported")):
+		return "", drive.NotApplicable("it assumes a Guardian with fewer profiles, but section 4 lets one accept all that are offered")
+	case e.Chain == drive.ChainRecomputed:
+		return "the case assumes one layout of chain entries, and section 8.1 admits others", err
+	case step.Method == acs.MethodHello && acs.Code(e.Error.Float()) == acs.CodeInvalidRequest && answer.Code() == acs.CodeInvalidParams:
+		return "section 17 admits this code too", err
+	}
+	return "", err
+}
+
+// acceptsMore reports whether accepted is wanted and more, out of those offered.
+func acceptsMore(wanted, accepted, offered acs.Value) bool {
+	within := func(few, many acs.Value) bool {
+		return !slices.ContainsFunc(slices.Collect(few.Strings()), func(profile string) bool {
+			return !slices.Contains(slices.Collect(many.Strings()), profile)
+		})
+	}
+	return !wanted.IsZero() && within(wanted, accepted) && !within(accepted, wanted) && within(accepted, offered)
+}
