@@ -170,6 +170,9 @@ var breaks = []struct {
 	{"leaves the head out of the signature", "answer-signed", on("chain_hash", func(c call, a acs.Value) acs.Value {
 		return set(c.sign(set(a, "", "result", "chain_hash")), a.Get("result", "chain_hash").String(), "result", "chain_hash")
 	})},
+	{"names a key that nobody can check", "answer-signed", on(`"decision"`, func(_ call, a acs.Value) acs.Value {
+		return set(a, `"ML-DSA-65"`, "result", "signature", "algorithm")
+	})},
 	{"takes a step with no signature", "signature-missing", allow("signature_missing")},
 	{"checks no signature", "signature-wrong", lenient(func(c call) bool { return !c.request.Get("params", "signature").IsZero() })},
 	{"takes a signature that omits the payload", "signature-covers-all", lenient(func(c call) bool {

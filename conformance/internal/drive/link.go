@@ -163,7 +163,7 @@ func (p *process) exchange(message []byte) ([]byte, error) {
 		return nil, errEnded
 	}
 	size := -1
-	for lines := 0; lines < 32; lines++ {
+	for range 32 { // lines of a header
 		line, err := p.out.ReadSlice('\n')
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, errEnded

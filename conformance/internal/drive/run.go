@@ -139,7 +139,7 @@ func (r *run) play(ctx context.Context, index int, step *Step) error {
 func (r *run) prepare(ctx context.Context, step *Step) (*message, error) {
 	s := r.sessions[step.Session]
 	if s == nil {
-		key, err := r.key(cmp.Or(step.Key, r.Case.Key))
+		key, err := r.key(cmp.Or(step.Key, r.Key))
 		if err != nil {
 			return nil, err
 		}

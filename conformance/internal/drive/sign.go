@@ -155,8 +155,11 @@ func (r *run) verify(x *reply) error {
 	case signature.IsZero():
 		return errors.New("it has no signature")
 	case signature.Get("algorithm").Text() != acs.HMACSHA256:
-		if r.GuardianKeys == nil {
+		// Were every case excused, naming another algorithm would be a way to pass.
+		if r.GuardianKeys == nil && r.Profile == acs.ProfileCrypto {
 			return NotRun("it needs the Guardian's public keys")
+		} else if r.GuardianKeys == nil {
+			return errors.New("it names a public key, and the runner was given none of the Guardian's")
 		}
 		var err error
 		if key, err = r.GuardianKeys.Key(signature.Get("key_id").Text(), time.Now()); err != nil {
