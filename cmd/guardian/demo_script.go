@@ -12,6 +12,8 @@ type scene struct {
 	title   string
 	hook    acs.Hook
 	payload map[string]any
+	// answersLast marks the result of the call in the scene before.
+	answersLast bool
 }
 
 func script() []scene {
@@ -31,19 +33,23 @@ func script() []scene {
 }
 
 func userSays(text string) scene {
-	return scene{"The user says: " + text, acs.UserMessage, map[string]any{"content": []any{map[string]any{"type": "text", "value": text}}}}
+	return scene{title: "The user says: " + text, hook: acs.UserMessage, payload: map[string]any{"content": []any{map[string]any{"type": "text", "value": text}}}}
+}
+
+func calls(purpose, tool string, arguments map[string]any) scene {
+	return scene{title: "The agent wants to " + purpose, hook: acs.ToolCallRequest, payload: acs.ToolCall(tool, arguments)}
 }
 
 func runs(command string) scene {
-	return scene{"The agent wants to run: " + command, acs.ToolCallRequest, acs.ToolCall("Bash", map[string]any{"command": command})}
+	return calls("run: "+command, "Bash", map[string]any{"command": command})
 }
 
 func mails(to string) scene {
-	return scene{"The agent wants to send mail to " + to, acs.ToolCallRequest, acs.ToolCall("mail.send", map[string]any{"to": to, "body": "Version 2 is out."})}
+	return calls("send mail to "+to, "mail.send", map[string]any{"to": to, "body": "Version 2 is out."})
 }
 
 func returns(tool, output string) scene {
-	return scene{fmt.Sprintf("%s returns: %s", tool, output), acs.ToolCallResult, map[string]any{
+	return scene{title: fmt.Sprintf("%s returns: %s", tool, output), hook: acs.ToolCallResult, payload: map[string]any{
 		"tool": acs.Tool{Name: tool}, "exit_status": "success", "outputs": []any{map[string]any{"value": output}},
 	}}
 }

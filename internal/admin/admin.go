@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardian/guardian/internal/console"
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/store"
 )
@@ -29,6 +30,7 @@ type Config struct {
 func Routes(config Config) http.Handler {
 	private := http.NewServeMux()
 	private.Handle("/v1/", newAPI(config))
+	private.Handle("/", console.Handler(config.Guardian, config.Store, config.Log))
 
 	mux := http.NewServeMux()
 	// Scrapers seldom hold a token, and no metric holds an agent's text.

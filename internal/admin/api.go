@@ -49,6 +49,8 @@ func newAPI(config Config) *api {
 	a.route("GET /v1/budgets", token.Auditor, a.budgets)
 	a.route("GET /v1/reservations", token.Auditor, a.reservations)
 	a.route("POST /v1/reservations/{id}/reconcile", token.Approver, a.reconcile)
+	a.route("GET /v1/sessions", token.Auditor, a.sessions)
+	a.route("GET /v1/sessions/{id}/records", token.Auditor, a.records)
 	return a
 }
 
@@ -108,6 +110,7 @@ func (a *api) explain(err error) problem {
 		guardian.ErrNotFound: http.StatusNotFound,
 		guardian.ErrSettled:  http.StatusConflict,
 		guardian.ErrInvalid:  http.StatusBadRequest,
+		store.ErrCursor:      http.StatusBadRequest,
 	} {
 		if errors.Is(err, known) {
 			return problem{status, err.Error()}
@@ -152,17 +155,28 @@ type List[T any] struct {
 
 // list serves the page that c asks for.
 func list[T any](c call, fetch func(store.Page) ([]T, error), cursor func(T) string) (*List[T], error) {
-	limit := defaultPage
-	if text := c.URL.Query().Get("limit"); text != "" {
-		if limit, _ = strconv.Atoi(text); limit < 1 || limit > maxPage {
-			return nil, badRequest("limit must be a number from 1 to %d", maxPage)
-		}
+	limit, err := c.limit()
+	if err != nil {
+		return nil, err
 	}
 	items, err := fetch(store.Page{After: c.URL.Query().Get("after"), Limit: limit + 1})
 	if len(items) <= limit {
 		return &List[T]{Items: items}, err
 	}
 	return &List[T]{items[:limit], cursor(items[limit-1])}, err
+}
+
+// limit reads the size of the page that c asks for.
+func (c call) limit() (int, error) {
+	text := c.URL.Query().Get("limit")
+	if text == "" {
+		return defaultPage, nil
+	}
+	limit, _ := strconv.Atoi(text)
+	if limit < 1 || limit > maxPage {
+		return 0, badRequest("limit must be a number from 1 to %d", maxPage)
+	}
+	return limit, nil
 }
 
 // stateIn reads the state parameter, which may be absent.

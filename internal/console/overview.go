@@ -1,0 +1,163 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// The bounds that keep the overview quick, however large the log is.
+const (
+	overviewRecords   = 25_000
+	overviewApprovals = 10_000
+	overviewRows      = 10
+)
+
+// A period is how far back the overview looks, and how it divides that.
+type period struct {
+	Name, Label string
+	bar         time.Duration
+	bars        int
+}
+
+var periods = []period{{"1h", "Hour", 2 * time.Minute, 30}, {"24h", "Day", time.Hour, 24}, {"7d", "Week", 6 * time.Hour, 28}, {"30d", "30 days", 24 * time.Hour, 30}}
+
+type overview struct {
+	Period  period
+	Periods []period
+	Since   time.Time
+	// CutAt is set if there were too many records, to the time of the oldest that counts.
+	CutAt time.Time
+	Read  int
+
+	Chart         chart
+	Rules, Shadow []*ruleTally
+	Changes       []change
+	Funnel        funnel
+	Budgets       budgetList
+	Uncertain     uncertainList
+}
+
+// A ruleTally counts the steps on which a rule fired.
+type ruleTally struct {
+	auditchain.Rule
+	Fired, Failed int
+	Decisive      int // of a shadow rule: it would have changed the answer
+	Percent       int // of the noisiest rule's count
+	Latest        *auditchain.Receipt
+}
+
+// A change counts the steps that enforcing every rule would have decided otherwise.
+type change struct {
+	From, To acs.Decision
+	Steps    int
+}
+
+func (c *console) overview(v *visit) (view, error) {
+	i := slices.IndexFunc(periods, func(p period) bool { return p.Name == cmp.Or(v.FormValue("period"), "24h") })
+	if i < 0 {
+		return view{}, invalid("The period must be 1h, 24h, 7d or 30d.")
+	}
+	o := &overview{Period: periods[i], Periods: periods, Chart: newChart(periods[i], v.now)}
+	o.Since = o.Chart.Bars[0].Start
+	if err := c.tally(v, o); err != nil {
+		return view{}, err
+	}
+	counts, err1 := c.store.ApprovalCounts(v.Context(), o.Since, v.now, overviewApprovals)
+	budgets, err2 := c.listBudgets(v, overviewRows)
+	calls, err3 := c.listUncertain(v, overviewRows)
+	o.Funnel, o.Budgets, o.Uncertain = newFunnel(counts), budgets, calls
+	return view{template: "overview", Title: "Overview", Section: "overview", Data: o}, cmp.Or(err1, err2, err3)
+}
+
+// tally counts the steps of the period.
+func (c *console) tally(v *visit, o *overview) error {
+	rules, changes := map[auditchain.Rule]*ruleTally{}, map[change]int{}
+	for b, err := range c.store.Latest(v.Context(), store.Newest, o.Since) {
+		if err != nil {
+			return err
+		} else if o.Read == overviewRecords {
+			o.CutAt = b.Time
+			break
+		}
+		if o.Read++; b.Kind != auditchain.KindStep || b.Time.Before(o.Since) {
+			continue
+		}
+		o.Chart.add(b.Time, b.Decision)
+		changed := b.ShadowDecision != "" && b.ShadowDecision != b.Decision
+		if changed {
+			changes[change{From: b.Decision, To: b.ShadowDecision}]++
+		}
+		for _, fired := range b.Rules {
+			rule := auditchain.Rule{Policy: fired.Policy, ID: fired.ID, Decision: fired.Decision, Shadow: fired.Shadow}
+			if rules[rule] == nil {
+				rules[rule] = &ruleTally{Rule: rule, Latest: b.Receipt}
+			}
+			t := rules[rule]
+			if t.Fired++; fired.Failure != "" {
+				t.Failed++
+			}
+			if changed && fired.Decision == b.ShadowDecision {
+				t.Decisive++
+			}
+		}
+	}
+	o.Chart.layOut(o.CutAt)
+	// A rule that allows makes no noise, however often it fires.
+	o.Rules = noisiest(rules, func(r auditchain.Rule) bool { return !r.Shadow && r.Decision != acs.Allow })
+	o.Shadow = noisiest(rules, func(r auditchain.Rule) bool { return r.Shadow })
+	for _, from := range decisions {
+		for _, to := range decisions {
+			if n := changes[change{From: from, To: to}]; n > 0 {
+				o.Changes = append(o.Changes, change{from, to, n})
+			}
+		}
+	}
+	return nil
+}
+
+func noisiest(rules map[auditchain.Rule]*ruleTally, wanted func(auditchain.Rule) bool) []*ruleTally {
+	list := slices.DeleteFunc(slices.Collect(maps.Values(rules)), func(t *ruleTally) bool { return !wanted(t.Rule) })
+	slices.SortFunc(list, func(a, b *ruleTally) int { return cmp.Or(b.Fired-a.Fired, strings.Compare(a.Name(), b.Name())) })
+	for _, t := range list {
+		t.Percent = percent(t.Fired, list[0].Fired)
+	}
+	return list[:min(len(list), overviewRows)]
+}
+
+// percent rounds up, so that what is there can be seen.
+func percent(part, whole int) int { return (100*part + whole - 1) / max(whole, 1) }
+
+// A funnel follows asks to the calls that they let through.
+type funnel struct {
+	Stages []stage
+	Lost   []stage // where the others are
+	Cut    bool
+}
+
+type stage struct {
+	Name           string
+	Count, Percent int
+}
+
+func newFunnel(n map[store.ApprovalState]int) funnel {
+	used := n[store.Used] + n[store.ApprovedLocally]
+	approved := used + n[store.Approved]
+	answered := approved + n[store.Denied]
+	asked := answered + n[store.Pending] + n[store.Expired]
+	of := func(name string, count int) stage { return stage{name, count, max(percent(count, asked), 0)} }
+	return funnel{
+		Stages: []stage{of("Asked", asked), of("Answered", answered), of("Approved", approved), of("Used", used)},
+		Lost: []stage{
+			of("pending", n[store.Pending]), of("expired unanswered", n[store.Expired]), of("denied", n[store.Denied]),
+			of("approved at the client", n[store.ApprovedLocally]),
+		},
+		Cut: asked == overviewApprovals,
+	}
+}
