@@ -74,11 +74,9 @@ func (c *Client) Open(ctx context.Context, id string, offer ClientHello) (*Sessi
 		return nil, errors.New("the client needs the Guardian's public keys to verify its answers")
 	}
 	offer.fillIn(endpoint.Scheme)
-	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
-	defer cancel()
 
 	s := &Session{ID: cmp.Or(id, uuid.NewString()), client: c}
-	_, body, err := s.exchange(ctx, Message{Method: MethodHello, Payload: offer})
+	_, body, err := s.exchange(ctx, Message{Method: MethodHello, Payload: offer}, helloTimeout)
 	if err == nil {
 		err = body.Decode(&s.Hello)
 	}
@@ -125,13 +123,11 @@ func (s *Session) Step(ctx context.Context, hook Hook, payload any) (Result, err
 // A refusal is an [*Error].
 func (s *Session) Send(ctx context.Context, m Message) (Result, error) {
 	timeout := cmp.Or(s.Hello.Timeout.PerMethodMS[m.Method], s.Hello.Timeout.DefaultMS)
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(timeout)*time.Millisecond)
-	defer cancel()
 
 	// Agents show the reasoning to their model, so it takes nothing from the
 	// error, which may repeat what anyone on the path wrote.
 	denial := Result{Decision: Deny, Reasoning: "The Guardian gave no usable decision.", ReasonCodes: []string{"decision_failure"}}
-	req, body, err := s.exchange(ctx, m)
+	req, body, err := s.exchange(ctx, m, time.Duration(timeout)*time.Millisecond)
 	if err != nil {
 		return denial, err
 	}
@@ -183,11 +179,14 @@ func (c *Client) NewRequest(sessionID string, m Message) (*Request, error) {
 }
 
 // exchange sends m and returns the result member of its verified answer.
-func (s *Session) exchange(ctx context.Context, m Message) (*Request, Value, error) {
+func (s *Session) exchange(ctx context.Context, m Message, timeout time.Duration) (*Request, Value, error) {
 	req, err := s.client.NewRequest(s.ID, m)
 	if err != nil {
 		return nil, Value{}, err
 	}
+	// The time is the Guardian's, so it starts after signing, which can be slow.
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	answer, err := s.client.post(ctx, req.Envelope)
 	if err == nil {
 		err = s.verify(answer, req)
