@@ -5,6 +5,7 @@ import (
 	"context"
 	"embed"
 	"fmt"
+	"sync"
 
 	"github.com/guardian/guardian/conformance/internal/drive"
 	"github.com/guardian/guardian/conformance/internal/published"
@@ -21,7 +22,7 @@ var reachable = published.Test{Set: builtInSet, Case: &drive.Case{
 	ID: "reachable", Title: "A signed ClientHello opens a session", Level: drive.Must, Clause: "4", Profile: acs.ProfileCore,
 }}
 
-func builtIn() (tests []published.Test) {
+var builtIn = sync.OnceValue(func() (tests []published.Test) {
 	files, _ := caseFiles.ReadDir("cases") // it is embedded
 	for _, file := range files {
 		text, _ := caseFiles.ReadFile("cases/" + file.Name())
@@ -38,4 +39,4 @@ func builtIn() (tests []published.Test) {
 		}
 	}
 	return tests
-}
+})

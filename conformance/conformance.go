@@ -98,7 +98,7 @@ func (c *Config) target() (t *drive.Target, done func(), err error) {
 }
 
 func (c *Config) tests() ([]published.Test, error) {
-	tests := builtIn()
+	tests := slices.Clone(builtIn())
 	for _, path := range c.Cases {
 		more, err := published.Read(path)
 		if err != nil {

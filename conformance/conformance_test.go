@@ -163,6 +163,17 @@ func TestAnyPolicyPasses(t *testing.T) {
 	}
 }
 
+func TestAnAgentWithNoSharedSecret(t *testing.T) {
+	t.Parallel()
+	s := serve(t, sqlite(t), testPolicy)
+	s.addKey(t, acs.MLDSA65)
+	s.Keys = s.Keys[1:]
+	report := run(t, s.Config, "")
+	if failed := with(report, conformance.Failed); failed != nil || len(with(report, conformance.Passed)) < 100 {
+		t.Errorf("%v; failed: %+v", tally(report), failed)
+	}
+}
+
 func TestAUselessGuardianFails(t *testing.T) {
 	t.Parallel()
 	s := serve(t, sqlite(t), testPolicy)

@@ -303,6 +303,12 @@ var quirks = map[string]tampering{
 		}
 		return c.sign(set(set(set(a, "", "result", "profiles_accepted"), "", "result", "skew_window_ms"), methods, "result", "methods_evaluated"))
 	}),
+	"requires a profile": on("negotiated_version", func(c call, a acs.Value) acs.Value {
+		if !strings.Contains(c.payload().String(), acs.ProfileInspect) {
+			return c.refuse(acs.CodeSessionRefused)
+		}
+		return a
+	}),
 	"needs no handshake": on("handshake_required", func(c call, _ acs.Value) acs.Value { return c.decide("allow") }),
 }
 

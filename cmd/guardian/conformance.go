@@ -24,7 +24,7 @@ type conformanceFlags struct {
 	to                 clientFlags
 	moreKeys           []string
 
-	guardianKeys, only, restart, approve string
+	only, restart, approve string
 }
 
 func conformanceCommand(config *settings.Settings) *cobra.Command {
@@ -81,7 +81,6 @@ func (c *conformanceFlags) bind(cmd *cobra.Command) {
 	c.to.bind(cmd)
 	f := cmd.Flags()
 	f.StringArrayVar(&c.moreKeys, "other-key", nil, "the `id` of a second HMAC key, or of one of another algorithm; repeat it for several")
-	f.StringVar(&c.guardianKeys, "public-keys", "", "a `file` of the Guardian's public keys (default: GET keys beside the URL)")
 	f.StringVar(&c.AgentID, "agent", "", "act as the agent of this `id`")
 	f.StringArrayVar(&c.Cases, "cases", nil, "also run the published cases in this `folder`; repeat it for several")
 	f.StringVar(&c.only, "only", "", "run only the cases whose SET/ID matches this `regexp`")
@@ -117,13 +116,9 @@ func (c *conformanceFlags) resolve(config *settings.Settings, command []string) 
 		}
 		c.Keys = append(c.Keys, conformance.Key{ID: key.ID, Algorithm: key.Algorithm, Secret: key.Secret})
 	}
-	if c.guardianKeys != "" {
-		document, err := os.ReadFile(c.guardianKeys)
-		if err == nil {
-			c.GuardianKeys, err = acs.ParseKeySet(document)
-		}
-		if err != nil {
-			return usagef("--public-keys: %v", err)
+	if file := os.Getenv("ACS_GUARDIAN_KEYS"); file != "" {
+		if c.GuardianKeys, err = guardianKeys(config, file); err != nil {
+			return badInput(err)
 		}
 	}
 	if c.restart != "" {

@@ -68,7 +68,7 @@
   hello: {provenance_producer: none}
   steps:
     - method: handshake/hello
-      expect: {any_of: [{error: -32002}, {result: true, not: {server_hello: {policy_requires_provenance: true}}}]}
+      expect: {any_of: [{error: [-32002, -32000]}, {result: true, not: {server_hello: {policy_requires_provenance: true}}}]}
 
 # Section 4.1 leaves open whether a Guardian may join a session that began without it.
 - id: step-before-hello

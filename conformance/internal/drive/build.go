@@ -134,27 +134,30 @@ func digest(v acs.Value) string { return fmt.Sprintf("%x", sha256.Sum256(v.Bytes
 // offer returns the part of the usual ClientHello that depends on the case.
 func (r *run) offer() acs.Value {
 	profiles := []string{acs.ProfileCore}
-	if r.Profile == profileInspectDynamic {
-		profiles = append(profiles, profileInspect)
+	if r.Profile == acs.ProfileInspectDynamic {
+		profiles = append(profiles, acs.ProfileInspect)
 	}
 	profiles = slices.Compact(append(profiles, cmp.Or(r.Profile, acs.ProfileCore)))
+	if r.demanding {
+		profiles = allProfiles
+	}
 
 	methods := slices.DeleteFunc(slices.Collect(maps.Keys(samples())), func(method string) bool {
-		return method == acs.MethodHello || strings.HasPrefix(method, "agbom/") && !slices.Contains(profiles, profileInspect)
+		return method == acs.MethodHello || strings.HasPrefix(method, "agbom/") && !slices.Contains(profiles, acs.ProfileInspect)
 	})
 	slices.Sort(methods)
 	producer := "none"
-	if r.Labelled || r.Profile == profileProvenance {
+	if r.labelled || r.Profile == profileProvenance {
 		producer = "deterministic"
 	}
 	return JSON(Object{"methods_implemented": methods, "profiles_supported": profiles, "provenance_producer": producer})
 }
 
-const (
-	profileInspect        = "acs-inspect"
-	profileInspectDynamic = "acs-inspect-dynamic"
-	profileProvenance     = "acs-provenance"
-)
+const profileProvenance = "acs-provenance"
+
+var allProfiles = []string{
+	acs.ProfileCore, acs.ProfileTrace, acs.ProfileInspect, acs.ProfileInspectDynamic, profileProvenance, acs.ProfileCrypto, acs.ProfileAudit,
+}
 
 // label returns the UUID that a label stands for, or a new one for none.
 func (r *run) label(name string) string {

@@ -163,9 +163,7 @@ var helloRules = []rule{
 	{"/result/trace_emission/otel_enabled", boolean},
 	{"/result/trace_emission/ocsf_enabled", boolean},
 	{"/result/trace_emission/otel_collector_endpoint", uri},
-	{"/result/profiles_accepted", listOf(oneOf(
-		acs.ProfileCore, "acs-trace", profileInspect, profileInspectDynamic, profileProvenance, acs.ProfileCrypto, acs.ProfileAudit,
-	))},
+	{"/result/profiles_accepted", listOf(oneOf(allProfiles...))},
 }
 
 var decisionRules = []rule{

@@ -168,11 +168,18 @@ func (s *session) declined(method string) bool {
 }
 
 func (r *run) open(ctx context.Context, s *session, first *Step) error {
+	const snapshot = "agbom/snapshot"
 	steps := []Step{{Method: acs.MethodHello, Expect: &Expect{Has: []string{"/result/negotiated_version"}}}}
 	if start := acs.SessionStart.Method(); r.Open == OpenFully && first.Method != start {
 		steps = append(steps, Step{Method: start, Expect: &Expect{Decision: anything}})
+		if r.demanding && !strings.HasPrefix(first.Method, "agbom/") {
+			steps = append(steps, Step{Method: snapshot})
+		}
 	}
 	for _, step := range steps {
+		if step.Method == snapshot && !holds(s.hello.Get("methods_evaluated"), acs.Quote(snapshot)) {
+			continue
+		}
 		m, err := r.build(&step, s)
 		if err != nil {
 			return err

@@ -22,9 +22,10 @@ type Target struct {
 	Approve      func(ctx context.Context, ask acs.Value) error
 	Events       string // the file to which the Guardian writes OCSF events
 
-	// Survey sets these, unless they are set already.
+	// Survey sets these.
 	KnownPolicy bool // it decides by the test policy
-	Labelled    bool // it requires provenance
+	labelled    bool // it requires provenance
+	demanding   bool // it requires some profile besides the core, so all are offered
 }
 
 // NeedsPolicy is the error of a case that only the test policy can settle.
@@ -36,7 +37,11 @@ func (t *Target) Survey(ctx context.Context) error {
 	hello := &Case{Verbatim: true, Steps: []Step{{Method: acs.MethodHello, Expect: &Expect{Has: []string{"/result/negotiated_version"}}}}}
 	answers, err := t.Run(ctx, hello)
 	if len(answers) == 1 && answers[0].Code() == acs.CodeProvenanceRequired {
-		t.Labelled = true
+		t.labelled = true
+		answers, err = t.Run(ctx, hello)
+	}
+	if len(answers) == 1 && answers[0].Code() == acs.CodeSessionRefused {
+		t.labelled, t.demanding = true, true
 		_, err = t.Run(ctx, hello)
 	}
 	if err != nil {
