@@ -30,7 +30,7 @@
     - {method: handshake/hello, expect: {error: -32001}}
 
 - id: hello-names-versions
-  title: That refusal lists the versions that would do
+  title: The refusal of a version lists those that would do
   level: SHOULD
   clause: "17.1"
   hello: {acs_versions_supported: [99.0.0]}

@@ -123,7 +123,7 @@
     - {method: protocols/MCP/tools/call, expect: *chained}
 
 - id: mcp-resource
-  title: Other wrapped MCP methods are too
+  title: A wrapped MCP read is decided and chained
   level: MUST
   clause: "3"
   steps:

@@ -35,7 +35,7 @@
 
 # The standard has no way to return an approver's answer. Clients send the call again.
 - id: ask-granted
-  title: Once it is approved the same call is allowed, and no other
+  title: Once an ask is approved the same call is allowed, and no other
   level: MAY
   clause: "9"
   policy: true
@@ -79,7 +79,7 @@
     - {tool: conformance.modify, expect: &changed {decision: [modify, deny]}}
 
 - id: modify-result
-  title: So is a result
+  title: A result that must change is modified or denied, never allowed
   level: MUST
   clause: "6.3"
   policy: true

@@ -6,7 +6,7 @@
     - {expect: {decision: any, signed: true}}
 
 - id: error-signed
-  title: So is the refusal of an authentic request
+  title: The refusal of an authentic request is signed
   level: MUST
   clause: "10"
   steps:
@@ -20,7 +20,7 @@
     - {sign: none, expect: &invalid {error: -32004}}
 
 - id: signature-missing-hello
-  title: So is a ClientHello with none
+  title: A ClientHello with no signature is refused
   level: MUST
   clause: "10"
   steps:
@@ -36,7 +36,7 @@
     - {method: handshake/hello, session: other, sign: impostor, expect: *invalid}
 
 - id: signature-malformed
-  title: So is one that is empty, or not base64
+  title: A signature that is empty, not base64 or of no algorithm is refused
   level: MUST
   clause: "10"
   steps:
@@ -67,7 +67,7 @@
     - {after_signing: {/params/metadata/session_id: "${other}"}, expect: *invalid}
 
 - id: signature-canonical
-  title: It is over the canonical form, however the text is spelt
+  title: A signature is checked over the canonical form, however the text is spelt
   level: MUST
   clause: "10"
   steps:
@@ -136,7 +136,7 @@
     - {resend: 0, expect: &replay {error: -32005}}
 
 - id: replay-request-id
-  title: So is a new request under an old request_id
+  title: A new request under an old request_id is a replay
   level: MUST
   clause: "10.3"
   steps:
@@ -144,7 +144,7 @@
     - {request_id: once, method: steps/agentResponse, expect: *replay}
 
 - id: replay-nonce
-  title: So is one with an old nonce
+  title: A new request with an old nonce is a replay
   level: SHOULD
   clause: "10.3"
   steps:
@@ -168,7 +168,7 @@
     - {resend: 0, expect: &stopped {error: any}}
 
 - id: replay-after-restart
-  title: Nor does a restart
+  title: A restart does not let a request be replayed
   level: MUST
   clause: "10.3"
   steps:
@@ -185,14 +185,14 @@
     - {timestamp_offset_windows: -1, timestamp_offset_s: -60, expect: &skewed {error: -32006}}
 
 - id: timestamp-future
-  title: So is one after it
+  title: A timestamp after the skew window is refused
   level: MUST
   clause: "10.3"
   steps:
     - {timestamp_offset_windows: 1, timestamp_offset_s: 60, expect: *skewed}
 
 - id: timestamp-within
-  title: One inside it is not
+  title: A timestamp inside the skew window is accepted
   level: SHOULD
   clause: "10.3"
   steps:
@@ -200,7 +200,7 @@
     - {timestamp_offset_windows: 0.5, expect: *decided}
 
 - id: timestamp-names-window
-  title: The refusal says how wide the window is
+  title: The refusal of a timestamp says how wide the window is
   level: SHOULD
   clause: "17.1"
   steps:

@@ -23,7 +23,7 @@
         has: [/result/payload/server_timestamp]
 
 - id: ping-always-allowed
-  title: Neither a bad signature, an old timestamp nor a repeat stops it
+  title: A ping is allowed despite a bad signature, an old timestamp or a repeat
   level: MUST
   clause: "13"
   steps:

@@ -20,7 +20,7 @@
     - {method: steps/agentResponse, unlabelled: true, expect: *refused}
 
 - id: provenance-invalid
-  title: So is one whose label has no id, or an unknown origin
+  title: A step whose label has no id, or an unknown origin, is refused
   level: MUST
   clause: "7"
   profile: acs-provenance
@@ -119,7 +119,7 @@
     - {expect: *decided}
 
 - id: agbom-invalid
-  title: One that breaks its schema is refused
+  title: A snapshot that breaks its schema is refused
   level: MUST
   clause: Inspect
   profile: acs-inspect
@@ -127,7 +127,7 @@
     - {method: agbom/snapshot, payload: {agbom: {agbom_version: 0.1.0, agent: {agent_id: a}, components: [{id: m, type: model}]}}, expect: *refused}
 
 - id: agbom-hash
-  title: So is one that does not match its agbom_hash
+  title: A snapshot that does not match its agbom_hash is refused
   level: SHOULD
   clause: Inspect
   profile: acs-inspect
@@ -205,7 +205,7 @@
     - {method: handshake/hello, expect: {contains: {/result/signature_algorithms_supported: ML-DSA-65}}}
 
 - id: slh-dsa-offered
-  title: It offers SLH-DSA-128s
+  title: The ServerHello offers SLH-DSA-128s
   level: SHOULD
   clause: "10.1"
   profile: acs-crypto

@@ -94,7 +94,7 @@ func explain(c *drive.Case, answers []drive.Answer, err error) (string, error) {
 		return "", err
 	}
 	answered := slices.DeleteFunc(slices.Clone(c.Steps), func(step drive.Step) bool { return step.Restart })
-	step, answer := answered[len(answers)-1], answers[len(answers)-1]
+	step, answer := answered[min(len(answers), len(answered))-1], answers[len(answers)-1]
 	failure, failed := errors.AsType[*drive.Failure](err)
 	switch e := step.Expect; {
 	case err == nil && step.Raw.Kind() == acs.Array && strings.HasPrefix(strings.TrimSpace(string(answer.Answer)), "["):
