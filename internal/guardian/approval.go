@@ -29,8 +29,8 @@ type approval struct {
 	Objections []string        `json:"objections"` // the rules and codes that asked
 	Tool       string          `json:"tool"`
 	Requests   []string        `json:"requests"` // the first that asked, and the latest
-	// Prepaid says that the ask has taken the call's limits and keys already.
-	Prepaid bool `json:"prepaid,omitzero"`
+	// Prepaid is the latest request whose ask took the call's limits and keys, if any did.
+	Prepaid string `json:"prepaid,omitempty"`
 }
 
 // approvals are those of one session, oldest first.
@@ -80,15 +80,21 @@ func (j *judgement) decideCall(ctx context.Context, in *policy.Input, v *policy.
 	// A client that asks its own user runs the call without another word.
 	local := result.Decision == acs.Ask && j.abilities().ask == keyring.AskLocal
 	takes := local || goesAhead(result.Decision)
-	if prepaid := a != nil && a.State == store.Used && a.Prepaid; (takes || v.Decision == acs.Ask) && !prepaid && !j.g.config.Observe {
-		if denial, err := j.draw(ctx, in, v.Edits, takes); denial != nil {
+	if (takes || v.Decision == acs.Ask) && !j.g.config.Observe {
+		d := drawing{judgement: j, takes: takes}
+		if a != nil && a.State == store.Used {
+			d.replaces = a.Prepaid
+		}
+		if denial, err := d.draw(ctx, in, v.Edits); denial != nil {
 			return *denial, nil
 		} else if err != nil {
 			return result, err
 		}
 	}
 	if a != nil {
-		a.Prepaid = a.Prepaid || local
+		if local {
+			a.Prepaid = strings.ToLower(j.RequestID)
+		}
 		j.outcome.save(a)
 		result.PolicyData = acs.Value{}.With("approval", acs.Value{}.With("id", acs.Quote(a.ID)).With("state", acs.Quote(string(a.State))))
 		if a.State == store.Pending && !local {
@@ -144,11 +150,18 @@ func (j *judgement) consult(v *policy.Verdict) *approval {
 	return a
 }
 
-// action returns the digest of all that decides what the call does.
+// action returns the digest of all that decides what the call does, where and for whom.
 func (j *judgement) action() auditchain.Hash {
-	payload, dir := j.step.Payload, cmp.Or(j.Metadata.Get("cwd"), j.Metadata.Get("workspace_path"))
-	return j.g.keyed(fmt.Appendf(nil, "action %q [%s,%s,%s,%s,%s]",
-		j.step.Tool, j.step.Arguments, payload.Get("operation"), payload.Get("capability"), payload.Get("raw_command"), dir))
+	payload, metadata := j.step.Payload, j.Metadata
+	bound := []acs.Value{
+		j.step.Arguments, payload.Get("operation"), payload.Get("capability"), payload.Get("raw_command"),
+		metadata.Get("cwd"), metadata.Get("workspace_path"), metadata.Get("environment"), metadata.Get("user_context", "user_id"),
+	}
+	if j.step.Wrapped {
+		// Its _meta has a new progress token each time.
+		bound = append(bound, payload.Get("params").With("_meta", acs.Value{}))
+	}
+	return j.g.keyed(fmt.Appendf(nil, "action %q %q %q", j.AgentID, j.step.Tool, bound))
 }
 
 // hearVoucher takes the word of a gateway that has asked a person itself. Only
@@ -180,7 +193,7 @@ func (j *judgement) noteResult(context.Context) (*objection, error) {
 	if a == nil || state == store.Released {
 		return nil, nil
 	}
-	if !a.Prepaid || a.State == store.Denied {
+	if a.Prepaid == "" || a.State == store.Denied {
 		j.find("ran_without_approval", a.ID)
 	}
 	if a.State != store.Denied {

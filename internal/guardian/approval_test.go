@@ -190,6 +190,10 @@ func TestAGrantCanExtendTheIntent(t *testing.T) {
 		s := g.Open()
 		s.Step(acs.SessionStart, `{"intent": `+intent("moderate", "")+`}`).Want(acs.Allow)
 		ask := s.Call("mail.send", `{}`).Want(acs.Ask, "ibac_intent_mismatch")
+		everything := guardian.Answer{Approve: true, Extension: &guardian.Extension{Scope: "session", Capabilities: []policy.Capability{{}}}}
+		if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", everything); !errors.Is(err, guardian.ErrInvalid) {
+			t.Fatalf("an empty capability: %v", err)
+		}
 		if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", wider); err != nil {
 			t.Fatal(err)
 		}
@@ -209,5 +213,62 @@ func TestAGrantCanExtendTheIntent(t *testing.T) {
 		if at.URL != "" {
 			equal(t, "faults in SQL", len(storetest.Column(t, storetest.SQL(t, at), `SELECT 1 FROM verify_chain()`)), 0)
 		}
+	})
+}
+
+func TestAnApprovalIsForOnePlaceAndOneUser(t *testing.T) {
+	g := start(t, refundPolicy)
+	for _, changed := range []string{"workspace_path", "environment", "user_context"} {
+		s := g.Open()
+		s.Metadata = map[string]any{"cwd": "", "workspace_path": "/a", "environment": "staging", "user_context": map[string]any{"user_id": "ann"}}
+		grant(t, g, s.Call("refund", refund))
+		s.Metadata[changed] = map[string]any{"workspace_path": "/b", "environment": "production", "user_context": map[string]any{"user_id": "bob"}}[changed]
+		s.Call("refund", refund).Want(acs.Ask)
+	}
+
+	s := g.Open()
+	wrapped := func(more string) *guardiantest.Answer {
+		return s.Method(toolsCall, `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "refund", "arguments": `+refund+`, `+more+`}}`)
+	}
+	grant(t, g, wrapped(`"_meta": {"progressToken": 1}`).Want(acs.Ask))
+	wrapped(`"inputResponses": {"to": "eve"}`).Want(acs.Ask)
+	wrapped(`"_meta": {"progressToken": 2}`).Want(acs.Allow)
+}
+
+func TestAGrantTakesOverWhatALocalAskStillHolds(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		g := guardiantest.Start(t, at, refundPolicy+`
+limits: [{id: cap, per: args.order, amount: args.cents, max: 1000}]
+idempotency: [{id: once, when: args.cents > 500, key: args.order}]`)
+		asked := func(order string) (s *guardiantest.Session, call string, ask *guardiantest.Answer) {
+			s, call = g.Open(), fmt.Sprintf(`{"order": %q, "cents": 900}`, order)
+			s.Metadata = map[string]any{"platform": "claude-code"}
+			return s, call, s.Call("refund", call).Want(acs.Ask)
+		}
+		release := func(ask *guardiantest.Answer) {
+			if _, err := g.Reconcile(t.Context(), g.Receipt(ask).IdempotencyKeys[0], "ann", false, ""); err != nil {
+				t.Fatal(err)
+			}
+		}
+
+		for _, order := range []string{"held", "released"} {
+			s, call, ask := asked(order)
+			if order == "released" {
+				release(ask)
+			}
+			grant(t, g, ask)
+			allowed := s.Call("refund", call).Want(acs.Allow)
+			resultOf(s, "refund", ask, "blocked")
+			resultOf(s, "refund", allowed, "success")
+			equal(t, order, g.Open().Call("refund", call).Want(acs.Deny).PolicyData.Get("idempotency", "state").Text(), "confirmed")
+			s.Call("refund", `{"order": "`+order+`", "cents": 101}`).Want(acs.Deny, "cap")
+			s.Call("refund", `{"order": "`+order+`", "cents": 100}`).Want(acs.Allow)
+		}
+
+		s, call, ask := asked("lost")
+		release(ask)
+		asked("lost")
+		grant(t, g, ask)
+		s.Call("refund", call).Want(acs.Deny, "idempotency_duplicate")
 	})
 }

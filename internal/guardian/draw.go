@@ -14,64 +14,67 @@ import (
 	"github.com/guardian/guardian/pkg/policy"
 )
 
+// A drawing is what a call would take.
+type drawing struct {
+	*judgement
+	takes bool // or else it is only checked
+	// replaces is an earlier request for the same call. What that still holds passes to this one.
+	replaces string
+
+	now       time.Time
+	requestID string
+	writes    []store.Write
+	charges   []auditchain.Charge
+	keys      []string
+}
+
 // draw checks a call against the limits and idempotency keys, and returns the
 // denial if one stands in its way. Otherwise, if the call takes them, it has
 // them taken with the record. Their locks are held until that is committed.
-func (j *judgement) draw(ctx context.Context, in *policy.Input, edits policy.Edits, takes bool) (*acs.Result, error) {
+func (d *drawing) draw(ctx context.Context, in *policy.Input, edits policy.Edits) (*acs.Result, error) {
 	limited, cancel := context.WithTimeout(ctx, evaluationTime/2)
 	defer cancel()
-	demands, failed := j.policy.Demands(limited, in, edits)
+	demands, failed := d.policy.Demands(limited, in, edits)
 	if failed != nil {
-		return j.refuse(failed.Rule, failed.Failure, failed.Code, failed.Reason), nil
+		return d.refuse(failed.Rule, failed.Failure, failed.Code, failed.Reason), nil
 	} else if demands == nil {
 		return nil, nil
 	}
 
 	names := make([]string, len(demands))
-	for i, d := range demands {
-		names[i] = j.claimName(d.Name(), d.Key)[:32]
+	for i, demand := range demands {
+		names[i] = d.claimName(demand.Name(), demand.Key)[:32]
 	}
 	var err error
-	if j.tx, err = j.g.config.Store.Lock(ctx, names...); err != nil {
+	if d.tx, err = d.g.config.Store.Lock(ctx, names...); err != nil {
 		return nil, err
 	}
-	d := drawing{judgement: j, now: j.g.config.Now(), requestID: strings.ToLower(j.RequestID)}
-	// Keys come first, so that a duplicate is told so even when it is over a limit too.
-	for _, keys := range []bool{true, false} {
-		for i, demand := range demands {
-			var denial *acs.Result
-			if isKey := demand.Max == nil; isKey && keys {
-				denial, err = d.reserve(ctx, names[i], demand)
-			} else if !isKey && !keys {
-				denial, err = d.charge(ctx, names[i], demand)
-			}
-			if denial != nil || err != nil {
-				return denial, err
-			}
+	d.now, d.requestID = d.g.config.Now(), strings.ToLower(d.RequestID)
+	for i, demand := range demands {
+		take := d.charge
+		if demand.Max == nil {
+			take = d.reserve
+		}
+		if denial, err := take(ctx, names[i], demand); denial != nil || err != nil {
+			return denial, err
 		}
 	}
-	if takes {
-		j.outcome.writes = append(j.outcome.writes, d.writes...)
-		j.outcome.receipt.Charges, j.outcome.receipt.IdempotencyKeys = d.charges, d.keys
+	if d.takes {
+		d.outcome.writes = append(d.outcome.writes, d.writes...)
+		d.outcome.receipt.Charges, d.outcome.receipt.IdempotencyKeys = d.charges, d.keys
 	}
 	return nil, nil
-}
-
-// A drawing is what a call would take.
-type drawing struct {
-	*judgement
-	now       time.Time
-	requestID string
-
-	writes  []store.Write
-	charges []auditchain.Charge
-	keys    []string
 }
 
 func (d *drawing) charge(ctx context.Context, name string, demand policy.Demand) (*acs.Result, error) {
 	budget := store.Budget{Name: name, Rule: demand.Name(), Bucket: d.label(name, demand), Max: store.Amount{Rat: demand.Max}, Window: demand.Window}
 	if err := d.tx.Tally(ctx, &budget, d.now); err != nil {
 		return nil, err
+	}
+	if d.replaces != "" {
+		if err := d.tx.Discount(ctx, &budget, d.SessionID, d.replaces, d.now); err != nil {
+			return nil, err
+		}
 	}
 	if new(big.Rat).Add(budget.Used.Rat, demand.Amount).Cmp(demand.Max) > 0 {
 		period, remedy := "", "Ask the operator."
@@ -82,7 +85,7 @@ func (d *drawing) charge(ctx context.Context, name string, demand policy.Demand)
 			demand.Reason, budget.Max, period, budget.Used, remedy)), nil
 	}
 	amount := store.Amount{Rat: demand.Amount}
-	d.writes = append(d.writes, store.Charge{Budget: budget, Amount: amount, At: d.now, SessionID: d.SessionID, RequestID: d.requestID})
+	d.writes = append(d.writes, store.Charge{Budget: budget, Amount: amount, At: d.now, SessionID: d.SessionID, RequestID: d.requestID, Replaces: d.replaces})
 	d.charges = append(d.charges, auditchain.Charge{Limit: demand.Name(), Amount: amount.String()})
 	return nil, nil
 }
@@ -99,7 +102,7 @@ func (d *drawing) reserve(ctx context.Context, name string, demand policy.Demand
 		return nil, err
 	}
 	digest := d.argumentsDigest().String()
-	if first == nil || first.State == store.Released {
+	if first == nil || first.State == store.Released || first.State != store.Confirmed && first.SessionID == d.SessionID && first.RequestID == d.replaces {
 		d.keys = append(d.keys, name)
 		d.writes = append(d.writes, store.Reservation{
 			Name: name, Rule: demand.Name(), Label: d.label(name, demand), ReservedAt: d.now,
@@ -121,8 +124,9 @@ func (d *drawing) reserve(ctx context.Context, name string, demand policy.Demand
 // label shows a key to operators. It may be an argument's value, so it is kept
 // only where the payload would keep that.
 func (d *drawing) label(name string, demand policy.Demand) string {
-	if kept, _ := acs.Parse(d.kept.payload); slices.Contains(slices.Collect(kept.Strings()), demand.Key) || demand.Key == "" || demand.Key == d.key.ID ||
-		demand.Key == d.AgentID || demand.Key == d.SessionID {
+	kept, _ := acs.Parse(d.kept.payload)
+	whole := !kept.IsZero() && d.kept.shown.IsZero()
+	if whole || slices.Contains(slices.AppendSeq([]string{"", d.key.ID, d.AgentID, d.SessionID}, kept.Strings()), demand.Key) {
 		return clean(demand.Key, shortText)
 	}
 	return "#" + name[:12]

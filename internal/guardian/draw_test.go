@@ -100,6 +100,8 @@ func TestAKeyAllowsOneCall(t *testing.T) {
 		}
 		s.Call("order", `{"order": 7}`).Want(acs.Allow)
 		s.Call("order", `{"order": "7"}`).Want(acs.Deny, "idempotency_conflict")
+		s.Call("order", `{"order": ["a", {"n": 7}]}`).Want(acs.Allow)
+		s.Call("order", `{"order": ["a", {"n": "7"}]}`).Want(acs.Deny, "idempotency_conflict")
 		s.Call("order", `{"order": null}`).Want(acs.Deny, "rule_error")
 	})
 }
@@ -127,6 +129,35 @@ func TestAnUncertainCallStaysChargedUntilReconciled(t *testing.T) {
 	})
 }
 
+func TestALateSuccessTakesBackAReleasedKey(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		g := guardiantest.Start(t, at, spendingPolicy)
+		s := g.Open()
+		call := s.Call("order", `{"order": 1}`)
+		if _, err := g.Reconcile(t.Context(), g.Receipt(call).IdempotencyKeys[0], "ann", false, ""); err != nil {
+			t.Fatal(err)
+		}
+		resultOf(s, "order", call, "success")
+		s.Call("order", `{"order": 1}`).Want(acs.Deny, "idempotency_duplicate")
+	})
+}
+
+func TestAKeyIsShownOnlyWhereThePayloadShowsIt(t *testing.T) {
+	mask, _ := guardian.ParseMask("order")
+	for name, change := range map[string]func(*guardian.Config){
+		"kept":     func(*guardian.Config) {},
+		"masked":   func(c *guardian.Config) { c.Mask = []guardian.Mask{mask} },
+		"not kept": func(c *guardian.Config) { c.Retain = guardian.RetainNone },
+	} {
+		g := guardiantest.Start(t, guardiantest.SQLite(t), spendingPolicy, change)
+		g.Open().Call("order", `{"order": 4711}`).Want(acs.Allow)
+		held, err := g.Store.Reservations(t.Context(), "", store.Page{Limit: 1}, time.Now())
+		if err != nil || (held[0].Label == "4711") != (name == "kept") {
+			t.Errorf("%s: %+v, %v", name, held, err)
+		}
+	}
+}
+
 func TestAnUnreadableBudgetIsNotAnEmptyOne(t *testing.T) {
 	t.Parallel()
 	at := store.Location{Dir: t.TempDir(), URL: pgtest.URL(t)}
@@ -137,4 +168,6 @@ func TestAnUnreadableBudgetIsNotAnEmptyOne(t *testing.T) {
 	}
 	pgtest.Exec(t, at.URL, `ALTER TABLE guardian.away RENAME TO charges`)
 	s.Call("sms", `{}`).Want(acs.Allow)
+	pgtest.Exec(t, at.URL, `UPDATE guardian.budgets SET used = 'garbled'`) // this one leaves the transaction usable
+	s.Call("sms", `{}`).Want(acs.Deny, "not_recorded")
 }

@@ -79,6 +79,8 @@ func (o *outcome) extend(s *state, answer Answer, now time.Time) error {
 		return nil
 	case !answer.Approve || len(x.Capabilities) == 0 || x.Scope != "session" && x.Scope != "this_request":
 		return fmt.Errorf("%w: an intent_extension goes with a grant, and needs capabilities and the scope session or this_request", ErrInvalid)
+	case slices.Contains(x.Capabilities, policy.Capability{}):
+		return fmt.Errorf(`%w: an empty capability would authorise every call; name a tool, or "*" if that is meant`, ErrInvalid)
 	case x.Scope == "this_request":
 		return nil
 	case !s.Intent.Declared || s.Intent.ScopeMode == "strict":
@@ -86,7 +88,7 @@ func (o *outcome) extend(s *state, answer Answer, now time.Time) error {
 	}
 	t := s.traits
 	t.Intent.Parsed = slices.Concat(t.Intent.Parsed, x.Capabilities)
-	if parsed, err := acs.Marshal(t.Intent.Parsed); err != nil || len(parsed.String()) > maxIntent {
+	if parsed, err := acs.Marshal(t.Intent.Parsed); err != nil || len(parsed.String()) > maxIntent || len(t.Intent.Parsed) > maxIntentEntries {
 		return fmt.Errorf("%w: %s", ErrInvalid, intentTooLarge.reasoning)
 	}
 	o.change.Standing, o.change.Unseen = &standingChange{Traits: &t}, true

@@ -71,6 +71,17 @@ func (c conn) Tally(ctx context.Context, b *Budget, now time.Time) error {
 	return nil
 }
 
+// Discount takes a call's charge off what b has been tallied to have used, for
+// a [Charge] that replaces it.
+func (c conn) Discount(ctx context.Context, b *Budget, session, requestID string, now time.Time) error {
+	amount, err := first(ctx, c, scanAmount, `SELECT amount FROM guardian.charges WHERE budget = $1 AND session_id = $2 AND request_id = $3 AND charged_at > $4`,
+		b.Name, session, requestID, b.cutoff(now))
+	if amount != nil {
+		b.Used.Sub(b.Used.Rat, amount.Rat)
+	}
+	return err
+}
+
 // A Charge is a [Write] that draws on a budget, which must have been tallied at
 // the same time and under its lock.
 type Charge struct {
@@ -78,11 +89,18 @@ type Charge struct {
 	Amount               Amount
 	At                   time.Time
 	SessionID, RequestID string
+	Replaces             string // a request of the session whose charge was discounted, or ""
 }
 
 func (ch Charge) row() string { return "budget " + ch.Name }
 
 func (ch Charge) apply(ctx context.Context, c conn) error {
+	if ch.Replaces != "" {
+		err := c.exec(ctx, `DELETE FROM guardian.charges WHERE budget = $1 AND session_id = $2 AND request_id = $3`, ch.Name, ch.SessionID, ch.Replaces)
+		if err != nil {
+			return err
+		}
+	}
 	used := Amount{new(big.Rat).Add(ch.Used.Rat, ch.Amount.Rat)}
 	return errors.Join(
 		c.exec(ctx, `DELETE FROM guardian.charges WHERE budget = $1 AND charged_at <= $2`, ch.Name, ch.cutoff(ch.At)),

@@ -47,6 +47,7 @@ func (r Reservation) apply(ctx context.Context, c conn) error {
 }
 
 // A Settlement is a [Write] that gives the reservations of a call a new state.
+// Word that the call happened also takes back a released key, unless another call has it by now.
 type Settlement struct {
 	SessionID, RequestID string
 	State                ReservationState
@@ -59,7 +60,8 @@ func (s Settlement) row() string { return "reservation" }
 func (s Settlement) apply(ctx context.Context, c conn) error {
 	return c.exec(ctx, `
 		UPDATE guardian.reservations SET state = $3
-		WHERE session_id = $1 AND request_id = $2 AND (state = 'reserved' OR state = 'uncertain' AND $4)`, s.SessionID, s.RequestID, s.State, s.Final)
+		WHERE session_id = $1 AND request_id = $2 AND (state = 'reserved' OR state = 'uncertain' AND $4 OR state = 'released' AND $5)`,
+		s.SessionID, s.RequestID, s.State, s.Final, s.State == Confirmed)
 }
 
 // reservationNow is the state of a reservation if those made by $1 are overdue.

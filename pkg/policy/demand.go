@@ -84,15 +84,22 @@ func decimal(text string) *big.Rat {
 	return n
 }
 
-func (s *Set) demandsOn(tool string) (rules []*demandRule) {
+// demandsOn puts keys before limits, so that a duplicate is told so even when
+// it is over a limit too.
+func (s *Set) demandsOn(tool string) []*demandRule {
+	var keys, limits []*demandRule
 	for _, f := range s.files {
 		for _, d := range f.demands {
-			if d.tools == nil || d.tools.match(tool) {
-				rules = append(rules, d)
+			switch {
+			case d.tools != nil && !d.tools.match(tool):
+			case d.max == nil:
+				keys = append(keys, d)
+			default:
+				limits = append(limits, d)
 			}
 		}
 	}
-	return rules
+	return append(keys, limits...)
 }
 
 // Reserves reports whether a call to a tool may take an idempotency key.
@@ -100,8 +107,9 @@ func (s *Set) Reserves(tool string) bool {
 	return slices.ContainsFunc(s.demandsOn(tool), func(d *demandRule) bool { return d.max == nil })
 }
 
-// Demands returns what a call must take, once the edits are made to it. If that
-// cannot be worked out, it returns the rule that failed, and the call is denied.
+// Demands returns what a call must take, once the edits are made to it: its keys,
+// then its limits. If that cannot be worked out, it returns the rule that failed,
+// and the call is denied.
 func (s *Set) Demands(ctx context.Context, in *Input, edits Edits) ([]Demand, *Match) {
 	rules := s.demandsOn(in.Step.Tool.Name)
 	if rules == nil {
@@ -149,11 +157,7 @@ func (d *demandRule) evaluate(e, asRoot *evaluation) (*Demand, error) {
 		if err != nil {
 			return nil, err
 		}
-		// 7 and "7" are the same order.
-		if demand.Key = key.String(); key.Kind() == acs.String {
-			demand.Key = key.Text()
-		}
-		if d.max == nil && (demand.Key == "" || key.Kind() == acs.Null) {
+		if demand.Key = spell(key); d.max == nil && (demand.Key == "" || key.Kind() == acs.Null) {
 			return nil, failure("its key is empty")
 		}
 	}
@@ -161,6 +165,35 @@ func (d *demandRule) evaluate(e, asRoot *evaluation) (*Demand, error) {
 		demand.Amount, err = e.amount(d.amount)
 	}
 	return demand, err
+}
+
+// spell gives a key one spelling. 7 and "7" are the same order, also as part of
+// a list or a map.
+func spell(key acs.Value) string {
+	var parts []string
+	switch key.Kind() {
+	case acs.String:
+		return key.Text()
+	case acs.Array:
+		for _, element := range key.Elements() {
+			parts = append(parts, spellPart(element))
+		}
+		return "[" + strings.Join(parts, ",") + "]"
+	case acs.Object:
+		for name, member := range key.Members() {
+			parts = append(parts, strconv.Quote(name)+":"+spellPart(member))
+		}
+		return "{" + strings.Join(parts, ",") + "}"
+	}
+	return key.String()
+}
+
+// spellPart quotes only what holds nothing else, or deep keys would double at each level.
+func spellPart(part acs.Value) string {
+	if kind := part.Kind(); kind == acs.Array || kind == acs.Object {
+		return spell(part)
+	}
+	return strconv.Quote(spell(part))
 }
 
 // amount takes a double for the shortest decimal that spells it, which is what

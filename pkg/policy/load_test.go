@@ -84,6 +84,20 @@ func TestMistakesAreReportedWithTheirPlace(t *testing.T) {
 		"‸rules: []":                                        `the key "policy" is missing`,
 		"policy: ‸coding\nrules: []":                        "too; rename one",
 
+		// Limits and idempotency.
+		"policy: p\nlimits:\n  - ‸id: l":                                             `the key "max" is missing`,
+		"policy: p\nidempotency:\n  - ‸id: k":                                        `the key "key" is missing`,
+		"policy: p\nlimits: [{id: l, max: ‸-1}]":                                     "such as 4 or 99.50",
+		"policy: p\nlimits: [{id: l, max: ‸1e3}]":                                    "such as 4 or 99.50",
+		"policy: p\nlimits: [{id: l, max: 1, window: ‸daily}]":                       "such as 90s, 24h or 7d",
+		"policy: p\nlimits: [{id: l, max: 1, window: ‸0s}]":                          "such as 90s, 24h or 7d",
+		"policy: p\nlimits: [{id: l, max: 1, ‸windwo: 1h}]":                          `did you mean "window"?`,
+		"policy: p\nlimits: [{id: l, max: 1, per: ‸agnet.id}]":                       `did you mean "agent"?`,
+		"policy: p\nlimits: [{id: l, max: 1, amount: ‸arg.n}]":                       `did you mean "args"?`,
+		"policy: p\nidempotency: [{id: k, key: ‸order}]":                             "order",
+		denial + "\nlimits: [{‸id: r, max: 1}]":                                      `duplicate id "r"; rename one`,
+		"policy: p\nlimits: [{id: l, max: 1}]\nidempotency: [{‸id: l, key: args.a}]": "rename one",
+
 		// Overrides.
 		"policy: p\noverrides: [{rule: ‸coding/force-psuh, mode: off}]":                                    `did you mean "coding/force-push"?`,
 		"policy: p\noverrides: [{‸rule: coding/publish}]":                                                  "changes nothing",
