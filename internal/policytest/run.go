@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/rehearsal"
+	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 	"github.com/guardian/guardian/pkg/policy"
@@ -95,6 +97,11 @@ func (r *Report) run(ctx context.Context, set *policy.Set, t test) (failures []s
 		if problem := s.check(o); problem != "" {
 			failures = append(failures, s.node.Problem("%s", problem).Error())
 		}
+		if s.answer != "" {
+			if err := stage.Answer(ctx, next.SessionID, o.Result.RequestID, guardian.Answer{Approve: s.answer == "approve"}); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return failures, nil
 }
@@ -111,6 +118,9 @@ func (s step) check(o *rehearsal.Outcome) string {
 	got := strings.TrimSuffix(fmt.Sprintf("%s: %s", o.Result.Decision, o.Result.Reasoning), ": ")
 	if s.decision != "" && s.decision != o.Result.Decision {
 		return fmt.Sprintf("expected %s, got %s", s.decision, got)
+	}
+	if s.answer != "" && o.Result.PolicyData.Get("approval", "state").Text() != string(store.Pending) {
+		return "expected an ask to answer, got " + got
 	}
 	// A broken rule denies too, and must not pass for one that works.
 	for _, fired := range o.Receipt.Rules {

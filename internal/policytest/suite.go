@@ -41,6 +41,7 @@ type step struct {
 	after   time.Duration
 	hook    acs.Hook
 	payload map[string]any
+	answer  string // an approver's, to the ask that it gets
 
 	decision acs.Decision
 	rules    []string
@@ -52,7 +53,7 @@ type step struct {
 var (
 	settingKeys = []string{"now", "agent", "user", "provenance"}
 	stepKeys    = []string{
-		"tool", "args", "command", "commands", "output", "hook", "text", "payload", "after",
+		"tool", "args", "command", "commands", "output", "hook", "text", "payload", "after", "answer",
 		"expect", "rules", "codes", "set", "hidden",
 	}
 )
@@ -133,6 +134,7 @@ func parseSteps(node *yamlfile.Node, fields map[string]*yamlfile.Node) []step {
 		node:     node,
 		hook:     yamlfile.OneOf(fields["hook"], "hook", acs.Hooks()...),
 		decision: yamlfile.OneOf(fields["expect"], "decision", acs.Allow, acs.Modify, acs.Ask, acs.Defer, acs.Deny),
+		answer:   yamlfile.OneOf(fields["answer"], "answer", "approve", "deny"),
 		rules:    fields["rules"].Texts(),
 		codes:    fields["codes"].Texts(),
 		hidden:   fields["hidden"].Texts(),
@@ -140,8 +142,8 @@ func parseSteps(node *yamlfile.Node, fields map[string]*yamlfile.Node) []step {
 	}
 	if after := fields["after"]; after != nil {
 		var err error
-		if s.after, err = time.ParseDuration(after.Text()); err != nil {
-			after.Errorf("after must be a time such as 90s or 24h")
+		if s.after, err = yamlfile.ParseDuration(after.Text()); err != nil {
+			after.Errorf("after must be a time such as 90s, 24h or 7d")
 		}
 	}
 

@@ -135,6 +135,22 @@ func (s *Stage) Answer(ctx context.Context, sessionID, requestID string, answer 
 	return err
 }
 
+// Reconcile settles the call of a request, if it still holds an idempotency key.
+func (s *Stage) Reconcile(ctx context.Context, sessionID, requestID string, happened bool) error {
+	call, err := s.store.Find(ctx, sessionID, requestID)
+	if call == nil || len(call.IdempotencyKeys) == 0 {
+		return err
+	}
+	held, err := s.store.Reservation(ctx, call.IdempotencyKeys[0], s.Now)
+	if held == nil || held.SessionID != sessionID || held.RequestID != requestID {
+		return err
+	}
+	if _, err = s.guardian.Reconcile(ctx, held.Name, "operator", happened, ""); errors.Is(err, guardian.ErrSettled) {
+		return nil
+	}
+	return err
+}
+
 // Facts returns what the rules could read at the last step, or nothing if it
 // did not get as far as the policy.
 func (s *Stage) Facts(ctx context.Context) (acs.Value, error) {

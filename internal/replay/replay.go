@@ -60,15 +60,10 @@ func Run(ctx context.Context, stage *rehearsal.Stage, rows iter.Seq2[store.Row, 
 			return nil, errors.New("a receipt cannot be read; run `guardian audit verify`")
 		}
 		stage.Now = was.Time
-		if was.Kind == auditchain.KindApproval {
-			answer := guardian.Answer{Approve: was.Decision == acs.Allow}
-			entry, _ := acs.Parse(row.Entry)
-			_ = entry.Get("intent_extension").Decode(&answer.Extension) // most answers have none
-			if err := stage.Answer(ctx, was.SessionID, was.CallID, answer); err != nil {
+		if was.Kind != auditchain.KindHello && was.Kind != auditchain.KindStep {
+			if err := redo(ctx, stage, was, row.Entry); err != nil {
 				return nil, err
 			}
-		}
-		if was.Kind != auditchain.KindHello && was.Kind != auditchain.KindStep {
 			continue
 		}
 		now, why, err := resend(ctx, stage, was, row.Payload)
@@ -80,6 +75,23 @@ func Run(ctx context.Context, stage *rehearsal.Stage, rows iter.Seq2[store.Row, 
 		}
 	}
 	return report, nil
+}
+
+// redo has an operator say again what a record says of a call, if anything.
+func redo(ctx context.Context, stage *rehearsal.Stage, was *auditchain.Receipt, entry []byte) error {
+	switch was.Kind {
+	case auditchain.KindApproval:
+		answer := guardian.Answer{Approve: was.Decision == acs.Allow}
+		if parsed, _ := acs.Parse(entry); !parsed.IsZero() { // only an extension makes an entry
+			if err := parsed.Get("intent_extension").Decode(&answer.Extension); err != nil {
+				return err
+			}
+		}
+		return stage.Answer(ctx, was.SessionID, was.CallID, answer)
+	case auditchain.KindReconciliation:
+		return stage.Reconcile(ctx, was.SessionID, was.CallID, slices.Contains(was.ReasonCodes, string(store.Confirmed)))
+	}
+	return nil
 }
 
 // resend returns the new receipt of a request, or why it would prove nothing.
