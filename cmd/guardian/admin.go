@@ -47,6 +47,14 @@ func withAdmin(config *settings.Settings, run func(ctx context.Context, c *admin
 	}
 }
 
+// stateParameter is the API's form of a --state flag.
+func stateParameter(state string) []string {
+	if state == "all" {
+		return nil
+	}
+	return []string{state}
+}
+
 // printList prints items as JSON, or as a table with a row for each.
 func printList[T any](items []T, asJSON bool, heading string, row func(T) []string) error {
 	if asJSON {

@@ -29,7 +29,7 @@ func approvalsListCommand(config *settings.Settings) *cobra.Command {
 	session := cmd.Flags().String("session", "", "only those of the session of this `id`")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, _ []string) error {
-		all, err := admin.All[store.Approval](ctx, c, "approvals", url.Values{"state": {strings.TrimPrefix(*state, "all")}, "session_id": {*session}})
+		all, err := admin.All[store.Approval](ctx, c, "approvals", url.Values{"state": stateParameter(*state), "session_id": {*session}})
 		if err != nil {
 			return err
 		}
@@ -54,6 +54,17 @@ func approvalsShowCommand(config *settings.Settings) *cobra.Command {
 		say("%s is %s; it expires at %s", a.ID, a.State, a.ExpiresAt.Format(time.RFC3339))
 		say("agent:   %s, with the key %s", a.Receipt.AgentID, a.Receipt.KeyID)
 		say("session: %s, record %d", a.SessionID, a.Seq)
+		metadata := a.Params.Get("metadata")
+		for _, line := range [][2]string{
+			{"user:", metadata.Get("user_context", "user_id").Text()},
+			{"env:", metadata.Get("environment").Text()},
+			{"in:", cmp.Or(metadata.Get("cwd").Text(), metadata.Get("workspace_path").Text())},
+			{"answer:", strings.TrimSuffix(a.Approver+": "+a.Reason, ": ")},
+		} {
+			if line[1] != "" {
+				say("%-8s %s", line[0], line[1])
+			}
+		}
 		say("why:     %s", a.Receipt.Reasoning)
 		say("tool:    %s", a.Receipt.Tool)
 		say("call:    %s", cmp.Or(a.Params.Get("payload").String(), "its arguments are not retained"))

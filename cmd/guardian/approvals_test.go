@@ -5,12 +5,14 @@ package main
 import (
 	"bytes"
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +22,7 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/pgtest"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/store/storetest"
 	"github.com/guardian/guardian/pkg/acs"
@@ -29,7 +32,7 @@ const claimsPolicy = `
 policy: shop
 default: allow
 rules: [{id: large, tools: ["refund*"], decision: ask}]
-limits: [{id: texts, tools: [sms], per: agent.key_id, max: 17, window: 24h}]
+limits: [{id: texts, tools: [sms], per: agent.key_id, max: 17, window: 24h}, {id: payments, tools: [pay], max: 99}]
 idempotency: [{id: once, tools: [pay], key: args.order}]
 `
 
@@ -98,6 +101,7 @@ func TestOperatorsAnswerFromTheCommandLine(t *testing.T) {
 	}
 	token := m.signIn("ann", "approver")
 	s := p.session().Open()
+	s.Metadata = map[string]any{"cwd": "/srv/shop"}
 	id := idOf(s.Call("refund\x1b[2J", `{"note": "a\u202eb"}`))
 	says := func(want string, args ...string) {
 		t.Helper()
@@ -107,6 +111,7 @@ func TestOperatorsAnswerFromTheCommandLine(t *testing.T) {
 	}
 	says(id, "approvals", "list")
 	says(`a\u202eb`, "approvals", "show", id)
+	says("/srv/shop", "approvals", "show", id)
 	says("denied", "approvals", "deny", id, "--reason", "Not today.")
 	says("[]", "approvals", "list", "--json")
 	if a := s.Call("refund\x1b[2J", `{"note": "a\u202eb"}`).Want(acs.Deny); !strings.Contains(a.Reasoning, "Not today.") {
@@ -119,6 +124,11 @@ func TestOperatorsAnswerFromTheCommandLine(t *testing.T) {
 	says("released", "reservations", "release", held)
 	s.Call("pay", `{"order": "o1"}`).Want(acs.Allow)
 
+	for _, twin := range []string{"Ann", "ann "} {
+		if m.command("tokens", "add", twin, "--role", "approver").Run() == nil {
+			t.Errorf("%q could pass for ann", twin)
+		}
+	}
 	says("revoked", "tokens", "revoke", "ann")
 	says("revoked", "tokens", "list")
 	if out, err := m.command("approvals", "list").CombinedOutput(); exitCode(err) != "1" || !bytes.Contains(out, []byte("revoked")) {
@@ -161,6 +171,7 @@ func TestTheAdminAPIKnowsWhoMayDoWhat(t *testing.T) {
 			want                     int
 		}{
 			{"", "GET /v1/nothing", "", "", 401},
+			{auditor, "GET /v1/nothing", "", "", 404},
 			{machineSecret, approve, "", "", 401},
 			{expired, approve, "", "", 401},
 			{sink, "GET /v1/approvals", "", "", 403},
@@ -175,7 +186,7 @@ func TestTheAdminAPIKnowsWhoMayDoWhat(t *testing.T) {
 			{approver, approve, "", "localhost", 200},
 			{approver, approve, "", "", 409},
 		} {
-			if status, body := request(tc.token, tc.route, tc.body, tc.host); status != tc.want {
+			if status, body := request(tc.token, tc.route, tc.body, tc.host); status != tc.want || body.IsZero() {
 				t.Errorf("case %d: %d %s, want %d", i, status, body, tc.want)
 			}
 		}
@@ -188,7 +199,7 @@ func TestTheAdminAPIKnowsWhoMayDoWhat(t *testing.T) {
 			}
 			after = page.Get("next").Text()
 		}
-		if _, budgets := request(auditor, "GET /v1/budgets", "", ""); len(seen) != 4 || !strings.Contains(budgets.String(), `"max":"17","used":"1"`) {
+		if _, budgets := request(auditor, "GET /v1/budgets", "", ""); len(seen) != 4 || !strings.Contains(budgets.String(), `"max":"17","used":"1","window_seconds":86400`) {
 			t.Errorf("%d pending, and the budgets %s", len(seen), budgets)
 		}
 	})
@@ -206,6 +217,9 @@ func TestTheWebhookIsSignedAndOutlivesARestart(t *testing.T) {
 			if r.Header.Get("Webhook-Signature") != "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)) {
 				t.Error("the signature does not verify")
 			}
+			if _, password, _ := r.BasicAuth(); password != "pw" {
+				t.Error("the URL's password was not sent")
+			}
 			if attempts.Add(1) == 1 {
 				w.WriteHeader(http.StatusServiceUnavailable)
 			} else {
@@ -214,10 +228,10 @@ func TestTheWebhookIsSignedAndOutlivesARestart(t *testing.T) {
 		}))
 		defer receiver.Close()
 		m := newMachine(t, at)
-		m.env = append(m.env, "GUARDIAN_WEBHOOK_URL="+receiver.URL+"/hidden-path", "GUARDIAN_WEBHOOK_SECRET=whsec_"+base64.StdEncoding.EncodeToString(secret))
+		m.env = append(m.env, "GUARDIAN_WEBHOOK_URL="+strings.Replace(receiver.URL, "//", "//me:pw@", 1)+"/hidden-path", "GUARDIAN_WEBHOOK_SECRET=whsec_"+base64.StdEncoding.EncodeToString(secret))
 
 		p, _ := m.serveClaims()
-		id := idOf(p.session().Open().Call("refund <!channel> <https://x.example|here>", `{}`))
+		id := idOf(p.session().Open().Call("refund\u202e <!channel> <https://x.example|here>", `{}`))
 		p.await("the webhook failed")
 		p.kill()
 		m.serveClaims()
@@ -225,11 +239,58 @@ func TestTheWebhookIsSignedAndOutlivesARestart(t *testing.T) {
 		case body := <-bodies:
 			message := guardiantest.JSON(string(body))
 			shown := message.Get("text").String() + message.Get("blocks").String()
-			if !strings.Contains(message.Get("text").Text(), "/approvals/"+id) || strings.Contains(shown, "<!") || strings.Contains(p.log.String(), "hidden-path") {
+			if !strings.Contains(message.Get("text").Text(), "/approvals/"+id) || strings.Contains(shown, "<!") || bytes.ContainsAny(body, "<\u202e") ||
+				strings.Contains(p.log.String(), "hidden-path") {
 				t.Errorf("%s\n%s", body, &p.log)
 			}
 		case <-time.After(time.Minute):
 			t.Error("it was not sent again")
 		}
 	})
+}
+
+func TestReplayRepeatsWhatOperatorsDid(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, guardiantest.SQLite(t))
+	m.operate()
+	if out := m.run("policy", "replay", "shop.yaml"); !strings.Contains(out, "9 steps: 0 flips") {
+		t.Error(out)
+	}
+	m.save("open.yaml", "{policy: open, default: allow}")
+	if out := m.run("policy", "replay", "open.yaml"); !strings.Contains(out, "9 steps: 4 flips") {
+		t.Error(out)
+	}
+}
+
+func TestTheServersRoleCanDoWhatOperatorsNeed(t *testing.T) {
+	t.Parallel()
+	at := store.Location{Dir: t.TempDir(), URL: pgtest.URL(t)}
+	newMachine(t, at).run("migrate")
+	owner, prefix := at.URL, "g"+strings.ToLower(rand.Text())+"_" // roles belong to the whole cluster
+	pgtest.Exec(t, owner, strings.ReplaceAll(sqlPage(t)["Roles"], "guardian_", prefix))
+	t.Cleanup(func() {
+		pgtest.Exec(t, owner, strings.ReplaceAll(`DROP OWNED BY @server, @auditor, @pruner; DROP ROLE @server, @auditor, @pruner`, "@", prefix))
+	})
+	address, _ := url.Parse(owner)
+	address.User = url.UserPassword(prefix+"server", "choose one")
+	at.URL = address.String()
+	newMachine(t, at).operate()
+}
+
+// operate makes a history with a grant, a refusal and a reconciliation.
+func (m *machine) operate() {
+	p, _ := m.serveClaims()
+	m.signIn("ann", "approver")
+	s := p.session().Open()
+	for verb, want := range map[string]acs.Decision{"approve": acs.Allow, "deny": acs.Deny} {
+		m.run("approvals", verb, idOf(s.Call("refund-"+verb, `{}`).Want(acs.Ask)))
+		s.Call("refund-"+verb, `{}`).Want(want)
+	}
+	const order = `{"order": "o1"}`
+	s.Call("sms", `{}`).Want(acs.Allow)
+	s.Call("pay", order).Want(acs.Allow)
+	m.run("reservations", "release", s.Call("pay", order).Want(acs.Deny).PolicyData.Get("idempotency", "id").Text())
+	again := s.Call("pay", order).Want(acs.Allow)
+	s.Step(acs.ToolCallResult, `{"tool": {"name": "pay"}, "request_id_ref": "`+again.RequestID+`", "exit_status": "success", "outputs": []}`).Want(acs.Allow)
+	m.run("tokens", "revoke", "ann")
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,7 +24,7 @@ func reservationsListCommand(config *settings.Settings) *cobra.Command {
 	state := cmd.Flags().String("state", string(store.Uncertain), "only those in this `state`, or all")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, _ []string) error {
-		all, err := admin.All[store.Reservation](ctx, c, "reservations", url.Values{"state": {strings.TrimPrefix(*state, "all")}})
+		all, err := admin.All[store.Reservation](ctx, c, "reservations", url.Values{"state": stateParameter(*state)})
 		if err != nil {
 			return err
 		}

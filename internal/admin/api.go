@@ -68,6 +68,10 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(w, a.explain(err))
 		return
 	}
+	if _, pattern := a.mux.Handler(r); pattern == "" {
+		fail(w, problem{http.StatusNotFound, "no route has this method and path; docs/api.md lists them"})
+		return
+	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	a.mux.ServeHTTP(w, r.WithContext(context.WithValue(ctx, holderKey{}, holder)))
 }

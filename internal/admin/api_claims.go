@@ -37,9 +37,19 @@ func (a *api) answer(approve bool) func(call) (any, error) {
 	}
 }
 
+type budget struct {
+	store.Budget
+	WindowSeconds float64 `json:"window_seconds,omitzero"`
+}
+
 func (a *api) budgets(c call) (any, error) {
-	return list(c, func(page store.Page) ([]store.Budget, error) { return a.Store.Budgets(c.Context(), page, time.Now()) },
-		func(b store.Budget) string { return b.Name })
+	return list(c, func(page store.Page) (all []budget, err error) {
+		stored, err := a.Store.Budgets(c.Context(), page, time.Now())
+		for _, b := range stored {
+			all = append(all, budget{b, b.Window.Seconds()})
+		}
+		return all, err
+	}, func(b budget) string { return b.Name })
 }
 
 func (a *api) reservations(c call) (any, error) {

@@ -10,7 +10,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/guardian/guardian/internal/store"
 )
@@ -43,13 +45,13 @@ var ErrInvalid = errors.New("the token is unknown, expired or revoked; make one 
 // prefix lets scanners, ours among them, recognise a token that has leaked.
 const prefix = "gdn_"
 
-var isName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+ -]{0,127}$`).MatchString
+var isName = regexp.MustCompile(`^[\pL\pN]( ?[\pL\pN_.@+-])*$`).MatchString
 
 // Issue stores a new token and returns it. It cannot be had again.
 func Issue(ctx context.Context, s *store.Store, name string, role Role, life time.Duration) (string, error) {
 	switch {
-	case !isName(name):
-		return "", errors.New("a token's name must be at most 128 letters, digits, spaces and the marks _ . @ + -")
+	case !isName(name) || utf8.RuneCountInString(name) > 128:
+		return "", errors.New("a token's name must be at most 128 letters, digits and the marks _ . @ + -, with single spaces between words")
 	case !slices.Contains(Roles, role):
 		return "", fmt.Errorf("the role must be one of %v", Roles)
 	case life <= 0:
@@ -59,7 +61,7 @@ func Issue(ctx context.Context, s *store.Store, name string, role Role, life tim
 	if taken, err := find(ctx, s, name); err != nil {
 		return "", err
 	} else if taken != nil {
-		return "", fmt.Errorf("there is a token named %q already, and names are never reused; choose another", name)
+		return "", fmt.Errorf("there is a token named %q already, and names are never reused; choose another", taken.Name)
 	}
 	text, now := prefix+rand.Text()+rand.Text(), time.Now()
 	return text, s.SaveToken(ctx, store.Token{Name: name, Role: string(role), Hash: hash(text), CreatedAt: now, ExpiresAt: now.Add(life)})
@@ -79,7 +81,7 @@ func Revoke(ctx context.Context, s *store.Store, name string) error {
 
 func find(ctx context.Context, s *store.Store, name string) (*store.Token, error) {
 	tokens, err := s.Tokens(ctx)
-	if i := slices.IndexFunc(tokens, func(t store.Token) bool { return t.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(tokens, func(t store.Token) bool { return strings.EqualFold(t.Name, name) }); i >= 0 {
 		return &tokens[i], nil
 	}
 	return nil, err

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/internal/store"
@@ -77,13 +78,17 @@ func (s *Sender) Deliver(ctx context.Context) error {
 func (s *Sender) post(ctx context.Context, a *store.Approval) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	body, err := json.Marshal(s.message(a))
+	body, err := json.Marshal(s.message(a), jsontext.EscapeForHTML(true))
 	if err != nil {
 		return err
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL, bytes.NewReader(body))
 	if err != nil {
 		return errors.New("webhook-url is not a URL")
+	}
+	if user := req.URL.User; user != nil {
+		password, _ := user.Password()
+		req.SetBasicAuth(user.Username(), password)
 	}
 	timestamp := strconv.FormatInt(s.Now().Unix(), 10)
 	mac := hmac.New(sha256.New, s.Secret)
@@ -140,9 +145,12 @@ var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 func (s *Sender) message(a *store.Approval) message {
 	r := a.Receipt
 	m := message{
-		Type:     "approval.requested",
-		Text:     "An agent is waiting for approval " + a.ID + ".",
-		Approval: summary{a.ID, a.SessionID, r.AgentID, r.Tool, r.Target, r.Reasoning, a.ExpiresAt, ""},
+		Type: "approval.requested",
+		Text: "An agent is waiting for approval " + a.ID + ".",
+		Approval: summary{
+			ID: a.ID, SessionID: inert.Line(a.SessionID), AgentID: inert.Line(r.AgentID), Tool: inert.Line(r.Tool),
+			Target: inert.Line(r.Target), Reasoning: inert.Line(r.Reasoning), ExpiresAt: a.ExpiresAt,
+		},
 	}
 	if s.Console != "" {
 		m.Approval.URL = strings.TrimSuffix(s.Console, "/") + "/approvals/" + url.PathEscape(a.ID)
@@ -150,7 +158,7 @@ func (s *Sender) message(a *store.Approval) message {
 	}
 	// A block holds 3,000 characters, and an escape takes up to five.
 	details := fmt.Sprintf("Agent: %.80s\nTool: %.80s\nTarget: %.140s\nWhy: %.280s",
-		inert.Line(r.AgentID), inert.Line(r.Tool), inert.Line(r.Target), inert.Line(r.Reasoning))
+		m.Approval.AgentID, m.Approval.Tool, m.Approval.Target, m.Approval.Reasoning)
 	m.Blocks = []block{{"section", text{"mrkdwn", m.Text}}, {"section", text{"plain_text", slackEscaper.Replace(details)}}}
 	return m
 }
