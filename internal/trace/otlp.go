@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
@@ -53,14 +51,14 @@ type exporter struct {
 
 func newExporter(ctx context.Context, protocol string, lost *losses) (exporter, error) {
 	log := lost.config.Log
-	otel.SetLogger(logr.FromSlogHandler(messagesOnly{log.Handler()}))
+	otel.SetLogger(logr.FromSlogHandler(log.Handler()))
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("OpenTelemetry", "cause", guardian.Clean(err.Error())) }))
 
-	newClient := func() otlptrace.Client { return otlptracehttp.NewClient() }
 	if protocol == "grpc" {
-		newClient = func() otlptrace.Client { return otlptracegrpc.NewClient() }
+		otlp, err := otlptracegrpc.New(ctx)
+		return exporter{otlp, lost}, err
 	}
-	otlp, err := otlptrace.New(ctx, newClient())
+	otlp, err := otlptracehttp.New(ctx)
 	return exporter{otlp, lost}, err
 }
 
@@ -69,12 +67,4 @@ func (e exporter) ExportSpans(ctx context.Context, batch []sdk.ReadOnlySpan) err
 		e.lost.add(len(batch), err)
 	}
 	return nil
-}
-
-// messagesOnly drops the details of OpenTelemetry's complaints about a variable.
-// They quote it, and one of them holds the collector's credentials.
-type messagesOnly struct{ slog.Handler }
-
-func (h messagesOnly) Handle(ctx context.Context, r slog.Record) error {
-	return h.Handler.Handle(ctx, slog.NewRecord(r.Time, r.Level, "an OTEL_* variable was passed over: "+r.Message, r.PC))
 }
