@@ -38,8 +38,19 @@ var platforms = map[string]abilities{
 	"nat":         {keyring.AskNone, keyring.ModifyContent},
 }
 
+// abilities go by the key's settings, then by what the client says of this step
+// in metadata.x_guardian_abilities, then by its platform.
 func (j *judgement) abilities() abilities {
 	known := platforms[cmp.Or(j.Metadata.Get("platform").Text(), j.session.Terms.Platform)]
+	said := j.Metadata.Get("x_guardian_abilities")
+	switch ask := keyring.AskAbility(said.Get("ask").Text()); ask {
+	case keyring.AskCentral, keyring.AskLocal, keyring.AskNone:
+		known.ask = ask
+	}
+	switch modify := keyring.ModifyAbility(said.Get("modify").Text()); modify {
+	case keyring.ModifyRedactions, keyring.ModifyContent, keyring.ModifyCalls, keyring.ModifyNone:
+		known.modify = modify
+	}
 	return abilities{cmp.Or(j.key.Ask, known.ask, keyring.AskCentral), cmp.Or(j.key.Modify, known.modify, keyring.ModifyRedactions)}
 }
 

@@ -89,6 +89,13 @@ func (c *Client) Open(ctx context.Context, id string, offer ClientHello) (*Sessi
 	return s, nil
 }
 
+// Resume returns a session that another process has opened, without a handshake.
+// It waits 5 seconds for each answer. A Guardian that does not know the session
+// refuses its steps with [CodeCapabilityNotNegotiated]; then call [Client.Open].
+func (c *Client) Resume(id string) *Session {
+	return &Session{ID: id, Hello: ServerHello{Timeout: TimeoutConfig{DefaultMS: helloTimeout.Milliseconds()}}, client: c}
+}
+
 func (c *Client) answerAlgorithm() string { return cmp.Or(c.AnswerAlgorithm, MLDSA65) }
 
 func (h *ClientHello) fillIn(transport string) {
