@@ -234,12 +234,12 @@ func TestTheWebhookIsSignedAndOutlivesARestart(t *testing.T) {
 		id := idOf(p.session().Open().Call("refund\u202e <!channel> <https://x.example|here>", `{}`))
 		p.await("the webhook failed")
 		p.kill()
-		m.serveClaims()
+		m.serveClaims("--admin-url", "https://guardian.example")
 		select {
 		case body := <-bodies:
 			message := guardiantest.JSON(string(body))
 			shown := message.Get("text").String() + message.Get("blocks").String()
-			if !strings.Contains(message.Get("text").Text(), "/approvals/"+id) || strings.Contains(shown, "<!") || bytes.ContainsAny(body, "<\u202e") ||
+			if !strings.Contains(message.Get("text").Text(), "https://guardian.example/approvals/"+id) || strings.Contains(shown, "<!") || bytes.ContainsAny(body, "<\u202e") ||
 				strings.Contains(p.log.String(), "hidden-path") {
 				t.Errorf("%s\n%s", body, &p.log)
 			}
