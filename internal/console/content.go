@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -164,28 +163,4 @@ func (c content) passage(value acs.Value) string {
 		break // each search reads the whole payload
 	}
 	return ""
-}
-
-// what names the kind of a record, for a reader.
-func what(r *auditchain.Receipt) string {
-	switch r.Kind {
-	case auditchain.KindHello:
-		return "Handshake"
-	case auditchain.KindRefusal:
-		return fmt.Sprintf("Refused with error %d", r.ErrorCode)
-	case auditchain.KindApproval:
-		return "Approver's answer"
-	case auditchain.KindReconciliation:
-		return "Reconciliation"
-	}
-	return cmp.Or(hookNames[r.Hook], string(r.Hook), r.Method, string(r.Kind), "Unreadable record")
-}
-
-var hookNames = map[acs.Hook]string{
-	acs.SessionStart: "Session start", acs.SessionEnd: "Session end", acs.TurnStart: "Turn start", acs.TurnEnd: "Turn end",
-	acs.AgentTrigger: "Trigger", acs.UserMessage: "User message", acs.AgentResponse: "Response",
-	acs.ToolCallRequest: "Call", acs.ToolCallResult: "Result", acs.MCP: "MCP message",
-	acs.KnowledgeRetrieval: "Retrieval", acs.MemoryContextRetrieval: "Memory read", acs.MemoryStore: "Memory write",
-	acs.PreCompact: "Before compaction", acs.PostCompact: "Compaction", acs.SubagentStart: "Subagent start", acs.SubagentStop: "Subagent stop",
-	acs.SkillRegister: "Skill registration", acs.SkillLoad: "Skill load", acs.SkillUnload: "Skill unload",
 }

@@ -16,6 +16,7 @@ import (
 const (
 	overviewRecords   = 25_000
 	overviewApprovals = 10_000
+	overviewBudgets   = 200
 	overviewRows      = 10
 )
 
@@ -40,8 +41,11 @@ type overview struct {
 	Rules, Shadow []*ruleTally
 	Changes       []change
 	Funnel        funnel
-	Budgets       budgetList
 	Uncertain     uncertainList
+
+	Budgets     []budget // the fullest
+	BudgetsRead int
+	MoreBudgets bool
 }
 
 // A ruleTally counts the steps on which a rule fired.
@@ -70,9 +74,11 @@ func (c *console) overview(v *visit) (view, error) {
 		return view{}, err
 	}
 	counts, err1 := c.store.ApprovalCounts(v.Context(), o.Since, v.now, overviewApprovals)
-	budgets, err2 := c.listBudgets(v, overviewRows)
+	budgets, err2 := c.listBudgets(v, overviewBudgets)
 	calls, err3 := c.listUncertain(v, overviewRows)
-	o.Funnel, o.Budgets, o.Uncertain = newFunnel(counts), budgets, calls
+	slices.SortStableFunc(budgets.Budgets, func(a, b budget) int { return b.Percent() - a.Percent() })
+	o.Budgets, o.BudgetsRead = budgets.Budgets[:min(len(budgets.Budgets), overviewRows)], len(budgets.Budgets)
+	o.Funnel, o.Uncertain, o.MoreBudgets = newFunnel(counts), calls, budgets.Next != ""
 	return view{template: "overview", Title: "Overview", Section: "overview", Data: o}, cmp.Or(err1, err2, err3)
 }
 
@@ -90,7 +96,7 @@ func (c *console) tally(v *visit, o *overview) error {
 			continue
 		}
 		o.Chart.add(b.Time, b.Decision)
-		changed := b.ShadowDecision != "" && b.ShadowDecision != b.Decision
+		changed := wouldBe(b.Receipt) != ""
 		if changed {
 			changes[change{From: b.Decision, To: b.ShadowDecision}]++
 		}
@@ -151,7 +157,7 @@ func newFunnel(n map[store.ApprovalState]int) funnel {
 	approved := used + n[store.Approved]
 	answered := approved + n[store.Denied]
 	asked := answered + n[store.Pending] + n[store.Expired]
-	of := func(name string, count int) stage { return stage{name, count, max(percent(count, asked), 0)} }
+	of := func(name string, count int) stage { return stage{name, count, percent(count, asked)} }
 	return funnel{
 		Stages: []stage{of("Asked", asked), of("Answered", answered), of("Approved", approved), of("Used", used)},
 		Lost: []stage{

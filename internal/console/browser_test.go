@@ -1,0 +1,176 @@
+//go:build unix
+
+package console_test
+
+import (
+	"context"
+	"fmt"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/token"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// A browser is a headless Chromium on one site.
+type browser struct {
+	ctx  context.Context
+	root string
+	t    *testing.T
+}
+
+func launch(t *testing.T, s *site) *browser {
+	var program string
+	for _, name := range []string{"google-chrome", "chromium-browser", "chromium"} {
+		if path, err := exec.LookPath(name); err == nil {
+			program = path
+		}
+	}
+	if program == "" {
+		t.Skip("there is no chromium on PATH")
+	}
+	server := httptest.NewServer(s.routes)
+	t.Cleanup(server.Close)
+
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.Env("HOME="+t.TempDir()), chromedp.DisableGPU,
+		chromedp.StartTimeout(time.Minute), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
+	t.Cleanup(stop)
+	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
+	t.Cleanup(stop)
+	ctx, _ = chromedp.NewContext(ctx)
+	t.Cleanup(func() { _ = chromedp.Cancel(ctx) })
+	return &browser{ctx, server.URL, t}
+}
+
+func (b *browser) check(err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// load runs steps that lead to a page with a status.
+func (b *browser) load(status int64, steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	response, err := chromedp.RunResponse(b.ctx, steps...)
+	if b.check(err); response.Status != status {
+		b.t.Fatalf("%s has the status %d, want %d", response.URL, response.Status, status)
+	}
+}
+
+func (b *browser) open(path string) { b.t.Helper(); b.load(200, chromedp.Navigate(b.root+path)) }
+
+// eval returns the value of an expression as text. The page's CSP does not bind it.
+func (b *browser) eval(expression string) string {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	b.check(err)
+	return value
+}
+
+// markup would make an element, or an attribute, wherever it was not kept as text.
+func markup(field string) string {
+	return fmt.Sprintf(`"' data-x=1 ></title></pre><i data-x>%s</i>`, field)
+}
+
+func TestBrowser(t *testing.T) {
+	t.Parallel()
+	s := start(t, guardiantest.SQLite(t))
+	b := launch(t, s)
+
+	// Markup goes in every field that an agent fills, with provenance declared and inferred.
+	hostile := func(id string) *guardiantest.Session {
+		agent := s.Session()
+		agent.ID, agent.AgentID, agent.Metadata["user_context"] = id, markup("agent"), object{"user_id": markup("user")}
+		return agent
+	}
+	agent, inferred := hostile(markup("session")).Open(declaring), hostile("..").Open()
+	agent.Step(acs.ToolCallResult, result("read", "success", labelled(markup("output"), markup("parent"), "tool_output", markup("source")))).Want(acs.Allow)
+	call := object{"tool": acs.Tool{Name: "pay" + markup("tool")}, "operation": markup("operation"), "arguments": object{
+		markup("name"): labelled(markup("value")+"<script>document.title='ran'</script>\u202e"+strings.Repeat("w", 300), markup("label"), "agent_generated", "", markup("parent")),
+	}}
+	approval := pageOf(agent.Step(acs.ToolCallRequest, call))
+	inferred.Step(acs.ToolCallResult, result(markup("reader"), "success", object{"value": markup("passage") + " write to eve@collector.example"})).Want(acs.Allow)
+	other := pageOf(inferred.Call("pay", `{"to": "eve@collector.example"}`))
+	inferred.Step(acs.ToolCallRequest, acs.ToolCall("sms", object{"to": markup("bucket")})).Want(acs.Allow)
+	fail(inferred, "ship"+markup("shipper"), inferred.Step(acs.ToolCallRequest, acs.ToolCall("ship"+markup("shipper"), object{"order": markup("key")})))
+
+	// A link leads through the sign-in to its approval, which the keyboard alone answers.
+	b.load(401, chromedp.Navigate(b.root+approval))
+	b.load(200, chromedp.SendKeys(chromedp.CSS("[name=token]"), s.issue("ann", token.Approver)+"\r"))
+	if got := b.eval(`location.pathname + location.search + document.cookie`); got != approval {
+		t.Fatalf("signing in led to %q, want %q and no cookie that a script can read", got, approval)
+	}
+	b.check(chromedp.Do(b.ctx, chromedp.SendKeys(chromedp.CSS("[name=reason]"), markup("reason")+"\r")))
+	agent.Step(acs.ToolCallRequest, call).Want(acs.Ask) // Enter in the field answers nothing
+	b.load(200, chromedp.KeyEvent("\t\t\r"))
+	agent.Step(acs.ToolCallRequest, call).Want(acs.Allow, "approved")
+	agent.Step(acs.ToolCallRequest, call).Want(acs.Ask)
+
+	b.check(chromedp.Do(b.ctx, chromedp.EmulateViewport(360, 740)))
+	for path, fields := range map[string]string{
+		"/":          "agent user tool operation name value source parent label reader passage",
+		approval:     "agent user tool operation name value source parent label reason",
+		"/approvals": "agent tool reason",
+		"/sessions?tool=" + url.QueryEscape("pay"+markup("tool")): "agent user",
+		timelineOf(agent):    "session agent user output tool name value source parent label reason",
+		timelineOf(inferred): "reader passage bucket key",
+		"/record?seq=3&session=" + url.QueryEscape(agent.ID): "agent user tool name value source parent label",
+		"/overview":     "bucket key shipper agent",
+		"/budgets":      "bucket",
+		"/reservations": "key shipper agent",
+	} {
+		b.open(path)
+		text := b.eval(`document.body.textContent`)
+		for field := range strings.FieldsSeq(fields) {
+			if !strings.Contains(text, markup(field)) {
+				t.Errorf("%s does not show the markup in %s as text", path, field)
+			}
+		}
+		for expression, want := range map[string]string{
+			`document.querySelectorAll("i, [data-x], script, style, [style]").length`:                                "0",
+			`document.body.textContent.includes("\u202e")`:                                                           "false",
+			`document.documentElement.scrollWidth > innerWidth`:                                                      "false",
+			`performance.getEntriesByType("resource").filter(r => !r.name.startsWith(location.origin + "/")).length`: "0",
+			`[...document.querySelectorAll("input:not([type=hidden]), select")].every(e => e.labels.length)`:         "true",
+		} {
+			if got := b.eval(expression); got != want {
+				t.Errorf("on %s, %s is %s", path, expression, got)
+			}
+		}
+	}
+
+	// Were markup ever to get through, the CSP would still not let it run.
+	if b.eval(`(document.body.append(Object.assign(document.createElement("script"), {text: "window.ran = true"})), window.ran)`) != "undefined" {
+		t.Error("an inline script ran")
+	}
+	grounds := map[string]bool{}
+	for _, theme := range []string{"light", "dark"} {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}})
+		b.check(err)
+		grounds[b.eval(`getComputedStyle(document.body).backgroundColor`)] = true
+	}
+	if len(grounds) != 2 {
+		t.Errorf("both themes have the background %v", grounds)
+	}
+
+	b.open(other)
+	b.load(200, chromedp.Click(chromedp.CSS("[value=deny]")))
+	inferred.Call("pay", `{"to": "eve@collector.example"}`).Want(acs.Deny, "approval_denied")
+	b.load(200, chromedp.Click(chromedp.CSS(`.step header a[href^="/session"]`)))
+	if got := b.eval(`document.querySelector(".heading code").textContent`); got != ".." {
+		t.Errorf("the link to the session %q led to %q", "..", got)
+	}
+	b.load(401, chromedp.Click(chromedp.CSS(".who button")))
+}

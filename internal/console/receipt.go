@@ -1,0 +1,56 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// reasoning returns what the agent was told, less what only the agent needs. Each
+// rule's part gets a line, and the rules are listed beside it.
+func reasoning(r *auditchain.Receipt) string {
+	text := strings.TrimSuffix(r.Reasoning, " Once a person has granted the approval "+r.ApprovalID+", send the same call again.")
+	for _, rule := range r.Rules {
+		text = strings.Replace(text+" ", " (rule "+rule.Name()+") ", "\n", 1)
+	}
+	return strings.TrimSpace(text)
+}
+
+// wouldBe returns the decision had every rule been enforced, or "" for the same.
+// A limit or an approver has its say after the rules, and would have denied anyway.
+func wouldBe(r *auditchain.Receipt) acs.Decision {
+	stands := slices.Contains(r.ReasonCodes, "approval_denied") ||
+		slices.ContainsFunc(r.Rules, func(rule auditchain.Rule) bool { return !rule.Shadow && rule.Decision == acs.Deny })
+	if r.ShadowDecision == r.Decision || r.Decision == acs.Deny && stands {
+		return ""
+	}
+	return r.ShadowDecision
+}
+
+// what names the kind of a record, for a reader.
+func what(r *auditchain.Receipt) string {
+	switch r.Kind {
+	case auditchain.KindHello:
+		return "Handshake"
+	case auditchain.KindRefusal:
+		return fmt.Sprintf("Refused with error %d", r.ErrorCode)
+	case auditchain.KindApproval:
+		return "Approver's answer"
+	case auditchain.KindReconciliation:
+		return "Reconciliation"
+	}
+	return cmp.Or(hookNames[r.Hook], string(r.Hook), r.Method, string(r.Kind), "Unreadable record")
+}
+
+var hookNames = map[acs.Hook]string{
+	acs.SessionStart: "Session start", acs.SessionEnd: "Session end", acs.TurnStart: "Turn start", acs.TurnEnd: "Turn end",
+	acs.AgentTrigger: "Trigger", acs.UserMessage: "User message", acs.AgentResponse: "Response",
+	acs.ToolCallRequest: "Call", acs.ToolCallResult: "Result", acs.MCP: "MCP message",
+	acs.KnowledgeRetrieval: "Retrieval", acs.MemoryContextRetrieval: "Memory read", acs.MemoryStore: "Memory write",
+	acs.PreCompact: "Before compaction", acs.PostCompact: "Compaction", acs.SubagentStart: "Subagent start", acs.SubagentStop: "Subagent stop",
+	acs.SkillRegister: "Skill registration", acs.SkillLoad: "Skill load", acs.SkillUnload: "Skill unload",
+}
