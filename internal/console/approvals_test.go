@@ -77,7 +77,7 @@ func TestWholeAction(t *testing.T) {
 		payload["raw_command"], payload["operation"] = "pay --now", "transfer"
 		return pageOf(agent.Step(acs.ToolCallRequest, payload))
 	}
-	long := strings.Repeat("word ", 20_000) + "THE-END"
+	long := strings.Repeat("word ", 60_000) + "THE-END"
 	for page, texts := range map[string][]string{
 		native(object{"n": 5, "s": "5", "e": "", "w": "x ", "o": object{"deep": []any{true, nil}}}): {
 			"n number 5", "s 5", "e empty text", "w with white space", `"deep": [ true, null ]`, "raw_command pay --now", "operation transfer", "cwd /srv/shop",
@@ -95,12 +95,14 @@ func TestWholeAction(t *testing.T) {
 		t.Errorf("the inbox offers %d approvals; want none for the call that it does not show", len(buttons))
 	}
 
+	ann.get(timelineOf(agent)).want(http.StatusOK, "KiB of content; open the record", "!word word")
+
 	page := native(object{"to": "someone"})
 	if _, err := s.Store.Erase(t.Context(), store.Selection{}, func(int64) {}); err != nil {
 		t.Fatal(err)
 	}
 	ann.get(page).want(http.StatusOK, "was erased", "!not retained")
-	ann.get(timelineOf(agent)).want(http.StatusOK, "The chain is whole")
+	ann.get(timelineOf(agent)).want(http.StatusOK, "The chain is whole", "Its content was erased")
 
 	s = start(t, guardiantest.SQLite(t), func(c *guardian.Config) { c.Retain = guardian.RetainNone })
 	s.approver().get(pageOf(s.Open().Call("pay", `{"a": 1}`))).want(http.StatusOK, "not retained", "!erased")

@@ -17,7 +17,7 @@ const (
 	maxDrawings  = 3         // for one call
 	maxAncestors = 8         // in one drawing, besides those at which distrust entered
 	labelReach   = 2000      // how many records back a label is sought
-	maxQuoted    = 256 << 10 // the size of the largest source that is searched for a passage
+	maxQuoted    = 256 << 10 // the size of the largest payload that a passage or a preview is taken from
 )
 
 // A lineage is the way from untrusted sources, through one argument, to the
@@ -125,7 +125,8 @@ func (t *tracer) trace(r *auditchain.Receipt, c content) (drawings []lineage, er
 		if i := slices.IndexFunc(c.Arguments, func(f field) bool { return f.Name == a.Name }); i >= 0 {
 			value = c.Arguments[i]
 		}
-		l, last := lineage{Argument: a.Name, Inferred: a.Inferred}, 0
+		l := lineage{Argument: a.Name, Inferred: a.Inferred}
+		var last int
 		if a.Inferred {
 			s, err := t.source(r, a)
 			if err != nil {
@@ -135,7 +136,7 @@ func (t *tracer) trace(r *auditchain.Receipt, c content) (drawings []lineage, er
 		} else if last, err = t.declared(&l, r, ownLabel(r, a, value), a.Cited); err != nil {
 			return nil, err
 		}
-		text := cmp.Or(value.Value.Text(), value.Value.String(), "(not kept)")
+		text := cmp.Or(value.Value.Text(), value.Value.String(), "(not shown)")
 		last = l.add(node{Class: "argument", Caption: "Argument " + a.Name, Text: clip(200, text)}, edge{from: last, Dashed: a.Inferred})
 		l.add(node{Class: string(r.Decision), Caption: fmt.Sprintf("%s, record %d", outcomes[r.Decision], r.Seq), Text: r.Tool}, edge{from: last})
 		drawings = append(drawings, l)

@@ -43,6 +43,7 @@ type event struct {
 	Hash     auditchain.Hash
 	Fault    string
 	Preview  string
+	Absent   string // why there is no preview
 	Content  content
 	Lineages []lineage
 }
@@ -145,10 +146,17 @@ func (c *console) events(v *visit, session string, after, through int64, whole b
 			e.Fault = "the record before it is missing"
 		}
 		head = head.Advance(row.Record)
-		params, _ := acs.Parse(row.Payload) // it may have been erased
-		kept := readContent(e.Receipt, params)
+		var kept content
+		if whole || len(row.Payload) <= maxQuoted {
+			params, _ := acs.Parse(row.Payload) // it may have been erased
+			kept = readContent(e.Receipt, params)
+		} else {
+			e.Absent = fmt.Sprintf("It has %s KiB of content; open the record to read it.", number(len(row.Payload)>>10))
+		}
 		if e.Preview = kept.preview(); whole {
 			e.Content = kept
+		} else if kept.Erased {
+			e.Absent = "Its content was erased."
 		}
 		if whole || e.Decision != acs.Allow || e.ShadowDecision != "" {
 			if e.Lineages, err = t.trace(e.Receipt, kept); err != nil {
