@@ -137,7 +137,7 @@ func (s *Settings) Resolve(getenv func(string) string) (err error) {
 		return errors.New("tls-cert and tls-key go together; give both or neither")
 	}
 	if s.DataDir == "" {
-		if s.DataDir, err = defaultDataDir(getenv); err != nil {
+		if s.DataDir, err = DefaultDataDir(getenv); err != nil {
 			return err
 		}
 	}
@@ -148,7 +148,8 @@ func (s *Settings) Resolve(getenv func(string) string) (err error) {
 	return err
 }
 
-func defaultDataDir(getenv func(string) string) (string, error) {
+// DefaultDataDir returns the data folder for when none is set.
+func DefaultDataDir(getenv func(string) string) (string, error) {
 	if state := getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
 		return filepath.Join(state, "guardian"), nil
 	}

@@ -1,0 +1,212 @@
+// Package install writes the hook into a host's settings, takes it out again,
+// and checks that it works.
+package install
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/rogpeppe/go-internal/diff"
+	"mvdan.cc/sh/v3/shell"
+
+	"github.com/guardian/guardian/internal/hook"
+	"github.com/guardian/guardian/internal/inert"
+)
+
+// A File is where a host keeps the hooks of a user or a project.
+type File struct {
+	Host    *hook.Host
+	Path    string
+	Project bool
+}
+
+// UserFile returns the file whose hooks apply to all of this user's projects.
+func UserFile(h *hook.Host) (File, error) {
+	l := layouts[h]
+	dir := os.Getenv(l.dirVariable)
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return File{}, err
+		}
+		dir = filepath.Join(home, l.dir)
+	}
+	return File{Host: h, Path: filepath.Join(dir, l.userFile)}, nil
+}
+
+// ProjectFile returns the file whose hooks apply in the project at dir.
+func ProjectFile(h *hook.Host, dir string) File {
+	return File{Host: h, Path: filepath.Join(dir, layouts[h].dir, layouts[h].projectFile), Project: true}
+}
+
+// orBlock ends the line of an event that gates. It blocks if the program is gone
+// or crashes, even in a host too old to have a switch for that.
+const orBlock = " || exit 2"
+
+// A handler is one hook in a host's settings.
+type handler struct {
+	Type       string  `json:"type,omitempty"`
+	Command    string  `json:"command"`
+	Timeout    float64 `json:"timeout,omitzero"` // in seconds
+	OnFailure  string  `json:"onFailure,omitempty"`
+	FailClosed bool    `json:"failClosed,omitzero"`
+}
+
+// words returns the program and arguments of a handler, if it is Guardian's hook for h.
+func (x handler) words(h *hook.Host) []string {
+	words, err := shell.Fields(strings.TrimSuffix(x.Command, orBlock), nil)
+	if err != nil || len(words) < 3 || words[1] != "hook" || words[2] != h.Name {
+		return nil
+	}
+	if !strings.Contains(filepath.Base(words[0]), "guardian") && !isThisProgram(words[0]) {
+		return nil
+	}
+	return words
+}
+
+func isThisProgram(path string) bool {
+	self, _ := os.Executable() // if that fails, so does Stat
+	a, errA := os.Stat(self)
+	b, errB := os.Stat(path)
+	return errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+// A Change is a file before and after.
+type Change struct {
+	path     string
+	old, new []byte
+}
+
+// Install returns the change after which each event runs the program, once, with these flags.
+func (f File) Install(program string, flags ...string) (Change, error) {
+	var words []string
+	for _, word := range append([]string{program, "hook", f.Host.Name}, flags...) {
+		words = append(words, inert.Shell(word))
+	}
+	entries := map[string]jsontext.Value{}
+	for event, kind := range f.Host.Events {
+		entries[event] = layouts[f.Host].entry(strings.Join(words, " "), event, kind)
+	}
+	return f.change(entries)
+}
+
+// Uninstall returns the change that takes Guardian's hooks out.
+func (f File) Uninstall() (Change, error) { return f.change(nil) }
+
+// change replaces Guardian's hooks by these entries, by event.
+func (f File) change(entries map[string]jsontext.Value) (Change, error) {
+	old, settings, hooks, err := f.read()
+	if err != nil {
+		return Change{}, err
+	}
+	c, changed := Change{path: f.Path, old: old, new: old}, false
+	for _, event := range slices.Concat(hooks.names(), slices.Sorted(maps.Keys(entries))) {
+		before := hooks.get(event)
+		list, at, err := f.without(before)
+		if err != nil {
+			return c, f.unreadable(fmt.Errorf("hooks.%s: %w", event, err))
+		}
+		if entry := entries[event]; entry != nil && at < 0 {
+			list = append(list, entry)
+		} else if entry != nil {
+			list = slices.Insert(list, at, entry) // Codex trusts a hook by its place
+		} else if at < 0 {
+			continue
+		}
+		after := encodeList(list)
+		changed = changed || !same(before, after)
+		hooks.set(event, after)
+	}
+	if !changed {
+		return c, nil
+	}
+	if f.Host == hook.Cursor && entries != nil && settings.get("version") == nil {
+		settings.set("version", jsontext.Value("1"))
+	}
+	if len(hooks) > 0 || f.Host == hook.Cursor {
+		settings.set("hooks", hooks.encode())
+	} else {
+		settings.set("hooks", nil)
+	}
+	text := settings.encode()
+	err = text.Indent(jsontext.WithIndent(indentOf(old)))
+	c.new = append(text, '\n')
+	return c, err
+}
+
+func (f File) read() (text []byte, settings, hooks members, err error) {
+	if text, err = os.ReadFile(f.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil, err
+	}
+	if settings, err = decodeMembers(bytes.TrimPrefix(text, []byte("\ufeff"))); err == nil {
+		hooks, err = decodeMembers(settings.get("hooks"))
+	}
+	if err != nil {
+		return nil, nil, nil, f.unreadable(err)
+	}
+	return text, settings, hooks, nil
+}
+
+func (f File) unreadable(err error) error {
+	return fmt.Errorf("%s does not hold the settings of %s in plain JSON; correct it first: %w", f.Path, f.Host.Name, err)
+}
+
+// without returns a list of handlers, or of groups of them, less Guardian's.
+// It also returns where the first of those was, or -1.
+func (f File) without(text jsontext.Value) (kept []jsontext.Value, at int, err error) {
+	list, err := decodeList(text)
+	at = -1
+	for _, entry := range list {
+		found := decodeHandler(entry).words(f.Host) != nil
+		if group, _ := decodeMembers(entry); found {
+			entry = nil
+		} else if rest, i, err := f.without(group.get("hooks")); err == nil && i >= 0 {
+			if found, entry = true, nil; len(rest) > 0 {
+				group.set("hooks", encodeList(rest))
+				entry = group.encode()
+			}
+		}
+		if found && at < 0 {
+			at = len(kept)
+		}
+		if entry != nil {
+			kept = append(kept, entry)
+		}
+	}
+	return kept, at, err
+}
+
+// Diff returns the change as a unified diff, or "" if there is none.
+func (c Change) Diff() string { return string(diff.Diff(c.path, c.old, c.path, c.new)) }
+
+// Apply replaces the file in one step, so that a running host never reads half
+// of it. It keeps the file's mode, and writes through a symbolic link.
+func (c Change) Apply() error {
+	target, _ := filepath.EvalSymlinks(c.path) // "" for a new file
+	target = cmp.Or(target, c.path)
+	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(target), ".guardian-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(c.new)
+	if info, missing := os.Stat(target); missing == nil {
+		err = errors.Join(err, file.Chmod(info.Mode().Perm()))
+	}
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), target)
+}
