@@ -13,6 +13,7 @@ import (
 
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -63,6 +64,26 @@ func TestMaskedValuesAreNowhereAndChangeNothing(t *testing.T) {
 		}
 		g.Verify()
 	}
+}
+
+func TestAMaskedAmountIsChargedButNotInTheReceipt(t *testing.T) {
+	mask, _ := guardian.ParseMask("salary") // a name always parses
+	g := start(t, `
+policy: test
+default: allow
+limits: [{id: spend, tools: [pay], per: agent.id, amount: 'has(args.salary) ? args.salary : args.fee', max: 5000}]`,
+		func(c *guardian.Config) { c.Mask = []guardian.Mask{mask} })
+	s := g.Open()
+	for arguments, want := range map[string]string{
+		`{"salary": 4321.5}`:                   secret.Hidden,
+		`{"salary": "12.50"}`:                  secret.Hidden, // it is charged as 12.5
+		`{"fee": 250.75, "password": "50.75"}`: "250.75",
+	} {
+		equal(t, arguments, g.Receipt(s.Call("pay", arguments).Want(acs.Allow)).Charges[0].Amount, want)
+	}
+	s.Call("pay", `{"salary": 415.26}`).Want(acs.Deny, "limit_exceeded")
+	s.Call("pay", `{"salary": 415.25}`).Want(acs.Allow)
+	g.Verify()
 }
 
 var leak = regexp.MustCompile(`(?i).{0,40}(fake[- ./]|[\[/ ]9931\b|0000c0de)`)

@@ -2,7 +2,9 @@ package guardian
 
 import (
 	"crypto/rand"
+	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -80,8 +82,10 @@ func (k *retained) censor(r *auditchain.Receipt) {
 	for i := range r.Labels {
 		texts = append(texts, &r.Labels[i].SourceID)
 	}
-	for i := range r.Charges {
-		texts = append(texts, &r.Charges[i].Amount)
+	for i, charge := range r.Charges {
+		if k.hidesNumber(charge.Amount) {
+			r.Charges[i].Amount = secret.Hidden
+		}
 	}
 	for _, text := range texts {
 		*text = k.without(*text)
@@ -92,6 +96,15 @@ func (k *retained) censor(r *auditchain.Receipt) {
 			r.Findings[i].Detail = k.onlyShown(finding.Detail)
 		}
 	}
+}
+
+// hidesNumber compares by value, for an amount is normalised: "12.50" is 12.5.
+func (k *retained) hidesNumber(decimal string) bool {
+	number, _ := strconv.ParseFloat(decimal, 64) // out of range, it is infinite on both sides
+	return slices.ContainsFunc(k.hidden, func(value string) bool {
+		hidden, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
+		return !errors.Is(err, strconv.ErrSyntax) && hidden == number
+	})
 }
 
 // maxLookups bounds how often one text has the whole payload searched.
