@@ -55,7 +55,10 @@ once the overlap ends; what the old ones signed still verifies.`,
 		}
 		k := &keyring.Key{
 			ID: args[1], Algorithm: cmp.Or(keyring.Algorithm(*algorithm), old.Algorithm), Succeeds: []string{old.ID},
-			Agents: old.Agents, Answer: old.Answer, Ask: old.Ask, Modify: old.Modify,
+			Agents: old.Agents, Answer: old.Answer, Ask: old.Ask, Modify: old.Modify, Vouch: old.Vouch,
+		}
+		if old.Public != nil && old.Secret == nil && old.Revoked.IsZero() && *public == "" && *algorithm == "" {
+			return usagef("only its agent has the private half of %q; give --public-key FILE to keep it so, or --algorithm to make the new key here", old.ID)
 		}
 		var err error
 		if *public == "" {

@@ -69,7 +69,7 @@ func (d Dir) Keys(env *Key) ([]*Key, error) {
 	if env != nil {
 		if stored := byID[env.ID]; stored == nil {
 			keys = append(keys, env)
-		} else if stored.Revoked.IsZero() && !bytes.Equal(stored.Secret, env.Secret) {
+		} else if stored.Revoked.IsZero() && !stored.sameAs(env) {
 			errs = append(errs, fmt.Errorf("the environment and %s hold different secrets for the key %q; give one another id", stored.file, env.ID))
 		}
 	}

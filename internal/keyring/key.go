@@ -3,6 +3,7 @@
 package keyring
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"encoding/hex"
@@ -130,6 +131,14 @@ func (k *Key) Admits(agentID string) bool {
 // Continues reports whether k may act in a session that the key owner opened.
 func (k *Key) Continues(owner string) bool {
 	return k.ID == owner || slices.Contains(k.Succeeds, owner)
+}
+
+// sameAs reports whether two keys are one, though either may lack its private half.
+func (k *Key) sameAs(other *Key) bool {
+	if k.Algorithm == acs.HMACSHA256 {
+		return bytes.Equal(k.Secret, other.Secret)
+	}
+	return bytes.Equal(k.Public, other.Public)
 }
 
 // prepare checks k and makes it ready for use.
