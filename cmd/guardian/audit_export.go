@@ -27,6 +27,9 @@ func auditExportCommand(config *settings.Settings) *cobra.Command {
 	cmd.Flags().BoolVar(&export.NoPayloads, "no-payloads", false, "leave out what the agents sent")
 	checkpoint := cmd.Flags().String("checkpoint", "", "prove the records against the checkpoint in this `file`, and leave out newer ones")
 	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, _ []string) (err error) {
+		if err := notEmpty(cmd, "session", "request", "checkpoint"); err != nil {
+			return err
+		}
 		if *checkpoint != "" {
 			export.Checkpoint, err = readCheckpoint(*checkpoint)
 			err = badInput(err)
@@ -66,7 +69,7 @@ func sealOrWait(ctx context.Context, config *settings.Settings, s *store.Store) 
 		sealed, err = audit.AwaitSeal(ctx, s, 2*config.CheckpointInterval)
 	}
 	if err == nil && !sealed {
-		note("no server did, so they have no proof and will fail against a checkpoint; --checkpoint FILE leaves them out")
+		note("no server did, so they have no proof and will fail to verify; --checkpoint FILE leaves them out")
 	}
 	return !sealed, err
 }

@@ -32,18 +32,20 @@ elsewhere shows that nothing was cut off or rewritten.`,
 	checkpoint := cmd.Flags().String("checkpoint", "", "a `file` from \"guardian audit checkpoint\" that the log must agree with")
 	keys := cmd.Flags().String("keys", "", "the Guardian's public keys, in a `file` from GET /keys (default: those in the data folder)")
 	complete := cmd.Flags().Bool("complete", false, "fail unless the log is proven to hold every record of the checkpoint")
+	require := cmd.Flags().String("require", "", "fail unless this `algorithm` signed the checkpoint too, such as "+acs.SLHDSA128s)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		for _, name := range []string{"file", "checkpoint", "keys"} {
-			// An unset shell variable must not weaken the check.
-			if f := cmd.Flags().Lookup(name); f.Changed && f.Value.String() == "" {
-				return usagef("--%s is empty; give a file", name)
-			}
+		if err := notEmpty(cmd, "file", "checkpoint", "keys", "require"); err != nil {
+			return err
+		}
+		if *require != "" && *checkpoint == "" {
+			return usagef("--require needs --checkpoint")
 		}
 		v, err := verifier(config, *checkpoint, *keys)
 		if err != nil {
 			return badInput(err)
 		}
+		v.Complete, v.Require = *complete, keyring.Algorithm(*require)
 		var report *audit.Report
 		show, done := progress()
 		if v.Progress = show; *file != "" {
@@ -63,9 +65,19 @@ elsewhere shows that nothing was cut off or rewritten.`,
 			printReport(report)
 			printProof(report)
 		}
-		return verdict(report.OK && (report.Complete || !*complete), err)
+		return verdict(report.OK, err)
 	}
 	return cmd
+}
+
+// notEmpty keeps an unset shell variable from weakening a check or widening an export.
+func notEmpty(cmd *cobra.Command, flags ...string) error {
+	for _, name := range flags {
+		if f := cmd.Flags().Lookup(name); f.Changed && f.Value.String() == "" {
+			return usagef("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
 }
 
 func verifier(config *settings.Settings, checkpoint, keys string) (v audit.Verifier, err error) {

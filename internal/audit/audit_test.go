@@ -185,6 +185,17 @@ func TestExports(t *testing.T) {
 			t.Errorf("%d and %d lines, or a secret", len(afternoon), len(one))
 		}
 
+		// Keys alone are enough to refuse what no signature covers.
+		keysOnly, bare := audit.Verifier{Keys: v.Keys}, guardiantest.JSON(whole[0])
+		for _, member := range []string{"leaf", "proof", "checkpoint"} {
+			bare = bare.With(member, acs.Value{})
+		}
+		want(t, l.check(keysOnly, []string{rehash(bare, "agent_id", acs.Quote("other")).String()}), false, "no checkpoint covers it")
+		want(t, l.check(keysOnly, nil), false, "the export is empty")
+		anchored := slices.Clone(whole)
+		anchored[2] = guardiantest.JSON(whole[2]).With("after", guardiantest.JSON(afternoon[0]).Get("after")).String() + "\n"
+		want(t, l.check(v, anchored), false, `line 3: it has an "after"`)
+
 		// A forger with keys of his own gets nowhere, even under the same name.
 		forger := newLog(t, guardiantest.SQLite(t))
 		forger.own[0].GuardianID = l.own[0].GuardianID

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/guardian/guardian/pkg/auditchain"
 )
@@ -52,9 +53,12 @@ func (v Verifier) start() *check {
 		return c
 	}
 	kept, signatures, err := auditchain.OpenCheckpoint(v.Checkpoint, v.Keys)
-	if err != nil {
+	switch {
+	case err != nil:
 		c.fail("the checkpoint that was given: %v", err)
-	} else {
+	case v.Require != "" && !slices.Contains(signatures, v.Require):
+		c.fail("the checkpoint that was given: it has no %s signature", v.Require)
+	default:
 		c.report.Checkpoint, c.report.Signatures = &kept, signatures
 	}
 	return c
@@ -89,6 +93,8 @@ func (c *check) add(r auditchain.Record, at place, after *anchor, follows func(a
 	}
 	if after != nil && !known && c.report.Partial && r.Seq > 1 {
 		head.Seq, head.Hash, head.ChainHash = r.Seq-1, after.Hash, after.ChainHash
+	} else if after != nil {
+		c.fail(`it has an "after", which belongs only where a partial export joins a session`)
 	}
 
 	if head.Seq != broken {
@@ -152,9 +158,15 @@ func (c *check) finish() *Report {
 	case c.prefix.root() != kept.Root:
 		c.fail("the first %d records are not those of the checkpoint: the log was rewritten, or restored and then continued", kept.Size)
 	}
-	r.OK = r.Faults == nil
-	r.Complete = r.OK && kept != nil && (!r.Partial || r.Sealed == kept.Size)
-	if r.OK {
+	r.Complete = r.Faults == nil && kept != nil && (!r.Partial || r.Sealed == kept.Size)
+	switch {
+	case !c.Complete || r.Complete || r.Faults != nil:
+	case kept == nil:
+		c.fail("completeness was asked for, and only --checkpoint can prove it")
+	default:
+		c.fail("completeness was asked for, but this is a partial export, with %d of the checkpoint's %d records", r.Sealed, kept.Size)
+	}
+	if r.OK = r.Faults == nil; r.OK {
 		c.admit()
 	}
 	return r

@@ -25,7 +25,11 @@ type Verifier struct {
 	Keys *acs.KeySet
 	// Checkpoint is a note that was kept elsewhere. It needs Keys.
 	Checkpoint []byte
-	Progress   func(records int64)
+	// Require is an algorithm that must have signed it, beyond those that always do.
+	Require string
+	// Complete fails a log that is not proven to hold every record of Checkpoint.
+	Complete bool
+	Progress func(records int64)
 }
 
 // Store verifies every record of a store.
@@ -94,14 +98,17 @@ func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 	if err := errors.Join(lines.Err(), ctx.Err()); err != nil {
 		return nil, err
 	}
-	if c.report.Records == 0 && garbled {
+	c.line = 0
+	switch empty := c.report.Records == 0; {
+	case empty && garbled:
 		return nil, ErrNotExport
-	}
-	if c.line = 0; more {
+	case empty && v.Checkpoint == nil:
+		c.fail("the export is empty; only a --checkpoint of no records can show that the log was")
+	case more:
 		c.fail("the export is cut short")
 	}
-	if v.Checkpoint != nil && c.firstUnsealed != nil {
-		// Anyone could have appended these. In a store they are merely new.
+	if v.Keys != nil && c.firstUnsealed != nil {
+		// Anyone could have written these. In a store they are merely new.
 		c.firstUnsealed.Problem = "no checkpoint covers it; export again once it is sealed, or with --checkpoint"
 		c.note(c.firstUnsealed)
 	}
