@@ -47,6 +47,8 @@ func newAPI(config Config) *api {
 	a.route("POST /v1/approvals/{id}/approve", token.Approver, a.answer(true))
 	a.route("POST /v1/approvals/{id}/deny", token.Approver, a.answer(false))
 	a.route("GET /v1/budgets", token.Auditor, a.budgets)
+	a.route("GET /v1/pins", token.Auditor, a.pins)
+	a.route("POST /v1/pins/{id}/approve", token.Approver, a.approvePin)
 	a.route("GET /v1/reservations", token.Auditor, a.reservations)
 	a.route("POST /v1/reservations/{id}/reconcile", token.Approver, a.reconcile)
 	a.route("GET /v1/sessions", token.Auditor, a.sessions)

@@ -55,6 +55,7 @@ func Handler(g *guardian.Guardian, s *store.Store, log *slog.Logger) http.Handle
 		"GET /record":           c.record,
 		"GET /overview":         c.overview,
 		"GET /budgets":          c.budgets,
+		"GET /pins":             c.pins,
 		"GET /reservations":     c.reservations,
 		"POST /sign-out":        signOut,
 		"/":                     func(*visit) (view, error) { return view{}, missing("There is no such page.") },
@@ -63,6 +64,7 @@ func Handler(g *guardian.Guardian, s *store.Store, log *slog.Logger) http.Handle
 	}
 	mux.Handle("POST /approvals/{id}", c.guard(token.Approver, c.answer))
 	mux.Handle("POST /reservations/{id}", c.guard(token.Approver, c.reconcile))
+	mux.Handle("POST /pins/{id}", c.guard(token.Approver, c.approvePin))
 	mux.Handle("POST /sign-in", c.serve(c.signIn))
 	mux.HandleFunc("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))

@@ -63,6 +63,7 @@ type Config struct {
 	Retain       Retention       // "" for RetainMasked
 	Mask         []Mask          // what to hide in stored requests, besides detected secrets
 	Observe      bool            // record the policy's verdicts without enforcing them
+	Pin          Pinning         // "" for PinFirstSight
 	Self         policy.Guardian // what rules are told about this Guardian
 	Announce     bool            // queue each new approval for a webhook
 	SkewWindow   time.Duration

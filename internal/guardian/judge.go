@@ -78,7 +78,7 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 		j.keepToIntent(&verdict)
 	}
 	if j.step.Hook != acs.ToolCallRequest {
-		return j.conclude(j.fit(j.policy, &verdict)), nil
+		return j.conclude(j.withhold(&verdict)), nil
 	}
 	result, err := j.decideCall(ctx, input, &verdict)
 	if err != nil {

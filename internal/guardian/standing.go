@@ -36,6 +36,8 @@ type traits struct {
 
 	Turns      []string `json:"turns,omitempty"`      // those that are open, the innermost last
 	Compacting string   `json:"compacting,omitempty"` // the digest of what a preCompact named
+
+	MCPServer mcpServer `json:"mcp_server,omitzero"` // as it named itself
 }
 
 // A standingChange is what one record adds to a standing.
@@ -74,6 +76,7 @@ type review struct {
 	traced   *provenance.Call
 
 	inventory policy.Inventory
+	withheld  withheld
 
 	// afterwards is what depends on whether the step goes ahead.
 	afterwards []func(allowed bool)
@@ -116,6 +119,7 @@ var checks = []check{
 	(*judgement).checkSkill,
 	(*judgement).checkTurn,
 	(*judgement).checkInventory,
+	(*judgement).checkPins,
 }
 
 // settle completes the change to the standing, now that the decision is known.

@@ -139,7 +139,7 @@ func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
 	}
 	s.Guardian, err = guardian.New(ctx, guardian.Config{
 		Store: s.Store, Keys: s.keys, DigestKey: digestKey, Policy: set, Log: s.log,
-		Profiles: config.Profiles, Retain: config.Retain, Mask: config.Masks, Observe: config.Observe, Self: Self(config),
+		Profiles: config.Profiles, Retain: config.Retain, Mask: config.Masks, Observe: config.Observe, Pin: config.Pin, Self: Self(config),
 		Observers: s.observers(), Trace: s.sinks.Emission(), Announce: config.WebhookURL != "",
 		SkewWindow: config.SkewWindow, MaxBytes: config.MaxRequestBytes, MaxInFlight: config.MaxInFlight, MaxDeferrals: config.MaxDeferrals,
 	})

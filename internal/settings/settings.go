@@ -39,6 +39,7 @@ type Settings struct {
 	Retain   guardian.Retention
 	Masks    []guardian.Mask
 	Observe  bool
+	Pin      guardian.Pinning
 
 	CheckpointInterval time.Duration
 	CheckpointDir      string
@@ -85,6 +86,7 @@ func New() *Settings {
 		"retain", "`what` to keep of a payload: full, masked or none")
 	f.Var(listOf(new([]string), s.addMask), "mask", "also hide the arguments of this `name`, or what is at this JSON pointer; repeat it for several")
 	f.BoolVar(&s.Observe, "observe", false, "record the policy's verdicts without enforcing them")
+	f.Var(checked(&s.Pin, guardian.PinFirstSight, choice(guardian.PinFirstSight, guardian.PinApproval)), "pin", "`when` to pin a new MCP tool: at first-sight, or on approval")
 
 	f.Var(checked(&s.CheckpointInterval, audit.DefaultSealInterval, parseDuration), "checkpoint-interval", "the `time` between seals of the log")
 	f.StringVar(&s.CheckpointDir, "checkpoint-dir", "", "write each checkpoint to this `folder` too, for keeping elsewhere")

@@ -364,3 +364,22 @@ CREATE TABLE guardian.tokens (
     expires_at timestamptz NOT NULL,
     revoked_at timestamptz
 );
+
+-- What each MCP server's tools, command and version are held to. The
+-- definitions are canonical JSON.
+CREATE TABLE guardian.pins (
+    id            text COLLATE "C" PRIMARY KEY,
+    holder        text COLLATE "C" NOT NULL,
+    server        text COLLATE "C" NOT NULL,
+    kind          text COLLATE "C" NOT NULL,
+    tool          text COLLATE "C" NOT NULL,
+    state         text NOT NULL,
+    pinned_digest text NOT NULL,
+    pinned        text NOT NULL,
+    seen_digest   text NOT NULL,
+    seen          text NOT NULL,
+    seen_at       timestamptz NOT NULL,
+    findings      text NOT NULL,
+    approver      text NOT NULL
+);
+CREATE INDEX pins_server ON guardian.pins (holder, server, kind, tool, id);

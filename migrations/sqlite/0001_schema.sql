@@ -230,3 +230,20 @@ CREATE TABLE tokens (
     expires_at TEXT NOT NULL,
     revoked_at TEXT
 );
+
+CREATE TABLE pins (
+    id            TEXT PRIMARY KEY,
+    holder        TEXT NOT NULL,
+    server        TEXT NOT NULL,
+    kind          TEXT NOT NULL,
+    tool          TEXT NOT NULL,
+    state         TEXT NOT NULL,
+    pinned_digest TEXT NOT NULL,
+    pinned        TEXT NOT NULL,
+    seen_digest   TEXT NOT NULL,
+    seen          TEXT NOT NULL,
+    seen_at       TEXT NOT NULL,
+    findings      TEXT NOT NULL,
+    approver      TEXT NOT NULL
+);
+CREATE INDEX pins_server ON pins (holder, server, kind, tool, id);

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/guardian/guardian/internal/admin"
+	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/store"
+)
+
+func pinsCommand(config *settings.Settings) *cobra.Command {
+	return adminGroup(config, "pins", "Review the MCP tools that are new or have changed", pinsListCommand(config), pinsApproveCommand(config))
+}
+
+func pinsListCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the pins that await approval, each with its diff", Args: cobra.NoArgs}
+	state := cmd.Flags().String("state", string(store.Held), "only those in this `state`: held, changed, unapproved, pinned or all")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, _ []string) error {
+		pins, err := admin.All[store.Pin](ctx, c, "pins", url.Values{"state": {strings.TrimPrefix(*state, "all")}})
+		if err != nil {
+			return err
+		}
+		err = printList(pins, *asJSON, "ID STATE KEY SERVER WHAT FINDINGS", func(p store.Pin) []string {
+			return []string{p.ID, string(p.State), p.Holder, p.Server, p.Subject(), strings.Join(p.Findings, ",")}
+		})
+		for _, p := range pins {
+			if p.State != store.Pinned && !*asJSON {
+				printDiff(p)
+			}
+		}
+		return err
+	})
+	return cmd
+}
+
+func printDiff(p store.Pin) {
+	say("")
+	say("%s: %s of %s", p.ID, p.Subject(), p.Server)
+	for _, line := range p.Diff() {
+		say("  %s", line)
+	}
+	say("to approve it:       guardian pins approve %s %s", p.ID, p.Seen.Digest)
+	if p.State == store.Changed {
+		say("to keep the old one: guardian pins approve %s %s", p.ID, p.Pinned.Digest)
+	}
+}
+
+func pinsApproveCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "approve ID DIGEST", Short: "Pin the definition that has this digest", Args: cobra.ExactArgs(2)}
+	reason := cmd.Flags().String("reason", "", "the `reason`, for the record")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, args []string) error {
+		var p store.Pin
+		if err := c.Do(ctx, "pins/"+url.PathEscape(args[0])+"/approve", admin.PinApproval{Digest: args[1], Reason: *reason}, &p); err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(p)
+		}
+		say("%s is pinned at %s: %s of %s", p.ID, p.Pinned.Digest, p.Subject(), p.Server)
+		return nil
+	})
+	return cmd
+}
