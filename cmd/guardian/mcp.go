@@ -1,0 +1,49 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/guardian/guardian/internal/mcpproxy"
+	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+func mcpCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "mcp [--name NAME] -- COMMAND...",
+		Short:   "Run an MCP server on stdio, and ask a Guardian about each message",
+		Example: "  guardian mcp --name files -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	cmd.Flags().SetInterspersed(false) // the server's flags are its own
+	var to clientFlags
+	to.bind(cmd)
+	name := cmd.Flags().String("name", "", "the `name` under which the server is pinned (default: from the command)")
+	agent := cmd.Flags().String("agent", "", "the agent `id` to send (default: mcp:NAME)")
+	cmd.RunE = func(cmd *cobra.Command, command []string) error {
+		if _, _, err := to.endpoint(config); err != nil {
+			return err
+		}
+		server := cmp.Or(*name, mcpproxy.NameOf(command))
+		dir, _ := os.Getwd() // without it, relative paths are judged as they stand
+		code, err := mcpproxy.Run(cmd.Context(), mcpproxy.Config{Name: server, Command: command, Log: os.Stderr, Connect: func() (*acs.Client, error) {
+			client, err := to.client(config)
+			if err != nil {
+				return nil, err
+			}
+			client.AgentID, client.Metadata = cmp.Or(*agent, "mcp:"+server), map[string]any{"platform": "guardian-mcp", "cwd": dir}
+			return client, nil
+		}})
+		if err != nil {
+			return badInput(fmt.Errorf("the server cannot be started: %w", err))
+		} else if code != 0 {
+			return exit{code: code}
+		}
+		return nil
+	}
+	return cmd
+}

@@ -1,0 +1,137 @@
+package mcpproxy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// maxAwaited is how many requests a peer may leave unanswered.
+const maxAwaited = 1024
+
+// JSON-RPC error codes. The last is outside the range that MCP reserves.
+const (
+	codeInvalid = -32600
+	codeBlocked = -32010
+)
+
+// A peer is the client or the server.
+type peer struct {
+	name string
+
+	writing sync.Mutex
+	out     io.Writer
+
+	mu   sync.Mutex
+	owes map[acs.Value]*request // the requests that it has been sent, by id
+}
+
+func newPeer(name string, out io.Writer) *peer {
+	return &peer{name: name, out: out, owes: map[acs.Value]*request{}}
+}
+
+// send writes one line. If the peer has gone, the end of its input says so.
+func (p *peer) send(line jsontext.Value) {
+	if line != nil {
+		p.writing.Lock()
+		defer p.writing.Unlock()
+		_, _ = p.out.Write(append(slices.Clip(line), '\n'))
+	}
+}
+
+// A request is a message that must be answered exactly once.
+type request struct {
+	*message
+	// answer takes the reply, or nil if there will be none.
+	answer func(jsontext.Value)
+}
+
+// mayAsk says why r cannot be sent to p now.
+func (p *peer) mayAsk(r *request) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.owes[r.key()] != nil {
+		return errors.New("a request with this id still awaits its reply")
+	} else if len(p.owes) >= maxAwaited {
+		return fmt.Errorf("%d requests await the %s's reply already", maxAwaited, p.name)
+	}
+	return nil
+}
+
+// ask sends r, as it is to be forwarded. Only from now on does a reply count.
+func (p *peer) ask(r *request, line jsontext.Value) {
+	p.mu.Lock()
+	p.owes[r.key()] = r
+	p.mu.Unlock()
+	p.send(line)
+}
+
+// take returns the request that has an id, or nil, and no longer awaits it.
+func (p *peer) take(id acs.Value) *request {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer delete(p.owes, id)
+	return p.owes[id]
+}
+
+func (p *peer) takeAll() []*request {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer clear(p.owes)
+	return slices.Collect(maps.Values(p.owes))
+}
+
+// gather returns what takes the n answers to a batch, and sends them as one.
+func (p *peer) gather(n int) func(jsontext.Value) {
+	var mu sync.Mutex
+	var replies []jsontext.Value
+	return func(reply jsontext.Value) {
+		mu.Lock()
+		defer mu.Unlock()
+		if reply != nil {
+			replies = append(replies, reply)
+		}
+		if n--; n == 0 && replies != nil {
+			p.send(encode(replies))
+		}
+	}
+}
+
+// refuse answers r in place of the other side. A model reads the result of a
+// call, but may never be shown an error.
+func (r *request) refuse(code int, why error) {
+	reply := map[string]any{"jsonrpc": "2.0", "id": r.id}
+	if r.id == nil {
+		reply["id"] = nil
+	}
+	text := why.Error()
+	if _, decided := errors.AsType[denial](why); !decided {
+		text = "Blocked by Guardian's proxy: " + text + "."
+	}
+	if r.method == toolsCall && r.id != nil {
+		result := map[string]any{"isError": true, "content": []any{map[string]string{"type": "text", "text": text}}}
+		if !r.view.Get("params", "_meta", reserved+"protocolVersion").IsZero() {
+			result["resultType"] = "complete"
+		}
+		reply["result"] = result
+	} else {
+		reply["error"] = map[string]any{"code": code, "message": text}
+	}
+	r.answer(encode(reply))
+}
+
+func encode(v any) jsontext.Value {
+	line, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		panic(err) // it is made of text and of JSON that was read as valid
+	}
+	return line
+}
