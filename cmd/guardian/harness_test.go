@@ -24,7 +24,9 @@ import (
 )
 
 // TestMain puts this binary on PATH as guardian. Under that name it runs main.
-func TestMain(m *testing.M) { testscript.Main(withCleanup{m}, map[string]func(){"guardian": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(withCleanup{m}, map[string]func(){"guardian": main, "mcp-notes": notesServer})
+}
 
 type withCleanup struct{ *testing.M }
 
