@@ -363,6 +363,8 @@ tests:
       - /opt/bin/Guardian --config c.yaml tokens add me --role approver
       - guardian approvals approve a1 --reason --help
       - env -i sh -c 'guardian uninstall claude-code'
+      - guardian hook codex < prompt.json
+      - mywrap 'guardian hook claude-code'
       - echo a1 | xargs guardian pins approve
       - go run ./cmd/guardian --data-dir d keys add me
       - mywrap 'guardian audit prune'
