@@ -11,11 +11,11 @@ var ClaudeCode = &Host{
 	Name: "claude-code",
 	Events: map[string]Kind{
 		"SessionStart": sessionStart, "UserPromptSubmit": prompt,
-		"PreToolUse": call, "PostToolUse": result, "PostToolUseFailure": failedResult,
+		"PreToolUse": call, "PostToolUse": result, "PostToolUseFailure": failedResult, "PostToolBatch": batchEnd,
 		"SubagentStart": subagentStart, "SubagentStop": subagentStop,
 		"PreCompact": compaction, "Stop": stop, "SessionEnd": sessionEnd,
 	},
-	others: ignoring(`Setup UserPromptExpansion PermissionRequest PermissionDenied PostToolBatch PostCompact StopFailure
+	others: ignoring(`Setup UserPromptExpansion PermissionRequest PermissionDenied PostCompact StopFailure
 		Notification MessageDisplay InstructionsLoaded ConfigChange CwdChanged DirectoryAdded FileChanged Elicitation
 		ElicitationResult TaskCreated TaskCompleted TeammateIdle WorktreeCreate WorktreeRemove PreModelSwitch
 		PostModelSwitch`, map[string]Kind{}),
@@ -27,6 +27,7 @@ func readClaude(e *event) {
 	e.turn, e.canAsk, e.canRedact = e.field("prompt_id"), e.kind == call, e.kind == result
 	if e.kind == failedResult {
 		e.output, e.status = e.raw.Get("error"), "failure"
+		e.heldOver = true // the host heeds no answer to this event
 	}
 	// Cursor runs Claude Code's hooks as well as its own.
 	if e.field("cursor_version") != "" {
@@ -47,9 +48,11 @@ func answerClaude(e *event, v verdict) object {
 			return specific(e, object{"updatedToolOutput": output})
 		}
 		fallthrough
-	case e.kind == failedResult:
+	case e.kind == batchEnd:
 		// The output cannot be replaced, so the agent stops before it reads it.
 		return object{"continue": false, "stopReason": v.reason + " The tool's output could not be withheld, and stays in this conversation."}
+	case e.kind == failedResult:
+		return nil
 	case e.kind.Gates():
 		return object{"decision": "block", "reason": v.reason}
 	}

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/uuid"
 
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -27,6 +29,7 @@ const (
 	fileRead // a call and its result at once
 	result
 	failedResult
+	batchEnd // all results are in, and the model is about to read them
 	subagentStart
 	subagentStop
 	compaction
@@ -37,7 +40,7 @@ const (
 // Gates reports whether blocking an event holds something back. At the others
 // it does nothing, or tells the agent to keep working.
 func (k Kind) Gates() bool {
-	return k == prompt || k == call || k == fileRead || k == result || k == compaction
+	return k == prompt || k == call || k == fileRead || k == result || k == batchEnd || k == compaction
 }
 
 // Last reports whether the event comes as the host exits, which it will not put off for long.
@@ -68,9 +71,16 @@ type event struct {
 	twin string
 
 	canAsk, canRedact bool
+	// heldOver says that an objection can take effect only at the next batchEnd.
+	heldOver bool
 }
 
 func (e *event) field(name string) string { return e.raw.Get(name).Text() }
+
+// id returns a UUID that is the same in every process of the event's session.
+func (e *event) id(parts ...string) string {
+	return uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "guardian:hook:%q%q", e.session, parts)).String()
+}
 
 // readEvent returns as much of an event as it can, even with an error.
 func (h *Host) readEvent(stdin io.Reader) (*event, error) {
@@ -157,7 +167,7 @@ func salvage(data []byte) (v acs.Value) {
 		if err != nil {
 			return v
 		}
-		if name == "hook_event_name" || name == "tool_name" {
+		if slices.Contains([]string{"hook_event_name", "tool_name", "session_id", "agent_id"}, name) {
 			member, _ := acs.Parse(text) // absent if it is bad too
 			v = v.With(name, member)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
@@ -38,22 +37,17 @@ func newExchange(h *Host, e *event, client *acs.Client, dir folder) *exchange {
 		client.Metadata["cwd"] = e.cwd
 	}
 	if e.turn != "" {
-		client.Metadata["turn_id"] = x.id("turn", e.turn)
+		client.Metadata["turn_id"] = e.id("turn", e.turn)
 	}
 	if e.subagent != "" {
-		client.Metadata["subagent_session_id"] = x.id("subagent", e.subagent)
+		client.Metadata["subagent_session_id"] = e.id("subagent", e.subagent)
 	}
 	id := e.session
 	if len(id) != len(uuid.Nil.String()) || uuid.Validate(id) != nil {
-		id = x.id("session") // other Guardians insist on a UUID
+		id = e.id("session") // other Guardians insist on a UUID
 	}
 	x.session = client.Resume(id)
 	return x
-}
-
-// id returns a UUID that is the same in every process of this session.
-func (x *exchange) id(parts ...string) string {
-	return uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "guardian:hook:%s:%q%q", x.host.Name, x.event.session, parts)).String()
 }
 
 func (x *exchange) open(ctx context.Context) error {

@@ -79,7 +79,11 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 		err = localError{fmt.Errorf("the host's event cannot be read: %w", err)}
 	}
 	v := allowed
-	if err == nil && e.kind != ignored {
+	if err == nil && e.kind == batchEnd {
+		if reason := dir.take(e.id("held", e.subagent)); reason != "" {
+			v = denied(reason)
+		}
+	} else if err == nil && e.kind != ignored {
 		v, err = within(ctx, func() (verdict, error) {
 			client, err := setup.Client()
 			if err != nil {
@@ -91,6 +95,11 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 	if err != nil {
 		dir.log(h, e, err)
 		v = failure(err, dir)
+	}
+	if e.heldOver && v.decision != acs.Allow {
+		if err := dir.put(e.id("held", e.subagent), v.reason); err != nil {
+			dir.log(h, e, err)
+		}
 	}
 
 	var answer Answer

@@ -21,14 +21,14 @@ func (x *exchange) decide(ctx context.Context) (verdict, error) {
 		return x.start(ctx, "", acs.SessionStart, object{"platform_context": object{"host_session_id": e.session, "source": e.field("source")}})
 	case subagentStart:
 		return x.start(ctx, e.subagent, acs.SubagentStart, object{
-			"subagent_session_id": x.id("subagent", e.subagent),
+			"subagent_session_id": e.id("subagent", e.subagent),
 			"parent_session_id":   x.session.ID,
-			"parent_step_id":      x.id("turn", e.turn),
+			"parent_step_id":      e.id("turn", e.turn),
 			"intent_derivation":   "inherit_full",
 			"subagent_descriptor": object{"agent_name": cmp.Or(e.field("agent_type"), e.field("subagent_type"))},
 		})
 	case subagentStop:
-		return x.step(ctx, acs.SubagentStop, object{"subagent_session_id": x.id("subagent", e.subagent), "outcome": x.outcome("cancelled", "failed")})
+		return x.step(ctx, acs.SubagentStop, object{"subagent_session_id": e.id("subagent", e.subagent), "outcome": x.outcome("cancelled", "failed")})
 	case prompt:
 		return x.prompt(ctx)
 	case call:
@@ -41,7 +41,7 @@ func (x *exchange) decide(ctx context.Context) (verdict, error) {
 		}
 		return x.result(ctx, id)
 	case result, failedResult:
-		x.dir.take(x.id("twin", e.turn, e.twin))
+		x.dir.take(e.id("twin", e.turn, e.twin))
 		return x.result(ctx, cmp.Or(x.dir.take(x.callID()), x.callID()))
 	case compaction:
 		trigger := "size_threshold"
@@ -76,15 +76,15 @@ func (x *exchange) start(ctx context.Context, subagent string, hook acs.Hook, pa
 		return v, err
 	}
 	if v.decision == acs.Allow {
-		x.dir.take(x.id("barred", subagent))
+		x.dir.take(x.event.id("barred", subagent))
 		return v, nil
 	}
-	return v, x.dir.put(x.id("barred", subagent), v.reason)
+	return v, x.dir.put(x.event.id("barred", subagent), v.reason)
 }
 
 // barred returns the reason for which the event's session or subagent was denied its start.
 func (x *exchange) barred() string {
-	return cmp.Or(x.dir.get(x.id("barred", "")), x.dir.get(x.id("barred", x.event.subagent)))
+	return cmp.Or(x.dir.get(x.event.id("barred", "")), x.dir.get(x.event.id("barred", x.event.subagent)))
 }
 
 func (x *exchange) prompt(ctx context.Context) (verdict, error) {
@@ -92,7 +92,7 @@ func (x *exchange) prompt(ctx context.Context) (verdict, error) {
 		return denied(reason), nil
 	}
 	if x.event.turn != "" {
-		v, err := x.step(ctx, acs.TurnStart, object{"turn_id": x.id("turn", x.event.turn), "triggered_by": "user_message"})
+		v, err := x.step(ctx, acs.TurnStart, object{"turn_id": x.event.id("turn", x.event.turn), "triggered_by": "user_message"})
 		if err != nil || v.decision != acs.Allow {
 			return v, err
 		}
@@ -105,7 +105,7 @@ func (x *exchange) stop(ctx context.Context) (v verdict, err error) {
 		v, err = x.step(ctx, acs.AgentResponse, message(x.event.text))
 	}
 	if err == nil && x.event.turn != "" && x.event.name != cursorResponse {
-		_, err = x.step(ctx, acs.TurnEnd, object{"turn_id": x.id("turn", x.event.turn), "outcome": x.outcome("interrupted", "error")})
+		_, err = x.step(ctx, acs.TurnEnd, object{"turn_id": x.event.id("turn", x.event.turn), "outcome": x.outcome("interrupted", "error")})
 	}
 	return v, err
 }
@@ -118,12 +118,13 @@ func (x *exchange) callID() string {
 	if x.event.callID == "" {
 		return ""
 	}
-	return x.id("call", x.event.callID)
+	return x.event.id("call", x.event.callID)
 }
 
 // call asks about a tool call, and returns the request_id that was decided.
 func (x *exchange) call(ctx context.Context) (verdict, string, error) {
-	e, twin := x.event, x.id("twin", x.event.turn, x.event.twin)
+	e := x.event
+	twin := e.id("twin", e.turn, e.twin)
 	if reason := x.barred(); reason != "" {
 		return denied(reason), "", nil
 	}
