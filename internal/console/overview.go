@@ -88,7 +88,7 @@ func (c *console) tally(v *visit, o *overview) error {
 	for b, err := range c.store.Latest(v.Context(), store.Newest, o.Since) {
 		if err != nil {
 			return err
-		} else if o.Read == overviewRecords {
+		} else if o.Read == overviewRecords || time.Since(v.now) > patience/2 {
 			o.CutAt = b.Time
 			break
 		}

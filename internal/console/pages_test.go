@@ -153,7 +153,9 @@ func TestBounds(t *testing.T) {
 		agent.Call("read", `{}`).Want(acs.Allow)
 		agent.Call("forbidden", `{}`).Want(acs.Deny)
 		grow(t, at, 25_000)
-		ann.get("/overview").want(http.StatusOK, "only the latest 25,000 records", "allow 25,000", "deny 0")
+		// On a slow machine it reads fewer. Either way it counts what it says, and not the denial.
+		overview := ann.get("/overview").want(http.StatusOK, "cover only the latest")
+		overview.want(http.StatusOK, "allow "+overview.find(`latest ([\d,]+) records`)[0]+" modify", "deny 0")
 		next := ann.get("/sessions?decision=deny").want(http.StatusOK, "searched back only to", "!There are none").find(`rel="next" href="([^"]+)"`)
 		if found, _ := ann.follow(next[0], listedSession); !slices.Equal(found, []string{agent.ID}) {
 			t.Errorf("the search goes on to find %q", found)

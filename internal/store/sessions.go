@@ -19,6 +19,8 @@ const (
 	// searchEffort is how many records one page of sessions may read, and
 	// queryEffort is what a query counts for.
 	searchEffort, queryEffort = 20_000, 10
+	// searchTime ends a page sooner on a slow store, so that it is short and no error.
+	searchTime = 5 * time.Second
 )
 
 // A Session sums up the records of one.
@@ -135,12 +137,12 @@ func (c conn) Sessions(ctx context.Context, f SessionFilter, page Page) (list Se
 		return list, err
 	}
 
-	seen, effort := map[string]bool{}, 0
+	seen, effort, start := map[string]bool{}, 0, time.Now()
 	for b, err := range c.Latest(ctx, from, f.Since) {
 		if err != nil {
 			return SessionList{}, err
 		}
-		if effort++; effort > searchEffort {
+		if effort++; effort > searchEffort || effort > 1 && time.Since(start) > searchTime {
 			list.Next, list.GaveUpAt = fmt.Sprintf("%d-%d", top, b.ID), b.Time
 			break
 		}
