@@ -157,6 +157,7 @@ func (r *rig) finish(t *testing.T) (events []acs.Value) {
 	r.sinks.Close(ctx)
 	for line := range strings.Lines(string(must(os.ReadFile(r.file)))) {
 		events = append(events, guardiantest.JSON(line))
+		isComplete(t, events[len(events)-1])
 	}
 	return events
 }

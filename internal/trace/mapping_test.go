@@ -73,6 +73,27 @@ func hasAll(t *testing.T, got map[string]string, want string) {
 	}
 }
 
+// required holds what OCSF 1.9.0 demands of each class, beyond the base event.
+var required = map[float64]string{
+	1005: "actor.session device.uid device.type_id module.file.name module.file.type_id module.load_type_id",
+	1007: "actor.session device.uid device.type_id process.uid",
+	2004: "finding_info.uid",
+	3002: "user.uid service.name",
+	5001: "device.uid device.type_id",
+	6002: "application.name",
+	6005: "actor.session src_endpoint.uid database.name database.type_id",
+}
+
+func isComplete(t *testing.T, event acs.Value) {
+	t.Helper()
+	const base = "activity_id category_uid class_uid type_uid severity_id time metadata.version metadata.product.name "
+	for member := range strings.FieldsSeq(base + required[event.Get("class_uid").Float()]) {
+		if v := event.Get(strings.Split(member, ".")...); v.IsZero() || v.Kind() == acs.Null {
+			t.Errorf("%s is missing from %s", member, event)
+		}
+	}
+}
+
 func TestEveryStepIsReportedAsPublished(t *testing.T) {
 	spanOf, classOf := published(t, "otel-mapping.json").Get("step_to_span", "default"), published(t, "ocsf-mapping.json").Get("step_to_class", "default")
 	collector := new(receiver)

@@ -68,7 +68,7 @@ func (r *report) ocsf() []object {
 	}
 	event := r.event(lifecycle("Rejected Request"), r.Start, f)
 	event["severity_id"], event["status_id"], event["status"] = 2, 2, "Failure"
-	event["status_detail"] = f["guardian.refusal.reason"]
+	event["status_detail"] = cmp.Or(f.text("guardian.refusal.reason"), "not_recorded")
 	r.addFailure(event)
 	return []object{event}
 }
@@ -90,7 +90,7 @@ func (r *report) event(a activity, at time.Time, f facts) object {
 		within(event, "unmapped", owner)[strings.ReplaceAll(name, ".", "_")] = value
 	}
 	if a.class == applicationLifecycle {
-		event["app"] = object{"name": cmp.Or(f.text("acs.agent.id"), "Guardian")}
+		event["application"] = object{"name": cmp.Or(f.text("acs.agent.id"), "Guardian")}
 	}
 	return event
 }
@@ -134,7 +134,7 @@ func (r *report) stepEvent(f facts) object {
 		name := cmp.Or(f.text("acs.memory_store.name"), f.text("acs.source.name"), "context")
 		maps.Copy(event, object{"actor": actor(f), "src_endpoint": object{"uid": agent}, "database": object{"name": name, "type_id": 0}})
 	case moduleActivity:
-		module := object{"file": object{"name": f["acs.skill.id"], "type_id": other, "type": "Skill"}, "load_type_id": other, "load_type": "Skill"}
+		module := object{"file": object{"name": cmp.Or(f.text("acs.skill.id"), "unknown"), "type_id": other, "type": "Skill"}, "load_type_id": other, "load_type": "Skill"}
 		maps.Copy(event, object{"actor": actor(f), "device": device, "module": module})
 	case inventoryInfo:
 		event["device"] = device

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,7 +92,7 @@ func (q *queue) close(ctx context.Context) {
 	case <-q.drained:
 	case <-ctx.Done():
 	}
-	if err := errors.Join(q.sink.close(ctx), ctx.Err()); err != nil {
+	if err := cmp.Or(q.sink.close(ctx), ctx.Err()); err != nil {
 		q.lost.config.Log.Warn("a trace sink did not finish; its last reports are lost", "sink", q.lost.sink, "cause", guardian.Clean(err.Error()))
 	}
 }
