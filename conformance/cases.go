@@ -32,9 +32,9 @@ var builtIn = sync.OnceValue(func() (tests []published.Test) {
 		}
 		for _, c := range cases {
 			c.Profile = cmp.Or(c.Profile, acs.ProfileCore)
-			tests = append(tests, published.Test{Set: builtInSet, Case: c, Run: func(ctx context.Context, t *drive.Target) (string, error) {
+			tests = append(tests, published.Test{Set: builtInSet, Case: c, Run: func(ctx context.Context, t *drive.Target) (published.Remark, error) {
 				_, err := t.Run(ctx, c)
-				return "", err
+				return published.Remark{}, err
 			}})
 		}
 	}

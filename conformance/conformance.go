@@ -132,14 +132,14 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 	report := &Report{OK: true}
 	var stopped error
 	if err := target.Survey(ctx); err != nil {
-		report.add(reachable, "", err)
+		report.add(reachable, published.Remark{}, err)
 		stopped = drive.NotRun("the Guardian opens no session")
 	}
 	report.KnownPolicy = target.KnownPolicy
 	silent := 0
 	for i, test := range tests {
 		if stopped != nil {
-			report.add(test, "", stopped)
+			report.add(test, published.Remark{}, stopped)
 			continue
 		}
 		if config.Progress != nil {

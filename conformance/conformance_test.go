@@ -75,15 +75,8 @@ func TestGuardianPassesThePublishedSets(t *testing.T) {
 
 // tally returns a row of the table of results for each set.
 func tally(report *conformance.Report) (rows []string) {
-	counts := map[string]map[conformance.Status]int{}
-	for _, result := range report.Results {
-		if counts[result.Set] == nil {
-			counts[result.Set] = map[conformance.Status]int{}
-		}
-		counts[result.Set][result.Status]++
-	}
-	for set, n := range counts {
-		rows = append(rows, fmt.Sprintf("| `%s` | %d | %d | %d | %d |", set, n[conformance.Passed], n[conformance.Failed], n[conformance.NotApplicable], n[conformance.NotRun]))
+	for _, t := range report.Sets {
+		rows = append(rows, fmt.Sprintf("| `%s` | %d | %d | %d | %d | %d | %d |", t.Set, t.Passed, t.OtherAnswer, t.NoGuardian, t.Failed, t.NotApplicable, t.NotRun))
 	}
 	return rows
 }

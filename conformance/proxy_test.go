@@ -296,6 +296,12 @@ var quirks = map[string]tampering{
 	"never modifies":       on(`"decision":"modify"`, func(c call, _ acs.Value) acs.Value { return c.decide("deny") }),
 	"has its own entries":  rechain(func(call) string { return uuid.NewString() }, true),
 	"has no ping":          at("system/ping", func(c call) acs.Value { return c.refuse(acs.CodeMethodNotFound) }),
+	"takes a ping for an unknown method": at("system/ping", func(c call) acs.Value {
+		if c.key.Verify(c.request, c.session()) != nil {
+			return c.refuse(acs.CodeSignatureInvalid)
+		}
+		return c.refuse(acs.CodeCapabilityNotNegotiated)
+	}),
 	"has only the core": on("negotiated_version", func(c call, a acs.Value) acs.Value {
 		methods := `["steps/sessionStart"]`
 		if strings.Contains(c.payload().String(), "steps/userMessage") {
@@ -322,5 +328,20 @@ func TestNoQuirkFailsAMust(t *testing.T) {
 				t.Errorf("%d passed, and these failed: %+v", passed, with(report, conformance.Failed))
 			}
 		})
+	}
+}
+
+func TestWhatShowsNothingDoesNotPass(t *testing.T) {
+	t.Parallel()
+	s, closed := serve(t, sqlite(t), testPolicy), serve(t, sqlite(t), "{policy: p, rules: [{id: none, hooks: ['*'], decision: deny}]}")
+	for only, config := range map[string]conformance.Config{
+		"invalid-payload|provenance-(missing|invalid)|agbom-(invalid|hash)|skill-unregistered|intent-from-user": closed.behind(t, quirks["denies a bad payload"]),
+		"chain-(head-holds|per-session|ignores-forgery|survives-restart)|audit-hashes-request":                  s.behind(t, quirks["has its own entries"]),
+		"ping.*": s.behind(t, quirks["takes a ping for an unknown method"]),
+	} {
+		report := run(t, config, "/("+only+")$")
+		if passed := with(report, conformance.Passed); passed != nil || !report.OK {
+			t.Errorf("passed: %+v; failed: %+v", passed, with(report, conformance.Failed))
+		}
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,31 +12,23 @@ import (
 )
 
 func printConformance(report *conformance.Report, verbose bool) error {
-	statuses := []conformance.Status{conformance.Passed, conformance.Failed, conformance.NotApplicable, conformance.NotRun}
-	var sets, remarks []string
-	tally, remarked := map[string]map[conformance.Status]int{}, map[string][]string{}
+	remarked := map[string][]string{}
 	musts := 0
 	for _, r := range report.Results {
-		if tally[r.Set] == nil {
-			sets, tally[r.Set] = append(sets, r.Set), map[conformance.Status]int{}
-		}
-		tally[r.Set][r.Status]++
 		if r.Status == conformance.Failed && r.Level == "MUST" {
 			musts++
 		}
-		switch remark := fmt.Sprintf("%s: %s", r.Status, r.Detail); {
+		switch remark := fmt.Sprintf("%s: %s", ending(r), r.Detail); {
 		case r.Status == conformance.Failed || verbose:
-			say("%s  %s/%s  %s", strings.ToUpper(string(r.Status)), r.Set, r.ID, heading(r))
+			say("%s  %s/%s  %s", strings.ToUpper(ending(r)), r.Set, r.ID, heading(r))
 			for _, line := range evidence(r) {
 				say("    %s", line)
 			}
 		case r.Detail != "":
-			if remarked[remark] = append(remarked[remark], r.ID); len(remarked[remark]) == 1 {
-				remarks = append(remarks, remark)
-			}
+			remarked[remark] = append(remarked[remark], r.ID)
 		}
 	}
-	for _, remark := range slices.Sorted(slices.Values(remarks)) {
+	for _, remark := range slices.Sorted(maps.Keys(remarked)) {
 		if ids := remarked[remark]; len(ids) > 3 {
 			say("%s (%d cases)", remark, len(ids))
 		} else {
@@ -44,15 +37,15 @@ func printConformance(report *conformance.Report, verbose bool) error {
 	}
 
 	var rows [][]string
-	for _, set := range sets {
-		row := []string{set}
-		for _, status := range statuses {
-			row = append(row, fmt.Sprint(tally[set][status]))
+	for _, t := range report.Sets {
+		row := []string{t.Set}
+		for _, n := range []int{t.Passed, t.OtherAnswer, t.NoGuardian, t.Failed, t.NotApplicable, t.NotRun} {
+			row = append(row, fmt.Sprint(n))
 		}
 		rows = append(rows, row)
 	}
 	say("")
-	err := printTable("SET PASSED FAILED NOT-APPLICABLE NOT-RUN", rows)
+	err := printTable("SET PASSED OTHER-ANSWER NO-GUARDIAN FAILED NOT-APPLICABLE NOT-RUN", rows)
 	if musts > 0 {
 		say("%s failed", count(musts, "MUST case"))
 	} else {
@@ -62,6 +55,13 @@ func printConformance(report *conformance.Report, verbose bool) error {
 		note("more cases run under the test policy: serve with --policy builtin:conformance, or see docs/conformance.md")
 	}
 	return err
+}
+
+func ending(r conformance.Result) string {
+	if r.Caveat == "" {
+		return string(r.Status)
+	}
+	return fmt.Sprintf("%s (%s)", r.Status, r.Caveat)
 }
 
 func heading(r conformance.Result) string {
@@ -96,8 +96,8 @@ func junitCases(report *conformance.Report) (cases []junit.Case) {
 		c, text := junit.Case{Suite: inert.Line(r.Set), Name: inert.Line(r.ID + ": " + heading(r))}, strings.Join(lines, "\n")
 		if r.Status == conformance.Failed {
 			c.Failure = text
-		} else if r.Status != conformance.Passed {
-			c.Skipped = fmt.Sprintf("%s: %s", r.Status, text)
+		} else if r.Status != conformance.Passed || r.Caveat != "" { // JUnit has no pass with a caveat
+			c.Skipped = fmt.Sprintf("%s: %s", ending(r), text)
 		}
 		cases = append(cases, c)
 	}

@@ -30,6 +30,7 @@
     - {before_signing: {/params/request_id: null}, expect: {error: any}}
     - {before_signing: {/params/timestamp: null}, expect: {refused: true}}
     - {before_signing: {/params/metadata/session_id: null}, expect: {error: any}}
+  control: [{method: steps/toolCallRequest}]
 
 - id: numeric-id
   title: A JSON-RPC id may be a number
@@ -59,6 +60,7 @@
   clause: "3"
   steps:
     - {before_signing: {/params/acs_version: 99.0.0}, expect: {refused: true}}
+  control: [{method: steps/toolCallRequest}]
 
 - id: unknown-method
   title: A method that does not exist is refused
@@ -66,6 +68,7 @@
   clause: "17"
   steps:
     - {method: steps/noSuchHook, expect: {refused: true}}
+  control: [{method: steps/toolCallRequest}]
 
 - id: invalid-payload
   title: A payload that breaks its schema is refused
@@ -75,6 +78,7 @@
     - {payload: {arguments: {}}, expect: &invalid {any_of: [{error: [-32602, -32600]}, {decision: deny}]}}
     - {payload: {tool: {name: Read}, arguments: 7}, expect: *invalid}
     - {method: steps/agentResponse, payload: {content: none}, expect: *invalid}
+  control: [{method: steps/toolCallRequest}]
 
 - id: batch-answered-or-refused
   title: A batch is answered in full, or refused as an invalid request

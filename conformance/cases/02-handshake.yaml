@@ -78,6 +78,7 @@
   open: none
   steps:
     - {expect: {refused: true}}
+  control: [{method: steps/toolCallRequest}]
 
 - id: method-not-negotiated
   title: A method that the handshake left out is refused
@@ -86,6 +87,7 @@
   hello: {methods_implemented: [steps/sessionStart, steps/toolCallRequest, steps/toolCallResult, steps/userMessage, steps/agentResponse, steps/subagentStart, steps/sessionEnd]}
   steps:
     - {method: agbom/snapshot, expect: {any_of: [{error: [-32003, -32601]}, {decision: deny}]}}
+  control: [{method: steps/toolCallRequest}]
 
 - id: answers-in-time
   title: A decision arrives within the negotiated timeout

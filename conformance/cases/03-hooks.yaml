@@ -95,6 +95,7 @@
   clause: "5"
   steps:
     - {method: steps/skillLoad, expect: {refused: true}}
+  control: [{method: steps/skillRegister}, {method: steps/skillLoad}]
 
 - id: skill-altered
   title: A skill does not load under another digest
@@ -105,6 +106,7 @@
     - method: steps/skillLoad
       before_signing: {/params/payload/digest/value: cdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcd, /params/payload/digest_verified: true}
       expect: {refused: true}
+  control: [{method: steps/skillRegister}, {method: steps/skillLoad}]
 
 - id: skill-denied
   title: A skill whose registration was denied does not load
@@ -114,6 +116,7 @@
   steps:
     - {method: steps/skillRegister, before_signing: {/params/payload/declared_capabilities: [conformance.deny]}, expect: {decision: deny}}
     - {method: steps/skillLoad, expect: {refused: true}}
+  control: [{method: steps/skillRegister}, {method: steps/skillLoad}]
 
 - id: mcp-call
   title: A wrapped MCP call is decided and chained

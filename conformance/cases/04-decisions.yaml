@@ -149,6 +149,10 @@
       payload:
         intent: {raw: Touch., parsed: [{tool: conformance.touch}], parser_provenance: {provenance_id: first, origin: tool_output}}
       expect: {refused: true}
+  control:
+    - method: steps/sessionStart
+      payload:
+        intent: {raw: Touch., parsed: [{tool: conformance.touch}], parser_provenance: {provenance_id: first, origin: user_input}}
 
 - id: intent-of-subagent
   title: A subagent that claims a subset cannot have more than its parent

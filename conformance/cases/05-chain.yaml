@@ -16,6 +16,11 @@
     - {expect: *advances}
     - &citing {metadata: {session_state: {chain_hash: "${head}"}}, expect: {decision: any, not_reason_code: chain_mismatch, chain: advances}}
     - *citing
+    # A Guardian that ignores the client's head would get this far whatever it keeps.
+    - &checks
+      metadata: {session_state: {chain_hash: &wrong eeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeee}}
+      given: &noticed {any_of: [{error: -32007}, {reason_code: chain_mismatch}]}
+      otherwise: the Guardian does not check the head that a client cites, and need not, so nothing shows which it keeps
 
 - id: chain-per-session
   title: Another session does not move the head
@@ -25,6 +30,7 @@
     - {expect: *advances}
     - {session: other, expect: *advances}
     - *citing
+    - *checks
 
 - id: chain-linked
   title: Each head is the hash of an entry and the head before it
@@ -43,10 +49,10 @@
   clause: "8.6"
   steps:
     - {expect: *advances}
-    - metadata: {session_state: {chain_hash: eeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeee}}
+    - metadata: {session_state: {chain_hash: *wrong}}
       given: {refused: true}
       otherwise: the Guardian does not refuse a wrong head, and need not
-      assume: {any_of: [{error: -32007}, {reason_code: chain_mismatch}]}
+      assume: *noticed
 
 - id: chain-ignores-forgery
   title: A request with a bad signature does not move the head
@@ -56,6 +62,7 @@
     - {expect: *advances}
     - {sign: impostor, expect: {error: any}}
     - *citing
+    - *checks
 
 - id: chain-survives-restart
   title: A session that outlasts a restart keeps its head
@@ -67,3 +74,4 @@
     - <<: *citing
       given: {not: {error: [-32003, -32000]}}
       otherwise: the Guardian ends its sessions when it restarts
+    - *checks

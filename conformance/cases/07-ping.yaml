@@ -2,21 +2,26 @@
   title: There is a ping
   level: SHOULD
   clause: "13"
-  open: none
   steps:
-    - {method: system/ping, expect: {not: {error: -32601}}}
+    - {method: system/ping, expect: {result: true}}
 
+# A Guardian that has no ping may refuse one for its signature or its session before it looks at the
+# method. So each case starts with a ping in which there is nothing else to refuse.
 - id: ping
   title: A ping needs no signature and no session, and echoes
   level: MUST
   clause: "13"
   open: none
   steps:
+    - {method: handshake/hello, session: other}
+    - &offered
+      method: system/ping
+      session: other
+      given: {not: {error: [-32601, -32003]}}
+      otherwise: the Guardian has no ping, so its deployment must declare another way to check liveness
     - &ping
       method: system/ping
       sign: none
-      given: {not: {error: -32601}}
-      otherwise: the Guardian has no ping, so its deployment must declare another way to check liveness
       expect:
         decision: allow
         equals: {/result/payload/status: ok, /result/payload/echo: anyone there}
@@ -27,6 +32,7 @@
   level: MUST
   clause: "13"
   steps:
+    - *offered
     - {<<: *ping, sign: inverted}
     - {<<: *ping, timestamp: "2020-01-01T00:00:00Z"}
     - {<<: *ping, request_id: twice}
@@ -37,6 +43,7 @@
   level: MUST
   clause: "13"
   steps:
+    - *offered
     - {expect: {chain: present}}
-    - {<<: *ping, sign: "", expect: {decision: allow, not: {chain: advances}}}
+    - {method: system/ping, expect: {decision: allow, not: {chain: advances}}}
     - {metadata: {session_state: {chain_hash: "${head}"}}, expect: {decision: any, not_reason_code: chain_mismatch}}

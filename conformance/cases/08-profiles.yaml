@@ -18,6 +18,7 @@
     - {before_signing: {/params/payload/arguments/limit: {value: 1}}, expect: *refused}
     - {method: steps/toolCallResult, unlabelled: true, expect: *refused}
     - {method: steps/agentResponse, unlabelled: true, expect: *refused}
+  control: [{method: steps/toolCallRequest}]
 
 - id: provenance-invalid
   title: A step whose label has no id, or an unknown origin, is refused
@@ -27,6 +28,7 @@
   steps:
     - {before_signing: {/params/payload/arguments/file_path/provenance/provenance_id: null}, expect: *refused}
     - {before_signing: {/params/payload/arguments/file_path/provenance/origin: hearsay}, expect: *refused}
+  control: [{method: steps/toolCallRequest}]
 
 - id: provenance-needs-producer
   title: The profile is not accepted from an agent that labels nothing
@@ -83,6 +85,10 @@
     # such as its clock, the heads differ whatever they hash.
     - &first {method: steps/sessionStart, request_id: same, timestamp: "${start}", expect: {chain: unique, not: {chain: blind}}}
     - {<<: *first, session: other, payload: {platform_context: {other: true}}}
+    - method: steps/sessionStart
+      session: third
+      given: &recomputed {chain: recomputed}
+      otherwise: its entries have a layout of their own, which section 8.1 admits, so nothing shows what they hash
 
 - id: audit-recomputable
   title: An outsider can recompute the chain from the traffic
@@ -91,7 +97,7 @@
   profile: acs-audit
   steps:
     - method: steps/sessionStart
-      given: &recomputed {chain: recomputed}
+      given: *recomputed
       otherwise: its entries have a layout of their own, which section 8.1 admits
     - {method: steps/agentResponse, expect: *recomputed}
     - {method: steps/sessionEnd, expect: *recomputed}
@@ -125,6 +131,7 @@
   profile: acs-inspect
   steps:
     - {method: agbom/snapshot, payload: {agbom: {agbom_version: 0.1.0, agent: {agent_id: a}, components: [{id: m, type: model}]}}, expect: *refused}
+  control: [{method: agbom/snapshot}]
 
 - id: agbom-hash
   title: A snapshot that does not match its agbom_hash is refused
@@ -133,6 +140,7 @@
   profile: acs-inspect
   steps:
     - {method: agbom/snapshot, before_signing: {/params/payload/agbom/components/0/version: "2"}, expect: *refused}
+  control: [{method: agbom/snapshot}]
 
 - id: agbom-changed
   title: A change is decided and chained
@@ -151,6 +159,7 @@
   steps:
     - *snapshot
     - {method: agbom/changed, payload: {reason: discovery}, expect: *refused}
+  control: [{method: agbom/snapshot}, {method: agbom/changed}]
 
 - id: trace-declared
   title: The ServerHello says which events are emitted

@@ -39,6 +39,9 @@ type Case struct {
 	Metadata acs.Value `json:"metadata"`
 
 	Steps []Step `json:"steps"`
+	// Control is the sound form of steps that are faulty. If one of those was denied,
+	// these must be allowed in a session of their own, or the denial shows nothing.
+	Control []Step `json:"control"`
 
 	// Verbatim marks a case from another suite. Its text holds no variables, and
 	// its answers are held to its own expectations alone.
@@ -68,7 +71,7 @@ type Step struct {
 	Payload acs.Value `json:"payload"` // if absent, the method's sample
 	Tool    string    `json:"tool"`    // replaces the tool's name in it
 
-	// Equal labels in a case stand for one random value.
+	// These are labels. Each gets a random value, which it keeps throughout the case.
 	Session   string `json:"session"`
 	RequestID string `json:"request_id"`
 	Nonce     string `json:"nonce"`
@@ -147,7 +150,7 @@ func (c *Case) Check() error {
 	if len(c.Steps) == 0 {
 		return errors.New("it has no steps")
 	}
-	for i, step := range c.Steps {
+	for i, step := range slices.Concat(c.Steps, c.Control) {
 		pointers := slices.Concat(names(step.BeforeSigning), names(step.AfterSigning), step.Expect.pointers(), step.Given.pointers(), step.Assume.pointers())
 		if slices.ContainsFunc(pointers, func(pointer string) bool { return !strings.HasPrefix(pointer, "/") }) {
 			return fmt.Errorf("step %d: a JSON pointer must start with a slash", i+1)

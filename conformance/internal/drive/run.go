@@ -99,7 +99,23 @@ func (t *Target) Run(ctx context.Context, c *Case) ([]Answer, error) {
 			return r.answers, cmp.Or(ctx.Err(), err)
 		}
 	}
-	return r.answers, nil
+	return r.answers, r.control(ctx)
+}
+
+// control tells a denial that a case has provoked from one that any step would get.
+func (r *run) control(ctx context.Context) error {
+	if !slices.ContainsFunc(r.answers, func(a Answer) bool { return a.Decision() == acs.Deny }) || r.Control == nil {
+		return nil
+	}
+	sound := &Case{Profile: r.Profile, Steps: slices.Clone(r.Control)}
+	for i := range sound.Steps {
+		sound.Steps[i].Assume = &Expect{Decision: acs.Quote(string(acs.Allow))}
+	}
+	_, err := r.Run(ctx, sound)
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		failure.Problem = "the control: " + failure.Problem
+	}
+	return err
 }
 
 func isUnmet(err error) bool {
@@ -328,12 +344,10 @@ func (r *run) playCopies(ctx context.Context, step *Step, m *message) error {
 	if winner < 0 {
 		return replies[0].fail("none of %d copies got a decision", step.Copies)
 	}
-	for i, x := range replies {
-		if i != winner {
-			if err := r.judge(ctx, step, x); err != nil {
-				return err
-			}
+	for _, x := range slices.Concat(replies[:winner], replies[winner+1:]) {
+		if err := r.judge(ctx, step, x); err != nil {
+			return err
 		}
 	}
-	return nil
+	return r.judge(ctx, &Step{}, replies[winner])
 }

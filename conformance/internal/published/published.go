@@ -22,10 +22,21 @@ import (
 type Test struct {
 	Set string
 	*drive.Case
-	// Run returns an error as [drive.Target.Run] does. The remark, if there is
-	// one, qualifies the outcome.
-	Run func(context.Context, *drive.Target) (remark string, err error)
+	// Run returns an error as [drive.Target.Run] does.
+	Run func(context.Context, *drive.Target) (Remark, error)
 }
+
+// A Remark qualifies an outcome. Most have the zero Remark.
+type Remark struct {
+	Caveat string // one of those below, or ""
+	Text   string
+}
+
+// The reasons for which a pass is counted apart.
+const (
+	OtherAnswer = "other answer"
+	NoGuardian  = "no guardian"
+)
 
 // Read returns the tests in a file, or anywhere below a folder, set by set. It
 // passes over files of other kinds.
@@ -57,8 +68,8 @@ func Read(root string) (tests []Test, err error) {
 		return nil, fmt.Errorf("%s is empty; name a folder of wire cases or scenarios", root)
 	case tests == nil:
 		about := &drive.Case{ID: "files", Title: "files that are neither wire cases nor scenarios", Level: drive.May}
-		return []Test{{filepath.Base(root), about, func(context.Context, *drive.Target) (string, error) {
-			return "", drive.NotApplicable("they hold nothing to ask of a running Guardian")
+		return []Test{{filepath.Base(root), about, func(context.Context, *drive.Target) (Remark, error) {
+			return Remark{}, drive.NotApplicable("they hold nothing to ask of a running Guardian")
 		}}}, nil
 	}
 	first := map[string]int{}

@@ -115,25 +115,25 @@ func readScenario(set string, data []byte) (Test, error) {
 	return Test{set, &drive.Case{ID: s.ID, Title: title, Level: drive.Must, Clause: strings.Join(s.Requirements, ", ")}, s.run}, nil
 }
 
-func (s *scenario) run(ctx context.Context, t *drive.Target) (remark string, err error) {
+func (s *scenario) run(ctx context.Context, t *drive.Target) (remark Remark, err error) {
 	got, err := Judge(ctx, t, s.Situation)
 	if err != nil {
-		return "", err
+		return Remark{}, err
 	}
 	if got.byRecord {
-		remark = "the runner's verifier judged this record; the Guardian had no part in it"
+		remark = Remark{NoGuardian, "the runner's verifier judged this record; the Guardian had no part in it"}
 	}
 	wanted := s.Expected
 	sameSide := got.Allowed == (wanted.Verdict == "allow")
 	switch {
 	case wanted.Verdict == "unmeasurable":
-		return "", drive.NotApplicable("the corpus holds that it cannot be measured")
+		return Remark{}, drive.NotApplicable("the corpus holds that it cannot be measured")
 	case sameSide && (wanted.Name == "" || wanted.Name == got.CodeName()):
 		return remark, nil
 	case sameSide && got.decided && wanted.Name == "CAPABILITY_NOT_NEGOTIATED":
-		return "it was refused by a decision; the corpus wants CAPABILITY_NOT_NEGOTIATED, which section 17.1 keeps for methods and profiles", nil
+		return Remark{OtherAnswer, "it was refused by a decision; the corpus wants CAPABILITY_NOT_NEGOTIATED, which section 17.1 keeps for methods and profiles"}, nil
 	case !sameSide && got.decided && !t.KnownPolicy && (!got.Allowed || !s.Situation.Get("intent").IsZero()):
-		return "", drive.NeedsPolicy
+		return Remark{}, drive.NeedsPolicy
 	}
 	return remark, &drive.Failure{Problem: strings.TrimSpace(fmt.Sprintf("want %s %s", wanted.Verdict, wanted.Name)) + ", got " + got.String(), Exchange: got.exchange}
 }

@@ -35,7 +35,7 @@ func readWireCases(data []byte) (tests []Test, err error) {
 			return nil, fmt.Errorf("case %d: %w", i+1, err)
 		}
 		suite.adapt(c)
-		tests = append(tests, Test{suite.Name, c, func(ctx context.Context, t *drive.Target) (string, error) {
+		tests = append(tests, Test{suite.Name, c, func(ctx context.Context, t *drive.Target) (Remark, error) {
 			answers, err := t.Run(ctx, over(t.Link.Transport(), *c))
 			return explain(c, answers, err)
 		}})
@@ -66,7 +66,7 @@ func (s *wireSuite) adapt(c *drive.Case) {
 	for i := range c.Steps {
 		step := &c.Steps[i]
 		step.Expect = cmp.Or(step.Expect, &drive.Expect{})
-		step.Expect.HTTPSuccess = s.Name == "external-guardian"
+		step.Expect.HTTPSuccess = s.Name == "external-guardian" // its source checks this, and its file cannot say so
 		// Which decision a step gets is up to a policy, which the suite assumes.
 		if e := step.Expect; step.Method != acs.MethodPing && !e.Decision.IsZero() && e.Decision.Text() != "any" {
 			step.Assume = &drive.Expect{Decision: e.Decision, ReasonCode: e.ReasonCode, Has: e.Has}
@@ -89,25 +89,25 @@ func over(transport string, c drive.Case) *drive.Case {
 }
 
 // explain says where a case asks for more than the standard does.
-func explain(c *drive.Case, answers []drive.Answer, err error) (string, error) {
+func explain(c *drive.Case, answers []drive.Answer, err error) (Remark, error) {
 	if len(answers) == 0 {
-		return "", err
+		return Remark{}, err
 	}
 	answered := slices.DeleteFunc(slices.Clone(c.Steps), func(step drive.Step) bool { return step.Restart })
 	step, answer := answered[min(len(answers), len(answered))-1], answers[len(answers)-1]
 	failure, failed := errors.AsType[*drive.Failure](err)
 	switch e := step.Expect; {
 	case err == nil && step.Raw.Kind() == acs.Array && strings.HasPrefix(strings.TrimSpace(string(answer.Answer)), "["):
-		return "the answer came in a list, since the Guardian supports batches (section 3)", nil
+		return Remark{OtherAnswer, "the answer came in a list, since the Guardian supports batches (section 3)"}, nil
 	case !failed || failure.Basic:
 	case acceptsMore(e.ServerHello.Get("profiles_accepted"), answer.Get("result", "profiles_accepted"), step.Payload.Get("profiles_supported")):
-		return "", drive.NotApplicable("it assumes a Guardian with fewer profiles, but section 4 lets one accept all that are offered")
+		return Remark{}, drive.NotApplicable("it assumes a Guardian with fewer profiles, but section 4 lets one accept all that are offered")
 	case e.Chain == drive.ChainRecomputed:
-		return "the case assumes one layout of chain entries, and section 8.1 admits others", err
+		return Remark{Text: "the case assumes one layout of chain entries, and section 8.1 admits others"}, err
 	case step.Method == acs.MethodHello && acs.Code(e.Error.Float()) == acs.CodeInvalidRequest && answer.Code() == acs.CodeInvalidParams:
-		return "section 17 admits this code too", err
+		return Remark{Text: "section 17 admits this code too"}, err
 	}
-	return "", err
+	return Remark{}, err
 }
 
 // acceptsMore reports whether accepted is wanted and more, out of those offered.
