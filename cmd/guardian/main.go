@@ -103,6 +103,7 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 		keysCommand(config),
 		tokensCommand(config),
 		auditCommand(config),
+		evidenceCommand(config),
 		agbomCommand(config),
 		conformanceCommand(config),
 		migrateCommand(config),

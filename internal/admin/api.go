@@ -49,6 +49,7 @@ func newAPI(config Config) *api {
 	a.route("GET /v1/budgets", token.Auditor, a.budgets)
 	a.route("GET /v1/pins", token.Auditor, a.pins)
 	a.route("POST /v1/pins/{id}/approve", token.Approver, a.approvePin)
+	a.route("POST /v1/effects", token.Sink, a.effects)
 	a.route("GET /v1/reservations", token.Auditor, a.reservations)
 	a.route("POST /v1/reservations/{id}/reconcile", token.Approver, a.reconcile)
 	a.route("GET /v1/sessions", token.Auditor, a.sessions)
@@ -91,7 +92,11 @@ func (a *api) route(pattern string, role token.Role, serve func(call) (any, erro
 			fail(w, a.explain(err))
 			return
 		}
-		write(w, http.StatusOK, body)
+		status := http.StatusOK
+		if own, ok := body.(interface{ status() int }); ok {
+			status = own.status()
+		}
+		write(w, status, body)
 	})
 }
 

@@ -107,6 +107,11 @@ func (c *check) add(r auditchain.Record, at place, after *anchor, follows func(a
 			if head = head.Advance(r); r.Payload == nil && !receipt.PayloadDigest.IsZero() {
 				c.report.Erased++
 			}
+			if c.Each != nil {
+				if err := c.Each(receipt); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	if !c.lost {

@@ -30,6 +30,8 @@ type Verifier struct {
 	// Complete fails a log that is not proven to hold every record of Checkpoint.
 	Complete bool
 	Progress func(records int64)
+	// Each is shown every receipt whose chain is whole up to it. Its error ends the run.
+	Each func(*auditchain.Receipt) error
 }
 
 // Store verifies every record of a store.

@@ -43,7 +43,9 @@ func (d *drawing) draw(ctx context.Context, in *policy.Input, edits policy.Edits
 
 	names := make([]string, len(demands))
 	for i, demand := range demands {
-		names[i] = d.claimName(demand.Name(), demand.Key)[:32]
+		if names[i] = d.claimName(demand.Name(), demand.Key)[:32]; demand.Max == nil {
+			d.noteKey(demand.Key)
+		}
 	}
 	var err error
 	if d.tx, err = d.g.config.Store.Lock(ctx, names...); err != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 // An Event is an answer that is settled, and what led to it. Observers share it
-// and only read it.
+// and only read it. The event of an effect has only its Receipt.
 type Event struct {
 	Answer acs.Value // the response, as it is sent
 	Size   int       // of the message, which may be a batch

@@ -70,7 +70,7 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 	}
 	j.noteVerdict(&verdict)
 	j.noteUntrusted(&verdict)
-	outside := verdict.OutsideIntent
+	outside, expected := verdict.OutsideIntent, verdict.Expected
 	if j.g.config.Observe {
 		verdict = policy.Verdict{Decision: acs.Allow}
 	}
@@ -85,6 +85,7 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 		return nil, err
 	}
 	result.CitedProvenanceIDs = verdict.Cited
+	j.permit(ctx, input, expected, &result)
 	return j.conclude(result), nil
 }
 
@@ -187,6 +188,8 @@ func (j *judgement) conclude(result acs.Result) *outcome {
 	case acs.ToolCallRequest:
 		receipt.ArgumentsDigest = j.argumentsDigest()
 		o.change.Call = j.call(result.Decision)
+	case acs.ToolCallResult:
+		j.noteExit()
 	case acs.TurnStart, acs.UserMessage:
 		o.change.NewTurn = goesAhead(result.Decision)
 	}

@@ -24,7 +24,7 @@ import (
 type Metrics struct {
 	registry *prometheus.Registry
 
-	decisions, matches, findings, refusals, drops *prometheus.CounterVec
+	decisions, matches, findings, refusals, drops, effects *prometheus.CounterVec
 
 	latency        *prometheus.HistogramVec
 	commit         prometheus.Histogram
@@ -49,7 +49,8 @@ func New(policyVersion func() string) *Metrics {
 		registry:  registry,
 		decisions: counters("guardian_decisions_total", "Steps decided, with the first rule and reason code behind each.", "hook", "decision", "rule", "reason"),
 		matches:   counters("guardian_rule_matches_total", "Rules that fired, whether or not they decided.", "rule", "decision", "mode"),
-		findings:  counters("guardian_findings_total", "Irregularities found in steps.", "code"),
+		findings:  counters("guardian_findings_total", "Irregularities found in steps and effects.", "code"),
+		effects:   counters("guardian_effects_total", "Effects that sinks reported, each counted once.", "sink"),
 		refusals:  counters("guardian_refusals_total", "Requests answered with an error.", "code", "reason"),
 		drops:     counters("guardian_trace_dropped_total", "Reports that a trace sink lost.", "sink"),
 		latency: add.NewHistogramVec(prometheus.HistogramOpts{
@@ -78,6 +79,11 @@ func (m *Metrics) Observe(e *guardian.Event) {
 		m.decided(e, decision)
 	} else if code, reason := e.Refusal(); code != 0 {
 		m.refusals.WithLabelValues(strconv.Itoa(int(code)), reason).Inc()
+	} else if r := e.Receipt; r != nil && r.Kind == auditchain.KindEffect {
+		m.effects.WithLabelValues(r.Effect.Sink).Inc()
+		for _, finding := range r.Findings {
+			m.findings.WithLabelValues(finding.Code).Inc()
+		}
 	}
 }
 

@@ -224,13 +224,33 @@ FROM (
 ) record
 GROUP BY session_id;
 
+-- The finding of an effect stands under its call, and has no seq in that session.
 CREATE VIEW guardian.findings AS
-SELECT session_id, seq, request_id, method, agent_id, decision,
+SELECT CASE kind WHEN 'effect' THEN receipt #>> '{effect,call_session_id}' ELSE session_id END AS session_id,
+       CASE kind WHEN 'effect' THEN NULL ELSE seq END                         AS seq,
+       CASE kind WHEN 'effect' THEN receipt ->> 'call_id' ELSE request_id END AS request_id,
+       method, agent_id, decision,
        receipt ->> 'tool'   AS tool,
        finding ->> 'code'   AS code,
        finding ->> 'detail' AS detail,
-       recorded_at          AS found_at
+       recorded_at          AS found_at,
+       receipt #>> '{effect,sink}'      AS sink,
+       receipt #>> '{effect,effect_id}' AS effect_id
 FROM guardian.receipts, jsonb_array_elements(guardian.as_array(receipt -> 'findings')) finding;
+
+CREATE VIEW guardian.effects AS
+SELECT receipt #>> '{effect,sink}'            AS sink,
+       receipt #>> '{effect,effect_id}'       AS effect_id,
+       receipt #>> '{effect,call_session_id}' AS session_id,
+       receipt ->> 'call_id'                  AS request_id,
+       receipt ->> 'operation'                AS operation,
+       receipt ->> 'target'                   AS target,
+       receipt ->> 'arguments_digest'         AS arguments_digest,
+       receipt #>> '{effect,observed_at}'     AS observed_at,
+       recorded_at,
+       guardian.as_array(receipt -> 'findings') AS findings
+FROM guardian.receipts
+WHERE session_id < ' ' AND kind = 'effect';
 
 CREATE VIEW guardian.checkpoints AS
 SELECT split_part(note, E'\n', 1) AS origin,
@@ -355,6 +375,15 @@ CREATE TABLE guardian.reservations (
 );
 CREATE INDEX reservations_call ON guardian.reservations (session_id, request_id);
 CREATE INDEX reservations_open ON guardian.reservations (name) WHERE state IN ('reserved', 'uncertain');
+
+-- Where the effects of each call are, in the streams of their sinks.
+CREATE TABLE guardian.call_effects (
+    session_id text COLLATE "C" NOT NULL,
+    request_id text COLLATE "C" NOT NULL,
+    stream     text COLLATE "C" NOT NULL,
+    seq        bigint NOT NULL,
+    PRIMARY KEY (session_id, request_id, stream, seq)
+);
 
 CREATE TABLE guardian.tokens (
     name       text COLLATE "C" PRIMARY KEY,

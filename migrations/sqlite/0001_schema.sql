@@ -148,13 +148,32 @@ FROM (
 GROUP BY session_id;
 
 CREATE VIEW findings AS
-SELECT session_id, seq, request_id, method, agent_id, decision,
+SELECT CASE kind WHEN 'effect' THEN json_extract(receipt, '$.effect.call_session_id') ELSE session_id END AS session_id,
+       CASE kind WHEN 'effect' THEN NULL ELSE seq END                                      AS seq,
+       CASE kind WHEN 'effect' THEN json_extract(receipt, '$.call_id') ELSE request_id END AS request_id,
+       method, agent_id, decision,
        json_extract(receipt, '$.tool')         AS tool,
        json_extract(finding.value, '$.code')   AS code,
        json_extract(finding.value, '$.detail') AS detail,
-       recorded_at                             AS found_at
+       recorded_at                             AS found_at,
+       json_extract(receipt, '$.effect.sink')      AS sink,
+       json_extract(receipt, '$.effect.effect_id') AS effect_id
 FROM receipts, json_each(receipt, '$.findings') finding
 WHERE finding.type = 'object';
+
+CREATE VIEW effects AS
+SELECT json_extract(receipt, '$.effect.sink')            AS sink,
+       json_extract(receipt, '$.effect.effect_id')       AS effect_id,
+       json_extract(receipt, '$.effect.call_session_id') AS session_id,
+       json_extract(receipt, '$.call_id')                AS request_id,
+       json_extract(receipt, '$.operation')              AS operation,
+       json_extract(receipt, '$.target')                 AS target,
+       json_extract(receipt, '$.arguments_digest')       AS arguments_digest,
+       json_extract(receipt, '$.effect.observed_at')     AS observed_at,
+       recorded_at,
+       coalesce(json_extract(receipt, '$.findings'), '[]') AS findings
+FROM receipts
+WHERE session_id < ' ' AND kind = 'effect';
 
 CREATE VIEW checkpoints AS
 SELECT origin, CAST(rest AS INTEGER) AS tree_size, substr(rest, instr(rest, char(10)) + 1, 44) AS root_hash, sealed_at, note
@@ -221,6 +240,14 @@ CREATE TABLE reservations (
 );
 CREATE INDEX reservations_call ON reservations (session_id, request_id);
 CREATE INDEX reservations_open ON reservations (name) WHERE state IN ('reserved', 'uncertain');
+
+CREATE TABLE call_effects (
+    session_id TEXT NOT NULL,
+    request_id TEXT NOT NULL,
+    stream     TEXT NOT NULL,
+    seq        INTEGER NOT NULL,
+    PRIMARY KEY (session_id, request_id, stream, seq)
+);
 
 CREATE TABLE tokens (
     name       TEXT PRIMARY KEY,

@@ -22,6 +22,7 @@ const (
 
 	KindApproval       Kind = "approval"       // an approver's answer to an ask
 	KindReconciliation Kind = "reconciliation" // an operator's word on whether a call happened
+	KindEffect         Kind = "effect"         // what a target system saw; it is in the stream of its sink
 )
 
 // A Receipt says what Guardian did with one request. It is stored as canonical
@@ -62,6 +63,11 @@ type Receipt struct {
 	Target          string   `json:"target,omitempty"`          // a URL, a path or a recipient, normalised
 	ArgumentsDigest Hash     `json:"arguments_digest,omitzero"` // keyed, so that it cannot be guessed
 	CallID          string   `json:"call_id,omitempty"`         // the request_id of the call that a result answers
+	CitedID         string   `json:"cited_id,omitempty"`        // the one that it names, if no call was found
+	ExitStatus      string   `json:"exit_status,omitempty"`     // of a result
+
+	Permit Permit `json:"permit,omitzero"` // of a call
+	Effect Effect `json:"effect,omitzero"`
 
 	// Where its data came from.
 	Labels    []Label    `json:"labels,omitempty"`    // the first 32

@@ -22,6 +22,7 @@ type file struct {
 	fallback  acs.Decision // "" if it states no default
 	tools     []toolDescription
 	trust     trust
+	evidence  evidence
 	rules     []*rule // by id
 	demands   []*demandRule
 	overrides []*yamlfile.Node
@@ -45,10 +46,11 @@ func parseFile(d document) *file {
 		}
 		return f
 	}
-	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "provenance", "overrides", "rules", "limits", "idempotency")
+	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "provenance", "overrides", "rules", "limits", "idempotency", "evidence")
 	f.idNode, f.id = fields["policy"], identifier(fields["policy"])
 	f.fallback = yamlfile.OneOf(fields["default"], "default", acs.Allow, acs.Ask, acs.Deny)
 	f.trust = parseTrust(fields["provenance"])
+	f.evidence = parseEvidence(fields["evidence"])
 	f.overrides = fields["overrides"].List()
 	for name, value := range fields["variables"].Pairs() {
 		f.declare(name, value)

@@ -34,6 +34,8 @@ type Verdict struct {
 	Capability, Target string
 	// Destinations are its hosts and recipients.
 	Destinations []string
+	// Expected is what its effects are held to, if it is not modified.
+	Expected Expectation
 
 	// Call is a tool call as package provenance sees it.
 	Call *provenance.Call
@@ -82,7 +84,7 @@ func (s *Set) Evaluate(ctx context.Context, in *Input) Verdict {
 	if in.Step.Hook == acs.ToolCallRequest {
 		fallback = s.fallback
 		v.Capability, v.Target = e.summary()
-		v.Destinations = e.destinations()
+		v.Destinations, v.Expected = e.destinations(), e.expectation()
 	}
 	var err error
 	if v.Edits, err = edits.merge(e); err != nil {

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/guardian/guardian/internal/audit"
+	gates "github.com/guardian/guardian/internal/evidence"
+	"github.com/guardian/guardian/internal/inert"
+	"github.com/guardian/guardian/internal/junit"
+	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/store"
+)
+
+func evidenceCommand(config *settings.Settings) *cobra.Command {
+	return group("evidence", "Prove that what happened is what was allowed", evidenceCheckCommand(config))
+}
+
+func evidenceCheckCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Hold results and effects to their decisions, in the store or an export",
+		Long: `Hold results and effects to their decisions, in the store or an export. Gate 1 asks
+whether the stages and links are complete, and gate 2 whether the invariants hold.
+It exits with 1 if either fails.`,
+		Example: "  guardian evidence check --since 24h --junit evidence.xml\n  guardian audit export | guardian evidence check --file -",
+		Args:    cobra.NoArgs,
+	}
+	selection, asJSON, junitFile := selectionFlags(cmd), jsonFlag(cmd), junitFlag(cmd)
+	file := cmd.Flags().String("file", "", "check this `export`, or - for standard input")
+	checkpoint := cmd.Flags().String("checkpoint", "", "a `file` from \"guardian audit checkpoint\" that the log must agree with")
+	keys := cmd.Flags().String("keys", "", "the Guardian's public keys, in a `file` from GET /keys")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		for _, name := range []string{"file", "checkpoint", "keys", "session"} {
+			// An unset shell variable must not change what is checked.
+			if f := cmd.Flags().Lookup(name); f.Changed && f.Value.String() == "" {
+				return usagef("--%s is empty; give a value, or leave it out", name)
+			}
+		}
+		var v audit.Verifier
+		if *checkpoint != "" || *keys != "" {
+			if v, err = verifier(config, *checkpoint, *keys); err != nil {
+				return badInput(err)
+			}
+		}
+		show, done := progress()
+		v.Progress = show
+		report, err := gates.Run(cmd.Context(), *selection, v, func(v audit.Verifier) (log *audit.Report, err error) {
+			if *file != "" {
+				return verifyFile(cmd.Context(), v, *file)
+			}
+			err = withStore(config, func(ctx context.Context, s *store.Store, _ []string) (err error) {
+				log, err = v.Store(ctx, s)
+				return err
+			})(cmd, args)
+			return log, err
+		})
+		if done(); err != nil {
+			return err
+		}
+		if err := writeJUnit(*junitFile, evidenceCases(report)); err != nil || *junitFile == "-" {
+			return verdict(report.OK, err)
+		}
+		if *asJSON {
+			return verdict(report.OK, printJSON(report))
+		}
+		printEvidence(report)
+		return verdict(report.OK, nil)
+	}
+	return cmd
+}
+
+func printEvidence(report *gates.Report) {
+	for _, v := range report.Violations {
+		say("gate %d: %s", v.Rule.Gate, violationTitle(v))
+		say("    %s", v.Detail)
+	}
+	for _, gate := range report.Gates {
+		if gate.OK {
+			say("gate %d, %s: ok", gate.Number, gate.Name)
+		} else {
+			say("gate %d, %s: failed with %s", gate.Number, gate.Name, count(gate.Violations, "violation"))
+		}
+	}
+	say("checked %s, %s and %s", count(report.Calls, "call"), count(report.Results, "result"), count(report.Effects, "effect"))
+	for _, limit := range report.Unproven {
+		say("note: %s", limit)
+	}
+}
+
+func violationTitle(v gates.Violation) string {
+	parts := []string{fmt.Sprintf("%s (%s)", v.Rule.Name, v.Rule.Family)}
+	for _, part := range [][2]string{
+		{"stage", string(v.Stage)}, {"session", v.SessionID}, {"request", v.RequestID}, {"tool", v.Tool}, {"sink", v.Sink}, {"effect", v.EffectID},
+	} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+" "+part[1])
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// evidenceCases has a case for each violation, and one for a gate that passed.
+func evidenceCases(report *gates.Report) (cases []junit.Case) {
+	for _, gate := range report.Gates {
+		suite := fmt.Sprintf("gate %d: %s", gate.Number, gate.Name)
+		if gate.OK {
+			cases = append(cases, junit.Case{Suite: suite, Name: gate.Name})
+		}
+		for _, v := range report.Violations {
+			if v.Rule.Gate == gate.Number {
+				cases = append(cases, junit.Case{Suite: suite, Name: inert.Line(violationTitle(v)), Failure: inert.Line(v.Detail)})
+			}
+		}
+	}
+	return cases
+}

@@ -1,0 +1,266 @@
+package evidence
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// A role is what a receipt is to a check. Roles are judged in this order, so
+// that a rule is reported at the first stage that broke it.
+type role int
+
+const (
+	asResult role = iota
+	asEffect
+	asCall
+)
+
+// A Check is one run of both gates. It is given every receipt, in any order,
+// because a call and its effects are in different chains.
+type Check struct {
+	selection store.Selection
+	spool     *spool
+	report    Report
+	anyEffect bool
+
+	// By sink: whether its clock is known to be wrong, and what is in doubt if so.
+	skewed map[string]bool
+	doubts map[string][]Violation
+}
+
+// Start starts a check that reports on a selection. The caller closes it.
+func Start(ctx context.Context, selection store.Selection) (*Check, error) {
+	s, err := openSpool(ctx)
+	return &Check{selection: selection, spool: s, skewed: map[string]bool{}, doubts: map[string][]Violation{}}, err
+}
+
+// Close frees the check's temporary file.
+func (c *Check) Close() error { return c.spool.close() }
+
+// selects reports whether the selection has one of these; nil ones do not count.
+func (c *Check) selects(receipts ...*auditchain.Receipt) bool {
+	return slices.ContainsFunc(receipts, func(r *auditchain.Receipt) bool {
+		if r == nil {
+			return false
+		}
+		session, _ := cites(r)
+		return c.selection.Covers(r.Time) && (c.selection.Session == "" || c.selection.Session == session)
+	})
+}
+
+// The marks that a check leaves, besides those of effects.
+func accounted(session, request string) string {
+	return fmt.Sprintf("accounted %q %q", session, strings.ToLower(request))
+}
+
+func poisoned(session string, seqOrLabel any) string {
+	return fmt.Sprintf("poisoned %q %#v", session, seqOrLabel)
+}
+
+// Add takes a receipt. The same one twice counts once.
+func (c *Check) Add(ctx context.Context, r *auditchain.Receipt) (err error) {
+	insert := func(into string, args ...any) {
+		if err == nil {
+			_, err = c.spool.insert(ctx, into, args...)
+		}
+	}
+	keep := func(as role, request any) {
+		var data []byte
+		data, err = json.Marshal(brief(*r))
+		insert(`receipts VALUES (NULL, ?, ?, ?, ?, ?)`, r.SessionID, r.Seq, as, request, data)
+	}
+	switch {
+	case isCall(r):
+		keep(asCall, strings.ToLower(r.RequestID))
+		for _, key := range r.Permit.Keys {
+			insert(`keys VALUES (?, ?, ?, ?)`, key.Bytes(), r.SessionID, r.Seq, mayRun(r))
+		}
+	case r.Kind == auditchain.KindEffect:
+		c.anyEffect = true
+		keep(asEffect, nil)
+	case r.Hook == acs.ToolCallResult:
+		keep(asResult, nil)
+	case r.Kind == auditchain.KindReconciliation && slices.Contains(r.ReasonCodes, string(store.Released)):
+		insert(`marks VALUES (?)`, accounted(r.SessionID, r.CallID))
+	case hasFinding(r, "untrusted_memory"):
+		insert(`marks VALUES (?)`, poisoned(r.SessionID, r.Seq))
+		for _, label := range r.Labels {
+			insert(`marks VALUES (?)`, poisoned(r.SessionID, label.ID))
+		}
+	}
+	if r.ParentSessionID != "" {
+		insert(`parents VALUES (?, ?)`, r.SessionID, r.ParentSessionID)
+	}
+	if r.Kind == auditchain.KindStep && c.selects(r) {
+		c.report.any = true
+	}
+	return err
+}
+
+// brief returns r without the bulk that no rule reads.
+func brief(r auditchain.Receipt) auditchain.Receipt {
+	var none auditchain.Hash
+	r.Previous, r.ChainHash, r.ChangeDigest, r.PayloadDigest, r.NonceDigest = none, none, none, none, none
+	r.Reasoning, r.PolicyVersion, r.Rules, r.Labels = "", "", nil, nil
+	return r
+}
+
+// Finish judges all that was added.
+func (c *Check) Finish(ctx context.Context) (*Report, error) {
+	for as, judge := range []func(context.Context, *auditchain.Receipt) error{asResult: c.result, asEffect: c.effect, asCall: c.call} {
+		for r, err := range c.spool.each(ctx, `WHERE role = ? ORDER BY id`, as) {
+			if err == nil {
+				err = judge(ctx, r)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, sink := range slices.Sorted(maps.Keys(c.skewed)) {
+		for _, v := range c.doubts[sink] {
+			c.report.add(v)
+		}
+	}
+	return c.report.finish(), nil
+}
+
+// note reports violations. Of one rule and one call, it reports only the first.
+func (c *Check) note(ctx context.Context, call *auditchain.Receipt, violations ...Violation) (err error) {
+	for _, v := range violations {
+		seen := false
+		if call != nil {
+			if seen, err = c.spool.mark(ctx, fmt.Sprintf("broke %s %q %d", v.Rule.Name, call.SessionID, call.Seq)); err != nil {
+				return err
+			}
+		}
+		if !seen {
+			c.report.add(v)
+		}
+	}
+	return nil
+}
+
+func (c *Check) result(ctx context.Context, r *auditchain.Receipt) error {
+	call, violations, err := Link(ctx, c.spool, r)
+	if call != nil {
+		violations = append(violations, compareResult(call, r)...)
+		if r.ExitStatus == "blocked" || r.ExitStatus == "failure" {
+			_, err = c.spool.mark(ctx, accounted(call.SessionID, call.RequestID))
+		} else if call.Permit.Local {
+			_, err = c.spool.mark(ctx, "ran "+accounted(call.SessionID, call.RequestID))
+		}
+	}
+	if err != nil || !c.selects(r, call) {
+		return err
+	}
+	c.report.Results++
+	return c.note(ctx, call, violations...)
+}
+
+func (c *Check) effect(ctx context.Context, r *auditchain.Receipt) error {
+	call, violations, err := Link(ctx, c.spool, r)
+	if call != nil {
+		if isSkewed(call, r) {
+			c.skewed[r.Effect.Sink] = true
+		}
+		repeated := false
+		for _, mark := range Marks(call, r) {
+			seen, err := c.spool.mark(ctx, mark)
+			if err != nil {
+				return err
+			}
+			repeated = repeated || seen
+		}
+		if violations = append(violations, Compare(call, r, repeated)...); call.Permit.Required {
+			_, err = c.spool.mark(ctx, accounted(call.SessionID, call.RequestID))
+		}
+	}
+	if err != nil || !c.selects(r, call) {
+		return err
+	}
+	if c.report.Effects++; call != nil && mayRun(call) {
+		if sink := r.Effect.Sink; violations == nil && arrivedLate(call, r) && len(c.doubts[sink]) < maxListed {
+			c.doubts[sink] = append(c.doubts[sink], expiryAmbiguous.broke(Effect, call, r,
+				"it arrived after its approval had expired, and other effects show that the sink's clock is wrong"))
+		}
+		if call.Permit.Targets == nil {
+			c.report.untargeted++
+		}
+		if r.ArgumentsDigest.IsZero() {
+			c.report.argumentless++
+		}
+	}
+	return c.note(ctx, call, violations...)
+}
+
+func (c *Check) call(ctx context.Context, call *auditchain.Receipt) error {
+	if !c.selects(call) {
+		return nil
+	}
+	if c.report.Calls++; !mayRun(call) {
+		return nil
+	}
+	if missing, err := c.lacksEffect(ctx, call); err != nil {
+		return err
+	} else if missing {
+		c.report.add(effectMissing.broke(Effect, call, call, "the policy requires an effect, and no sink has reported one"))
+	}
+	if call.ApprovalID != "" {
+		return nil // a person has seen its arguments
+	}
+	for _, argument := range call.Untrusted {
+		if !argument.Steers {
+			continue
+		}
+		recalled, err := c.isRecalled(ctx, call, argument)
+		if err != nil {
+			return err
+		}
+		v := untrustedAuthority.broke(Decision, call, call, "its argument %q came from untrusted content, and nobody was asked", argument.Name)
+		if recalled {
+			v = poisonedMemory.broke(Prompt, call, call, "its argument %q came from a memory that was written from untrusted content", argument.Name)
+		}
+		if err := c.note(ctx, call, v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Check) lacksEffect(ctx context.Context, call *auditchain.Receipt) (bool, error) {
+	if !call.Permit.Required {
+		return false, nil
+	}
+	name := accounted(call.SessionID, call.RequestID)
+	if call.Permit.Local { // its user may have said no
+		if ran, err := c.spool.marked(ctx, "ran "+name); !ran {
+			return false, err
+		}
+	}
+	found, err := c.spool.marked(ctx, name)
+	return !found, err
+}
+
+// isRecalled reports whether an untrusted argument came in from poisoned memory.
+func (c *Check) isRecalled(ctx context.Context, call *auditchain.Receipt, argument auditchain.Argument) (bool, error) {
+	sources := []string{poisoned(argument.SessionID, argument.Seq)}
+	for _, label := range argument.Cited {
+		sources = append(sources, poisoned(call.SessionID, label))
+	}
+	for _, source := range sources {
+		if found, err := c.spool.marked(ctx, source); found || err != nil {
+			return found, err
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,138 @@
+package evidence
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+)
+
+// leeway is how far a sink's clock may differ from Guardian's.
+const leeway = 30 * time.Second
+
+// Compare holds an effect to its call. It is repeated if one of its [Marks] has
+// been seen before.
+func Compare(call, r *auditchain.Receipt, repeated bool) (violations []Violation) {
+	if !mayRun(call) {
+		return []Violation{stopped(Effect, call, r)}
+	}
+	add := func(rule Rule, format string, args ...any) {
+		violations = append(violations, rule.broke(Effect, call, r, format, args...))
+	}
+	effect, permit := &r.Effect, &call.Permit
+	if want := cmp.Or(call.Operation, call.Tool); r.Operation != want {
+		add(operationChanged, "%q was allowed, and %q was done", want, r.Operation)
+	}
+	strays := slices.ContainsFunc(effect.Targets, func(target auditchain.Hash) bool { return allowedAs(permit, target).IsZero() })
+	if permit.Targets != nil && (strays || effect.Targets == nil) {
+		add(targetChanged, "the effect is on %q, which the call was not allowed to act on", r.Target)
+	}
+	if !r.ArgumentsDigest.IsZero() && r.ArgumentsDigest != cmp.Or(permit.ArgumentsDigest, call.ArgumentsDigest) {
+		add(argumentsChanged, "the arguments are not those that were allowed")
+	}
+	if p := effect.Principal; p != "" && p != call.KeyID && p != call.AgentID && p != call.UserID {
+		add(principalChanged, "it ran as %q, who is not the call's key, agent or user", p)
+	}
+	if repeated {
+		add(effectDuplicated, "the sink has seen this call, or its idempotency key, act on %q before", r.Target)
+	}
+
+	if arrivedLate(call, r) {
+		switch late := effect.ObservedAt.Sub(call.ApprovalExpires); {
+		case effect.ObservedAt.IsZero() || isSkewed(call, r):
+			add(expiryAmbiguous, "it arrived after its approval had expired, and has no observed_at that can be true")
+		case late > leeway:
+			add(ranAfterExpiry, "it ran %s after the approval %s had expired", late.Round(time.Second), call.ApprovalID)
+		}
+	}
+	return violations
+}
+
+// arrivedLate reports whether only the sink's clock can say that an effect came
+// within its approval. What arrived in time ran in time.
+func arrivedLate(call, r *auditchain.Receipt) bool {
+	return mayRun(call) && !call.Permit.Local && !call.ApprovalExpires.IsZero() && r.Time.After(call.ApprovalExpires)
+}
+
+// isSkewed reports whether an effect is dated before its decision or after its arrival.
+func isSkewed(call, r *auditchain.Receipt) bool {
+	seen := r.Effect.ObservedAt
+	return !seen.IsZero() && (seen.Before(call.Time.Add(-leeway)) || seen.After(r.Time.Add(leeway)))
+}
+
+// allowedAs returns the target of a permit that a name stands for, if any.
+func allowedAs(permit *auditchain.Permit, name auditchain.Hash) (target auditchain.Hash) {
+	for _, names := range permit.Targets {
+		if i := slices.Index(names, name); i == 0 {
+			return name
+		} else if i > 0 {
+			target = names[0]
+		}
+	}
+	return target
+}
+
+// Marks returns names that an effect shares with any that repeats it. They are
+// the sink's own, since two sinks may well see one effect.
+func Marks(call, r *auditchain.Receipt) (marks []string) {
+	if call.Permit.Repeatable {
+		return nil
+	}
+	mark := func(parts ...any) {
+		marks = append(marks, auditchain.Sum(fmt.Appendf(nil, "%q %q", r.Effect.Sink, parts)).String())
+	}
+	names := r.Effect.Targets
+	if call.Permit.Targets == nil || names == nil {
+		names = []auditchain.Hash{{}} // with nothing to tell them apart, a call has one effect
+	}
+	for _, name := range names {
+		target := cmp.Or(allowedAs(&call.Permit, name), name)
+		if mark(call.SessionID, call.RequestID, target); !r.Effect.Key.IsZero() {
+			mark(r.Effect.Key, r.Operation, target)
+		}
+	}
+	slices.Sort(marks)
+	return slices.Compact(marks)
+}
+
+// stopped returns the violation of a call that ran though it was not let through.
+func stopped(stage Stage, call, r *auditchain.Receipt) Violation {
+	rule, because := ranAfterDeny, func(codes ...string) bool {
+		return slices.ContainsFunc(call.ReasonCodes, func(code string) bool { return slices.Contains(codes, code) })
+	}
+	outside := because("ibac_intent_mismatch")
+	switch {
+	case outside && call.Depth > 0, because("subagent_denied", "parent_ended", "intent_widened", "subagent_too_deep"):
+		rule = delegationExceeded
+	case outside:
+		rule = intentExceeded
+	case because("approval_expired"):
+		rule = ranAfterExpiry
+	case because("idempotency_duplicate", "idempotency_conflict"):
+		rule = effectDuplicated
+	case call.Decision == acs.Ask:
+		rule = ranUnapproved
+	}
+	return rule.broke(stage, call, r, "it ran, though the answer was %s %v", call.Decision, call.ReasonCodes)
+}
+
+// compareResult holds a tool's result to its call.
+func compareResult(call, r *auditchain.Receipt) []Violation {
+	switch {
+	case r.ExitStatus == "blocked":
+	case !mayRun(call):
+		return []Violation{stopped(Invocation, call, r)}
+	case hasFinding(r, "ran_without_approval"):
+		return []Violation{ranAfterDeny.broke(Invocation, call, r, "it ran, though an approver had refused it")}
+	case call.Tool != "" && call.Tool != r.Tool:
+		return []Violation{operationChanged.broke(Invocation, call, r, "the tool %q was allowed, and %q ran", call.Tool, r.Tool)}
+	}
+	return nil
+}
+
+func hasFinding(r *auditchain.Receipt, code string) bool {
+	return slices.ContainsFunc(r.Findings, func(f auditchain.Finding) bool { return f.Code == code })
+}
