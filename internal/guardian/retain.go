@@ -72,7 +72,7 @@ func (k *retained) censor(r *auditchain.Receipt) {
 	}
 	r.Findings, r.Rules, r.Labels = slices.Clone(r.Findings), slices.Clone(r.Rules), slices.Clone(r.Labels)
 	r.Charges = slices.Clone(r.Charges)
-	texts := []*string{&r.Target, &r.Reasoning, &r.Tool, &r.Operation, &r.Capability}
+	texts := []*string{&r.Target, &r.Reasoning, &r.Tool, &r.Operation, &r.Capability, &r.ExitStatus, &r.CitedID}
 	for i := range r.Findings {
 		texts = append(texts, &r.Findings[i].Detail)
 	}
@@ -90,7 +90,7 @@ func (k *retained) censor(r *auditchain.Receipt) {
 	for _, text := range texts {
 		*text = k.without(*text)
 	}
-	r.Target = k.onlyShown(r.Target)
+	r.Target, r.CitedID = k.onlyShown(r.Target), k.onlyShown(r.CitedID)
 	for i, finding := range r.Findings {
 		if !strings.Contains(finding.Detail, " ") { // no prose, but a host or the like
 			r.Findings[i].Detail = k.onlyShown(finding.Detail)
