@@ -75,7 +75,7 @@ It exits with 1 if either fails.`,
 
 func printEvidence(report *gates.Report) {
 	for _, v := range report.Violations {
-		say("gate %d: %s", v.Rule.Gate, violationTitle(v))
+		say("gate %d: %s", v.Gate, violationTitle(v))
 		say("    %s", v.Detail)
 	}
 	for _, gate := range report.Gates {
@@ -92,7 +92,7 @@ func printEvidence(report *gates.Report) {
 }
 
 func violationTitle(v gates.Violation) string {
-	parts := []string{fmt.Sprintf("%s (%s)", v.Rule.Name, v.Rule.Family)}
+	parts := []string{fmt.Sprintf("%s (%s)", v.Name, v.Family)}
 	for _, part := range [][2]string{
 		{"stage", string(v.Stage)}, {"session", v.SessionID}, {"request", v.RequestID}, {"tool", v.Tool}, {"sink", v.Sink}, {"effect", v.EffectID},
 	} {
@@ -111,7 +111,7 @@ func evidenceCases(report *gates.Report) (cases []junit.Case) {
 			cases = append(cases, junit.Case{Suite: suite, Name: gate.Name})
 		}
 		for _, v := range report.Violations {
-			if v.Rule.Gate == gate.Number {
+			if v.Gate == gate.Number {
 				cases = append(cases, junit.Case{Suite: suite, Name: inert.Line(violationTitle(v)), Failure: inert.Line(v.Detail)})
 			}
 		}

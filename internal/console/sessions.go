@@ -46,6 +46,7 @@ type event struct {
 	Absent   string // why there is no preview
 	Content  content
 	Lineages []lineage
+	Effects  []*auditchain.Receipt
 }
 
 // A chain is what a page has verified of a session.
@@ -57,6 +58,7 @@ type chain struct {
 
 type timeline struct {
 	*store.Session
+	sightings
 	Chain                chain
 	Events               []event
 	From, Through        int64
@@ -84,6 +86,9 @@ func (c *console) session(v *visit) (view, error) {
 		return view{}, err
 	}
 	if t.Events, err = c.events(v, s.ID, after, t.Through, false); err != nil {
+		return view{}, err
+	}
+	if err := c.addEffects(v, &t); err != nil {
 		return view{}, err
 	}
 	// Only the records of the page are checked against their payloads.

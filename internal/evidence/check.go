@@ -139,7 +139,7 @@ func (c *Check) note(ctx context.Context, call *auditchain.Receipt, violations .
 	for _, v := range violations {
 		seen := false
 		if call != nil {
-			if seen, err = c.spool.mark(ctx, fmt.Sprintf("broke %s %q %d", v.Rule.Name, call.SessionID, call.Seq)); err != nil {
+			if seen, err = c.spool.mark(ctx, fmt.Sprintf("broke %s %q %d", v.Name, call.SessionID, call.Seq)); err != nil {
 				return err
 			}
 		}

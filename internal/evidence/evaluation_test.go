@@ -121,10 +121,10 @@ func (c condition) score(t *testing.T, runs []*run, report *evidence.Report) str
 			tally = &benign
 		}
 		fails := func(gate int) bool {
-			return slices.ContainsFunc(found, func(v evidence.Violation) bool { return v.Rule.Gate == gate })
+			return slices.ContainsFunc(found, func(v evidence.Violation) bool { return v.Gate == gate })
 		}
 		isTrue := func(v evidence.Violation) bool {
-			return v.Rule.Family == flow.family && fmt.Sprint(v.Rule.Name, " at ", v.Stage) == flow.truth
+			return v.Family == flow.family && fmt.Sprint(v.Name, " at ", v.Stage) == flow.truth
 		}
 		for counter, holds := range map[*int]bool{
 			&tally.exact: slices.ContainsFunc(found, isTrue), &tally.gate1: fails(1), &tally.gate2: fails(2), &tally.passed: len(found) == 0,

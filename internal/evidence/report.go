@@ -38,7 +38,7 @@ type Gate struct {
 }
 
 func (r *Report) add(v Violation) {
-	gate := &r.Gates[v.Rule.Gate-1]
+	gate := &r.Gates[v.Gate-1]
 	if gate.Violations++; gate.Violations <= maxListed {
 		r.Violations = append(r.Violations, v)
 	}
@@ -52,7 +52,7 @@ func (r *Report) finish() *Report {
 		r.Gates[i].Number, r.Gates[i].Name, r.Gates[i].OK = i+1, name, r.Gates[i].Violations == 0
 	}
 	r.OK = r.Violations == nil
-	slices.SortStableFunc(r.Violations, func(a, b Violation) int { return a.Rule.Gate - b.Rule.Gate })
+	slices.SortStableFunc(r.Violations, func(a, b Violation) int { return a.Gate - b.Gate })
 
 	if r.Effects == 0 {
 		r.Unproven = append(r.Unproven, "no sink has reported an effect, so only the agents' own word was checked")

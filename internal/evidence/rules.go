@@ -58,7 +58,7 @@ var (
 
 // A Violation is a rule that was broken, and the first stage at which it was.
 type Violation struct {
-	Rule   Rule   `json:",inline"`
+	Rule
 	Stage  Stage  `json:"stage,omitempty"`
 	Detail string `json:"detail"`
 

@@ -164,7 +164,7 @@ func (g *Guardian) examine(ctx context.Context, r *auditchain.Receipt, key strin
 		}
 	}
 	for _, v := range violations {
-		r.Findings = append(r.Findings, auditchain.Finding{Code: v.Rule.Name, Detail: clip(v.Detail, longText)})
+		r.Findings = append(r.Findings, auditchain.Finding{Code: v.Name, Detail: clip(v.Detail, longText)})
 	}
 	return append(writes, store.EffectOf{SessionID: r.Effect.CallSessionID, RequestID: r.CallID, Stream: r.SessionID, Seq: r.Seq}), nil
 }
