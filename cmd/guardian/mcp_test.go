@@ -66,7 +66,7 @@ func (m *machine) connectMCP(revision string, args ...string) mcpClient {
 	log := new(logBuffer)
 	cmd.Stderr = log
 	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
-	client.AddRoots(&mcp.Root{URI: "file://" + m.home})
+	client.AddRoots(&mcp.Root{URI: "file://" + m.home}) //nolint:staticcheck // older servers ask for them
 	session, err := client.Connect(m.t.Context(), &mcp.CommandTransport{Command: cmd}, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 	if err != nil {
 		m.t.Fatalf("%v\n%s", err, log)

@@ -73,7 +73,7 @@ func (l *link) open(ctx context.Context) (*acs.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	offer := acs.ClientHello{Methods: []string{acs.SessionEnd.Method()}}
+	offer := acs.ClientHello{Methods: []string{acs.ToolCallResult.Method(), acs.SessionEnd.Method()}}
 	for _, method := range offered {
 		offer.Methods = append(offer.Methods, wrapped+method)
 	}
@@ -120,8 +120,11 @@ func isDenial(err error, code string) bool {
 	return ok && slices.Contains(d.ReasonCodes, code)
 }
 
-// errUndecided is shown to the model, so it takes nothing from the cause.
-var errUndecided = errors.New("no usable decision came from the Guardian; check that `guardian serve` is running, and try again (this server's log has the cause)")
+// These are shown to the model, so they take nothing from their cause.
+var (
+	errTooLarge  = errors.New("the message is too large for the Guardian; ask for less, or raise its max-request-bytes")
+	errUndecided = errors.New("no usable decision came from the Guardian; check that `guardian serve` is running, and try again (this server's log has the cause)")
+)
 
 // judge returns what to forward for m, which travels under a method. The error
 // is fit for the model to read.
@@ -136,18 +139,31 @@ func (p *proxy) judge(ctx context.Context, method string, m *message, listed boo
 	if m.method == toolsCall {
 		server["listed"] = listed
 	}
-	result, err := p.link.send(ctx, acs.Message{Method: wrapped + method, Payload: m.view, Metadata: map[string]any{"x_guardian_mcp_server": server}})
-	switch {
-	case err != nil:
-		p.logf("no decision on %.100s: %v", method, err)
-		return nil, errUndecided
-	case result.Decision == acs.Allow:
-		return m.raw, nil
-	case result.Decision == acs.Modify:
-		if names := result.PolicyData.Get("withheld_tools"); !names.IsZero() {
-			p.logf("withheld %.1000s; see `guardian pins list`", names)
-		}
-		return modify(m, result)
+	result, err := p.decide(ctx, acs.Message{Method: wrapped + method, Payload: m.view, Metadata: map[string]any{"x_guardian_mcp_server": server}})
+	if err != nil {
+		return nil, err
 	}
-	return nil, denial{result}
+	if m.stepID = result.RequestID; result.Decision == acs.Allow {
+		return m.raw, nil
+	}
+	if names := result.PolicyData.Get("withheld_tools"); !names.IsZero() {
+		p.logf("withheld %.1000s; see `guardian pins list`", names)
+	}
+	return modify(m, result)
+}
+
+// decide returns an allow or a modify, or else an error that the model may read.
+func (p *proxy) decide(ctx context.Context, step acs.Message) (acs.Result, error) {
+	result, err := p.link.send(ctx, step)
+	if err != nil {
+		p.logf("no decision on %.100s: %v", step.Method, err)
+		if refusal, ok := errors.AsType[*acs.Error](err); ok && refusal.Data.Reason == "too_large" {
+			return result, errTooLarge
+		}
+		return result, errUndecided
+	}
+	if result.Decision != acs.Allow && result.Decision != acs.Modify {
+		return result, denial{result}
+	}
+	return result, nil
 }

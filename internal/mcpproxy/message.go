@@ -57,6 +57,8 @@ type message struct {
 	id     jsontext.Value // as it was written; nil in a notification
 	// fault says why it must not be forwarded. The method and id are then guesses.
 	fault error
+
+	stepID string // the ACS request that let it through
 }
 
 // key identifies the message's id, however it is spelt.

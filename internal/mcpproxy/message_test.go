@@ -18,7 +18,10 @@ func FuzzRead(f *testing.F) {
 	f.Add(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","Name":"b"}}`)
 	f.Add("[{\"jsonrpc\":\"2.0\",\"method\":\"a\"},\r{\"jsonrpc\":\"2.0\",\"id\":9007199254740993,\"result\":{}},1]\n\n{\"id\":")
 	f.Fuzz(func(t *testing.T, input string) {
-		for line := range lines(strings.NewReader(input)) {
+		for line, err := range lines(strings.NewReader(input)) {
+			if err != nil {
+				continue
+			}
 			messages, _ := split(line)
 			for _, m := range messages {
 				(&request{m, func(reply jsontext.Value) {

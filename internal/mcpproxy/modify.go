@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -100,7 +101,8 @@ func modify(m *message, result acs.Result) (jsontext.Value, error) {
 			return nil, errUnusable // they overlap
 		}
 	}
-	mirror(&p, m.view.Get("result"), changes.Redactions)
+	mirror(&p, m.view, changes.Redactions, "result")
+	mirror(&p, m.view, changes.Redactions, "result", "result") // of a task
 	dropWithheld(&p, m.view.Get("result"), result.PolicyData.Get("withheld_tools"))
 	return p.apply(m.raw)
 }
@@ -108,7 +110,8 @@ func modify(m *message, result acs.Result) (jsontext.Value, error) {
 // mirror carries the redaction of a result's text over to the copy in
 // structuredContent. A rule may match only one of them: "password": "x" is a
 // secret as text, but as a member it is two harmless strings.
-func mirror(p *patch, result acs.Value, redactions []acs.Redaction) {
+func mirror(p *patch, message acs.Value, redactions []acs.Redaction, path ...string) {
+	result := message.Get(path...)
 	structured := result.Get("structuredContent")
 	if structured.IsZero() {
 		return
@@ -118,21 +121,22 @@ func mirror(p *patch, result acs.Value, redactions []acs.Redaction) {
 		replacements[r.Path] = r.Replacement
 	}
 	for i, block := range result.Get("content").Elements() {
-		replacement, ok := replacements[fmt.Sprintf("/result/content/%d/text", i)]
+		replacement, ok := replacements[fmt.Sprintf("/%s/content/%d/text", strings.Join(path, "/"), i)]
 		if !ok {
 			continue
 		}
 		text := block.Get("text").Text()
 		if redacted[text] = replacement; viewOf(jsontext.Value(text)) == structured {
-			at := p.at("result", "structuredContent")
-			// Its own redactions were made on the text that had the secret.
+			at := p.at(path...).at("structuredContent")
+			// The copy becomes the redacted text. It goes if that is no longer
+			// JSON, or lacks a redaction that was made in the copy alone.
 			*at = patch{value: viewOf(jsontext.Value(replacement)).Bytes(), drop: at.within != nil && !isPatched(at, replacement)}
 			at.drop = at.drop || len(at.value) == 0
 			return
 		}
 	}
 	if copied := structured.Rewrite(func(s string) string { return cmp.Or(redacted[s], s) }); copied != structured {
-		if at := p.at("result", "structuredContent"); at.value == nil {
+		if at := p.at(path...).at("structuredContent"); at.value == nil {
 			at.value = copied.Bytes()
 		}
 	}

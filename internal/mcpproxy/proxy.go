@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/google/uuid"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/pkg/acs"
@@ -44,6 +45,7 @@ type proxy struct {
 	client, server *peer
 	version        atomic.Pointer[string] // of the server, once it has said
 	catalogue      catalogue
+	tasks          *lru.Cache[string, task]
 }
 
 // Relay carries messages between a client and a server until the server's output
@@ -51,6 +53,7 @@ type proxy struct {
 func Relay(ctx context.Context, config Config, fromClient io.Reader, toClient io.Writer, fromServer io.Reader, toServer io.WriteCloser) {
 	p := &proxy{Config: config, client: newPeer("client", toClient), server: newPeer("server", toServer)}
 	p.link.connect, p.link.id = config.Connect, uuid.NewString()
+	p.tasks, _ = lru.New[string, task](maxTasks) // fails only for a size below 1
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -183,6 +186,9 @@ func (p *proxy) relayReply(ctx context.Context, m *message, from *peer) {
 		p.version.Store(new(version.Text()))
 	}
 	line, err := p.judge(ctx, r.method, m, false)
+	if err == nil && from == p.server {
+		line, err = p.judgeTaskResult(ctx, r, line)
+	}
 	if err != nil {
 		if r.method == toolsCall {
 			err = fmt.Errorf("the tool has run, but its result is withheld: %w", err)
@@ -192,6 +198,8 @@ func (p *proxy) relayReply(ctx context.Context, m *message, from *peer) {
 	}
 	if from == p.server && r.method == toolsList {
 		p.catalogue.add(result, r.view.Get("params", "cursor").IsZero())
+	} else if r.method == toolsCall {
+		p.noteTask(r, result)
 	}
 	r.answer(line)
 }

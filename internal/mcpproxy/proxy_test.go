@@ -26,6 +26,7 @@ default: allow
 rules:
   - {id: no-wiping, tools: [wipe], decision: deny, reason: Wiping is not allowed.}
   - {id: few, tools: [list], decision: modify, set: {limit: "10"}}
+  - {id: codes, hooks: [toolCallResult], tools: [read], decision: modify, redact: ['CODE-\d']}
   - {id: hide, hooks: [toolCallResult, mcp], decision: modify, redact: ['TKN-\d+', '"pin":"(?:\d+)"']}
   - {id: no-prompts, hooks: [mcp], when: 'method.endsWith("prompts/get") || method.endsWith("elicitation/create")', decision: deny}
 `
@@ -57,6 +58,7 @@ func (e *end) hear(parts ...string) string {
 type bench struct {
 	client, server *end
 	guardian       atomic.Pointer[guardiantest.Guardian] // nil while it is down
+	hangs          atomic.Bool
 }
 
 func newBench(t *testing.T) *bench {
@@ -65,7 +67,9 @@ func newBench(t *testing.T) *bench {
 	b.guardian.Store(guardiantest.Start(t, guardiantest.SQLite(t), testPolicy))
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if g := b.guardian.Load(); g != nil {
+		if g := b.guardian.Load(); b.hangs.Load() {
+			<-r.Context().Done()
+		} else if g != nil {
 			_, _ = w.Write(g.Raw(body))
 		} else {
 			fmt.Fprint(w, `{"jsonrpc":"2.0","id":1,"result":{"decision":"allow"}}`)
@@ -210,8 +214,8 @@ func TestContentIsRedactedWhereverItTravels(t *testing.T) {
 		b.server.say(`{"jsonrpc":"2.0","id":1,"result":%s}`, result)
 		b.client.hear(want)
 	}
-	b.client.say(`{"jsonrpc":"2.0","id":1,"method":"tasks/result","params":{"taskId":"t"}}`)
-	b.server.hear("tasks/result")
+	b.client.say(`{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":"a"}}`)
+	b.server.hear("resources/read")
 	b.server.say(`{"jsonrpc":"2.0","id":1,"method":"sampling/createMessage","params":{"systemPrompt":"TKN-1"}}`)
 	b.client.hear("sampling", "[REDACTED]")
 	b.client.say(`{"jsonrpc":"2.0","id":1,"result":{"content":{"text":"TKN-2"}}}`)
@@ -225,6 +229,40 @@ func TestContentIsRedactedWhereverItTravels(t *testing.T) {
 	b.server.hear(`"id":2`, `"error"`, "no-prompts")
 	b.client.say(`{"jsonrpc":"2.0","id":2,"method":"prompts/get","params":{"name":"p"}}`)
 	b.client.hear(`"id":2`, `"error"`, "no-prompts")
+	b.quiet()
+}
+
+func TestTaskResultsMeetTheRulesOfTheirTool(t *testing.T) {
+	b := newBench(t)
+	b.list("")
+	b.call(1, "read")
+	b.server.hear(`"read"`)
+	b.server.say(`{"jsonrpc":"2.0","id":1,"result":{"task":{"taskId":"t"}}}`)
+	b.client.hear("taskId")
+	const result, redacted = `{"content":[{"text":"TKN-1 CODE-2"}]}`, `"[REDACTED] [REDACTED]"`
+	for _, c := range []struct{ method, task, result, want string }{
+		{"tasks/get", "t", `{"status":"working"}`, "working"},
+		{"tasks/get", "t", `{"result":` + result + `}`, redacted},
+		{"tasks/result", "t", result, redacted},
+		{"tasks/result", "other", result, "not started through"},
+	} {
+		b.client.say(`{"jsonrpc":"2.0","id":2,"method":%q,"params":{"taskId":%q}}`, c.method, c.task)
+		b.server.hear(c.method)
+		b.server.say(`{"jsonrpc":"2.0","id":2,"result":%s}`, c.result)
+		b.client.hear(c.want)
+	}
+}
+
+func TestLateOrOversizedStepsAreBlocked(t *testing.T) {
+	b := newBench(t)
+	b.list("")
+	b.call(1, "read")
+	b.server.hear(`"read"`)
+	b.server.say(`{"jsonrpc":"2.0","id":1,"result":{"content":%q}}`, strings.Repeat("x", 5<<20))
+	b.client.hear(`"isError":true`, "max-request-bytes")
+	b.hangs.Store(true)
+	b.call(2, "read")
+	b.client.hear(`"isError":true`, "no usable decision")
 	b.quiet()
 }
 
