@@ -134,7 +134,7 @@ func TestMCPWithTheGoSDK(t *testing.T) {
 		t.Run(revision, func(t *testing.T) {
 			t.Parallel()
 			m := newMachine(t, guardiantest.SQLite(t))
-			m.serveMCP("--policy", m.put("policy.yaml", notesPolicy))
+			m.serveMCP("--policy", m.put("policy.yaml", notesPolicy), "--retain", "full")
 			m.signIn("ann", "approver")
 			c := m.connectMCP(revision, "--", "mcp-notes")
 			if got := c.InitializeResult().ProtocolVersion; got != revision {
@@ -169,6 +169,9 @@ func TestMCPWithTheGoSDK(t *testing.T) {
 				t.Errorf("want the approved tool listed, got %s", tools)
 			}
 			m.run("audit", "verify")
+			if report := m.run("policy", "replay", "--json", "policy.yaml"); !strings.Contains(report, `"flipped":0`) {
+				t.Errorf("the same policy decides otherwise in a replay: %s", report)
+			}
 		})
 	}
 }

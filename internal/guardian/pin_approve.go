@@ -12,6 +12,12 @@ import (
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
+// The record of a pin's approval has this method, and the reason code if the old definition stays.
+const (
+	PinApprovalMethod = "pins/approve"
+	PinKept           = "pin_kept"
+)
+
 // ApprovePin pins the definition that has the digest: the one that was seen last,
 // or the one that is pinned, for a server that has gone back to it. A pin belongs
 // to no session, so the record goes among those of operators.
@@ -41,21 +47,22 @@ func (g *Guardian) ApprovePin(ctx context.Context, id, digest, approver, reason 
 		if pins, err = tx.PinsByID(ctx, id); err != nil {
 			return err
 		}
+		var codes []string
 		switch pin = pins[id]; {
 		case pin.State == store.Pinned:
 			return fmt.Errorf("%w: %s awaits no approval", ErrSettled, id)
 		case digest == pin.Seen.Digest:
 			pin.Pinned = pin.Seen
 		case digest == pin.Pinned.Digest && digest != "":
-			pin.Seen, pin.Findings = pin.Pinned, nil
+			pin.Seen, pin.Findings, codes = pin.Pinned, nil, []string{PinKept}
 		default:
 			return fmt.Errorf("%w: that is not the digest of what was seen last; review %s again", ErrSettled, id)
 		}
 		pin.State, pin.Approver = store.Pinned, approver
 		record, err := head.Append(auditchain.Receipt{
-			Kind: auditchain.KindOperator, Time: g.config.Now(), Method: "pins/approve", Decision: acs.Allow, Approver: approver,
+			Kind: auditchain.KindOperator, Time: g.config.Now(), Method: PinApprovalMethod, Decision: acs.Allow, Approver: approver,
 			KeyID: pin.Holder, Tool: pin.Tool, Target: pin.Server, Operation: string(pin.Kind), ApprovalID: id + "@" + digest,
-			Reasoning: clean(reason, longText),
+			Reasoning: clean(reason, longText), ReasonCodes: codes,
 		}, auditchain.Parts{})
 		if err != nil {
 			return err

@@ -88,6 +88,8 @@ func redo(ctx context.Context, stage *rehearsal.Stage, was *auditchain.Receipt, 
 			}
 		}
 		return stage.Answer(ctx, was.SessionID, was.CallID, answer)
+	case auditchain.KindOperator:
+		return stage.ApprovePin(ctx, was)
 	case auditchain.KindReconciliation:
 		return stage.Reconcile(ctx, was.SessionID, was.CallID, slices.Contains(was.ReasonCodes, string(store.Confirmed)))
 	}
