@@ -107,7 +107,7 @@ func TestRules(t *testing.T) {
 			if got := rules(runs[i].found(stored)); got != c.want || rules(runs[i].found(exported)) != got {
 				t.Errorf("%s: want %q, got %+v, and from an export %+v", c.name, c.want, runs[i].found(stored), runs[i].found(exported))
 			}
-			findings := storetest.Column(t, db, `SELECT code FROM guardian.findings WHERE session_id = $1 AND sink = 'gateway' ORDER BY code DESC`, runs[i].sessions[0])
+			findings := storetest.Column(t, db, `SELECT code FROM findings WHERE session_id = $1 AND sink = 'gateway' ORDER BY code DESC`, runs[i].sessions[0])
 			if want := strings.Replace(c.onArrival, "=", c.want, 1); strings.Join(findings, " ") != want {
 				t.Errorf("%s: want the findings %q, got %q", c.name, want, findings)
 			}
@@ -150,7 +150,7 @@ func TestReplicasRaceToRecordEffects(t *testing.T) {
 			})
 		}
 		all.Wait()
-		codes := storetest.Column(t, storetest.SQL(t, at), `SELECT code FROM guardian.findings JOIN guardian.effects USING (session_id, request_id, sink, effect_id)`)
+		codes := storetest.Column(t, storetest.SQL(t, at), `SELECT code FROM findings JOIN effects USING (session_id, request_id, sink, effect_id)`)
 		if recorded.Load() != 3 || !slices.Equal(codes, []string{"effect_duplicated", "effect_duplicated"}) {
 			t.Errorf("%d effects were recorded, with the findings %v", recorded.Load(), codes)
 		}
