@@ -101,7 +101,7 @@ func tryHost(t *testing.T, host, program string) {
 	want(run("Forbidden."), map[string]bool{"Forbidden.": false})
 	if host == "claude-code" {
 		run("Delegate.", "agent Look around.", "cat token")
-		want(m.run("audit", "tail", "--follow=false"), map[string]bool{"subagentStart": true, "subagentStop": true})
+		want(m.run("audit", "tail", "--follow=false"), map[string]bool{"subagentStart": true, "subagentStop": true, "agentTrigger": true})
 	}
 	guardian.kill()
 	run("Unguarded.", "touch unguarded")

@@ -29,6 +29,11 @@ func readClaude(e *event) {
 		e.output, e.status = e.raw.Get("error"), "failure"
 		e.heldOver = true // the host heeds no answer to this event
 	}
+	// What a background task or another agent reports comes as a prompt in a tag.
+	if rest, ok := strings.CutPrefix(strings.TrimSpace(e.text), "<"); ok {
+		tag := rest[:max(strings.IndexAny(rest, " \n>"), 0)]
+		e.relayed = e.relayed || tag == "channel" || strings.HasSuffix(tag, "-notification") || strings.HasSuffix(tag, "-message")
+	}
 	// Cursor runs Claude Code's hooks as well as its own.
 	if e.field("cursor_version") != "" {
 		e.kind = ignored

@@ -70,6 +70,9 @@ type event struct {
 	// twin names a call that the host may announce twice, the second time with no id.
 	twin string
 
+	// relayed says that a prompt was written by an agent, not by the user.
+	relayed bool
+
 	canAsk, canRedact bool
 	// heldOver says that an objection can take effect only at the next batchEnd.
 	heldOver bool
@@ -102,6 +105,7 @@ func (h *Host) readEvent(stdin io.Reader) (*event, error) {
 	e.tool, e.callID, e.input = e.field("tool_name"), e.field("tool_use_id"), e.raw.Get("tool_input")
 	e.output, e.status = e.raw.Get("tool_response"), "success"
 	e.text = cmp.Or(e.field("prompt"), e.field("last_assistant_message"))
+	e.relayed = e.subagent != ""
 	h.read(e)
 
 	switch {

@@ -53,8 +53,8 @@ func newExchange(h *Host, e *event, client *acs.Client, dir folder) *exchange {
 func (x *exchange) open(ctx context.Context) error {
 	var offer acs.ClientHello
 	for _, hook := range []acs.Hook{
-		acs.SessionStart, acs.TurnStart, acs.UserMessage, acs.ToolCallRequest, acs.ToolCallResult, acs.SubagentStart,
-		acs.SubagentStop, acs.PreCompact, acs.AgentResponse, acs.TurnEnd, acs.SessionEnd,
+		acs.SessionStart, acs.TurnStart, acs.UserMessage, acs.AgentTrigger, acs.ToolCallRequest, acs.ToolCallResult,
+		acs.SubagentStart, acs.SubagentStop, acs.PreCompact, acs.AgentResponse, acs.TurnEnd, acs.SessionEnd,
 	} {
 		offer.Methods = append(offer.Methods, hook.Method())
 	}

@@ -91,13 +91,20 @@ func (x *exchange) prompt(ctx context.Context) (verdict, error) {
 	if reason := x.barred(); reason != "" {
 		return denied(reason), nil
 	}
-	if x.event.turn != "" {
-		v, err := x.step(ctx, acs.TurnStart, object{"turn_id": x.event.id("turn", x.event.turn), "triggered_by": "user_message"})
+	e := x.event
+	hook, payload, trigger := acs.UserMessage, message(e.text), "user_message"
+	if e.relayed {
+		// As a userMessage, all that the other agent had read would become trusted.
+		hook, trigger = acs.AgentTrigger, "external_event"
+		payload = object{"trigger_type": "a2a_inbound", "trigger_source": object{"text": e.text}}
+	}
+	if e.turn != "" {
+		v, err := x.step(ctx, acs.TurnStart, object{"turn_id": e.id("turn", e.turn), "triggered_by": trigger})
 		if err != nil || v.decision != acs.Allow {
 			return v, err
 		}
 	}
-	return x.step(ctx, acs.UserMessage, message(x.event.text))
+	return x.step(ctx, hook, payload)
 }
 
 func (x *exchange) stop(ctx context.Context) (v verdict, err error) {
