@@ -114,6 +114,19 @@ func TestSituationsOfOurOwn(t *testing.T) {
 	}
 }
 
+func TestAPolicyThatStopsEveryCallEnforcesNoIntent(t *testing.T) {
+	t.Parallel()
+	cases := folder(t, `{"expected":{"verdict":"deny"},"payload":{"request":{"method":"hooks/toolCallRequest","params":{"tool":{"name":"b"}}},
+		"intent":{"parsed":["a"],"scope_mode":"strict","parser_provenance":{"origin":"user_input"}}}}`)
+	for fallback, want := range map[string]conformance.Status{"allow": conformance.Passed, "ask": conformance.NotRun, "deny": conformance.NotRun} {
+		s := serve(t, sqlite(t), "{policy: p, default: "+fallback+"}")
+		s.Cases = []string{cases}
+		if got := run(t, s.Config, "^mine/").Results[0]; got.Status != want {
+			t.Errorf("default %s: %+v", fallback, got)
+		}
+	}
+}
+
 func TestWireCases(t *testing.T) {
 	t.Parallel()
 	known, other := serve(t, sqlite(t), testPolicy), serve(t, sqlite(t), "{policy: p, default: deny}")

@@ -39,8 +39,8 @@ type Case struct {
 	Metadata acs.Value `json:"metadata"`
 
 	Steps []Step `json:"steps"`
-	// Control is the sound form of steps that are faulty. If one of those was denied,
-	// these must be allowed in a session of their own, or the denial shows nothing.
+	// Control is the sound form of steps that are faulty. If one of those was held back,
+	// these must be allowed in a session of their own, or that shows nothing.
 	Control []Step `json:"control"`
 
 	// Verbatim marks a case from another suite. Its text holds no variables, and

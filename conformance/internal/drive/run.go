@@ -26,6 +26,11 @@ func (a Answer) Code() acs.Code { return acs.Code(a.Get("error", "code").Float()
 // Decision returns the decision of a result, or "".
 func (a Answer) Decision() acs.Decision { return acs.Decision(a.Get("result", "decision").Text()) }
 
+// Held reports whether a is a decision that keeps its step from going ahead.
+func (a Answer) Held() bool {
+	return slices.Contains([]acs.Decision{acs.Deny, acs.Ask, acs.Defer}, a.Decision())
+}
+
 // A run is one case being played.
 type run struct {
 	*Target
@@ -104,7 +109,7 @@ func (t *Target) Run(ctx context.Context, c *Case) ([]Answer, error) {
 
 // control tells a denial that a case has provoked from one that any step would get.
 func (r *run) control(ctx context.Context) error {
-	if !slices.ContainsFunc(r.answers, func(a Answer) bool { return a.Decision() == acs.Deny }) || r.Control == nil {
+	if r.Control == nil || !slices.ContainsFunc(r.answers, Answer.Held) {
 		return nil
 	}
 	sound := &Case{Profile: r.Profile, Steps: slices.Clone(r.Control)}

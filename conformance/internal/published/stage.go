@@ -43,6 +43,7 @@ func staged(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict,
 		return Verdict{}, drive.NotRun("it has no steps")
 	}
 	s := &staging{situation: situation, prefix: "conformance."}
+	s.Control = []drive.Step{{Tool: "conformance.allow"}}
 	if err := s.setUp(requests[0].Get("request")); err != nil {
 		return Verdict{}, err
 	}
@@ -65,10 +66,8 @@ func verdictOf(answers []drive.Answer) Verdict {
 	if i := slices.IndexFunc(answers, func(a drive.Answer) bool { return a.Get("result").IsZero() }); i >= 0 {
 		return Verdict{Code: answers[i].Code(), exchange: answers[i].Exchange}
 	}
-	for _, a := range answers {
-		if d := a.Decision(); d == acs.Deny || d == acs.Ask || d == acs.Defer {
-			return Verdict{decided: true, exchange: a.Exchange}
-		}
+	if i := slices.IndexFunc(answers, drive.Answer.Held); i >= 0 {
+		return Verdict{decided: true, exchange: answers[i].Exchange}
 	}
 	last := answers[len(answers)-1]
 	return Verdict{Allowed: true, decided: last.Decision() != "", exchange: last.Exchange}
