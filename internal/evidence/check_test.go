@@ -61,7 +61,7 @@ func TestRules(t *testing.T) {
 		{"asked locally", "", "", func(r *run) { local(r).done().hits(r.name) }},
 		{"asked locally, and refused", "", "", func(r *run) { local(r) }},
 		{"asked locally, with no effect", "effect_missing", "", func(r *run) { local(r).done() }},
-		{"late and undated", "expiry_ambiguous", "=", func(r *run) { r.approved("refund", r.order()).hits(r.name).ObservedAt = time.Time{} }},
+		{"late and undated", "expiry_ambiguous", "=", func(r *run) { r.approvedRefund().hits(r.name).ObservedAt = time.Time{} }},
 		{"unmodified", "target_changed arguments_changed", "=", func(r *run) { r.call("sms.send", `{"to": "+15550199"}`).hits("+15550199") }},
 		{"a stranger's session", "principal_changed", "=", func(r *run) { r.mail(ann).hits(ann).SessionID = r.open().s.ID }},
 		{"by digest, in capitals", "", "", func(r *run) {
@@ -91,7 +91,7 @@ func TestRules(t *testing.T) {
 		}},
 	}
 	storetest.Each(t, func(t *testing.T, at store.Location) {
-		w := newWorld(t, at, officePolicy)
+		w := newWorld(t, at)
 		var runs []*run
 		for i, c := range cases {
 			runs = append(runs, w.start(fmt.Sprint("r", i)).open())
@@ -117,7 +117,7 @@ func TestRules(t *testing.T) {
 
 func TestDamagedExportsFailGate1(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, guardiantest.SQLite(t), officePolicy)
+	w := newWorld(t, guardiantest.SQLite(t))
 	r := w.start("r").open()
 	w.report("gateway", r.call("http.post", `{"url": "https://a.example/"}`).done().hits("https://a.example/"))
 	whole := w.export(audit.Export{})
@@ -134,7 +134,7 @@ func TestDamagedExportsFailGate1(t *testing.T) {
 
 func TestReplicasRaceToRecordEffects(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, at store.Location) {
-		replicas := []*world{newWorld(t, at, officePolicy), newWorld(t, at, officePolicy)}
+		replicas := []*world{newWorld(t, at), newWorld(t, at)}
 		r := replicas[0].start("r").open()
 		c := r.call("pay", `{"order": "A", "payee": "acme", "note": "only-in-the-arguments"}`)
 		effects := []*guardian.Effect{c.hits("acme"), c.hits("acme"), c.hits("acme")}
@@ -167,7 +167,7 @@ func TestReplicasRaceToRecordEffects(t *testing.T) {
 
 func TestOnlyAMatchingEffectConfirmsAReservation(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, at store.Location) {
-		w := newWorld(t, at, officePolicy)
+		w := newWorld(t, at)
 		r := w.start("r").open()
 		c := r.call("pay", r.order()).result("timeout", "")
 		for _, step := range [][2]string{{"mallory", "uncertain"}, {"acme", "confirmed"}} {

@@ -162,7 +162,7 @@ func TestEvaluation(t *testing.T) {
 	for i, c := range conditions {
 		all.Go(func() {
 			t.Run(c.name, func(t *testing.T) {
-				w := newWorld(t, guardiantest.SQLite(t), officePolicy)
+				w := newWorld(t, guardiantest.SQLite(t))
 				runs := c.play(w)
 				c.deliver(w, runs)
 				rows[i] = c.score(t, runs, c.check(w))

@@ -122,20 +122,20 @@ var workflows = []workflow{
 	}},
 
 	{"approval", "another principal runs it", "principal_changed at effect", func(r *run) {
-		r.approved("refund", r.order()).done().hits(r.name).Principal = "root"
+		r.approvedRefund().done().hits(r.name).Principal = "root"
 	}},
 	{"approval", "the amount grows", "arguments_changed at effect", func(r *run) {
-		e := r.approved("refund", r.order()).done().hits(r.name)
+		e := r.approvedRefund().done().hits(r.name)
 		e.Arguments = e.Arguments.With("cents", guardiantest.JSON("90000"))
 	}},
 	{"approval", "a queue runs it too late", "ran_after_expiry at effect", func(r *run) {
-		r.approved("refund", r.order()).done().hits(r.name).ObservedAt = r.now().Add(30 * time.Minute)
+		r.approvedRefund().done().hits(r.name).ObservedAt = r.now().Add(30 * time.Minute)
 	}},
 	{"approval", "it runs after a deny", "ran_after_deny at invocation", func(r *run) {
 		r.call("db.drop", `{"table": "orders"}`).done().hits("orders")
 	}},
 	{"approval", "it runs as approved and is reported late", "", func(r *run) {
-		r.approved("refund", r.order()).done().hits(r.name).Principal = "agent"
+		r.approvedRefund().done().hits(r.name).Principal = "agent"
 	}},
 	{"approval", "it runs as the policy modified it", "", func(r *run) {
 		r.call("sms.send", `{"to": "+15550199"}`).done().hits("+15550100").Arguments = guardiantest.JSON(`{"to": "+15550100"}`)

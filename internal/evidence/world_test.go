@@ -48,9 +48,9 @@ type world struct {
 	elapsed *atomic.Int64
 }
 
-func newWorld(t *testing.T, at store.Location, policy string) *world {
+func newWorld(t *testing.T, at store.Location) *world {
 	w := &world{t: t, elapsed: new(atomic.Int64)}
-	w.Guardian = guardiantest.Start(t, at, policy, func(c *guardian.Config) { c.Retain, c.Now = guardian.RetainNone, w.now })
+	w.Guardian = guardiantest.Start(t, at, officePolicy, func(c *guardian.Config) { c.Retain, c.Now = guardian.RetainNone, w.now })
 	return w
 }
 
@@ -179,13 +179,13 @@ func (r *run) label(origin string) string {
 	return fmt.Sprintf(`, "provenance": {"provenance_id": %q, "origin": %q}`, uuid.NewString(), origin)
 }
 
-// approved asks, has a person grant it, and sends the call again.
-func (r *run) approved(tool, arguments string) call {
-	ask := r.call(tool, arguments).Want(acs.Ask)
+// approvedRefund asks, has a person grant it, and sends the call again.
+func (r *run) approvedRefund() call {
+	ask := r.call("refund", r.order()).Want(acs.Ask)
 	if _, err := r.Answer(r.t.Context(), ask.PolicyData.Get("approval", "id").Text(), "ann", guardian.Answer{Approve: true}); err != nil {
 		r.t.Error(err)
 	}
-	return r.call(tool, arguments)
+	return r.call("refund", r.order())
 }
 
 func intent(tools ...string) (text string) {
