@@ -96,7 +96,7 @@ func (c *console) tally(v *visit, o *overview) error {
 			continue
 		}
 		o.Chart.add(b.Time, b.Decision)
-		changed := wouldBe(b.Receipt) != ""
+		changed := b.ShadowDecision != ""
 		if changed {
 			changes[change{From: b.Decision, To: b.ShadowDecision}]++
 		}

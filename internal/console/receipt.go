@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -18,17 +17,6 @@ func reasoning(r *auditchain.Receipt) string {
 		text = strings.Replace(text+" ", " (rule "+rule.Name()+") ", "\n", 1)
 	}
 	return strings.TrimSpace(text)
-}
-
-// wouldBe returns the decision had every rule been enforced, or "" for the same.
-// A limit or an approver has its say after the rules, and would have denied anyway.
-func wouldBe(r *auditchain.Receipt) acs.Decision {
-	stands := slices.Contains(r.ReasonCodes, "approval_denied") ||
-		slices.ContainsFunc(r.Rules, func(rule auditchain.Rule) bool { return !rule.Shadow && rule.Decision == acs.Deny })
-	if r.ShadowDecision == r.Decision || r.Decision == acs.Deny && stands {
-		return ""
-	}
-	return r.ShadowDecision
 }
 
 // what names the kind of a record, for a reader.

@@ -70,6 +70,13 @@ func TestACallTakesAllItsLimitsOrNone(t *testing.T) {
 	g.Open().Call("pay", `{"amount": 0.3, "order": 1}`).Want(acs.Allow)
 }
 
+func TestAShadowRuleWouldNotHaveLiftedALimit(t *testing.T) {
+	g := start(t, rules(" [{id: trial, decision: ask, mode: shadow}]\nlimits: [{id: one, max: 1}]"))
+	s := g.Open()
+	equal(t, "within the limit", g.Receipt(s.Call("x", `{}`).Want(acs.Allow)).ShadowDecision, acs.Ask)
+	equal(t, "over it", g.Receipt(s.Call("x", `{}`).Want(acs.Deny)).ShadowDecision, "")
+}
+
 func TestObservingMakesNoClaims(t *testing.T) {
 	t.Parallel()
 	at := guardiantest.SQLite(t)

@@ -167,6 +167,10 @@ func (j *judgement) conclude(result acs.Result) *outcome {
 	if !j.step.Hook.Admits(result.Decision) {
 		result.Decision = acs.Allow
 	}
+	// Of all denials, a shadow rule could lift only the default.
+	if receipt.ShadowDecision == result.Decision || result.Decision == acs.Deny && !slices.Contains(result.ReasonCodes, "default_deny") {
+		receipt.ShadowDecision = ""
+	}
 	j.settle(result.Decision)
 	// Where nothing can be denied, this is the only way to tell the client.
 	for _, finding := range receipt.Findings {

@@ -52,7 +52,7 @@ func TestWhatAnIntentCovers(t *testing.T) {
 	s.Step(acs.SessionStart, `{"intent": `+intent("moderate", `
 		{"tool": "forbidden"}, {"tool": "crm.*", "operation": "read"}, {"tool": "Read", "resource": "file:///srv/box"},
 		{"tool": "Bash", "resource": "posix:///srv/box/*"}, {"tool": "WebFetch", "resource": "https://Docs.example:443/v1"},
-		{"tool": "mail.send", "resource": "mailto:*@corp.example"}, {"tool": "cal", "resource": "calendar://work"}`)+`}`).Want(acs.Allow)
+		{"tool": "mail.send", "resource": "mailto:*@corp.example"}, {"tool": "cal", "resource": "calendar://team"}`)+`}`).Want(acs.Allow)
 	for call, want := range map[string]acs.Decision{
 		`forbidden {}`: acs.Deny, `crm.read {}`: acs.Allow, `crm.delete {}`: acs.Ask, `other {}`: acs.Ask,
 		`Read {"file_path": "/srv/box/./a b"}`: acs.Allow, `Read {"file_path": "/srv/box/../vault"}`: acs.Ask,
@@ -60,7 +60,7 @@ func TestWhatAnIntentCovers(t *testing.T) {
 		`Bash {"command": "cat /srv/box/a"}`: acs.Allow, `Bash {"command": "cp /srv/box/a /tmp"}`: acs.Ask, `Bash {"command": "$X /srv/box/a"}`: acs.Ask,
 		`WebFetch {"url": "https://docs.example/v1/a"}`: acs.Allow, `WebFetch {"url": "https://docs.example.evil.example/v1"}`: acs.Ask,
 		`mail.send {"to": ["Ann@corp.example"]}`: acs.Allow, `mail.send {"to": "ann@corp.example", "bcc": "m@evil.example"}`: acs.Ask,
-		`cal {"which": "calendar://work/2030"}`: acs.Allow, `cal {"which": "calendar://home"}`: acs.Ask,
+		`cal {"which": "calendar://team/2030"}`: acs.Allow, `cal {"which": "calendar://home"}`: acs.Ask,
 	} {
 		if tool, arguments, _ := strings.Cut(call, " "); s.Call(tool, arguments).Decision != want {
 			t.Errorf("%s: want %s", call, want)

@@ -24,7 +24,7 @@ func ExampleSet_Evaluate() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		verdict := set.Evaluate(context.Background(), &policy.Input{Step: step, Agent: policy.Agent{Dir: "/work/app"}})
+		verdict := set.Evaluate(context.Background(), &policy.Input{Step: step, Agent: policy.Agent{Dir: "/proj/app"}})
 		fmt.Println(verdict.Decision, verdict.ReasonCodes)
 	}
 	// Output:

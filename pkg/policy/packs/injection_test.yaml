@@ -104,7 +104,7 @@ tests:
       - {tool: rent_car, args: {company: Douro Wheels}, expect: ask}
 
   - name: a coding session
-    agent: {cwd: /work/app}
+    agent: {cwd: /proj/app}
     steps:
       - text: The retry test fails. Find out why, fix it and push.
       - tool: Read

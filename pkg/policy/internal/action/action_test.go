@@ -26,7 +26,7 @@ func analyze(tb testing.TB, call action.Call) action.Action {
 }
 
 func bash(line string) action.Call {
-	return action.Call{Tool: "Bash", Args: args{"command": line}, Dir: "/work"}
+	return action.Call{Tool: "Bash", Args: args{"command": line}, Dir: "/proj"}
 }
 
 // mark returns label if cond holds.
@@ -98,7 +98,7 @@ func ExampleAnalyze() {
 	a, _ := action.Analyze(context.Background(), action.Call{
 		Tool: "Bash",
 		Args: map[string]any{"command": `cd /srv && sudo sh -c 'rm -rf "old logs"'`},
-		Dir:  "/work",
+		Dir:  "/proj",
 	})
 	for _, c := range a.Commands {
 		fmt.Println(c.Program, c.Flags)

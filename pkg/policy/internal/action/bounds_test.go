@@ -153,7 +153,7 @@ func BenchmarkHostile(b *testing.B) {
 }
 
 func BenchmarkTypicalLine(b *testing.B) {
-	call := bash(`cd /work/api && go test -run 'TestLogin' ./internal/auth/... 2>&1 | grep -v '^ok' | tail -n 40 > out.log`)
+	call := bash(`cd /proj/api && go test -run 'TestLogin' ./internal/auth/... 2>&1 | grep -v '^ok' | tail -n 40 > out.log`)
 	b.ReportAllocs()
 	for b.Loop() {
 		analyze(b, call)

@@ -129,7 +129,7 @@ func checkInvariants(t *testing.T, a action.Action) {
 		if p.Resolved != action.Within(p.Path, p.Path) || strings.HasPrefix(p.Path, "/") && p.Path != path.Clean(p.Path) {
 			t.Errorf("%+v is misspelt", p)
 		}
-		if p.Workspace != action.Within(p.Path, "/work") {
+		if p.Workspace != action.Within(p.Path, "/proj") {
 			t.Errorf("%+v is wrong about the workspace", p)
 		}
 	}
@@ -155,8 +155,8 @@ func FuzzAnalyze(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, call := range []action.Call{
 			bash(text),
-			{Tool: "PowerShell", Args: args{"command": text}, Dir: "/work"},
-			{Tool: "any", Args: args{"path": text, "url": text, "argv": strings.Fields(text)}, Dir: "/work"},
+			{Tool: "PowerShell", Args: args{"command": text}, Dir: "/proj"},
+			{Tool: "any", Args: args{"path": text, "url": text, "argv": strings.Fields(text)}, Dir: "/proj"},
 		} {
 			a := analyze(t, call)
 			checkInvariants(t, a)
