@@ -103,18 +103,15 @@ func (c *console) approval(v *visit) (view, error) {
 }
 
 func (c *console) answer(v *visit) (view, error) {
-	value := func(name string) string {
-		return strings.TrimSpace(strings.ToValidUTF8(v.PostForm.Get(name), "\uFFFD"))
-	}
-	answer := guardian.Answer{Approve: value("answer") == "approve", Reason: value("reason")}
-	if !answer.Approve && value("answer") != "deny" {
+	answer := guardian.Answer{Approve: v.text("answer") == "approve", Reason: v.text("reason")}
+	if !answer.Approve && v.text("answer") != "deny" {
 		return view{}, invalid("The answer must be approve or deny.")
 	}
-	if answer.Approve && value("extend") != "" {
-		if value("tool") == "" {
+	if answer.Approve && v.text("extend") != "" {
+		if v.text("tool") == "" {
 			return view{}, invalid("Nothing was approved. To extend the Intent, go back and name the tool that it should cover.")
 		}
-		answer.Extension = &guardian.Extension{Scope: "session", Capabilities: []policy.Capability{{Tool: value("tool"), Resource: value("resource")}}}
+		answer.Extension = &guardian.Extension{Scope: "session", Capabilities: []policy.Capability{{Tool: v.text("tool"), Resource: v.text("resource")}}}
 	}
 	a, err := c.guardian.Answer(v.Context(), v.PathValue("id"), v.holder.Name, answer)
 	if err != nil {

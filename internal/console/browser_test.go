@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
 	"github.com/guardian/guardian/internal/guardiantest"
@@ -112,6 +113,12 @@ func TestBrowser(t *testing.T) {
 	if got := b.eval(`location.pathname + location.search + document.cookie`); got != approval {
 		t.Fatalf("signing in led to %q, want %q and no cookie that a script can read", got, approval)
 	}
+	// Whoever gets the cookie can read the page, but cannot answer it.
+	jar, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{})
+	b.check(err)
+	copied := s.stranger().with("Cookie", "guardian="+jar.Cookies[0].Value)
+	copied.post(approval, "answer", "approve", "csrf", b.eval(`document.querySelector("[name=csrf]").value`)).want(403, "cannot prove")
+
 	b.check(chromedp.Do(b.ctx, chromedp.SendKeys(chromedp.CSS("[name=reason]"), markup("reason")+"\r")))
 	agent.Step(acs.ToolCallRequest, call).Want(acs.Ask) // Enter in the field answers nothing
 	b.load(200, chromedp.KeyEvent("\t\t\r"))
@@ -139,7 +146,7 @@ func TestBrowser(t *testing.T) {
 			}
 		}
 		for expression, want := range map[string]string{
-			`document.querySelectorAll("i, [data-x], script, style, [style]").length`:                                "0",
+			`document.querySelectorAll("i, [data-x], body script, style, [style]").length`:                           "0",
 			`document.body.textContent.includes("\u202e")`:                                                           "false",
 			`document.documentElement.scrollWidth > innerWidth`:                                                      "false",
 			`performance.getEntriesByType("resource").filter(r => !r.name.startsWith(location.origin + "/")).length`: "0",

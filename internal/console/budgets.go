@@ -2,7 +2,6 @@ package console
 
 import (
 	"math/big"
-	"strings"
 
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -76,8 +75,7 @@ func (c *console) reconcile(v *visit) (view, error) {
 	if happened != "yes" && happened != "no" {
 		return view{}, invalid("Say whether the call happened: yes or no.")
 	}
-	reason := strings.TrimSpace(strings.ToValidUTF8(v.PostForm.Get("reason"), "\uFFFD"))
-	settled, err := c.guardian.Reconcile(v.Context(), v.PathValue("id"), v.holder.Name, happened == "yes", reason)
+	settled, err := c.guardian.Reconcile(v.Context(), v.PathValue("id"), v.holder.Name, happened == "yes", v.text("reason"))
 	if err != nil {
 		return view{}, err
 	}

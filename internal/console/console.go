@@ -1,6 +1,6 @@
 // Package console serves the pages on which people answer asks and read the log.
 //
-// The pages are rendered here and need no script. Most of what they show was
+// The pages are rendered here and work without script. Most of what they show was
 // written by an agent, so it goes through show or line, which also reveal what
 // a reader would not see.
 package console
@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
@@ -31,19 +32,20 @@ const (
 	maxForm    = 64 << 10
 	maxWaiting = 999 // the highest count beside "Inbox"
 
-	contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
 type console struct {
 	guardian *guardian.Guardian
 	store    *store.Store
 	log      *slog.Logger
+	sealer   sealer
 	pages    *template.Template
 }
 
 // Handler returns the console, to be mounted at the root of a listener.
 func Handler(g *guardian.Guardian, s *store.Store, log *slog.Logger) http.Handler {
-	c := &console{g, s, log, template.Must(template.New("").Funcs(functions).ParseFS(files, "pages/*.html"))}
+	c := &console{g, s, log, newSealer(g.SignInKey()), template.Must(template.New("").Funcs(functions).ParseFS(files, "pages/*.html"))}
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]page{
 		"GET /{$}":              c.inbox,
@@ -149,7 +151,7 @@ func (c *console) serve(p page) http.Handler {
 			f.Waiting, err = c.store.Waiting(r.Context(), v.now, maxWaiting)
 		}
 		if err != nil {
-			f.view = c.explain(r, err)
+			f.view = c.explain(v, err)
 		}
 		c.render(w, f)
 	})
@@ -157,7 +159,10 @@ func (c *console) serve(p page) http.Handler {
 
 // explain returns the page for an error. It stands in place of the whole of the
 // page that failed, so that no list can look empty.
-func (c *console) explain(r *http.Request, err error) view {
+func (c *console) explain(v *visit, err error) view {
+	if ch, ok := errors.AsType[challenge](err); ok {
+		return v.signInForm(ch.status, ch.text)
+	}
 	p, known := errors.AsType[problem](err)
 	switch {
 	case known:
@@ -169,7 +174,7 @@ func (c *console) explain(r *http.Request, err error) view {
 		p = problem{http.StatusBadRequest, err.Error()}
 	default:
 		if !errors.Is(err, context.Canceled) {
-			c.log.Error("the console cannot use the store", "route", r.Pattern, "cause", err)
+			c.log.Error("the console cannot use the store", "route", v.Pattern, "cause", err)
 		}
 		p = problem{http.StatusServiceUnavailable, "The store cannot be reached, so nothing can be shown. If you sent an answer, " +
 			"check afterwards whether it was recorded. Guardian's log has the cause."}
@@ -190,6 +195,11 @@ func (c *console) render(w http.ResponseWriter, f frame) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(max(f.status, http.StatusOK))
 	_, _ = whole.WriteTo(w) // the visitor has left
+}
+
+// text reads a field of a form that was posted.
+func (v *visit) text(name string) string {
+	return strings.TrimSpace(strings.ToValidUTF8(v.PostFormValue(name), "\uFFFD"))
 }
 
 // number reads a parameter that counts. An absent one is 0.

@@ -69,11 +69,11 @@ type visitor struct {
 
 func (s *site) stranger() *visitor { return &visitor{site: s, header: http.Header{}} }
 
-// signIn returns a visitor who has signed in with a token.
-func (s *site) signIn(text string) *visitor {
+// signIn returns a visitor who has signed in with a token, and any more names and values.
+func (s *site) signIn(text string, more ...string) *visitor {
 	s.t.Helper()
 	v := s.stranger()
-	cookie, _, _ := strings.Cut(v.post("/sign-in", "token", text).want(http.StatusSeeOther).Header().Get("Set-Cookie"), ";")
+	cookie, _, _ := strings.Cut(v.post("/sign-in", append(more, "token", text)...).want(http.StatusSeeOther).Header().Get("Set-Cookie"), ";")
 	v.header.Set("Cookie", cookie)
 	v.csrf = v.get("/").want(http.StatusOK).find(`name="csrf" value="(\w+)"`)[0]
 	return v

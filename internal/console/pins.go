@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/guardian/guardian/internal/store"
 )
@@ -45,8 +44,7 @@ func (c *console) pins(v *visit) (view, error) {
 }
 
 func (c *console) approvePin(v *visit) (view, error) {
-	reason := strings.TrimSpace(strings.ToValidUTF8(v.PostForm.Get("reason"), "\uFFFD"))
-	if _, err := c.guardian.ApprovePin(v.Context(), v.PathValue("id"), v.PostForm.Get("digest"), v.holder.Name, reason); err != nil {
+	if _, err := c.guardian.ApprovePin(v.Context(), v.PathValue("id"), v.PostForm.Get("digest"), v.holder.Name, v.text("reason")); err != nil {
 		return view{}, err
 	}
 	return view{redirect: "/pins"}, nil

@@ -1,10 +1,8 @@
 package console
 
 import (
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
+	"crypto/subtle"
 	"errors"
 	"net/http"
 	"regexp"
@@ -12,12 +10,6 @@ import (
 
 	"github.com/guardian/guardian/internal/token"
 )
-
-// The cookie is NONCE.TOKEN. Nothing is kept of a sign-in, so it holds on every
-// replica, and ends the moment that its token does.
-const cookieName = "guardian"
-
-const sinksRefused = "That token is a sink's, which opens no page. Use an auditor's or an approver's."
 
 // A form is what a page needs to offer an action.
 type form struct {
@@ -27,50 +19,67 @@ type form struct {
 
 func (v *visit) form() form { return form{v.csrf, v.holder.Role.Includes(token.Approver)} }
 
+// A challenge is an error that the sign-in form answers.
+type challenge struct{ problem }
+
 // guard serves p to those who have a role.
 func (c *console) guard(role token.Role, p page) http.Handler {
 	return c.serve(func(v *visit) (view, error) {
-		text, byCookie := v.credential()
-		if text == "" {
+		t, byCookie := c.credential(v)
+		if t.Token == "" {
 			return v.signInForm(http.StatusUnauthorized, ""), nil
 		}
-		holder, err := token.Check(v.Context(), c.store, text)
-		switch {
-		case errors.Is(err, token.ErrInvalid):
-			return v.signInForm(http.StatusUnauthorized, "Your token is unknown, expired or revoked. Sign in with another."), nil
-		case err != nil:
+		holder, err := c.reader(v, t.Token)
+		if err != nil {
 			return view{}, err
-		case !holder.Role.Includes(token.Auditor):
-			return v.signInForm(http.StatusForbidden, sinksRefused), nil
 		}
-		if v.holder = holder; !holder.Role.Includes(role) {
+		if v.holder, v.csrf = holder, t.CSRF; !holder.Role.Includes(role) {
 			return view{}, problem{http.StatusForbidden, "Your token may only read. This takes one with the role approver."}
 		}
 		if v.ParseForm() != nil {
 			return view{}, invalid("The request cannot be read: it is malformed or too long.")
 		}
-		// No other site can make a browser send a header, so only a cookie needs this.
-		if v.Method == http.MethodPost && byCookie && !hmac.Equal([]byte(v.PostForm.Get("csrf")), []byte(v.csrf)) {
-			return view{}, problem{http.StatusForbidden, "That form is not from this sign-in, so nothing was done. Load its page again."}
+		// No other site can make a browser send a header, so only a cookie needs these.
+		if v.Method == http.MethodPost && byCookie {
+			if !v.posted("csrf", t.CSRF) {
+				return view{}, problem{http.StatusForbidden, "That form is not from this sign-in, so nothing was done. Load its page again."}
+			}
+			if !v.posted("proof", t.Proof) {
+				c.log.Warn("a cookie of the console came without its proof; it may have been copied", "name", holder.Name)
+				return view{}, challenge{problem{http.StatusForbidden, "This browser cannot prove that it signed in here, so nothing was done. Sign in again."}}
+			}
 		}
 		return p(v)
 	})
 }
 
-// credential returns the token of a visit, unchecked, and sets its csrf.
-func (v *visit) credential() (text string, byCookie bool) {
+func (v *visit) posted(name, secret string) bool {
+	return subtle.ConstantTimeCompare([]byte(v.PostForm.Get(name)), []byte(secret)) == 1
+}
+
+// credential returns the ticket of a visit, whose token is still to be checked.
+func (c *console) credential(v *visit) (t ticket, byCookie bool) {
 	if scheme, text, _ := strings.Cut(v.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(text), false
+		return ticket{Token: strings.TrimSpace(text)}, false
 	}
-	cookie, err := v.Cookie(cookieName)
-	if err != nil {
-		return "", false
+	for _, cookie := range v.CookiesNamed(cookieName) { // another port may have set one too
+		if t, ok := c.sealer.open(cookie.Value, v.now); ok {
+			return t, true
+		}
 	}
-	nonce, text, _ := strings.Cut(cookie.Value, ".")
-	mac := hmac.New(sha256.New, []byte(text))
-	mac.Write([]byte("csrf " + nonce))
-	v.csrf = hex.EncodeToString(mac.Sum(nil))
-	return text, true
+	return ticket{}, false
+}
+
+// reader returns the holder of a token that may read.
+func (c *console) reader(v *visit, text string) (token.Holder, error) {
+	holder, err := token.Check(v.Context(), c.store, text)
+	switch {
+	case errors.Is(err, token.ErrInvalid):
+		err = challenge{problem{http.StatusUnauthorized, "That token is unknown, expired or revoked. Sign in with another."}}
+	case err == nil && !holder.Role.Includes(token.Auditor):
+		err = challenge{problem{http.StatusForbidden, "That token is a sink's, which opens no page. Use an auditor's or an approver's."}}
+	}
+	return holder, err
 }
 
 // isLocal admits only addresses on this host. A browser reads "/\" as "//", and
@@ -98,30 +107,21 @@ func (v *visit) signInForm(status int, complaint string) view {
 }
 
 func (c *console) signIn(v *visit) (view, error) {
-	text := strings.TrimSpace(v.PostFormValue("token"))
-	holder, err := token.Check(v.Context(), c.store, text)
-	switch {
-	case errors.Is(err, token.ErrInvalid):
-		return v.signInForm(http.StatusUnauthorized, "That token is unknown, expired or revoked."), nil
-	case err != nil:
+	t := ticket{Token: v.text("token"), Expires: v.now.Add(signInLife), CSRF: rand.Text(), Proof: v.text("proof")}
+	holder, err := c.reader(v, t.Token)
+	if err != nil {
 		return view{}, err
-	case !holder.Role.Includes(token.Auditor):
-		return v.signInForm(http.StatusForbidden, sinksRefused), nil
 	}
-	c.log.Info("signed in to the console", "name", holder.Name, "role", holder.Role)
-	v.setCookie(rand.Text()+"."+text, 0)
+	sealed, err := c.sealer.seal(t)
+	if err != nil {
+		return view{}, err
+	}
+	c.log.Info("signed in to the console", "name", holder.Name, "role", holder.Role, "proof", t.Proof != "")
+	v.setCookie(sealed, 0)
 	return view{redirect: v.destination()}, nil
 }
 
 func signOut(v *visit) (view, error) {
 	v.setCookie("", -1)
 	return view{redirect: "/"}, nil
-}
-
-func (v *visit) setCookie(value string, maxAge int) {
-	http.SetCookie(v.w, &http.Cookie{
-		Name: cookieName, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		// The Origin tells of TLS that a proxy has ended.
-		Secure: v.TLS != nil || strings.HasPrefix(v.Header.Get("Origin"), "https://"),
-	})
 }

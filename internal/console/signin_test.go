@@ -76,6 +76,32 @@ func TestForgedForms(t *testing.T) {
 	})
 }
 
+func TestCopiedCookie(t *testing.T) {
+	t.Parallel()
+	at := guardiantest.SQLite(t)
+	s := start(t, at)
+	agent, text := s.Open(), s.issue("ann", token.Approver)
+	approval := pageOf(agent.Call("pay", `{}`))
+	copied := s.signIn(text, "proof", "in-her-browser")
+
+	_, value, _ := strings.Cut(copied.header.Get("Cookie"), "=")
+	if strings.Contains(value, text) || copied.get(approval).find(`(in-her-browser)`) != nil {
+		t.Error("the cookie has the token, or a page has the proof")
+	}
+	s.stranger().with("Authorization", "Bearer "+value).get("/v1/approvals").want(http.StatusUnauthorized)
+	for _, path := range []string{approval, "/reservations/x", "/pins/x"} {
+		for _, proof := range []string{"", "a-guess"} {
+			copied.post(path, "answer", "approve", "proof", proof).want(http.StatusForbidden, "cannot prove")
+		}
+	}
+	agent.Call("pay", `{}`).Want(acs.Ask)
+
+	// With its proof it holds on another replica, and behind a cookie that another port has set.
+	ann := copied.with("Cookie", "guardian=other; guardian="+value)
+	ann.site = start(t, at)
+	ann.post(approval, "answer", "approve", "proof", "in-her-browser").want(http.StatusSeeOther)
+}
+
 func TestSignIn(t *testing.T) {
 	t.Parallel()
 	s := start(t, guardiantest.SQLite(t))

@@ -150,6 +150,9 @@ func (g *Guardian) MaxBytes() int { return g.config.MaxBytes }
 // Ready reports whether a decision could be recorded now.
 func (g *Guardian) Ready(ctx context.Context) error { return g.config.Store.Ready(ctx) }
 
+// SignInKey returns the key that seals the console's cookies, the same on every replica.
+func (g *Guardian) SignInKey() [32]byte { return g.keyed([]byte("console sign-in")) }
+
 func (g *Guardian) keyed(data []byte) auditchain.Hash {
 	mac := hmac.New(sha256.New, g.config.DigestKey)
 	mac.Write(data)
