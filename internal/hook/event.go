@@ -15,7 +15,7 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-const maxEvent = 64 << 20
+const maxEvent = 16 << 20
 
 // A Kind is what an event means, whatever its host calls it.
 type Kind int
@@ -90,7 +90,8 @@ func (h *Host) readEvent(stdin io.Reader) (*event, error) {
 	data, err := io.ReadAll(io.LimitReader(stdin, maxEvent+1))
 	e := new(event)
 	if len(data) > maxEvent {
-		err = fmt.Errorf("it is larger than %d MiB", maxEvent>>20)
+		// Its start is enough to tell how to block it.
+		data, err = data[:maxEvent/16], fmt.Errorf("it is larger than %d MiB", maxEvent>>20)
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if err == nil {

@@ -357,7 +357,7 @@ func TestUnreadableEvents(t *testing.T) {
 	r.want(claude, "PreToolUse", `"tool_name":"Bash"`, denies)
 	r.want(claude, "PreToolUse", call("Bash", "ls")+`,"tool_name":"twice"`, denies)
 	r.want(claude, "PreToolUse", `"tool_input":{"hook_event_name":"Stop",`, denies)
-	r.want(claude, "PostToolUse", `"tool_name":"Bash","tool_response":"`+strings.Repeat("a", 64<<20)+`"`, replaces+"…larger than…")
+	r.want(claude, "PostToolUse", `"tool_name":"Bash","tool_response":"`+strings.Repeat("a", 16<<20)+`"`, replaces+"…larger than…")
 	r.want(claude, "Stop", `"cut":`, tells)
 	for _, h := range hook.Hosts {
 		for _, text := range []string{"", "[]", "{", event(h, "Novel", "")} {
