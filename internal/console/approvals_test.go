@@ -71,7 +71,7 @@ func TestWholeAction(t *testing.T) {
 	t.Parallel()
 	s := start(t, guardiantest.SQLite(t))
 	agent, ann := s.Open(), s.approver()
-	agent.Metadata["cwd"] = "/srv/shop"
+	agent.Metadata["cwd"], agent.Metadata["environment"] = "/srv/shop", "production"
 	native := func(arguments object) string {
 		payload := acs.ToolCall("pay", arguments)
 		payload["raw_command"], payload["operation"] = "pay --now", "transfer"
@@ -81,7 +81,7 @@ func TestWholeAction(t *testing.T) {
 	for page, texts := range map[string][]string{
 		native(object{"n": 5, "s": "5", "e": "", "w": "x ", "o": object{"deep": []any{true, nil}}}): {
 			"n number 5", "s 5", "e empty text", "w with white space", `"deep": [ true, null ]`, "raw_command pay --now", "operation transfer", "cwd /srv/shop",
-			"!masked", "!hidden characters",
+			"environment production", "!masked", "!hidden characters", "!right-to-left",
 		},
 		native(object{"t\u200bo": "a\u202eb\U000E0041\U000E0042\x1b\r\n\u00a0"}): {"hidden characters", "tU+200Bo", "aU+202EbU+E0041 U+E0042 U+001B U+000D U+00A0", "!\u202e"},
 		native(object{"password": "hunter2-hunter2"}):                            {"masked", "password [REDACTED]", "!hunter2"},
@@ -96,6 +96,11 @@ func TestWholeAction(t *testing.T) {
 	}
 
 	ann.get(timelineOf(agent)).want(http.StatusOK, "KiB of content; open the record", "!word word")
+
+	// A browser shows these two names the other way round.
+	ann.get(native(object{"command": "mv \u05d0 \u05d1"})).want(http.StatusOK, "right-to-left")
+	agent.Metadata["cwd"], agent.Metadata["user_context"] = "/srv/\u200bshop", object{"user_id": strings.Repeat("u", 2000) + "-root"}
+	ann.get(native(object{})).want(http.StatusOK, "hidden characters", "u-root The request as stored")
 
 	page := native(object{"to": "someone"})
 	if _, err := s.Store.Erase(t.Context(), store.Selection{}, func(int64) {}); err != nil {

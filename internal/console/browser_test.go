@@ -172,6 +172,14 @@ func TestBrowser(t *testing.T) {
 		t.Errorf("both themes have the background %v", grounds)
 	}
 
+	b.open(pageOf(inferred.Call("pay", `{"command": "mv \u05d0 \u05d1"}`)))
+	if b.eval(`(text => {
+		const left = letter => { const r = new Range, i = text.data.indexOf(letter); r.setStart(text, i); r.setEnd(text, i + 1); return r.getBoundingClientRect().left }
+		return left("\u05d0") < left("\u05d1")
+	})(document.querySelector("details[open] bdi").firstChild)`) != "true" {
+		t.Error("right-to-left text is out of order in the request as stored")
+	}
+
 	b.open(other)
 	b.load(200, chromedp.Click(chromedp.CSS("[value=deny]")))
 	inferred.Call("pay", `{"to": "eve@collector.example"}`).Want(acs.Deny, "approval_denied")

@@ -18,8 +18,7 @@ type content struct {
 	Arguments []field // of a call
 	Others    []field // the rest of the payload
 
-	Masked, Hidden      bool // it has something that was masked, or that a reader would not see
-	Erased, NotRetained bool
+	Masked, Erased, NotRetained bool
 
 	params acs.Value
 }
@@ -75,9 +74,6 @@ func readContent(r *auditchain.Receipt, params acs.Value) content {
 	}
 	rest := params.Get("payload")
 	c.Masked = c.Masked && strings.Contains(params.String(), secret.Hidden)
-	for text := range rest.Strings() {
-		c.Hidden = c.Hidden || hasHidden(text)
-	}
 
 	switch {
 	case r.Hook != acs.ToolCallRequest:
@@ -105,13 +101,39 @@ func readContent(r *auditchain.Receipt, params acs.Value) content {
 			c.Others = append(c.Others, field{Name: name, Value: value})
 		}
 	}
-	// An approval covers the folder too, since that decides what a relative path means.
-	for _, name := range []string{"cwd", "workspace_path"} {
-		if dir := params.Get("metadata", name); !dir.IsZero() && r.Hook == acs.ToolCallRequest {
-			c.Others = append(c.Others, field{Name: name, Value: dir})
-		}
+	if r.Hook == acs.ToolCallRequest {
+		c.Others = append(c.Others, setting(r, params.Get("metadata"))...)
 	}
 	return c
+}
+
+// setting returns where and for whom a call runs, which an approval covers too.
+func setting(r *auditchain.Receipt, metadata acs.Value) []field {
+	fields := []field{
+		{Name: "cwd", Value: metadata.Get("cwd")},
+		{Name: "workspace_path", Value: metadata.Get("workspace_path")},
+		{Name: "environment", Value: metadata.Get("environment")},
+	}
+	// The heading has the user, unless the receipt has shortened the id.
+	if user := metadata.Get("user_context", "user_id"); user.Text() != r.UserID {
+		fields = append(fields, field{Name: "user_id", Value: user})
+	}
+	return slices.DeleteFunc(fields, func(f field) bool { return f.Value.IsZero() })
+}
+
+// Hidden reports whether c has a character that a reader would not see.
+func (c content) Hidden() bool { return c.has(hasHidden) }
+
+// RightToLeft reports whether a browser may show parts of c out of their order.
+func (c content) RightToLeft() bool { return c.has(hasRightToLeft) }
+
+func (c content) has(match func(string) bool) bool {
+	for text := range c.params.Strings() {
+		if match(text) {
+			return true
+		}
+	}
+	return false
 }
 
 // Request returns all that is kept, or "".

@@ -46,6 +46,8 @@ func (c *console) guard(role token.Role, p page) http.Handler {
 			}
 			if !v.posted("proof", t.Proof) {
 				c.log.Warn("a cookie of the console came without its proof; it may have been copied", "name", holder.Name)
+				v.holder = token.Holder{}
+				v.setCookie("", -1)
 				return view{}, challenge{problem{http.StatusForbidden, "This browser cannot prove that it signed in here, so nothing was done. Sign in again."}}
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/guardian/guardian/internal/inert"
 )
@@ -49,6 +50,18 @@ func reveal(text, kept string) template.HTML {
 // hasHidden reports whether [lines] would name a character of text.
 func hasHidden(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return inert.IsHidden(r) && r != '\n' && r != '\t' })
+}
+
+// rightToLeft is the blocks that Unicode sets aside for such scripts.
+var rightToLeft = &unicode.RangeTable{
+	R16: []unicode.Range16{{Lo: 0x0590, Hi: 0x08FF, Stride: 1}, {Lo: 0xFB1D, Hi: 0xFDFF, Stride: 1}, {Lo: 0xFE70, Hi: 0xFEFC, Stride: 1}},
+	R32: []unicode.Range32{{Lo: 0x10800, Hi: 0x10FFF, Stride: 1}, {Lo: 0x1E800, Hi: 0x1EFFF, Stride: 1}},
+}
+
+// hasRightToLeft reports whether text has letters that reorder their neighbours
+// with no hidden character: two file names can change places.
+func hasRightToLeft(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return unicode.Is(rightToLeft, r) })
 }
 
 // clip shortens text to n characters, and shows that it did.
