@@ -153,6 +153,8 @@ func (g *Guardian) Ready(ctx context.Context) error { return g.config.Store.Read
 // SignInKey returns the key that seals the console's cookies, the same on every replica.
 func (g *Guardian) SignInKey() [32]byte { return g.keyed([]byte("console sign-in")) }
 
+// keyed returns a digest under the digest key. Some digests are published and
+// some are keys, so each use starts its data in a way that no other can.
 func (g *Guardian) keyed(data []byte) auditchain.Hash {
 	mac := hmac.New(sha256.New, g.config.DigestKey)
 	mac.Write(data)

@@ -150,7 +150,7 @@ func (j *judgement) settle(decision acs.Decision) {
 }
 
 func (j *judgement) fingerprintKey() provenance.Key {
-	return provenance.Key(j.g.keyed([]byte("key for fingerprints")).Bytes())
+	return provenance.Key(j.g.keyed([]byte("provenance fingerprints")).Bytes())
 }
 
 // peek reads another session, which need not exist.

@@ -19,7 +19,8 @@ func Lines(text string) string { return escape(text, "\n\t") }
 // IsHidden reports whether r shows as nothing, as a space, or by changing how
 // its neighbours show.
 func IsHidden(r rune) bool {
-	return !unicode.IsPrint(r) || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+	const brailleBlank = 0x2800
+	return !unicode.IsPrint(r) || r == brailleBlank || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 func escape(text, kept string) string {

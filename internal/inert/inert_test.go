@@ -7,8 +7,8 @@ import (
 )
 
 func TestNothingHiddenRemains(t *testing.T) {
-	const text = "é 日本\x1b[2J\u009b\u202e\u200b\u00a0\U000E0041\uFE0F\u3164\r\n"
-	const want = `é 日本\x1b[2J\u009b\u202e\u200b\u00a0\U000e0041\ufe0f\u3164\r`
+	const text = "é 日本\x1b[2J\u009b\u202e\u200b\u00a0\U000E0041\uFE0F\u3164\u2800\r\n"
+	const want = `é 日本\x1b[2J\u009b\u202e\u200b\u00a0\U000e0041\ufe0f\u3164\u2800\r`
 	if got := inert.Line(text); got != want+`\n` {
 		t.Errorf("Line = %q", got)
 	}
