@@ -21,7 +21,7 @@ func printConformance(report *conformance.Report, verbose bool) error {
 		switch remark := fmt.Sprintf("%s: %s", ending(r), r.Detail); {
 		case r.Status == conformance.Failed || verbose:
 			say("%s  %s/%s  %s", strings.ToUpper(ending(r)), r.Set, r.ID, heading(r))
-			for _, line := range evidence(r) {
+			for _, line := range grounds(r) {
 				say("    %s", line)
 			}
 		case r.Detail != "":
@@ -71,8 +71,8 @@ func heading(r conformance.Result) string {
 	return fmt.Sprintf("%s (%s, %s)", r.Title, r.Level, r.Clause)
 }
 
-// evidence returns the lines that say why a case ended as it did.
-func evidence(r conformance.Result) (lines []string) {
+// grounds returns the lines that say why a case ended as it did.
+func grounds(r conformance.Result) (lines []string) {
 	if r.Detail != "" {
 		lines = append(lines, r.Detail)
 	}
@@ -89,7 +89,7 @@ func evidence(r conformance.Result) (lines []string) {
 
 func junitCases(report *conformance.Report) (cases []junit.Case) {
 	for _, r := range report.Results {
-		lines := evidence(r)
+		lines := grounds(r)
 		for i := range lines {
 			lines[i] = inert.Line(lines[i])
 		}

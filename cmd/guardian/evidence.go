@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/guardian/guardian/internal/audit"
-	gates "github.com/guardian/guardian/internal/evidence"
+	"github.com/guardian/guardian/internal/evidence"
 	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/internal/junit"
 	"github.com/guardian/guardian/internal/settings"
@@ -48,7 +48,7 @@ It exits with 1 if either fails.`,
 		}
 		show, done := progress()
 		v.Progress = show
-		report, err := gates.Run(cmd.Context(), *selection, v, func(v audit.Verifier) (log *audit.Report, err error) {
+		report, err := evidence.Run(cmd.Context(), *selection, v, func(v audit.Verifier) (log *audit.Report, err error) {
 			if *file != "" {
 				return verifyFile(cmd.Context(), v, *file)
 			}
@@ -73,7 +73,7 @@ It exits with 1 if either fails.`,
 	return cmd
 }
 
-func printEvidence(report *gates.Report) {
+func printEvidence(report *evidence.Report) {
 	for _, v := range report.Violations {
 		say("gate %d: %s", v.Gate, violationTitle(v))
 		say("    %s", v.Detail)
@@ -91,7 +91,7 @@ func printEvidence(report *gates.Report) {
 	}
 }
 
-func violationTitle(v gates.Violation) string {
+func violationTitle(v evidence.Violation) string {
 	parts := []string{fmt.Sprintf("%s (%s)", v.Name, v.Family)}
 	for _, part := range [][2]string{
 		{"stage", string(v.Stage)}, {"session", v.SessionID}, {"request", v.RequestID}, {"tool", v.Tool}, {"sink", v.Sink}, {"effect", v.EffectID},
@@ -104,7 +104,7 @@ func violationTitle(v gates.Violation) string {
 }
 
 // evidenceCases has a case for each violation, and one for a gate that passed.
-func evidenceCases(report *gates.Report) (cases []junit.Case) {
+func evidenceCases(report *evidence.Report) (cases []junit.Case) {
 	for _, gate := range report.Gates {
 		suite := fmt.Sprintf("gate %d: %s", gate.Number, gate.Name)
 		if gate.OK {
