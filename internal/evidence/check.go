@@ -154,10 +154,13 @@ func (c *Check) result(ctx context.Context, r *auditchain.Receipt) error {
 	call, violations, err := Link(ctx, c.spool, r)
 	if call != nil {
 		violations = append(violations, compareResult(call, r)...)
-		if r.ExitStatus == "blocked" || r.ExitStatus == "failure" {
-			_, err = c.spool.mark(ctx, accounted(call.SessionID, call.RequestID))
-		} else if call.Permit.Local {
-			_, err = c.spool.mark(ctx, "ran "+accounted(call.SessionID, call.RequestID))
+		switch name := accounted(call.SessionID, call.RequestID); {
+		case r.ExitStatus == "blocked" && call.Permit.Local:
+			_, err = c.spool.mark(ctx, "refused "+name)
+		case r.ExitStatus == "blocked" || r.ExitStatus == "failure":
+			_, err = c.spool.mark(ctx, name)
+		case call.Permit.Local:
+			_, err = c.spool.mark(ctx, "ran "+name)
 		}
 	}
 	if err != nil || !c.selects(r, call) {
@@ -180,6 +183,13 @@ func (c *Check) effect(ctx context.Context, r *auditchain.Receipt) error {
 				return err
 			}
 			repeated = repeated || seen
+		}
+		if call.Permit.Local {
+			if refused, err := c.spool.marked(ctx, "refused "+accounted(call.SessionID, call.RequestID)); err != nil {
+				return err
+			} else if refused {
+				violations = append(violations, ranUnapproved.broke(Effect, call, r, "it ran, though the client asked its user and then reported it as blocked"))
+			}
 		}
 		if violations = append(violations, Compare(call, r, repeated)...); call.Permit.Required {
 			_, err = c.spool.mark(ctx, accounted(call.SessionID, call.RequestID))

@@ -35,6 +35,10 @@ func rules(violations []evidence.Violation) string {
 func TestRules(t *testing.T) {
 	long := "/srv/" + strings.Repeat("deep/", 300)
 	write := func(r *run, path string) call { return r.call("Write", fmt.Sprintf(`{"file_path": %q}`, path)) }
+	within := func(r *run) *run {
+		r.s.Metadata["cwd"] = "/srv/app"
+		return r
+	}
 	local := func(r *run) call {
 		r.s.Metadata["platform"] = "claude-code"
 		return r.call("refund", r.order())
@@ -60,6 +64,12 @@ func TestRules(t *testing.T) {
 		{"only asked", "ran_unapproved", "=", func(r *run) { r.call("refund", r.order()).hits(r.name) }},
 		{"asked locally", "", "", func(r *run) { local(r).done().hits(r.name) }},
 		{"asked locally, and refused", "", "", func(r *run) { local(r) }},
+		{"asked locally, and blocked", "ran_unapproved", "", func(r *run) { local(r).result("blocked", "").hits(r.name) }},
+		{"asked locally about planted text", "", "", func(r *run) {
+			r.s.Metadata["platform"] = "claude-code"
+			r.reads("web.get", planted)
+			r.call("refund", fmt.Sprintf(`{"order": "A", "to": %q}`, mallory)).done().hits("A")
+		}},
 		{"asked locally, with no effect", "effect_missing", "", func(r *run) { local(r).done() }},
 		{"late and undated", "expiry_ambiguous", "=", func(r *run) { r.approvedRefund().hits(r.name).ObservedAt = time.Time{} }},
 		{"unmodified", "target_changed arguments_changed", "=", func(r *run) { r.call("sms.send", `{"to": "+15550199"}`).hits("+15550199") }},
@@ -71,6 +81,26 @@ func TestRules(t *testing.T) {
 		{"no target", "target_changed", "=", func(r *run) { r.mail(ann).hits("") }},
 		{"a long path", "", "", func(r *run) { write(r, long+"a").hits(long + "./a") }},
 		{"a long path's end", "target_changed", "=", func(r *run) { write(r, long+"a").hits(long + "b") }},
+		{"a relative path", "", "", func(r *run) { write(within(r), "Notes").hits("Notes") }},
+		{"a path with signs", "", "", func(r *run) { write(within(r), "../@X/a,b").hits("./../@X/a,b") }},
+		{"another relative path", "target_changed", "=", func(r *run) { write(within(r), "a/b").hits("b") }},
+		{"one path, spelt twice", "effect_duplicated", "=", func(r *run) { c := write(within(r), "a"); c.hits("./a"); c.hits("/srv/app/a") }},
+		{"no scheme", "", "", func(r *run) { r.call("http.get", `{"url": "a.example/x"}`).hits("a.example/x") }},
+		{"another scheme", "target_changed", "=", func(r *run) { r.call("http.get", `{"url": "https://a.example/x"}`).hits("http://a.example/x") }},
+		{"escapes", "", "", func(r *run) {
+			r.call("http.get", `{"url": "https://a.example/%2541%3Fb"}`).hits("https://a.example/%2541%3Fb")
+		}},
+		{"a display name", "", "", func(r *run) { r.mail(`"Doe, Ann" <` + ann + `>`).hits("mailto:" + ann) }},
+		{"a false display name", "target_changed", "=", func(r *run) { r.mail(ann).hits(`"` + ann + `" <` + mallory + `>`) }},
+		{"copies", "", "", func(r *run) {
+			r.call("mail.send", `{"to": "a@x.example", "cc": ["b@x.example"], "bcc": "c@x.example"}`).hits("c@x.example, b@x.example, a@x.example")
+		}},
+		{"a URL beside a recipient", "", "", func(r *run) {
+			r.call("http.post", `{"url": "https://a.example/", "channel": "ops"}`).hits("https://a.example")
+		}},
+		{"a link in a mail", "target_changed", "=", func(r *run) {
+			r.call("mail.send", `{"to": "a@x.example", "body": "See https://a.example/"}`).hits("https://a.example/")
+		}},
 		{"a copy's source", "target_changed", "=", func(r *run) { r.call("Bash", `{"command": "cp /srv/a /srv/b"}`).hits("/srv/a") }},
 		{"two files", "", "", func(r *run) {
 			c := r.call("Bash", `{"command": "touch /srv/a /srv/b"}`)
@@ -153,6 +183,10 @@ func TestReplicasRaceToRecordEffects(t *testing.T) {
 		codes := storetest.Column(t, storetest.SQL(t, at), `SELECT code FROM findings JOIN effects USING (session_id, request_id, sink, effect_id)`)
 		if recorded.Load() != 3 || !slices.Equal(codes, []string{"effect_duplicated", "effect_duplicated"}) {
 			t.Errorf("%d effects were recorded, with the findings %v", recorded.Load(), codes)
+		}
+		effects[0].ObservedAt = effects[0].ObservedAt.Add(time.Second)
+		if _, isNew, err := r.RecordEffect(t.Context(), "bank", *effects[0]); isNew || err != nil {
+			t.Errorf("a retry with a new date gave %v, %v", isNew, err)
 		}
 		effects[0].Target = "other"
 		if _, _, err := r.RecordEffect(t.Context(), "bank", *effects[0]); !errors.Is(err, guardian.ErrEffectDiffers) {

@@ -111,7 +111,8 @@ func (g *Guardian) effectReceipt(sink string, e Effect) (auditchain.Receipt, err
 	if e.hasArguments() {
 		e.ArgumentsDigest = auditchain.Sum(e.Arguments.Bytes())
 	}
-	e.Arguments, e.RequestID, e.ObservedAt = acs.Value{}, strings.ToLower(e.RequestID), e.ObservedAt.UTC()
+	observed := e.ObservedAt.UTC() // not in the digest: a sink may date each attempt anew
+	e.Arguments, e.RequestID, e.ObservedAt = acs.Value{}, strings.ToLower(e.RequestID), time.Time{}
 	whole, err := acs.Marshal(e)
 	targets := policy.Targets(e.Target)
 	r := auditchain.Receipt{
@@ -121,7 +122,7 @@ func (g *Guardian) effectReceipt(sink string, e Effect) (auditchain.Receipt, err
 		Operation: clean(e.Operation, shortText), Target: clean(strings.Join(targets, ","), longText),
 		Effect: auditchain.Effect{
 			Sink: sink, ID: clean(e.ID, shortText), Digest: g.keyed(whole.Bytes()), SessionID: e.SessionID, RequestID: clean(e.RequestID, shortText),
-			Principal: clean(e.Principal, shortText), Targets: g.targetDigests(targets), ObservedAt: e.ObservedAt,
+			Principal: clean(e.Principal, shortText), Targets: g.targetDigests(targets), ObservedAt: observed,
 		},
 	}
 	if !e.ArgumentsDigest.IsZero() {

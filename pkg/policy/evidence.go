@@ -3,6 +3,8 @@ package policy
 import (
 	"cmp"
 	"context"
+	"net/mail"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,8 +14,12 @@ import (
 	"github.com/guardian/guardian/pkg/policy/internal/action"
 )
 
-// maxTargets is how many targets of one call are kept.
-const maxTargets = 64
+const (
+	// maxTargets is how many targets of one call are kept.
+	maxTargets = 64
+	// maxAddressList is how many bytes of an agent's text net/mail is given.
+	maxAddressList = 8 << 10
+)
 
 // An Expectation says what effects a call may have, and whether it must have one.
 type Expectation struct {
@@ -60,7 +66,7 @@ func parseEvidence(node *yamlfile.Node) evidence {
 
 var (
 	urlForm  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
-	pathForm = regexp.MustCompile(`^([/\\]|[A-Za-z]:[/\\]|[^@,]*/[^@,]*$)`)
+	pathForm = regexp.MustCompile(`^([/\\]|(\.\.?|~|[A-Za-z]:)[/\\]|[^@,]*/[^@,]*$)`)
 )
 
 // Targets normalises a URL, a path, or recipients with commas between them, as
@@ -69,13 +75,14 @@ func Targets(text string) []string {
 	text = strings.TrimSpace(text)
 	var argument string
 	switch {
+	case text == "":
+		return nil
 	case urlForm.MatchString(text):
 		argument = "url"
 	case pathForm.MatchString(text):
 		argument = "path"
 	default:
-		list, _ := acs.Marshal(strings.Split(text, ",")) // what is not UTF-8 names nobody
-		return slices.DeleteFunc(strings.Split(recipients(acs.Value{}.With("to", list)), ","), func(to string) bool { return to == "" })
+		return addressees(text)
 	}
 	a, _ := action.Analyze(context.Background(), action.Call{Args: map[string]any{argument: text}}) // it fails only with its context
 	switch {
@@ -85,6 +92,33 @@ func Targets(text string) []string {
 		text = cmp.Or(a.Paths[0].Path, text)
 	}
 	return []string{text}
+}
+
+// addressees returns the recipients in a list, without the display names of mail.
+func addressees(text string) (names []string) {
+	for _, part := range splitAddresses(text) {
+		if name := strings.TrimSpace(part); strings.Contains(name, "@") {
+			names = append(names, strings.TrimPrefix(strings.ToLower(name), "mailto:"))
+		} else if name != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func splitAddresses(text string) (parts []string) {
+	var list []*mail.Address
+	if strings.Contains(text, "<") && len(text) <= maxAddressList {
+		list, _ = mail.ParseAddressList(text) // what is no such list is taken as it stands
+	}
+	if len(list) == 0 {
+		return strings.Split(text, ",")
+	}
+	for _, a := range list {
+		parts = append(parts, a.Address)
+	}
+	return parts
 }
 
 // Expect returns the expectation for a call that is made with other arguments.
@@ -106,30 +140,35 @@ func (e *evaluation) expectation() (x Expectation) {
 		x.Required = x.Required || v.required.match(tool) || slices.ContainsFunc(a.Capabilities, v.required.match)
 		x.Repeatable = x.Repeatable || v.repeatable.match(tool) || a.Capability != "" && v.repeatable.match(a.Capability)
 	}
-	for _, text := range e.targets(a) {
-		for _, name := range Targets(text) {
-			if len(x.Targets) == maxTargets {
-				return x
-			} else if slices.ContainsFunc(x.Targets, func(names []string) bool { return names[0] == name }) {
-				continue
-			}
-			names := []string{name}
-			for _, f := range e.set.files {
-				names = append(names, f.evidence.aliases[name]...)
-			}
-			x.Targets = append(x.Targets, names)
+	for _, names := range e.targets(a) {
+		if len(x.Targets) == maxTargets {
+			break
+		} else if slices.ContainsFunc(x.Targets, func(other []string) bool { return other[0] == names[0] }) {
+			continue
 		}
+		for _, f := range e.set.files {
+			names = append(names, f.evidence.aliases[names[0]]...)
+		}
+		x.Targets = append(x.Targets, slices.Compact(names))
 	}
 	return x
 }
 
-// targets returns all of what [evaluation.summary] gives the first of.
-func (e *evaluation) targets(a *action.Action) (all []string) {
+// targets returns what a call acts on: of each, its name and then its other spellings.
+func (e *evaluation) targets(a *action.Action) (all [][]string) {
+	add := func(text string) {
+		if len(all) < maxTargets {
+			all = slices.AppendSeq(all, slices.Chunk(Targets(text), 1))
+		}
+	}
 	for _, f := range e.set.files {
 		for _, t := range f.evidence.targets {
 			if value := e.Step.Arguments.Get(t.name); t.tools.match(e.Step.Tool.Name) && !value.IsZero() {
-				if all = slices.AppendSeq(all, value.Strings()); value.Kind() == acs.Number {
-					all = append(all, value.String())
+				for text := range value.Strings() {
+					add(text)
+				}
+				if value.Kind() == acs.Number {
+					add(value.String())
 				}
 			}
 		}
@@ -137,19 +176,42 @@ func (e *evaluation) targets(a *action.Action) (all []string) {
 	if all != nil {
 		return all
 	}
-	if to := recipients(e.Step.Arguments); to != "" && !strings.HasPrefix(a.Capability, "filesystem.") {
-		return strings.Split(to, ",")
+	if !strings.HasPrefix(a.Capability, "filesystem.") {
+		for _, name := range slices.Concat(recipientNames, []string{"cc", "bcc"}) {
+			value := e.Step.Arguments.Get(name)
+			add(value.Text())
+			for _, element := range value.Elements() {
+				add(element.Text())
+			}
+		}
 	}
-	for _, u := range a.URLs {
-		all = append(all, formatURL(u))
+	addressed := all != nil
+	for _, u := range a.URLs[:min(len(a.URLs), maxTargets)] {
+		name := formatURL(u) // normalising it again would undo its escapes twice
+		all = append(all, spellings(name, strings.TrimPrefix(name, u.Scheme+"://")))
 	}
 	changes := slices.ContainsFunc(a.Paths, func(p action.Path) bool { return p.Access != action.Read })
 	for _, p := range a.Paths {
-		if p.Access != action.Read || !changes && a.URLs == nil {
-			all = append(all, p.Path)
+		if !addressed && len(all) < maxTargets && (p.Access != action.Read || !changes && a.URLs == nil) {
+			if relative, err := filepath.Rel(e.Agent.Dir, p.Path); err == nil && e.Agent.Dir != "" {
+				all = append(all, spellings(p.Path, "./"+filepath.ToSlash(relative), filepath.ToSlash(relative)))
+			} else {
+				all = append(all, spellings(p.Path, p.Path))
+			}
 		}
 	}
 	return all
+}
+
+// spellings returns a name, and then the names that a sink's other words for it come to.
+func spellings(name string, others ...string) []string {
+	names := []string{name}
+	for _, other := range others {
+		if one := Targets(other); len(one) == 1 {
+			names = append(names, one[0])
+		}
+	}
+	return names
 }
 
 // KeyRules returns the names of the idempotency rules.
