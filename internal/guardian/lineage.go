@@ -185,13 +185,19 @@ func (j *judgement) channel() (origin provenance.Origin, name string) {
 	case acs.SubagentStop:
 		return provenance.AgentGenerated, "subagent"
 	case acs.MCP:
-		// All but the client's own requests come from a server.
-		method, _ := acs.SplitMCP(j.Method)
-		if family, _, _ := strings.Cut(method, "/"); payload.Get("method").IsZero() || family == "sampling" || family == "elicitation" {
+		// A step does not say which way it travels, so all that a server may have sent counts as a server's.
+		if method, _ := acs.SplitMCP(j.Method); payload.Get("method").IsZero() || !slices.Contains(mcpClientMethods, method) {
 			return provenance.ToolOutput, method
 		}
 	}
 	return "", ""
+}
+
+// mcpClientMethods are the requests and notifications that only an MCP client sends.
+var mcpClientMethods = []string{
+	"initialize", "server/discover", "tools/list", "prompts/list", "prompts/get", "resources/list", "resources/templates/list",
+	"resources/read", "resources/subscribe", "resources/unsubscribe", "subscriptions/listen", "completion/complete",
+	"logging/setLevel", "notifications/initialized", "notifications/roots/list_changed",
 }
 
 var triggerOrigins = map[string]provenance.Origin{

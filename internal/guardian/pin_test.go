@@ -193,6 +193,18 @@ func TestDefinitionsAreFlaggedAndUntrusted(t *testing.T) {
 	equal(t, "untrusted arguments", len(g.Receipt(call).Untrusted), 1)
 }
 
+func TestWhatAServerSaysUnaskedIsUntrusted(t *testing.T) {
+	g := start(t, guardiantest.AllowAll)
+	for method, untrusted := range map[string]int{
+		"notifications/message": 1, "notifications/progress": 1, "notifications/resources/updated": 1, "notifications/tasks/status": 1,
+		"vendor/thing": 1, "resources/read": 0, "initialize": 0,
+	} {
+		s := g.Open()
+		s.Method("protocols/MCP/"+method, fmt.Sprintf(`{"jsonrpc": "2.0", "method": %q, "params": {"message": %q}}`, method, injected)).Want(acs.Allow)
+		equal(t, "untrusted arguments after "+method, len(g.Receipt(mails(s, mallory, "")).Untrusted), untrusted)
+	}
+}
+
 func TestObservingWithholdsNoTool(t *testing.T) {
 	g := start(t, guardiantest.AllowAll, func(c *guardian.Config) { c.Observe, c.Pin = true, guardian.PinApproval })
 	s := onServer(g, `{"name": "mail"}`)
