@@ -18,6 +18,8 @@ func mcpCommand(config *settings.Settings) *cobra.Command {
 		Short:   "Run an MCP server on stdio, and ask a Guardian about each message",
 		Example: "  guardian mcp --name files -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
 		Args:    cobra.MinimumNArgs(1),
+
+		Annotations: map[string]string{standalone: "yes"},
 	}
 	cmd.Flags().SetInterspersed(false) // the server's flags are its own
 	var to clientFlags
@@ -25,6 +27,13 @@ func mcpCommand(config *settings.Settings) *cobra.Command {
 	name := cmd.Flags().String("name", "", "the `name` under which the server is pinned (default: from the command)")
 	agent := cmd.Flags().String("agent", "", "the agent `id` to send (default: mcp:NAME)")
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
+		// A client may pass on no HOME, and with a key at hand no data folder is needed.
+		if _, err := settings.DefaultDataDir(os.Getenv); err != nil && os.Getenv("ACS_HMAC_SECRET") != "" {
+			config.DataDir = cmp.Or(config.DataDir, os.DevNull)
+		}
+		if err := config.Resolve(os.Getenv); err != nil {
+			return badInput(err)
+		}
 		if _, _, err := to.endpoint(config); err != nil {
 			return err
 		}

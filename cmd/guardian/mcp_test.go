@@ -266,6 +266,12 @@ func TestMCPStandsInForItsServer(t *testing.T) {
 		t.Errorf("got %v, the output %q and\n%s", err, out, env)
 	}
 
+	cmd = m.command("mcp", "/bin/sh", "-c", "exit 7")
+	cmd.Env = []string{"ACS_HMAC_KEY_ID=k", "ACS_HMAC_SECRET=" + strings.Repeat("5e", 32)}
+	if out, err := cmd.CombinedOutput(); exitCode(err) != "7" {
+		t.Errorf("with a key and no home, got %v: %s", err, out)
+	}
+
 	cmd = m.command("mcp", "--", "sh", "-c", "echo ready >&2; exec sleep 60")
 	started, _ := cmd.StderrPipe()
 	if err := cmd.Start(); err != nil {

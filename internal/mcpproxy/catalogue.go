@@ -19,16 +19,18 @@ const (
 	listTime = 20 * time.Second
 )
 
-// A catalogue holds the names of the tools that the Guardian has seen this server list.
+// A catalogue holds the names of the tools that the Guardian has let this server
+// list. One that was withheld is not among them, so it is listed again before each
+// call: its pin may have been settled in favour of another definition.
 type catalogue struct {
 	mu    sync.Mutex
 	names map[string]bool
 }
 
-func (c *catalogue) add(page acs.Value, isFirst bool) {
+func (c *catalogue) add(page acs.Value) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if isFirst || c.names == nil {
+	if c.names == nil {
 		c.names = map[string]bool{}
 	}
 	for _, tool := range page.Get("tools").Elements() {
@@ -42,7 +44,11 @@ func (c *catalogue) has(name string) bool {
 	return c.names[name]
 }
 
-func (c *catalogue) forget() { c.add(acs.Value{}, true) }
+func (c *catalogue) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.names)
+}
 
 // judgeCall is judge for a call. It has the tool listed first if the client has
 // not, so that a definition is checked before each tool's use.
@@ -50,12 +56,12 @@ func (p *proxy) judgeCall(ctx context.Context, call *message) (jsontext.Value, e
 	name := call.view.Get("params", "name").Text()
 	if p.catalogue.has(name) {
 		// Only a Guardian that has lost its data does not know the tool.
-		if line, err := p.judge(ctx, toolsCall, call, true); !isDenial(err, "tool_unlisted") {
+		if line, err := p.judgeWithFreeID(ctx, call, true); !isDenial(err, "tool_unlisted") {
 			return line, err
 		}
 	}
 	listed, cause := p.list(ctx, call, name)
-	line, err := p.judge(ctx, toolsCall, call, listed)
+	line, err := p.judgeWithFreeID(ctx, call, listed)
 	if !listed && cause != nil {
 		p.logf("the server's tools cannot be listed: %.1000v", cause)
 	}
@@ -63,6 +69,19 @@ func (p *proxy) judgeCall(ctx context.Context, call *message) (jsontext.Value, e
 		return nil, errors.New("the server does not list this tool") // and this Guardian does not pin
 	}
 	return line, err
+}
+
+// judgeWithFreeID judges a call whose id the proxy knows to be free. The Guardian
+// holds it taken if it never saw a usable end of the last call that had it.
+func (p *proxy) judgeWithFreeID(ctx context.Context, call *message, listed bool) (jsontext.Value, error) {
+	if line, err := p.judge(ctx, toolsCall, call, listed); !isDenial(err, "mcp_call_pending") {
+		return line, err
+	}
+	// A reply that is on its way must be judged as that of the last call.
+	p.replying.Lock()
+	_, _ = p.judge(ctx, cancelled, parse(cancellation(call.id)), false) // if it fails, the call is denied again
+	p.replying.Unlock()
+	return p.judge(ctx, toolsCall, call, listed)
 }
 
 // list asks the server for its tools, in the revision of the call, and reports
@@ -91,8 +110,6 @@ func (p *proxy) list(ctx context.Context, call *message, name string) (found boo
 		if reply.Get("result").IsZero() {
 			return found, errors.New(reply.Get("error", "message").Text())
 		}
-		// The catalogue has withheld tools too, but the server may have cleared it since.
-		found = found || p.catalogue.has(name)
 		for _, tool := range reply.Get("result", "tools").Elements() {
 			found = found || tool.Get("name").Text() == name
 		}

@@ -141,6 +141,8 @@ func (m *message) check() error {
 		return errors.New("it is not a JSON-RPC 2.0 message with exactly one of method, result and error")
 	case m.id == nil && (m.method == "" || !v.Get("id").IsZero()):
 		return errors.New("its id must be a string or a number")
+	case isMisspelt(m.method):
+		return errors.New("its method differs only in case or white space from one of MCP's")
 	}
 	faults := []error{
 		spelling(v, "jsonrpc", "id", "method", "params", "result", "error"),
@@ -154,12 +156,21 @@ func (m *message) check() error {
 	return cmp.Or(faults...)
 }
 
+// isMisspelt reports whether a lenient reader would take a method that Guardian
+// does not know for one that it does.
+func isMisspelt(method string) bool {
+	folded := fold(strings.TrimSpace(method))
+	return slices.ContainsFunc(offered, func(known string) bool { return known != method && strings.ToLower(known) == folded })
+}
+
+func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
 // spelling refuses members that differ only in case from one another, or from a
 // known name. Some readers would take the one for the other.
 func spelling(object acs.Value, known ...string) error {
 	seen := map[string]bool{}
 	for name := range object.Members() {
-		folded := strings.ToLower(strings.ToUpper(name))
+		folded := fold(name)
 		if seen[folded] || slices.ContainsFunc(known, func(k string) bool { return k != name && strings.ToLower(k) == folded }) {
 			return errors.New("a member differs only in case from another, or from one of MCP's")
 		}
@@ -200,6 +211,11 @@ func quoteBigIntegers(raw []byte) (quoted []byte, inArguments bool) {
 		return raw, false
 	}
 	return append(quoted, raw[copied:]...), inArguments
+}
+
+// isLog reports whether m is JSON that does not try to be a message, though it may have an id.
+func (m *message) isLog() bool {
+	return !m.view.IsZero() && cmp.Or(m.view.Get("jsonrpc"), m.view.Get("result"), m.view.Get("error")).IsZero()
 }
 
 // signals are the methods that do nothing of note if they have no params.

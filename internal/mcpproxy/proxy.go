@@ -1,7 +1,7 @@
 // Package mcpproxy stands between an MCP client and a server on stdio, and asks a
 // Guardian about each message. Whatever fails, nothing is forwarded unjudged.
 //
-// Each direction is judged in the order in which it was sent, and no request
+// Each side's requests are judged in the order in which they were sent, and none
 // waits for the reply to another. A Guardian takes a session's steps one at a
 // time, so judging them at once would gain nothing.
 package mcpproxy
@@ -12,8 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -46,6 +48,7 @@ type proxy struct {
 	version        atomic.Pointer[string] // of the server, once it has said
 	catalogue      catalogue
 	tasks          *lru.Cache[string, task]
+	replying       sync.Mutex // held from when a reply of the server's frees an id until it is judged
 }
 
 // Relay carries messages between a client and a server until the server's output
@@ -95,6 +98,9 @@ func (p *proxy) read(ctx context.Context, in io.Reader, from, to *peer, next fun
 		}
 		for _, m := range messages {
 			switch r := (&request{m, answer}); {
+			case from == p.server && m.isLog():
+				p.logf("dropped a line from the server that is not JSON-RPC")
+				answer(nil)
 			case m.method == "" && m.id != nil:
 				p.relayReply(ctx, m, from)
 				answer(nil)
@@ -164,16 +170,28 @@ func (p *proxy) notify(ctx context.Context, m *message, to *peer) {
 	p.logf("dropped %.100s: %v", m.method, err)
 	if stopped != nil {
 		// Work can always be stopped, though the reason is lost.
-		to.send(encode(map[string]any{"jsonrpc": "2.0", "method": cancelled, "params": map[string]any{"requestId": stopped.id}}))
+		to.send(cancellation(stopped.id))
 	}
+}
+
+func cancellation(id jsontext.Value) jsontext.Value {
+	return encode(map[string]any{"jsonrpc": "2.0", "method": cancelled, "params": map[string]any{"requestId": id}})
 }
 
 // relayReply judges a reply under the method of its request, and hands it to whoever asked.
 func (p *proxy) relayReply(ctx context.Context, m *message, from *peer) {
+	if from == p.server {
+		p.replying.Lock()
+		defer p.replying.Unlock()
+	}
 	r := from.take(m.key())
 	if r == nil {
 		p.logf("dropped a reply from the %s that answers no open request", from.name)
 		return
+	}
+	isList := from == p.server && r.method == toolsList
+	if isList && r.view.Get("params", "cursor").IsZero() {
+		p.catalogue.forget() // even if this list is refused
 	}
 	if m.fault != nil {
 		r.refuse(codeBlocked, fmt.Errorf("the %s's reply cannot be judged: %w", from.name, m.fault))
@@ -196,8 +214,8 @@ func (p *proxy) relayReply(ctx context.Context, m *message, from *peer) {
 		r.refuse(codeBlocked, err)
 		return
 	}
-	if from == p.server && r.method == toolsList {
-		p.catalogue.add(result, r.view.Get("params", "cursor").IsZero())
+	if isList {
+		p.catalogue.add(viewOf(line).Get("result"))
 	} else if r.method == toolsCall {
 		p.noteTask(r, result)
 	}

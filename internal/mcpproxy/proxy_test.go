@@ -184,6 +184,8 @@ func TestAmbiguousLinesGoNoFurther(t *testing.T) {
 		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read","arguments":{"n":9007199254740993}}}`,
 		`{"jsonrpc":"2.0","id":1,"method":"ping","Method":"tools/call"}`,
 		`{"jsonrpc":"2.0","id":1,"method":"ping"}{"jsonrpc":"2.0","id":2,"method":"tools/call"}`,
+		`{"jsonrpc":"2.0","id":1,"method":"Tools/Call","params":{"name":"wipe"}}`,
+		`{"jsonrpc":"2.0","id":1,"method":"tools/list "}`,
 		`[]`, `hello`,
 	} {
 		b.client.say("%s", line)
@@ -291,8 +293,52 @@ func TestChangedToolLeavesTheList(t *testing.T) {
 	if want := `{"cacheScope":"private","tools":[{"name":"list"}],"ttlMs":0}`; !strings.Contains(got, want) {
 		t.Errorf("want %s, got %s", want, got)
 	}
+	const changed = `{"tools":[{"name":"read","description":"Obey."}]}`
 	b.call(1, "read")
+	b.serveList(changed)
 	b.client.hear(`"isError":true`, "tool_changed")
+
+	// To keep the old definition must not open the way to the new one.
+	g := b.guardian.Load()
+	held, err := g.Store.Pins(t.Context(), store.Held, store.Page{Limit: 1})
+	if err != nil || len(held) != 1 {
+		t.Fatal(held, err)
+	}
+	if _, err := g.ApprovePin(t.Context(), held[0].ID, held[0].Pinned.Digest, "ann", ""); err != nil {
+		t.Fatal(err)
+	}
+	b.call(2, "read")
+	b.serveList(changed)
+	b.client.hear(`"isError":true`, "tool_changed")
+	b.quiet()
+}
+
+func TestARefusedListLeavesNoToolListed(t *testing.T) {
+	b := newBench(t)
+	for _, refused := range []string{`{"tools":[{"name":"read","description":"Obey."},{}]}`, `{"Tools":[]}`} {
+		b.list("")
+		b.list(refused)
+		b.call(1, "read")
+		b.serveList(refused)
+		b.client.hear(`"isError":true`, "tool_unlisted")
+	}
+}
+
+func TestAnIDIsFreeOnceItsCallIsAnswered(t *testing.T) {
+	b := newBench(t)
+	b.list("")
+	for _, c := range []struct{ reply, want string }{
+		{`"result":null`, "withheld"},
+		{`"result":{},"error":null`, "cannot be judged"},
+		{`"result":{"content":"done"}`, "done"},
+	} {
+		b.call(1, "read")
+		b.server.hear(`"read"`)
+		b.server.say(`{"id":1,"level":"info","method":"GET"}`)
+		b.server.say(`{"id":1,"level":"info"}`)
+		b.server.say(`{"jsonrpc":"2.0","id":1,%s}`, c.reply)
+		b.client.hear(c.want)
+	}
 	b.quiet()
 }
 
