@@ -16,7 +16,7 @@ import (
 )
 
 func shellEvent(id int, command string) *strings.Reader {
-	const event = `{"hook_event_name":"PreToolUse","session_id":"s","cwd":"/work","tool_name":"Bash","tool_use_id":"%d","tool_input":{"command":%q}}`
+	const event = `{"hook_event_name":"PreToolUse","session_id":"s","cwd":"/proj","tool_name":"Bash","tool_use_id":"%d","tool_input":{"command":%q}}`
 	return strings.NewReader(fmt.Sprintf(event, id, command))
 }
 

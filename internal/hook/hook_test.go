@@ -62,9 +62,9 @@ func newRig(t *testing.T) *rig {
 // event returns an event with these members, and those that the host always sends.
 func event(h *hook.Host, name, members string) string {
 	common := map[*hook.Host]string{
-		hook.ClaudeCode: `"session_id":"%s","prompt_id":"p1","cwd":"/work","permission_mode":"default"`,
-		hook.Codex:      `"session_id":"%s","turn_id":"t1","cwd":"/work","transcript_path":null`,
-		hook.Cursor:     `"conversation_id":"%s","generation_id":"g1","workspace_roots":["/work"],"cursor_version":"3.0"`,
+		hook.ClaudeCode: `"session_id":"%s","prompt_id":"p1","cwd":"/proj","permission_mode":"default"`,
+		hook.Codex:      `"session_id":"%s","turn_id":"t1","cwd":"/proj","transcript_path":null`,
+		hook.Cursor:     `"conversation_id":"%s","generation_id":"g1","workspace_roots":["/proj"],"cursor_version":"3.0"`,
 	}
 	return fmt.Sprintf(`{"hook_event_name":%q,%s}`, name, strings.TrimSuffix(fmt.Sprintf(common[h], session)+","+members, ","))
 }
