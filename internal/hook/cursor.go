@@ -33,7 +33,10 @@ func readCursor(e *event) {
 	}
 	switch e.name {
 	case "beforeShellExecution":
-		e.tool, e.input, e.callID, e.canAsk = "Shell", acs.Value{}.With("command", e.raw.Get("command")), "", true
+		e.tool, e.callID, e.canAsk = "Shell", "", true
+		if command := e.raw.Get("command"); !command.IsZero() {
+			e.input = acs.Value{}.With("command", command)
+		}
 	case "beforeMCPExecution":
 		e.tool, e.callID, e.canAsk = "MCP:"+strings.TrimPrefix(e.tool, "MCP:"), "", true
 	case "beforeReadFile", "beforeTabFileRead":

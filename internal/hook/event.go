@@ -43,6 +43,9 @@ func (k Kind) Gates() bool {
 	return k == prompt || k == call || k == fileRead || k == result || k == batchEnd || k == compaction
 }
 
+// Stops reports whether blocking an event tells the agent to keep working.
+func (k Kind) Stops() bool { return k == stop || k == subagentStop }
+
 // Last reports whether the event comes as the host exits, which it will not put off for long.
 func (k Kind) Last() bool { return k == sessionEnd }
 
@@ -90,7 +93,9 @@ func (h *Host) readEvent(stdin io.Reader) (*event, error) {
 	data, err := io.ReadAll(io.LimitReader(stdin, maxEvent+1))
 	e := new(event)
 	if len(data) > maxEvent {
-		// Its start is enough to tell how to block it.
+		// Its start is enough to tell how to block it. But a host that cannot
+		// write the rest takes that for a failure, and does not read the answer.
+		_, _ = io.Copy(io.Discard, stdin)
 		data, err = data[:maxEvent/16], fmt.Errorf("it is larger than %d MiB", maxEvent>>20)
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
@@ -120,6 +125,8 @@ func (h *Host) readEvent(stdin io.Reader) (*event, error) {
 		return e, errors.New("it names no tool")
 	case e.kind == call && e.input.IsZero():
 		return e, errors.New("it has no tool_input")
+	case e.kind == fileRead && e.output.Kind() != acs.String:
+		return e, errors.New("it has no content")
 	case e.kind == prompt && e.raw.Get("prompt").Kind() != acs.String:
 		return e, errors.New("it has no prompt")
 	}

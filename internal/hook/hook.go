@@ -96,10 +96,16 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 		dir.log(h, e, err)
 		v = failure(err, dir)
 	}
+	// What the host goes past now, a later event has to make up for.
+	var lost error
 	if e.heldOver && v.decision != acs.Allow {
-		if err := dir.put(e.id("held", e.subagent), v.reason); err != nil {
-			dir.log(h, e, err)
-		}
+		lost = dir.put(e.id("held", e.subagent), v.reason)
+	} else if err != nil && (e.kind == sessionStart || e.kind == subagentStart) {
+		subagent, about := e.starts()
+		lost = dir.put(e.id("undecided", subagent), about)
+	}
+	if lost != nil {
+		dir.log(h, e, lost)
 	}
 
 	var answer Answer

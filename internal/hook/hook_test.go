@@ -259,6 +259,29 @@ func TestOnlyTheUserIsTrusted(t *testing.T) {
 	}
 }
 
+func TestStartWithoutDecisionIsAskedAgain(t *testing.T) {
+	r := newRig(t)
+	working := r.handle
+	unheard := func(name, members string) {
+		r.handle = func([]byte) []byte { return nil }
+		r.want(claude, name, members, tells)
+		r.handle = working
+	}
+	for range 2 { // as when the first answer was only late
+		unheard("SubagentStart", `"agent_id":"a1","agent_type":"fine"`)
+		r.want(claude, "PreToolUse", call("Bash", "ls")+`,"agent_id":"a1"`, "")
+	}
+	r.want(claude, "PreToolUse", call("Bash", "pwd")+`,"agent_id":"a1"`, "")
+	if n := len(r.receipts(acs.SubagentStart)); n != 2 {
+		t.Errorf("%d starts are recorded, not 2", n)
+	}
+	unheard("SubagentStart", `"agent_id":"a2","agent_type":"deny"`)
+	r.want(claude, "PreToolUse", call("Bash", "id")+`,"agent_id":"a2"`, denies)
+	unheard("SessionStart", `"source":"deny"`)
+	r.want(claude, "UserPromptSubmit", `"prompt":"hello"`, blocks)
+	r.want(claude, "PreToolUse", call("Bash", "id"), denies)
+}
+
 func TestParallelAndInstalledTwice(t *testing.T) {
 	r := newRig(t)
 	var hooks sync.WaitGroup
@@ -357,7 +380,12 @@ func TestUnreadableEvents(t *testing.T) {
 	r.want(claude, "PreToolUse", `"tool_name":"Bash"`, denies)
 	r.want(claude, "PreToolUse", call("Bash", "ls")+`,"tool_name":"twice"`, denies)
 	r.want(claude, "PreToolUse", `"tool_input":{"hook_event_name":"Stop",`, denies)
-	r.want(claude, "PostToolUse", `"tool_name":"Bash","tool_response":"`+strings.Repeat("a", 16<<20)+`"`, replaces+"…larger than…")
+	r.want(cursor, "beforeReadFile", `"file_path":"/a"`, `{"permission":"deny",…`)
+	r.want(cursor, "beforeShellExecution", "", forbids)
+	huge := strings.NewReader(event(claude, "PostToolUse", `"tool_name":"Bash","tool_response":"`+strings.Repeat("a", 16<<20)+`"`))
+	if a := claude.Run(t.Context(), huge, r.setup); !matches(a.Stdout, replaces+"…larger than…") || huge.Len() > 0 {
+		t.Errorf("got %+v, with %d bytes unread", a, huge.Len())
+	}
 	r.want(claude, "Stop", `"cut":`, tells)
 	for _, h := range hook.Hosts {
 		for _, text := range []string{"", "[]", "{", event(h, "Novel", "")} {

@@ -18,15 +18,10 @@ func (x *exchange) decide(ctx context.Context) (verdict, error) {
 		if err := x.open(ctx); err != nil {
 			return verdict{}, err
 		}
-		return x.start(ctx, "", acs.SessionStart, object{"platform_context": object{"host_session_id": e.session, "source": e.field("source")}})
+		fallthrough
 	case subagentStart:
-		return x.start(ctx, e.subagent, acs.SubagentStart, object{
-			"subagent_session_id": e.id("subagent", e.subagent),
-			"parent_session_id":   x.session.ID,
-			"parent_step_id":      e.id("turn", e.turn),
-			"intent_derivation":   "inherit_full",
-			"subagent_descriptor": object{"agent_name": cmp.Or(e.field("agent_type"), e.field("subagent_type"))},
-		})
+		subagent, about := e.starts()
+		return x.start(ctx, subagent, about)
 	case subagentStop:
 		return x.step(ctx, acs.SubagentStop, object{"subagent_session_id": e.id("subagent", e.subagent), "outcome": x.outcome("cancelled", "failed")})
 	case prompt:
@@ -68,28 +63,9 @@ func (x *exchange) outcome(aborted, failed string) string {
 	return "completed"
 }
 
-// start announces a session or a subagent. Hosts start those whatever they are
-// told, so a denial is noted, and holds for all that comes from them.
-func (x *exchange) start(ctx context.Context, subagent string, hook acs.Hook, payload object) (verdict, error) {
-	v, err := x.step(ctx, hook, payload)
-	if err != nil {
-		return v, err
-	}
-	if v.decision == acs.Allow {
-		x.dir.take(x.event.id("barred", subagent))
-		return v, nil
-	}
-	return v, x.dir.put(x.event.id("barred", subagent), v.reason)
-}
-
-// barred returns the reason for which the event's session or subagent was denied its start.
-func (x *exchange) barred() string {
-	return cmp.Or(x.dir.get(x.event.id("barred", "")), x.dir.get(x.event.id("barred", x.event.subagent)))
-}
-
 func (x *exchange) prompt(ctx context.Context) (verdict, error) {
-	if reason := x.barred(); reason != "" {
-		return denied(reason), nil
+	if v, err := x.admitted(ctx); err != nil || v != allowed {
+		return v, err
 	}
 	e := x.event
 	hook, payload, trigger := acs.UserMessage, message(e.text), "user_message"
@@ -132,8 +108,8 @@ func (x *exchange) callID() string {
 func (x *exchange) call(ctx context.Context) (verdict, string, error) {
 	e := x.event
 	twin := e.id("twin", e.turn, e.twin)
-	if reason := x.barred(); reason != "" {
-		return denied(reason), "", nil
+	if v, err := x.admitted(ctx); err != nil || v != allowed {
+		return v, "", err
 	}
 	if e.twin != "" && e.callID == "" {
 		if id := x.dir.take(twin); uuid.Validate(id) == nil {
