@@ -12,6 +12,7 @@ import (
 	"github.com/guardian/guardian/internal/hook"
 	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/internal/install"
+	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/internal/settings"
 )
 
@@ -102,8 +103,8 @@ func (c *clientFlags) forHook(config *settings.Settings) ([]string, error) {
 	endpoint, _, err := c.endpoint(config)
 	if err != nil {
 		return nil, err
-	} else if endpoint.User != nil {
-		return nil, usagef("the URL holds a user or a password, which would be written to the settings; leave it out")
+	} else if endpoint.User != nil || secret.Mask(endpoint.String()) != endpoint.String() {
+		return nil, usagef("the URL holds a user or a secret, which would be written to the settings; leave it out")
 	}
 	if cmp.Or(c.url, os.Getenv("ACS_GUARDIAN_URL"), os.Getenv("GUARDIAN_LISTEN"), os.Getenv("GUARDIAN_TLS_CERT")) != "" {
 		flags = append(flags, "--url", endpoint.String())

@@ -90,6 +90,17 @@ func Examine(ctx context.Context, h *hook.Host, dir string) Report {
 	return r
 }
 
+// remedy says how to have the file's lines written anew.
+func (f File) remedy() string {
+	switch {
+	case !f.Project:
+		return "run `guardian install " + f.Host.Name + "`"
+	case filepath.Base(f.Path) != layouts[f.Host].projectFile:
+		return "edit " + f.Path + ", which `guardian install` leaves alone"
+	}
+	return "run `guardian install --project " + f.Host.Name + "`"
+}
+
 var codexHooksOff = regexp.MustCompile(`(?m)^\s*(features\.)?(codex_)?hooks\s*=\s*false`)
 
 // switchedOff says so if the settings make the host skip its hooks.
@@ -116,7 +127,7 @@ func (f File) inspect(r *Report, hooks members, runs map[string]int) (lines [][]
 			}
 			for _, text := range handlers {
 				x := decodeHandler(text)
-				words := x.words(f.Host)
+				words := f.words(x)
 				if words == nil {
 					continue
 				}
@@ -128,7 +139,7 @@ func (f File) inspect(r *Report, hooks members, runs map[string]int) (lines [][]
 					runs[event.name]++
 				}
 				if f.Host.Events[event.name].Gates() && !x.FailClosed && x.OnFailure != "block" {
-					r.failf("%s goes ahead if its hook fails; run `guardian install %s`", event.name, f.Host.Name)
+					r.failf("%s goes ahead if its hook fails; %s", event.name, f.remedy())
 				}
 			}
 		}
@@ -140,12 +151,12 @@ func (f File) inspect(r *Report, hooks members, runs map[string]int) (lines [][]
 func (f File) probe(ctx context.Context, r *Report, words []string, dir string) {
 	program, err := exec.LookPath(words[0])
 	if err != nil {
-		r.failf("%s cannot be run; run `guardian install %s`", words[0], f.Host.Name)
+		r.failf("%s cannot be run; %s", words[0], f.remedy())
 		return
 	}
 	// Anyone may have written a project's files.
 	if f.Project && !isThisProgram(program) {
-		r.failf("%s names another program than this one, so it was not tried; run `guardian install --project %s`", f.Path, f.Host.Name)
+		r.failf("%s names another program than this one, so it was not tried; %s", f.Path, f.remedy())
 		return
 	}
 	ask := func(command string) (acs.Decision, string) {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/guardian/guardian/internal/hook"
 	"github.com/guardian/guardian/internal/inert"
+	"github.com/guardian/guardian/internal/secret"
 )
 
 // A File is where a host keeps the hooks of a user or a project.
@@ -48,29 +49,49 @@ func ProjectFile(h *hook.Host, dir string) File {
 	return File{Host: h, Path: filepath.Join(dir, layouts[h].dir, layouts[h].projectFile), Project: true}
 }
 
-// orBlock ends the line of an event that gates. It blocks if the program is gone
-// or crashes, even in a host too old to have a switch for that.
-const orBlock = " || exit 2"
+const (
+	// orBlock ends the line of an event that gates. It blocks if the program is
+	// gone or crashes, even in a host too old to have a switch for that.
+	orBlock = " || exit 2"
+	// orFail ends the line of a stop. A Go program that crashes exits with 2,
+	// which would send the agent back to work each time.
+	orFail = " || exit 1"
+)
 
 // A handler is one hook in a host's settings.
 type handler struct {
-	Type       string  `json:"type,omitempty"`
-	Command    string  `json:"command"`
-	Timeout    float64 `json:"timeout,omitzero"` // in seconds
-	OnFailure  string  `json:"onFailure,omitempty"`
-	FailClosed bool    `json:"failClosed,omitzero"`
+	Type       string   `json:"type,omitempty"`
+	Command    string   `json:"command"`
+	Args       []string `json:"args,omitzero"`    // if set, no shell reads the command
+	Timeout    float64  `json:"timeout,omitzero"` // in seconds
+	OnFailure  string   `json:"onFailure,omitempty"`
+	FailClosed bool     `json:"failClosed,omitzero"`
 }
 
-// words returns the program and arguments of a handler, if it is Guardian's hook for h.
-func (x handler) words(h *hook.Host) []string {
-	words, err := shell.Fields(strings.TrimSuffix(x.Command, orBlock), nil)
-	if err != nil || len(words) < 3 || words[1] != "hook" || words[2] != h.Name {
+// words returns the program and arguments of a handler, if it is Guardian's hook.
+func (f File) words(x handler) []string {
+	words := append([]string{x.Command}, x.Args...)
+	if x.Args == nil {
+		words, _ = shell.Fields(strings.TrimSuffix(strings.TrimSuffix(x.Command, orBlock), orFail), f.getenv) // none if it is a script
+	}
+	if len(words) < 3 || words[1] != "hook" || words[2] != f.Host.Name {
 		return nil
 	}
-	if !strings.Contains(filepath.Base(words[0]), "guardian") && !isThisProgram(words[0]) {
-		return nil
+	// Other products have the word in their names too, so a name that only holds it needs our flag.
+	name := filepath.Base(words[0])
+	if name == "guardian" || strings.Contains(name, "guardian") && slices.Contains(words, "--data-dir") || isThisProgram(words[0]) {
+		return words
 	}
-	return words
+	return nil
+}
+
+// getenv keeps this user's variables from a project's lines, which anyone may
+// have written, and which could put one into a URL.
+func (f File) getenv(name string) string {
+	if f.Project && name != "HOME" {
+		return ""
+	}
+	return os.Getenv(name)
 }
 
 func isThisProgram(path string) bool {
@@ -112,7 +133,7 @@ func (f File) change(entries map[string]jsontext.Value) (Change, error) {
 	for _, event := range slices.Concat(hooks.names(), slices.Sorted(maps.Keys(entries))) {
 		before := hooks.get(event)
 		list, at, err := f.without(before)
-		if err != nil {
+		if err != nil && entries[event] != nil {
 			return c, f.unreadable(fmt.Errorf("hooks.%s: %w", event, err))
 		}
 		if entry := entries[event]; entry != nil && at < 0 {
@@ -139,7 +160,9 @@ func (f File) change(entries map[string]jsontext.Value) (Change, error) {
 	}
 	text := settings.encode()
 	err = text.Indent(jsontext.WithIndent(indentOf(old)))
-	c.new = append(text, '\n')
+	if c.new = append(text, '\n'); bytes.Contains(old, []byte("\r\n")) {
+		c.new = bytes.ReplaceAll(c.new, []byte("\n"), []byte("\r\n"))
+	}
 	return c, err
 }
 
@@ -166,7 +189,7 @@ func (f File) without(text jsontext.Value) (kept []jsontext.Value, at int, err e
 	list, err := decodeList(text)
 	at = -1
 	for _, entry := range list {
-		found := decodeHandler(entry).words(f.Host) != nil
+		found := f.words(decodeHandler(entry)) != nil
 		if group, _ := decodeMembers(entry); found {
 			entry = nil
 		} else if rest, i, err := f.without(group.get("hooks")); err == nil && i >= 0 {
@@ -185,8 +208,12 @@ func (f File) without(text jsontext.Value) (kept []jsontext.Value, at int, err e
 	return kept, at, err
 }
 
-// Diff returns the change as a unified diff, or "" if there is none.
-func (c Change) Diff() string { return string(diff.Diff(c.path, c.old, c.path, c.new)) }
+// Diff returns the change as a unified diff, or "" if there is none. It hides
+// secrets, which a host's settings may hold next to the hooks.
+func (c Change) Diff() string {
+	text := string(diff.Diff(c.path, c.old, c.path, c.new))
+	return secret.Mask(strings.ReplaceAll(text, "\r\n", "\n"))
+}
 
 // Apply replaces the file in one step, so that a running host never reads half
 // of it. It keeps the file's mode, and writes through a symbolic link.

@@ -52,6 +52,8 @@ func (l layout) entry(line, event string, kind hook.Kind) jsontext.Value {
 		x.Type, entry = "command", map[string][]*handler{"hooks": {&x}}
 		if kind.Gates() {
 			x.Command, x.OnFailure = line+orBlock, "block"
+		} else if kind.Stops() {
+			x.Command = line + orFail
 		}
 	}
 	text, _ := json.Marshal(entry, jsontext.AllowInvalidUTF8(true)) // nothing else in it can fail
