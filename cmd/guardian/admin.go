@@ -3,12 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"net"
 	"net/http"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +22,7 @@ func adminGroup(config *settings.Settings, name, short string, commands ...*cobr
 // withAdmin runs a verb with a client of the admin API.
 func withAdmin(config *settings.Settings, run func(ctx context.Context, c *admin.Client, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		c := &admin.Client{URL: config.AdminURL, Token: strings.TrimSpace(os.Getenv("GUARDIAN_TOKEN")), Transport: http.DefaultTransport}
+		c := &admin.Client{URL: config.AdminURL, Token: variable("GUARDIAN_TOKEN"), Transport: http.DefaultTransport}
 		if c.Token == "" {
 			return usagef("set GUARDIAN_TOKEN to a token from `guardian tokens add NAME --role approver`")
 		}
@@ -39,11 +34,7 @@ func withAdmin(config *settings.Settings, run func(ctx context.Context, c *admin
 				}
 			}
 		}
-		err = run(cmd.Context(), c, args)
-		if _, ok := errors.AsType[*net.OpError](err); ok {
-			return fmt.Errorf("%w\nstart the Guardian with `guardian serve`, or set GUARDIAN_ADMIN_URL to its admin listener", err)
-		}
-		return err
+		return unreachable(run(cmd.Context(), c, args), "--admin-url")
 	}
 }
 

@@ -30,7 +30,7 @@ func hookCommand(config *settings.Settings) *cobra.Command {
 					}
 					client, err := to.client(config)
 					if err == nil {
-						client.AgentID = os.Getenv("ACS_AGENT_ID")
+						client.AgentID = variable("ACS_AGENT_ID")
 					}
 					return client, err
 				},
