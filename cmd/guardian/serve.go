@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,7 @@ serve makes one. The policy is read again when it changes, and on SIGHUP.`,
 		hangups := make(chan os.Signal, 1)
 		signal.Notify(hangups, syscall.SIGHUP)
 
+		limitMemory(config)
 		log := newLogger(config)
 		s, err := server.Open(cmd.Context(), config, log)
 		if _, ok := errors.AsType[server.InputError](err); ok {
@@ -57,6 +59,15 @@ serve makes one. The policy is read again when it changes, and on SIGHUP.`,
 		return err
 	}
 	return cmd
+}
+
+// limitMemory has Go collect garbage harder as the process nears max-memory. Go
+// does not count the binary's own pages or SQLite's, so some is left for those.
+func limitMemory(config *settings.Settings) {
+	const uncounted = 48 << 20
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(config.MaxMemory) - uncounted)
+	}
 }
 
 func tryNext(config *settings.Settings, url string) string {

@@ -45,7 +45,7 @@ const (
 	DefaultMaxBytes     = 4 << 20
 	DefaultMaxInFlight  = 2048
 	DefaultMaxDeferrals = 5
-	DefaultCacheBytes   = 64 << 20
+	DefaultMaxMemory    = 256 << 20
 )
 
 // Profiles are the conformance profiles that are built.
@@ -59,21 +59,26 @@ type Config struct {
 	Policy    *policy.Set
 	Log       *slog.Logger
 
-	Profiles     []string        // those to accept; nil for all
-	Retain       Retention       // "" for RetainMasked
-	Mask         []Mask          // what to hide in stored requests, besides detected secrets
-	Observe      bool            // record the policy's verdicts without enforcing them
-	Pin          Pinning         // "" for PinFirstSight
-	Self         policy.Guardian // what rules are told about this Guardian
-	Announce     bool            // queue each new approval for a webhook
-	SkewWindow   time.Duration
-	MaxBytes     int // of one message
-	MaxInFlight  int // authentic requests at once
-	MaxDeferrals int // in one session
-	CacheBytes   int // for the state of idle sessions
-	Now          func() time.Time
+	Profiles       []string        // those to accept; nil for all
+	Retain         Retention       // "" for RetainMasked
+	Mask           []Mask          // what to hide in stored requests, besides detected secrets
+	Observe        bool            // record the policy's verdicts without enforcing them
+	Pin            Pinning         // "" for PinFirstSight
+	Self           policy.Guardian // what rules are told about this Guardian
+	Announce       bool            // queue each new approval for a webhook
+	SkewWindow     time.Duration
+	MaxBytes       int // of one message
+	MaxInFlight    int // authentic requests at once
+	MaxKeyInFlight int // those of one key; 0 for half of MaxInFlight
+	MaxKeyRate     int // of one key in a second; 0 for no limit
+	MaxMemory      int // of the process, in bytes, which the queues and the cache take shares of
+	MaxDeferrals   int // in one session
+	CacheBytes     int // for the state of idle sessions; 0 for a quarter of MaxMemory
+	Now            func() time.Time
 	// Observers are shown each answer.
 	Observers []Observer
+	// Overloaded is told the limit that an authentic request met.
+	Overloaded func(limit string)
 	// Trace says where steps are reported. With nowhere, acs-trace is not accepted.
 	Trace acs.TraceEmission
 	// Inspect is shown each input before the policy is.
@@ -82,14 +87,15 @@ type Config struct {
 
 // A Guardian decides steps. It is safe for concurrent use.
 type Guardian struct {
-	config   Config
-	policy   atomic.Pointer[policy.Set]
-	sessions *sessions
-	unstored *unstored
-	familiar *lru.Cache[string, struct{}]
-	raised   *lru.Cache[auditchain.Hash, struct{}]
-	slow     *slowPool
-	inFlight atomic.Int64
+	config    Config
+	policy    atomic.Pointer[policy.Set]
+	sessions  *sessions
+	unstored  *unstored
+	familiar  *lru.Cache[string, struct{}]
+	raised    *lru.Cache[auditchain.Hash, struct{}]
+	slow      *slowPool
+	parsers   parsers
+	admission *admission
 
 	// Anyone can cause a refusal, and an outage fails every request, so these
 	// limit how much of either reaches the log.
@@ -102,6 +108,8 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 	config.SkewWindow = cmp.Or(config.SkewWindow, DefaultSkewWindow)
 	config.MaxBytes = cmp.Or(config.MaxBytes, DefaultMaxBytes)
 	config.MaxInFlight = cmp.Or(config.MaxInFlight, DefaultMaxInFlight)
+	config.MaxKeyInFlight = cmp.Or(config.MaxKeyInFlight, (config.MaxInFlight+1)/2)
+	config.MaxMemory = cmp.Or(config.MaxMemory, DefaultMaxMemory)
 	config.MaxDeferrals = cmp.Or(config.MaxDeferrals, DefaultMaxDeferrals)
 	if config.Profiles == nil {
 		config.Profiles = Profiles
@@ -111,10 +119,12 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 	}
 	g := &Guardian{
 		config:     config,
-		sessions:   newSessions(config.Store, config.Log, cmp.Or(config.CacheBytes, DefaultCacheBytes)),
+		sessions:   newSessions(config.Store, config.Log, cmp.Or(config.CacheBytes, config.MaxMemory/4)),
 		unstored:   newUnstored(),
 		familiar:   newFamiliar(),
 		slow:       newSlowPool(),
+		parsers:    newParsers(),
+		admission:  newAdmission(&config),
 		refusalLog: rate.NewLimiter(1, 20),
 		failureLog: rate.NewLimiter(1, 20),
 	}
@@ -146,6 +156,9 @@ func (g *Guardian) SetPolicy(ctx context.Context, set *policy.Set) error {
 
 // MaxBytes returns the size of the largest message that Handle takes.
 func (g *Guardian) MaxBytes() int { return g.config.MaxBytes }
+
+// MaxMemory returns the bytes of memory that the process is to stay within.
+func (g *Guardian) MaxMemory() int { return g.config.MaxMemory }
 
 // Ready reports whether a decision could be recorded now.
 func (g *Guardian) Ready(ctx context.Context) error { return g.config.Store.Ready(ctx) }

@@ -45,7 +45,7 @@ func (g *Guardian) Handle(ctx context.Context, message []byte) []byte {
 	if len(message) > g.config.MaxBytes {
 		return g.Refuse(g.TooLarge())
 	}
-	value, err := acs.Parse(message)
+	value, err := g.parsers.parse(ctx, message)
 	if err != nil {
 		return g.Refuse(asRefusal(err))
 	}
@@ -96,11 +96,20 @@ func (g *Guardian) answer(ctx context.Context, envelope acs.Value, event *Event)
 		event.Request = g.observable(req, acs.Value{})
 	}
 	r.transport, _ = ctx.Value(transportKey{}).(string)
-	if r.answer = r.asks(); r.answer == acs.SLHDSA128s {
+	if r.answer = r.asks(); req.Method == acs.MethodPing && r.answer != acs.SLHDSA128s {
+		return g.sign(r, g.ping(req))
+	}
+
+	// Whatever can wait comes after this.
+	ticket, met := g.admission.enter(ctx, r)
+	if met != "" {
+		return g.shed(r, met)
+	}
+	defer ticket.leave()
+	if r.answer == acs.SLHDSA128s {
 		leave, ok := g.slow.enter(ctx, key.ID, r.SessionID)
 		if !ok {
-			r.answer = acs.MLDSA65
-			return g.sign(r, g.unrecorded(r, errOverloaded))
+			return g.shed(r, limitSlowSigning)
 		}
 		defer leave()
 	}
@@ -108,6 +117,17 @@ func (g *Guardian) answer(ctx context.Context, envelope acs.Value, event *Event)
 		return g.sign(r, g.ping(req))
 	}
 	return g.sign(r, g.serve(ctx, r))
+}
+
+// shed answers a request that met a limit, with a signature that is quick to make.
+func (g *Guardian) shed(r *request, met limit) acs.Value {
+	if g.config.Overloaded != nil {
+		g.config.Overloaded(string(met))
+	}
+	if r.answer == acs.SLHDSA128s {
+		r.answer = acs.MLDSA65
+	}
+	return g.sign(r, g.unrecorded(r, met))
 }
 
 // authenticate returns the key that req names, if there is one, and says why
@@ -170,10 +190,6 @@ func (g *Guardian) serve(ctx context.Context, r *request) (answer any) {
 		return replayed()
 	}
 
-	defer g.inFlight.Add(-1)
-	if g.inFlight.Add(1) > int64(g.config.MaxInFlight) {
-		return g.unrecorded(r, errOverloaded)
-	}
 	err := guard(func() (err error) {
 		answer, err = g.decideAndRecord(ctx, r)
 		return err
@@ -184,10 +200,7 @@ func (g *Guardian) serve(ctx context.Context, r *request) (answer any) {
 	return answer
 }
 
-var (
-	errOverloaded = errors.New("too many requests are in flight")
-	errPanic      = errors.New("panic")
-)
+var errPanic = errors.New("panic")
 
 // guard turns a panic in f into an error.
 func guard(f func() error) (err error) {
@@ -204,8 +217,8 @@ func (g *Guardian) unrecorded(r *request, cause error) any {
 	g.unstored.add(r)
 	g.logFailure(r, cause)
 	code, reasoning := "store_unavailable", "Guardian could not record this step in time, so it cannot go ahead. Send it again later under a new request_id."
-	switch {
-	case errors.Is(cause, errOverloaded):
+	switch _, overloaded := errors.AsType[limit](cause); {
+	case overloaded:
 		code, reasoning = "overloaded", "Guardian is overloaded, so this step cannot go ahead. Send it again later under a new request_id."
 	case errors.Is(cause, errPanic):
 		code, reasoning = internalError.code, internalError.reasoning
@@ -223,7 +236,7 @@ func (g *Guardian) unrecorded(r *request, cause error) any {
 
 func (g *Guardian) logFailure(r *request, cause error) {
 	if g.failureLog.Allow() {
-		g.config.Log.Error("denied after a failure", "session_id", r.SessionID, "request_id", r.RequestID, "cause", r.kept.without(cause.Error()))
+		g.config.Log.Error("denied after a failure", "key_id", r.key.ID, "session_id", r.SessionID, "request_id", r.RequestID, "cause", r.kept.without(cause.Error()))
 	}
 }
 

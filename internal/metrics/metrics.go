@@ -24,7 +24,7 @@ import (
 type Metrics struct {
 	registry *prometheus.Registry
 
-	decisions, matches, findings, refusals, drops, effects *prometheus.CounterVec
+	decisions, matches, findings, refusals, drops, effects, overloads, evictions *prometheus.CounterVec
 
 	latency        *prometheus.HistogramVec
 	commit         prometheus.Histogram
@@ -52,6 +52,8 @@ func New(policyVersion func() string) *Metrics {
 		findings:  counters("guardian_findings_total", "Irregularities found in steps and effects.", "code"),
 		effects:   counters("guardian_effects_total", "Effects that sinks reported, each counted once.", "sink"),
 		refusals:  counters("guardian_refusals_total", "Requests answered with an error.", "code", "reason"),
+		overloads: counters("guardian_overloads_total", "Authentic requests that were turned away, by the limit that they met.", "limit"),
+		evictions: counters("guardian_connections_evicted_total", "Connections that were closed to make a place for others.", "listener"),
 		drops:     counters("guardian_trace_dropped_total", "Reports that a trace sink lost.", "sink"),
 		latency: add.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "guardian_decision_duration_seconds", Help: "Time from a step's arrival to its signed answer.", Buckets: seconds,
@@ -113,6 +115,12 @@ func (m *Metrics) decided(e *guardian.Event, decision acs.Decision) {
 		m.findings.WithLabelValues(finding.Code).Inc()
 	}
 }
+
+// Overloaded counts an authentic request that met a limit.
+func (m *Metrics) Overloaded(limit string) { m.overloads.WithLabelValues(limit).Inc() }
+
+// Evicted returns a function that counts a connection that a listener closed for another.
+func (m *Metrics) Evicted(listener string) func() { return m.evictions.WithLabelValues(listener).Inc }
 
 // ReloadFailed counts a policy that could not be put in force.
 func (m *Metrics) ReloadFailed() { m.reloadFailures.Inc() }

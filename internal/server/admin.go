@@ -7,12 +7,15 @@ import (
 	"github.com/guardian/guardian/internal/admin"
 )
 
+// adminConnections is the most that the admin listener keeps.
+const adminConnections = 256
+
 func (s *Server) listenAdmin() (err error) {
 	config := s.settings
 	// On stdio each agent starts a Guardian of its own, and they cannot all have
 	// the default port.
 	if config.AdminListen != "" && (!config.Stdio || config.IsSet("admin-listen")) {
-		s.adminListener, err = s.listen("admin-listen", config.AdminListen)
+		s.adminListener, err = s.listen("admin-listen", config.AdminListen, adminConnections)
 	}
 	return err
 }

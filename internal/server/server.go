@@ -68,7 +68,7 @@ func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (_ *
 		return nil, InputError{err}
 	}
 	if !config.Stdio {
-		if s.listener, err = s.listen("listen", config.Listen); err != nil {
+		if s.listener, err = s.listen("listen", config.Listen, config.MaxConnections); err != nil {
 			return nil, err
 		}
 	}
@@ -105,12 +105,12 @@ func makePrivate(dir string) error {
 	return nil
 }
 
-func (s *Server) listen(setting, address string) (net.Listener, error) {
+func (s *Server) listen(setting, address string, connections int) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; stop what uses that address, or choose another with --%s", err, setting)
 	}
-	return listener, nil
+	return transport.Limit(listener.(*net.TCPListener), connections, s.metrics.Evicted(setting)), nil
 }
 
 func (s *Server) openKeys(ctx context.Context) error {
@@ -141,7 +141,9 @@ func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
 		Store: s.Store, Keys: s.keys, DigestKey: digestKey, Policy: set, Log: s.log,
 		Profiles: config.Profiles, Retain: config.Retain, Mask: config.Masks, Observe: config.Observe, Pin: config.Pin, Self: Self(config),
 		Observers: s.observers(), Trace: s.sinks.Emission(), Announce: config.WebhookURL != "",
-		SkewWindow: config.SkewWindow, MaxBytes: config.MaxRequestBytes, MaxInFlight: config.MaxInFlight, MaxDeferrals: config.MaxDeferrals,
+		SkewWindow: config.SkewWindow, MaxBytes: config.MaxRequestBytes, MaxDeferrals: config.MaxDeferrals,
+		MaxInFlight: config.MaxInFlight, MaxKeyInFlight: config.MaxKeyInFlight, MaxKeyRate: config.MaxKeyRate, MaxMemory: int(config.MaxMemory),
+		Overloaded: s.metrics.Overloaded,
 	})
 	if err != nil {
 		return err

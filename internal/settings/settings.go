@@ -18,6 +18,7 @@ import (
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/transport"
 )
 
 // Settings are what an operator chooses. The flags in [New] explain them.
@@ -47,6 +48,10 @@ type Settings struct {
 	SkewWindow      time.Duration
 	MaxRequestBytes int
 	MaxInFlight     int
+	MaxKeyInFlight  int
+	MaxKeyRate      int
+	MaxConnections  int
+	MaxMemory       Size
 	MaxDeferrals    int
 
 	LogLevel  slog.Level
@@ -94,6 +99,10 @@ func New() *Settings {
 	f.Var(checked(&s.SkewWindow, guardian.DefaultSkewWindow, parseDuration), "skew-window", "the `time` by which a request's timestamp may be off")
 	f.Var(checked(&s.MaxRequestBytes, guardian.DefaultMaxBytes, between(1<<10, 64<<20)), "max-request-bytes", "the `size` of the largest message")
 	f.Var(checked(&s.MaxInFlight, guardian.DefaultMaxInFlight, between(1, 1<<20)), "max-in-flight", "deny steps beyond this `number` at once")
+	f.Var(checked(&s.MaxKeyInFlight, 0, between(1, 1<<20)), "max-key-in-flight", "deny one key's steps beyond this `number` at once (default: half of max-in-flight)")
+	f.Var(checked(&s.MaxKeyRate, 0, between(0, 1<<20)), "max-key-rate", "deny one key's steps beyond this `number` a second (default: no limit)")
+	f.Var(checked(&s.MaxConnections, transport.DefaultMaxConnections, between(16, 1<<20)), "max-connections", "close the longest idle connections beyond this `number`")
+	f.Var(checked(&s.MaxMemory, guardian.DefaultMaxMemory, parseMemory), "max-memory", "the `size` of memory to stay within, in MiB or GiB")
 	f.Var(checked(&s.MaxDeferrals, guardian.DefaultMaxDeferrals, between(1, 1<<20)), "max-deferrals", "deny a session's deferrals beyond this `number`")
 
 	f.Var(checked(&s.LogLevel, slog.LevelInfo, parseLevel), "log-level", "the lowest `level` to log: debug, info, warn or error")

@@ -27,8 +27,14 @@ func checked[T any](target *T, initial T, parse parser[T]) value[T] {
 	return value[T]{target, parse}
 }
 
-func (v value[T]) Type() string   { return "value" }
-func (v value[T]) String() string { return strings.ToLower(fmt.Sprint(*v.target)) }
+func (v value[T]) Type() string { return "value" }
+
+func (v value[T]) String() string {
+	if level, ok := any(*v.target).(slog.Level); ok {
+		return strings.ToLower(level.String())
+	}
+	return fmt.Sprint(*v.target)
+}
 
 func (v value[T]) Set(text string) (err error) {
 	*v.target, err = v.parse(text)
@@ -76,6 +82,21 @@ func between(least, most int) parser[int] {
 		}
 		return n, nil
 	}
+}
+
+// A Size is a number of bytes.
+type Size int
+
+func (s Size) String() string { return fmt.Sprintf("%dMiB", s>>20) }
+
+func parseMemory(text string) (Size, error) {
+	for unit, mib := range map[string]int{"mib": 1, "gib": 1 << 10} {
+		number, ok := strings.CutSuffix(strings.ToLower(text), unit)
+		if n, err := strconv.Atoi(strings.TrimSpace(number)); ok && err == nil && n > 0 && n <= (1<<20)/mib && n*mib >= 128 {
+			return Size(n * mib << 20), nil
+		}
+	}
+	return 0, errors.New("it must be a size from 128MiB to 1024GiB, such as 512MiB or 2GiB")
 }
 
 func parseDuration(text string) (time.Duration, error) {

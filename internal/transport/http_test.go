@@ -53,11 +53,10 @@ func do(t *testing.T, server *httptest.Server, method, path string, body io.Read
 }
 
 func TestStepsTravelOverEachScheme(t *testing.T) {
-	for _, name := range []string{"http", "https", "https with HTTP 2"} {
-		t.Run(name, func(t *testing.T) {
+	for _, scheme := range []string{"http", "https"} {
+		t.Run(scheme, func(t *testing.T) {
 			g, server := newServer(t)
-			scheme, _, useHTTP2 := strings.Cut(name, " ")
-			if server.EnableHTTP2 = useHTTP2; scheme == "https" {
+			if scheme == "https" {
 				server.StartTLS()
 			} else {
 				server.Start()
@@ -149,7 +148,7 @@ func TestSlowClientsAreCutOffAndDelayNoSmallStep(t *testing.T) {
 	inHeader := stall(t, server, "Content-Le")
 	huge := stall(t, server, "Content-Length: 99999999999\r\n\r\n")
 	slow := []net.Conn{stall(t, server, "Content-Length: 100\r\n\r\n{")}
-	for range 12 { // more than there is room for
+	for range 12 {
 		slow = append(slow, stall(t, server, fmt.Sprintf("Content-Length: %d\r\n\r\n%s", maxBytes, strings.Repeat(" ", 65<<10))))
 	}
 

@@ -1,0 +1,176 @@
+package guardian
+
+import (
+	"context"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// queueTime is how long a request may wait for memory.
+const queueTime = 1500 * time.Millisecond
+
+// A limit is the name of a setting, as the cause of an overload.
+type limit string
+
+const (
+	limitInFlight    limit = "max-in-flight"
+	limitKeyInFlight limit = "max-key-in-flight"
+	limitKeyRate     limit = "max-key-rate"
+	limitMemory      limit = "max-memory"
+	limitSlowSigning limit = "slh-dsa"
+)
+
+func (l limit) Error() string { return "overloaded at the limit " + string(l) }
+
+// admission bounds the authentic requests at work, in number and in memory, and
+// keeps any one key from taking it all.
+type admission struct {
+	config *Config
+	all    *share
+	huge   *share   // for requests that cost more than a key may have, which go one at a time
+	byKey  sync.Map // of *share, by key id; only the operator makes keys
+}
+
+// A share is what one key may have at work, or all of them together.
+type share struct {
+	inFlight atomic.Int64
+	memory   *semaphore.Weighted // first come, first served
+	rate     *rate.Limiter       // nil for no limit
+}
+
+// A quarter of the memory is for requests at work, and a key may have half of that.
+func (c *Config) workMemory() int64 { return int64(c.MaxMemory / 4) }
+func (c *Config) keyMemory() int64  { return c.workMemory() / 2 }
+
+func newAdmission(config *Config) *admission {
+	return &admission{
+		config: config,
+		all:    &share{memory: semaphore.NewWeighted(config.workMemory())},
+		huge:   &share{memory: semaphore.NewWeighted(config.keyMemory())},
+	}
+}
+
+func (a *admission) shareOf(keyID string) *share {
+	s, ok := a.byKey.Load(keyID)
+	if !ok {
+		first := &share{memory: semaphore.NewWeighted(a.config.keyMemory())}
+		if perSecond := a.config.MaxKeyRate; perSecond > 0 {
+			first.rate = rate.NewLimiter(rate.Limit(perSecond), perSecond)
+		}
+		s, _ = a.byKey.LoadOrStore(keyID, first)
+	}
+	return s.(*share)
+}
+
+// A ticket is what an admitted request holds until it leaves.
+type ticket struct {
+	key, pool *share
+	cost      int64
+}
+
+// enter admits a request, or names the limit that it met. A key's requests queue
+// among themselves first, so another key never waits behind more than a share.
+func (a *admission) enter(ctx context.Context, r *request) (ticket, limit) {
+	t := ticket{a.shareOf(r.key.ID), a.all, cost(r.Envelope)}
+	if most := a.config.keyMemory(); t.cost > most {
+		t.pool, t.cost = a.huge, most
+	}
+	if t.key.rate != nil && !t.key.rate.AllowN(a.config.Now(), 1) {
+		return ticket{}, limitKeyRate
+	}
+	if met := t.key.enter(ctx, t.cost, a.config.MaxKeyInFlight, limitKeyInFlight); met != "" {
+		return ticket{}, met
+	}
+	if met := t.pool.enter(ctx, t.cost, a.config.MaxInFlight, limitInFlight); met != "" {
+		t.key.leave(t.cost)
+		return ticket{}, met
+	}
+	return t, ""
+}
+
+func (t ticket) leave() {
+	t.pool.leave(t.cost)
+	t.key.leave(t.cost)
+}
+
+func (s *share) enter(ctx context.Context, cost int64, most int, met limit) limit {
+	if s.inFlight.Add(1) <= int64(most) {
+		if await(ctx, s.memory, cost) {
+			return ""
+		}
+		met = limitMemory
+	}
+	s.inFlight.Add(-1)
+	return met
+}
+
+func (s *share) leave(cost int64) {
+	s.memory.Release(cost)
+	s.inFlight.Add(-1)
+}
+
+// await takes n from s within queueTime, and soon enough to leave time for a decision.
+func await(ctx context.Context, s *semaphore.Weighted, n int64) bool {
+	if s.TryAcquire(n) {
+		return true
+	}
+	deadline, _ := ctx.Deadline() // Handle has set one
+	ctx, cancel := context.WithTimeout(ctx, min(queueTime, time.Until(deadline)-time.Second))
+	defer cancel()
+	return s.Acquire(ctx, n) == nil
+}
+
+// cost estimates the memory that deciding a request takes. Its text is copied and
+// searched, and each JSON value, shell word and command may become an object.
+func cost(envelope acs.Value) int64 {
+	text := envelope.String()
+	count := func(separator string) int64 { return int64(strings.Count(text, separator)) }
+	return 32<<10 + 16*int64(len(text)) + 64*count(" ") + 128*count(",") + 384*(count(";")+count("|")+count("&")+count(`\n`))
+}
+
+// parsers bound how many large messages are parsed at once, which comes before
+// any key is known. Each is for one order of size, so that a message waits only
+// for its like.
+type parsers [3]*semaphore.Weighted
+
+// parserBytes is how much each of them takes at once. A larger message goes alone.
+const parserBytes = 2 << 20
+
+func newParsers() (p parsers) {
+	for i := range p {
+		p[i] = semaphore.NewWeighted(parserBytes)
+	}
+	return p
+}
+
+func (p parsers) parse(ctx context.Context, message []byte) (acs.Value, error) {
+	parser := p[2]
+	switch size := len(message); {
+	case size <= 8<<10:
+		return acs.Parse(message)
+	case size <= 64<<10:
+		parser = p[0]
+	case size <= 512<<10:
+		parser = p[1]
+	}
+	// More than one for each core would only slow down everything else.
+	weight := int64(min(max(len(message), parserBytes/runtime.GOMAXPROCS(0)), parserBytes))
+	if !await(ctx, parser, weight) {
+		return acs.Value{}, Overloaded()
+	}
+	defer parser.Release(weight)
+	return acs.Parse(message)
+}
+
+// Overloaded returns the refusal of a message that there is no memory to read.
+func Overloaded() *acs.Error {
+	return acs.Errorf(acs.CodeSessionRefused, "overloaded", "too many large messages came at once; send it again later, or raise max-memory")
+}

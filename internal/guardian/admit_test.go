@@ -1,0 +1,98 @@
+package guardian_test
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+// A crowded Guardian can keep calls at work, and notes the limits that are met.
+type crowded struct {
+	*guardiantest.Guardian
+	entered, leave chan struct{}
+	met            chan string
+}
+
+func startCrowded(t *testing.T, change func(*guardian.Config)) *crowded {
+	g := &crowded{entered: make(chan struct{}), leave: make(chan struct{}), met: make(chan string, 100)}
+	g.Guardian = start(t, guardiantest.AllowAll, change, func(c *guardian.Config) {
+		c.Overloaded = func(limit string) { g.met <- limit }
+		c.Inspect = func(in *policy.Input) {
+			if in.Step.Tool.Name == "occupy" {
+				g.entered <- struct{}{}
+				<-g.leave
+			}
+		}
+	})
+	return g
+}
+
+// occupy keeps a call of the first key at work until release is called.
+func (g *crowded) occupy(arguments string) (release func()) {
+	s := g.Open()
+	var occupant sync.WaitGroup
+	occupant.Go(func() { s.Call("occupy", arguments) })
+	<-g.entered
+	return func() {
+		g.leave <- struct{}{}
+		occupant.Wait()
+	}
+}
+
+func (g *crowded) openOther() *guardiantest.Session {
+	s := g.Session()
+	s.Key = g.AddKey(keyring.Key{ID: "other"})
+	return s.Open()
+}
+
+func TestOneKeyLeavesPlacesForOthers(t *testing.T) {
+	g := startCrowded(t, func(c *guardian.Config) { c.MaxInFlight = 2 })
+	s, other := g.Open(), g.openOther()
+	release := g.occupy("{}")
+	wantUnrecorded(t, s, "overloaded")
+	equal(t, "the limit", <-g.met, "max-key-in-flight")
+	other.Call("read", "{}").Want(acs.Allow)
+	release()
+	s.Call("read", "{}").Want(acs.Allow)
+}
+
+func TestOneKeyLeavesMemoryForOthers(t *testing.T) {
+	g := startCrowded(t, func(c *guardian.Config) { c.MaxMemory = 8 << 20 })
+	s, other := g.Open(), g.openOther()
+	// Few bytes, but so many values that it costs more than a key's share.
+	huge := `{"n": [0` + strings.Repeat(",0", 10_000) + `]}`
+	release := g.occupy(huge)
+	other.Call("read", "{}").Want(acs.Allow)
+	var waiting sync.WaitGroup
+	waiting.Go(func() { s.Call("read", "{}").Want(acs.Deny, "not_recorded", "overloaded") })
+	other.Call("read", huge).Want(acs.Deny, "not_recorded", "overloaded")
+	waiting.Wait()
+	equal(t, "the limit", <-g.met, "max-memory")
+	release()
+	s.Call("read", huge).Want(acs.Allow)
+	other.Call("read", huge).Want(acs.Allow)
+}
+
+func TestRateIsPerKeyAndCountsEachRequestOfABatch(t *testing.T) {
+	now := time.Now()
+	g := startCrowded(t, func(c *guardian.Config) { c.MaxKeyRate, c.Now = 2, func() time.Time { return now } })
+	s, other := g.Open(), g.openOther()
+	first, second := s.CallEnvelope("read", "{}"), s.CallEnvelope("read", "{}")
+	var answers []acs.Value
+	for _, answer := range guardiantest.JSON(string(g.Raw([]byte("[" + first.String() + "," + second.String() + "]")))).Elements() {
+		answers = append(answers, answer)
+	}
+	s.Read(first, answers[0].Bytes()).Want(acs.Allow)
+	s.Read(second, answers[1].Bytes()).Want(acs.Deny, "not_recorded", "overloaded")
+	equal(t, "the limit", <-g.met, "max-key-rate")
+	other.Call("read", "{}").Want(acs.Allow)
+	now = now.Add(time.Second)
+	s.Call("read", "{}").Want(acs.Allow)
+}

@@ -1,0 +1,194 @@
+package transport
+
+import (
+	"container/list"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// DefaultMaxConnections is the default for [Limit].
+const DefaultMaxConnections = 2048
+
+const (
+	// grace is how long a connection is safe from being closed for another.
+	grace = 500 * time.Millisecond
+	// headerPlace is how many bytes of unfinished headers count as a connection.
+	// Parsed, they can take as much memory as one.
+	headerPlace = 1 << 10
+)
+
+// Limit returns a listener, for a server from [NewServer], that keeps at most n
+// connections. To make a place it closes the one that has kept it waiting
+// longest, and calls evicted. So holding connections open locks nobody out.
+func Limit(l *net.TCPListener, n int, evicted func()) net.Listener {
+	return &listener{TCPListener: l, limit: n, evicted: evicted}
+}
+
+type listener struct {
+	*net.TCPListener
+	limit   int
+	evicted func()
+
+	mu     sync.Mutex
+	places int
+	// Connections that have had no answer yet, and those that have, each with
+	// the longest wait first. A flood of one kind displaces only its own kind.
+	fresh, served list.List
+}
+
+type conn struct {
+	*net.TCPConn
+	listener *listener
+	closed   context.Context
+	cancel   context.CancelFunc
+	header   atomic.Int64 // bytes read towards the next request, or -1 during one
+	deciding atomic.Bool  // Guardian is at work on its request, so it must stay
+
+	// listener.mu guards these.
+	places  int
+	since   time.Time
+	queue   *list.List // nil once it is closed
+	element *list.Element
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	tcp, err := l.AcceptTCP()
+	if err != nil {
+		return nil, err
+	}
+	// Or the system would keep megabytes of answers for a client that reads none.
+	_ = tcp.SetWriteBuffer(64 << 10) // fails only if the client has gone
+	c := &conn{TCPConn: tcp, listener: l, since: time.Now(), queue: &l.fresh}
+	c.closed, c.cancel = context.WithCancel(context.Background())
+	l.mu.Lock()
+	c.element = l.fresh.PushBack(c)
+	l.mu.Unlock()
+	c.occupy(1)
+	return c, nil
+}
+
+// occupy returns once c has so many places, or is closed.
+func (c *conn) occupy(places int) {
+	for {
+		switch victim, ok := c.listener.fit(c, places); {
+		case ok:
+			return
+		case victim != nil:
+			c.listener.evicted()
+			_ = victim.Close()
+		default:
+			time.Sleep(grace / 20)
+		}
+	}
+}
+
+// fit gives c its places, or else picks a connection to close, if one is due.
+func (l *listener) fit(c *conn, places int) (victim *conn, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.queue == nil {
+		return nil, true
+	}
+	if l.places+places-c.places <= l.limit {
+		l.places, c.places = l.places+places-c.places, places
+		return nil, true
+	}
+	longer, shorter := &l.fresh, &l.served
+	if longer.Len() < shorter.Len() {
+		longer, shorter = shorter, longer
+	}
+	for _, queue := range []*list.List{longer, shorter} {
+		for e := queue.Front(); e != nil; e = e.Next() {
+			if victim = e.Value.(*conn); victim == c || victim.deciding.Load() {
+				continue
+			}
+			if time.Since(victim.since) < grace {
+				return nil, false
+			}
+			l.forget(victim)
+			return victim, false
+		}
+	}
+	return nil, false
+}
+
+func (l *listener) forget(c *conn) {
+	if c.queue != nil {
+		c.queue.Remove(c.element)
+		l.places, c.queue = l.places-c.places, nil
+	}
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	read := c.header.Load()
+	if read >= headerPlace {
+		c.occupy(min(1+int(read/headerPlace), c.listener.limit))
+	}
+	n, err := c.TCPConn.Read(p)
+	if read >= 0 {
+		c.header.Add(int64(n))
+	}
+	return n, err
+}
+
+func (c *conn) Close() error {
+	c.listener.mu.Lock()
+	c.listener.forget(c)
+	c.listener.mu.Unlock()
+	c.cancel()
+	return c.TCPConn.Close()
+}
+
+// track is the server's ConnState. A connection's wait starts anew when a
+// request's headers are in, and when its answer is out.
+func track(nc net.Conn, state http.ConnState) {
+	c := limited(nc)
+	if c == nil || state != http.StateActive && state != http.StateIdle {
+		return
+	}
+	l := c.listener
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.queue == nil {
+		return
+	}
+	l.places, c.places, c.since = l.places-c.places+1, 1, time.Now()
+	if state == http.StateActive {
+		c.header.Store(-1)
+	} else if c.header.Store(0); c.queue == &l.fresh {
+		l.fresh.Remove(c.element)
+		c.queue, c.element = &l.served, l.served.PushBack(c)
+	}
+	c.queue.MoveToBack(c.element)
+}
+
+// limited returns the conn beneath nc, or nil if it did not come from [Limit].
+func limited(nc net.Conn) *conn {
+	if secure, ok := nc.(*tls.Conn); ok {
+		nc = secure.NetConn()
+	}
+	c, _ := nc.(*conn)
+	return c
+}
+
+type connKey struct{}
+
+// withConn is the server's ConnContext. Its requests end when it is closed.
+func withConn(ctx context.Context, nc net.Conn) context.Context {
+	if c := limited(nc); c != nil {
+		return context.WithValue(c.closed, connKey{}, c)
+	}
+	return ctx
+}
+
+// setDeciding says whether the connection of a request must stay.
+func setDeciding(r *http.Request, deciding bool) {
+	if c, ok := r.Context().Value(connKey{}).(*conn); ok {
+		c.deciding.Store(deciding)
+	}
+}
