@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -38,12 +39,19 @@ func withAdmin(config *settings.Settings, run func(ctx context.Context, c *admin
 	}
 }
 
-// stateParameter is the API's form of a --state flag.
-func stateParameter(state string) []string {
-	if state == "all" {
-		return nil
+// stateFlag returns the API's form of the state that a flag of cmd will choose.
+func stateFlag[T ~string](cmd *cobra.Command, initial T, states ...T) func() []string {
+	state := choiceFlag(cmd, "state", initial, "only those in this `state`", slices.Concat(states, []T{"all"}))
+	return func() []string {
+		if *state == "all" {
+			return nil
+		}
+		return []string{string(*state)}
 	}
-	return []string{state}
+}
+
+func reasonFlag(cmd *cobra.Command, reason *string) {
+	cmd.Flags().StringVar(reason, "reason", "", "the `reason`, for the record")
 }
 
 // printList prints items as JSON, or as a table with a row for each.

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,22 +16,15 @@ import (
 
 func agbomCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "agbom SESSION", Short: "Print what a session's agent has declared that it is made of", Args: cobra.ExactArgs(1)}
-	formats := strings.Join(agbom.Formats, " or ")
-	format := cmd.Flags().String("format", agbom.Canonical, "the `form` to print: "+formats)
-	jsonFlag(cmd) // both forms are JSON
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if !slices.Contains(agbom.Formats, *format) {
-			return usagef("there is no format %q; give --format %s", *format, formats)
-		}
-		return nil
-	}
+	format := choiceFlag(cmd, "format", agbom.Canonical, "the `format` to print", agbom.Formats)
+	jsonFlag(cmd) // both formats are JSON
 	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, args []string) error {
 		declared, err := guardian.Declared(ctx, s, args[0])
 		switch {
 		case err != nil:
 			return err
 		case declared == nil:
-			return fmt.Errorf("there is no session %q; `guardian audit tail` shows the latest", args[0])
+			return fmt.Errorf("there is no session %q; see `guardian audit tail`", args[0])
 		case declared.Inventory.IsZero():
 			return fmt.Errorf("the session %q has no inventory; its agent must offer acs-inspect and have an agbom/snapshot allowed", args[0])
 		case *format == agbom.Canonical:

@@ -25,11 +25,11 @@ func approvalsCommand(config *settings.Settings) *cobra.Command {
 
 func approvalsListCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the pending approvals", Args: cobra.NoArgs}
-	state := cmd.Flags().String("state", string(store.Pending), "only those in this `state`, or all")
+	state := stateFlag(cmd, store.Pending, store.ApprovalStates...)
 	session := cmd.Flags().String("session", "", "only those of the session of this `id`")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, _ []string) error {
-		all, err := admin.All[store.Approval](ctx, c, "approvals", url.Values{"state": stateParameter(*state), "session_id": {*session}})
+		all, err := admin.All[store.Approval](ctx, c, "approvals", url.Values{"state": state(), "session_id": {*session}})
 		if err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func approvalsShowCommand(config *settings.Settings) *cobra.Command {
 func answerCommand(config *settings.Settings, verb, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1)}
 	var answer guardian.Answer
-	cmd.Flags().StringVar(&answer.Reason, "reason", "", "the `reason`, for the record")
+	reasonFlag(cmd, &answer.Reason)
 	if verb == "approve" {
 		cmd.Flags().Func("extend", "also add `TOOL[,OPERATION[,RESOURCE]]` to the session's Intent; repeat it for several", func(text string) error {
 			parts := append(strings.SplitN(text, ",", 3), "", "")

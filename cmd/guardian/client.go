@@ -123,13 +123,8 @@ func trusting(file string) (http.RoundTripper, error) {
 	return nil, fmt.Errorf("%s must hold a certificate, in PEM", file)
 }
 
-// withRemedy adds one to the likely failures of a request to the ACS endpoint.
-func withRemedy(err error) error {
-	if refusal, ok := errors.AsType[*acs.Error](err); ok && refusal.Code == acs.CodeSignatureInvalid {
-		return fmt.Errorf("%w\nsign with a key that the Guardian has: see `guardian keys list` there, and --key or ACS_HMAC_KEY_ID here", err)
-	}
-	return unreachable(err, "--url")
-}
+// withRemedy adds one to a failure to connect to the ACS endpoint.
+func withRemedy(err error) error { return unreachable(err, "--url") }
 
 // unreachable rewords a failure to connect. The flag is the one that says where to.
 func unreachable(err error, flag string) error {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,11 +26,12 @@ type conformanceFlags struct {
 	moreKeys           []string
 
 	only, restart, approve string
+	timeout                *time.Duration
 }
 
 func conformanceCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "conformance [--url URL | -- COMMAND...]",
+		Use:   "conformance [flags] [--url URL | -- COMMAND...]",
 		Short: "Test any Guardian against the standard, from outside",
 		Long: "Test any Guardian against ACS v0.1.0, at a URL or as a command that serves on standard input and output.\n" +
 			"It exits with 1 only if a MUST case fails. The Guardian will record the sessions that it opens.",
@@ -41,14 +43,14 @@ func conformanceCommand(config *settings.Settings) *cobra.Command {
 	c.bind(cmd)
 	answer := cmd.Flags().Bool("answer", false, "answer the ACS-Core corpus's runner instead, in JSON Lines on standard input and output")
 	verbose := cmd.Flags().BoolP("verbose", "v", false, "list every case")
-	asJSON, junitFile := jsonFlag(cmd), junitFlag(cmd)
-	for _, other := range []string{"cases", "only", "json", "junit"} {
-		cmd.MarkFlagsMutuallyExclusive("answer", other)
-	}
+	output := checkFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
 		if len(command) > 0 && cmd.ArgsLenAtDash() != 0 {
 			return usagef("put -- before a command, or name a Guardian with --url")
+		}
+		if *answer && slices.ContainsFunc([]string{"cases", "only", "json", "junit"}, cmd.Flags().Changed) {
+			return usagef("--answer runs no cases and prints no report; leave out --cases, --only, --json and --junit")
 		}
 		if err := c.resolve(config, command); err != nil {
 			return err
@@ -66,13 +68,7 @@ func conformanceCommand(config *settings.Settings) *cobra.Command {
 		if err != nil {
 			return cmp.Or(cmd.Context().Err(), badInput(err))
 		}
-		if err := writeJUnit(*junitFile, junitCases(report)); err != nil || *junitFile == "-" {
-			return verdict(report.OK, err)
-		}
-		if *asJSON {
-			return verdict(report.OK, printJSON(report))
-		}
-		return verdict(report.OK, printConformance(report, *verbose))
+		return verdict(report.OK, output.print(report, junitCases(report), func() { printConformance(report, *verbose) }))
 	}
 	return cmd
 }
@@ -88,7 +84,7 @@ func (c *conformanceFlags) bind(cmd *cobra.Command) {
 	f.StringVar(&c.restart, "restart", "", "a shell `command` that restarts the Guardian at the URL")
 	f.StringVar(&c.approve, "approve", "", "a shell `command` that approves the ask on its standard input")
 	f.StringVar(&c.Events, "events", "", "the `file` to which the Guardian writes OCSF events")
-	f.DurationVar(&c.Timeout, "timeout", 10*time.Second, "how long to wait for one answer")
+	c.timeout = durationFlag(cmd, "timeout", "10s", "the `duration` to wait for one answer")
 }
 
 // resolve completes c.Config from the other flags.
@@ -102,9 +98,7 @@ func (c *conformanceFlags) resolve(config *settings.Settings, command []string) 
 	} else if c.to.url != "" || c.restart != "" {
 		return usagef("--url and --restart do not go with a command, which the runner starts and restarts itself")
 	}
-	if c.Timeout <= 0 {
-		return usagef("--timeout must be a time such as 10s")
-	}
+	c.Timeout = *c.timeout
 	if c.Only, err = regexp.Compile(c.only); err != nil {
 		return usagef("--only: %v", err)
 	}
@@ -116,7 +110,7 @@ func (c *conformanceFlags) resolve(config *settings.Settings, command []string) 
 		}
 		c.Keys = append(c.Keys, conformance.Key{ID: key.ID, Algorithm: key.Algorithm, Secret: key.Secret})
 	}
-	if file := os.Getenv("ACS_GUARDIAN_KEYS"); file != "" {
+	if file := variable("ACS_GUARDIAN_KEYS"); file != "" {
 		if c.GuardianKeys, err = guardianKeys(config, file); err != nil {
 			return badInput(err)
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/guardian/guardian/internal/junit"
 )
 
-func printConformance(report *conformance.Report, verbose bool) error {
+func printConformance(report *conformance.Report, verbose bool) {
 	remarked := map[string][]string{}
 	musts := 0
 	for _, r := range report.Results {
@@ -45,7 +45,7 @@ func printConformance(report *conformance.Report, verbose bool) error {
 		rows = append(rows, row)
 	}
 	say("")
-	err := printTable("SET PASSED OTHER-ANSWER NO-GUARDIAN FAILED NOT-APPLICABLE NOT-RUN", rows)
+	_ = printTable("SET PASSED OTHER-ANSWER NO-GUARDIAN FAILED NOT-APPLICABLE NOT-RUN", rows) // as for say, the exit code still tells
 	if musts > 0 {
 		say("%s failed", count(musts, "MUST case"))
 	} else {
@@ -54,7 +54,6 @@ func printConformance(report *conformance.Report, verbose bool) error {
 	if !report.KnownPolicy && report.OK {
 		note("more cases run under the test policy: serve with --policy builtin:conformance, or see docs/conformance.md")
 	}
-	return err
 }
 
 func ending(r conformance.Result) string {

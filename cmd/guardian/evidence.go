@@ -29,22 +29,14 @@ It exits with 1 if either fails.`,
 		Example: "  guardian evidence check --since 24h --junit evidence.xml\n  guardian audit export | guardian evidence check --file -",
 		Args:    cobra.NoArgs,
 	}
-	selection, asJSON, junitFile := selectionFlags(cmd), jsonFlag(cmd), junitFlag(cmd)
+	selection, output := selectionFlags(cmd), checkFlags(cmd)
 	file := cmd.Flags().String("file", "", "check this `export`, or - for standard input")
 	checkpoint := cmd.Flags().String("checkpoint", "", "a `file` from \"guardian audit checkpoint\" that the log must agree with")
-	keys := cmd.Flags().String("keys", "", "the Guardian's public keys, in a `file` from GET /keys")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		for _, name := range []string{"file", "checkpoint", "keys", "session"} {
-			// An unset shell variable must not change what is checked.
-			if f := cmd.Flags().Lookup(name); f.Changed && f.Value.String() == "" {
-				return usagef("--%s is empty; give a value, or leave it out", name)
-			}
-		}
-		var v audit.Verifier
-		if *checkpoint != "" || *keys != "" {
-			if v, err = verifier(config, *checkpoint, *keys); err != nil {
-				return badInput(err)
-			}
+	keys := cmd.Flags().String("keys", "", "the Guardian's public keys, in a `file` from GET /keys (default: those in the data folder)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		v, err := verifier(config, *checkpoint, *keys)
+		if err != nil {
+			return badInput(err)
 		}
 		show, done := progress()
 		v.Progress = show
@@ -61,14 +53,7 @@ It exits with 1 if either fails.`,
 		if done(); err != nil {
 			return err
 		}
-		if err := writeJUnit(*junitFile, evidenceCases(report)); err != nil || *junitFile == "-" {
-			return verdict(report.OK, err)
-		}
-		if *asJSON {
-			return verdict(report.OK, printJSON(report))
-		}
-		printEvidence(report)
-		return verdict(report.OK, nil)
+		return verdict(report.OK, output.print(report, evidenceCases(report), func() { printEvidence(report) }))
 	}
 	return cmd
 }

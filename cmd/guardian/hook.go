@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,36 +17,40 @@ import (
 )
 
 func hookCommand(config *settings.Settings) *cobra.Command {
-	return perHost("hook", "Answer one event of a coding agent, read from standard input", func(host *hook.Host, cmd *cobra.Command) {
-		var to clientFlags
-		to.bind(cmd)
-		// Bad flags and settings get the host's own answer too, since its
-		// reading of an exit code depends on the event.
-		run := func(cmd *cobra.Command, problem error) error {
-			problem = cmp.Or(problem, resolveForHook(config))
-			answer := host.Run(cmd.Context(), os.Stdin, hook.Setup{
-				Dir: filepath.Join(config.DataDir, "hook"),
-				Client: func() (*acs.Client, error) {
-					if problem != nil {
-						return nil, problem
-					}
-					client, err := to.client(config)
-					if err == nil {
-						client.AgentID = variable("ACS_AGENT_ID")
-					}
-					return client, err
-				},
-			})
-			fmt.Fprint(os.Stderr, answer.Stderr)
-			if _, err := fmt.Print(answer.Stdout); err != nil || answer.Code != 0 {
-				return exit{exitUsage, err}
-			}
-			return nil
+	cmd := hostCommand("hook", "Answer one event of a coding agent, read from standard input")
+	cmd.Annotations = map[string]string{standalone: "yes"}
+	var to clientFlags
+	to.bind(cmd)
+	// Bad flags and settings get the host's own answer too, since its
+	// reading of an exit code depends on the event.
+	run := func(cmd *cobra.Command, problem error) error {
+		host, err := findHost(cmd.Flags().Arg(0))
+		if err != nil {
+			return cmp.Or(badInput(problem), err)
 		}
-		cmd.Annotations = map[string]string{standalone: "yes"}
-		cmd.SetFlagErrorFunc(run)
-		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return run(cmd, nil) }
-	})
+		problem = cmp.Or(problem, resolveForHook(config))
+		answer := host.Run(cmd.Context(), os.Stdin, hook.Setup{
+			Dir: filepath.Join(config.DataDir, "hook"),
+			Client: func() (*acs.Client, error) {
+				if problem != nil {
+					return nil, problem
+				}
+				client, err := to.client(config)
+				if err == nil {
+					client.AgentID = variable("ACS_AGENT_ID")
+				}
+				return client, err
+			},
+		})
+		fmt.Fprint(os.Stderr, answer.Stderr)
+		if _, err := fmt.Print(answer.Stdout); err != nil || answer.Code != 0 {
+			return exit{exitUsage, err}
+		}
+		return nil
+	}
+	cmd.SetFlagErrorFunc(run)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return run(cmd, nil) }
+	return cmd
 }
 
 // resolveForHook resolves the settings in an environment that a host may have
@@ -64,13 +70,24 @@ func resolveForHook(config *settings.Settings) error {
 	return err
 }
 
-// perHost returns a group with a command for each host.
-func perHost(name, short string, define func(*hook.Host, *cobra.Command)) *cobra.Command {
-	var commands []*cobra.Command
-	for _, host := range hook.Hosts {
-		cmd := &cobra.Command{Use: host.Name, Short: "For " + host.Name, Long: short + ".", Args: cobra.NoArgs}
-		define(host, cmd)
-		commands = append(commands, cmd)
+// hostCommand returns a command whose argument is the name of a host.
+func hostCommand(name, short string) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " " + strings.Join(hostNames(), "|"), Short: short,
+		Args: cobra.ExactArgs(1), ValidArgs: hostNames(),
 	}
-	return group(name, short, commands...)
+}
+
+func hostNames() (names []string) {
+	for _, host := range hook.Hosts {
+		names = append(names, host.Name)
+	}
+	return names
+}
+
+func findHost(name string) (*hook.Host, error) {
+	if i := slices.Index(hostNames(), name); i >= 0 {
+		return hook.Hosts[i], nil
+	}
+	return nil, usagef("there is no host %q; give %s", name, oneOf(hostNames()))
 }

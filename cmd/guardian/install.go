@@ -17,40 +17,48 @@ import (
 )
 
 func installCommand(config *settings.Settings) *cobra.Command {
-	return perHost("install", "Put a coding agent under Guardian, by adding hooks to its settings", func(host *hook.Host, cmd *cobra.Command) {
-		var to clientFlags
-		to.bind(cmd)
-		editSettings(cmd, host, func(file install.File) (install.Change, error) {
-			program, err := ownPath()
-			if err != nil {
-				return install.Change{}, err
-			}
-			flags, err := to.forHook(config)
-			if err != nil {
-				return install.Change{}, err
-			}
-			return file.Install(program, flags...)
-		}, func(file install.File) {
-			if config.Key != nil && to.key == "" {
-				note("The key in this environment was not written down. Give the agent the same variables, or see `guardian keys import`.")
-			}
-			note("%s Check with `guardian doctor`.", file.Next())
-		})
+	cmd := hostCommand("install", "Put a coding agent under Guardian, by adding hooks to its settings")
+	var to clientFlags
+	to.bind(cmd)
+	editSettings(cmd, func(file install.File) (install.Change, error) {
+		program, err := ownPath()
+		if err != nil {
+			return install.Change{}, err
+		}
+		flags, err := to.forHook(config)
+		if err != nil {
+			return install.Change{}, err
+		}
+		return file.Install(program, flags...)
+	}, func(file install.File) {
+		if config.Key != nil && to.key == "" {
+			note("The key in this environment was not written down. Give the agent the same variables, or see `guardian keys import`.")
+		}
+		dir, _ := os.Getwd() // without it, paths are relative to it
+		if twice := install.Twice(file.Host, dir); twice != "" {
+			note("Warning: %s.", twice)
+		}
+		note("%s Check with `guardian doctor`.", file.Next())
 	})
+	return cmd
 }
 
 func uninstallCommand() *cobra.Command {
-	return perHost("uninstall", "Take Guardian's hooks out of a coding agent's settings", func(host *hook.Host, cmd *cobra.Command) {
-		cmd.Annotations = map[string]string{standalone: "yes"} // it is the way out when the settings are broken
-		editSettings(cmd, host, install.File.Uninstall, func(install.File) {})
-	})
+	cmd := hostCommand("uninstall", "Take Guardian's hooks out of a coding agent's settings")
+	cmd.Annotations = map[string]string{standalone: "yes"} // it is the way out when the settings are broken
+	editSettings(cmd, install.File.Uninstall, func(install.File) {})
+	return cmd
 }
 
 // editSettings makes cmd show a change to a host's settings, and apply it.
-func editSettings(cmd *cobra.Command, host *hook.Host, plan func(install.File) (install.Change, error), done func(install.File)) {
+func editSettings(cmd *cobra.Command, plan func(install.File) (install.Change, error), done func(install.File)) {
 	project := cmd.Flags().Bool("project", false, "for the project in this folder (default: for the user)")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the change")
-	cmd.RunE = func(*cobra.Command, []string) error {
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		host, err := findHost(args[0])
+		if err != nil {
+			return err
+		}
 		file, err := install.UserFile(host)
 		if *project {
 			var dir string

@@ -4,9 +4,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -45,6 +47,9 @@ func badInput(err error) error {
 	if err == nil {
 		return nil
 	}
+	if bare, ok := err.(*fs.PathError); ok { //nolint:errorlint // one that is wrapped has its remedy
+		err = fmt.Errorf("%s: %w; check the path", bare.Path, bare.Err)
+	}
 	return exit{exitUsage, err}
 }
 
@@ -54,28 +59,16 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	started := false
-	config := settings.New()
-	root := rootCommand(config)
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
-			return err
-		}
-		if started = true; cmd.Annotations[standalone] != "" || cmd.HasSubCommands() || cmd.Name() == "help" {
-			return nil
-		}
-		return badInput(config.Resolve(os.Getenv))
-	}
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := rootCommand(settings.New()).ExecuteContextC(ctx)
 	if err == nil {
 		return
 	}
-
 	end, ok := errors.AsType[exit](err)
-	if !ok && started {
+	if !ok && cmd.ValidateArgs(cmd.Flags().Args()) != nil {
+		end, ok = errors.AsType[exit](badArguments(cmd))
+	}
+	if !ok {
 		end = exit{exitNo, err}
-	} else if !ok {
-		end = exit{exitUsage, fmt.Errorf("%w\nsee `%s --help`", err, cmd.CommandPath())}
 	}
 	if end.error != nil {
 		fmt.Fprintln(os.Stderr, "guardian:", inert.Lines(end.Error()))
@@ -112,6 +105,16 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 	)
 	root.Example = "  guardian demo\n  guardian serve\n  guardian send --tool Bash --arg command='rm -rf /'"
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(badFlag)
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+			return badFlag(cmd, err)
+		}
+		if cmd.Annotations[standalone] != "" || cmd.HasSubCommands() || cmd.Name() == "help" {
+			return nil
+		}
+		return cmp.Or(refuseEmpty(cmd, config, args), badInput(config.Resolve(os.Getenv)))
+	}
 	root.Version = buildInfo().Version
 	config.Bind(root.PersistentFlags(), "config", "data-dir", "database-url")
 	return root

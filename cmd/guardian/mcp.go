@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -14,7 +13,7 @@ import (
 
 func mcpCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "mcp [--name NAME] -- COMMAND...",
+		Use:     "mcp [flags] -- COMMAND...",
 		Short:   "Run an MCP server on stdio, and ask a Guardian about each message",
 		Example: "  guardian mcp --name files -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
 		Args:    cobra.MinimumNArgs(1),
@@ -48,7 +47,7 @@ func mcpCommand(config *settings.Settings) *cobra.Command {
 			return client, nil
 		}})
 		if err != nil {
-			return badInput(fmt.Errorf("the server cannot be started: %w", err))
+			return usagef("the server cannot be started (%w); check the command after --", err)
 		} else if code != 0 {
 			return exit{code: code}
 		}

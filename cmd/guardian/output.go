@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"log/slog"
 	"os"
@@ -14,12 +16,42 @@ import (
 	"golang.org/x/term"
 
 	"github.com/guardian/guardian/internal/inert"
+	"github.com/guardian/guardian/internal/junit"
 	"github.com/guardian/guardian/internal/settings"
 )
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
+
+// A checkOutput is how a verb that gates a build is to report.
+type checkOutput struct {
+	asJSON *bool
+	junit  *string
+}
+
+func checkFlags(cmd *cobra.Command) checkOutput {
+	return checkOutput{jsonFlag(cmd), cmd.Flags().String("junit", "", "write JUnit XML to this `file`, or with - print only that")}
+}
+
+// print gives one report in the forms that were asked for.
+func (o checkOutput) print(report any, cases []junit.Case, asText func()) error {
+	switch *o.junit {
+	case "":
+	case "-":
+		return junit.Write(os.Stdout, cases)
+	default:
+		var xml bytes.Buffer
+		if err := cmp.Or(junit.Write(&xml, cases), badInput(os.WriteFile(*o.junit, xml.Bytes(), 0o666))); err != nil {
+			return err
+		}
+	}
+	if *o.asJSON {
+		return printJSON(report)
+	}
+	asText()
+	return nil
+}
 
 // printJSON prints v on one line, or indented on a terminal.
 func printJSON(v any) error {

@@ -18,10 +18,10 @@ func pinsCommand(config *settings.Settings) *cobra.Command {
 
 func pinsListCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the pins that await approval, each with its diff", Args: cobra.NoArgs}
-	state := cmd.Flags().String("state", string(store.Held), "only those in this `state`: held, changed, unapproved, pinned or all")
+	state := stateFlag(cmd, store.Held, append([]store.PinState{store.Held}, store.PinStates...)...)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, _ []string) error {
-		pins, err := admin.All[store.Pin](ctx, c, "pins", url.Values{"state": {strings.TrimPrefix(*state, "all")}})
+		pins, err := admin.All[store.Pin](ctx, c, "pins", url.Values{"state": state()})
 		if err != nil {
 			return err
 		}
@@ -52,11 +52,12 @@ func printDiff(p store.Pin) {
 
 func pinsApproveCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "approve ID DIGEST", Short: "Pin the definition that has this digest", Args: cobra.ExactArgs(2)}
-	reason := cmd.Flags().String("reason", "", "the `reason`, for the record")
+	var reason string
+	reasonFlag(cmd, &reason)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, args []string) error {
 		var p store.Pin
-		if err := c.Do(ctx, "pins/"+url.PathEscape(args[0])+"/approve", admin.PinApproval{Digest: args[1], Reason: *reason}, &p); err != nil {
+		if err := c.Do(ctx, "pins/"+url.PathEscape(args[0])+"/approve", admin.PinApproval{Digest: args[1], Reason: reason}, &p); err != nil {
 			return err
 		} else if *asJSON {
 			return printJSON(p)

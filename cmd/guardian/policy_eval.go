@@ -110,13 +110,15 @@ func printExplanation(receipt *auditchain.Receipt, facts acs.Value) {
 
 func policyRateCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "rate [PATH]... --commands FILE",
+		Use:   "rate [PATH]... --file FILE",
 		Short: "Count how many shell commands in a file a policy would stop",
 	}
-	file := cmd.Flags().String("commands", "", "a JSON Lines `file` with a \"command\", and perhaps a \"cwd\", on each line")
-	_ = cmd.MarkFlagRequired("commands")
+	file := cmd.Flags().String("file", "", "a JSON Lines `file` with a \"command\", and perhaps a \"cwd\", on each line, or - for standard input")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = onStage(config, func(ctx context.Context, stage *rehearsal.Stage) error {
+		if *file == "" {
+			return usagef("give the commands with --file FILE")
+		}
 		data, err := readInput(*file)
 		if err != nil {
 			return badInput(err)

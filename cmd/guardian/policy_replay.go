@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ func policyReplayCommand(config *settings.Settings) *cobra.Command {
 			report, err := replay.Run(ctx, stage, s.InOrder(ctx, *selection), selection.Covers, show)
 			if done(); err != nil {
 				return err
+			} else if report.Steps == 0 && selection.Session != "" {
+				return fmt.Errorf("no step of the session %q is selected; see `guardian audit tail`", selection.Session)
 			}
 			if *asJSON {
 				err = printJSON(report)

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -17,7 +15,7 @@ import (
 
 func policyTestCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "test [PATH]...", Short: "Run the *_test.yaml files of a policy through the real pipeline"}
-	asJSON, junitFile := jsonFlag(cmd), junitFlag(cmd)
+	output := checkFlags(cmd)
 	strict := cmd.Flags().Bool("strict", false, "fail if a rule fires in no test")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		var tested []string
@@ -51,14 +49,7 @@ func policyTestCommand(config *settings.Settings) *cobra.Command {
 			cases = append(cases, junit.Case{Suite: result.Suite, Name: result.Name, Failure: strings.Join(result.Failures, "\n")})
 			ok = ok && result.Failures == nil
 		}
-		if err := writeJUnit(*junitFile, cases); err != nil || *junitFile == "-" {
-			return verdict(ok, err)
-		}
-		if *asJSON {
-			return verdict(ok, printJSON(report))
-		}
-		printTestReport(report)
-		return verdict(ok, nil)
+		return verdict(ok, output.print(report, cases, func() { printTestReport(report) }))
 	}
 	return cmd
 }
@@ -83,19 +74,4 @@ func printTestReport(report *policytest.Report) {
 		}
 	}
 	say("%d passed, %d failed; %d of %s fired", len(report.Results)-failed, failed, covered, count(len(report.Coverage), "rule"))
-}
-
-func junitFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("junit", "", "write JUnit XML to this `file`, or with - print only that")
-}
-
-func writeJUnit(path string, cases []junit.Case) error {
-	switch path {
-	case "":
-		return nil
-	case "-":
-		return junit.Write(os.Stdout, cases)
-	}
-	var xml bytes.Buffer
-	return errors.Join(junit.Write(&xml, cases), os.WriteFile(path, xml.Bytes(), 0o666))
 }

@@ -20,6 +20,7 @@ func readyCommand(config *settings.Settings) *cobra.Command {
 	}
 	var to clientFlags
 	to.bindURL(cmd)
+	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		endpoint, transport, err := to.endpoint(config)
 		if err != nil {
@@ -35,8 +36,13 @@ func readyCommand(config *settings.Settings) *cobra.Command {
 			return withRemedy(err)
 		}
 		defer response.Body.Close()
-		if response.StatusCode != http.StatusOK {
+		switch {
+		case response.StatusCode == http.StatusServiceUnavailable:
 			return fmt.Errorf("%s answers %s; see the Guardian's log, and check its database", probe.Redacted(), response.Status)
+		case response.StatusCode != http.StatusOK:
+			return fmt.Errorf("%s answers %s; check that --url names the ACS endpoint", probe.Redacted(), response.Status)
+		case *asJSON:
+			return printJSON(map[string]bool{"ok": true})
 		}
 		say("ready")
 		return nil

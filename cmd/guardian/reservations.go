@@ -21,10 +21,10 @@ func reservationsCommand(config *settings.Settings) *cobra.Command {
 
 func reservationsListCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the uncertain calls", Args: cobra.NoArgs}
-	state := cmd.Flags().String("state", string(store.Uncertain), "only those in this `state`, or all")
+	state := stateFlag(cmd, store.Uncertain, store.ReservationStates...)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, _ []string) error {
-		all, err := admin.All[store.Reservation](ctx, c, "reservations", url.Values{"state": stateParameter(*state)})
+		all, err := admin.All[store.Reservation](ctx, c, "reservations", url.Values{"state": state()})
 		if err != nil {
 			return err
 		}
@@ -38,14 +38,17 @@ func reservationsListCommand(config *settings.Settings) *cobra.Command {
 func reconcileCommand(config *settings.Settings, verb, short string, happened bool) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1)}
 	word := admin.Reconciliation{Happened: &happened}
-	cmd.Flags().StringVar(&word.Reason, "reason", "", "the `reason`, for the record")
+	reasonFlag(cmd, &word.Reason)
+	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, args []string) error {
 		var r store.Reservation
-		err := c.Do(ctx, "reservations/"+url.PathEscape(args[0])+"/reconcile", word, &r)
-		if err == nil {
-			say("%s is %s", r.Name, r.State)
+		if err := c.Do(ctx, "reservations/"+url.PathEscape(args[0])+"/reconcile", word, &r); err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(r)
 		}
-		return err
+		say("%s is %s", r.Name, r.State)
+		return nil
 	})
 	return cmd
 }

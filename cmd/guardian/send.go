@@ -48,7 +48,10 @@ func sendCommand(config *settings.Settings) *cobra.Command {
 			return withRemedy(err)
 		}
 		if *asJSON {
-			return cmp.Or(printJSON(result), exitFor(result.Decision))
+			return cmp.Or(printJSON(struct {
+				acs.Result `json:",inline"`
+				SessionID  string `json:"session_id"`
+			}{result, session.ID}), exitFor(result.Decision))
 		}
 		printResult(result)
 		note("session %s", session.ID)

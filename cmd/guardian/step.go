@@ -33,19 +33,18 @@ func (s *stepFlags) bind(cmd *cobra.Command) {
 	f.StringArrayVar(&s.args, "arg", nil, "an argument of the call, as `KEY=VALUE`; repeat it for several")
 	f.StringVar(&s.file, "file", "", "take any step from this JSON `file`, or - for standard input")
 	f.StringVar(&s.hook, "hook", "", "the `hook` whose payload the file holds, such as userMessage")
-	f.StringVar(&s.agent, "agent", "", "the agent's `id` (default guardian-cli)")
-	f.StringVar(&s.cwd, "cwd", "", "the agent's working `directory` (default: this one)")
-	cmd.MarkFlagsOneRequired("tool", "file")
-	cmd.MarkFlagsMutuallyExclusive("tool", "file")
-	cmd.MarkFlagsMutuallyExclusive("arg", "file")
-	cmd.MarkFlagsMutuallyExclusive("tool", "hook")
+	f.StringVar(&s.agent, "agent", "", "the agent's `id` (default: guardian-cli)")
+	f.StringVar(&s.cwd, "cwd", "", "the agent's working `folder` (default: this one)")
 }
 
 func (s *stepFlags) message() (m acs.Message, err error) {
-	if s.file != "" {
+	switch {
+	case s.file != "" && s.tool == "" && s.args == nil:
 		m, err = s.fromFile()
-	} else {
+	case s.tool != "" && s.file == "" && s.hook == "":
 		m, err = s.fromArguments()
+	default:
+		err = errors.New("give the step either as --tool NAME with any --arg KEY=VALUE, or as --file FILE with any --hook")
 	}
 	if err != nil {
 		return m, badInput(err)
@@ -109,12 +108,13 @@ func (s *stepFlags) fromFile() (acs.Message, error) {
 }
 
 // readInput reads a file of text, or standard input for "-".
-func readInput(path string) (data []byte, err error) {
-	if path == "-" {
-		data, err = io.ReadAll(os.Stdin)
-	} else {
-		data, err = os.ReadFile(path)
+func readInput(path string) ([]byte, error) {
+	file, err := openInput(path)
+	if err != nil {
+		return nil, err
 	}
+	defer file.Close()
+	data, err := io.ReadAll(file)
 	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
 }
 
@@ -136,8 +136,5 @@ func printResult(result acs.Result) {
 
 // exitFor returns errNo unless the step may go ahead.
 func exitFor(decision acs.Decision) error {
-	if decision == acs.Allow || decision == acs.Modify {
-		return nil
-	}
-	return errNo
+	return verdict(decision == acs.Allow || decision == acs.Modify, nil)
 }

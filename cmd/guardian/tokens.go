@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,7 +9,6 @@ import (
 	"github.com/guardian/guardian/internal/settings"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/token"
-	"github.com/guardian/guardian/internal/yamlfile"
 )
 
 func tokensCommand(config *settings.Settings) *cobra.Command {
@@ -20,24 +18,22 @@ func tokensCommand(config *settings.Settings) *cobra.Command {
 
 func tokensAddCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "add NAME --role ROLE", Short: "Make a token and print it; it cannot be shown again", Args: cobra.ExactArgs(1)}
-	role := cmd.Flags().String("role", "", "what it may do, as a `role`: auditor, approver or sink")
-	expires := cmd.Flags().String("expires", "90d", "the `time` that it lasts, such as 12h or 30d")
-	_ = cmd.MarkFlagRequired("role")
+	role := choiceFlag(cmd, "role", "", "what it may do, as a `role`", token.Roles)
+	life := durationFlag(cmd, "expires", "90d", "the `duration` that it lasts")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		life, err := yamlfile.ParseDuration(*expires)
-		if err != nil {
-			return usagef("--expires must be a time such as 12h or 30d")
+		if *role == "" {
+			return usagef("say what the token may do, with --role %s", oneOf(token.Roles))
 		}
 		s, err := store.Create(cmd.Context(), config.Store())
 		if err != nil {
 			return err
 		}
 		defer s.Close()
-		text, err := token.Issue(cmd.Context(), s, args[0], token.Role(strings.ToLower(*role)), life)
+		text, err := token.Issue(cmd.Context(), s, args[0], *role, *life)
 		if err != nil {
 			return badInput(err)
 		}
-		if err := noteAction(cmd.Context(), s, "tokens add", args[0], "a token with the role "+strings.ToLower(*role)); err != nil {
+		if err := noteAction(cmd.Context(), s, "tokens/add", args[0], "a token with the role "+string(*role)); err != nil {
 			return err
 		}
 		say("%s", text)
@@ -71,7 +67,7 @@ func tokensRevokeCommand(config *settings.Settings) *cobra.Command {
 				return err
 			}
 			say("revoked %s", args[0])
-			return noteAction(ctx, s, "tokens revoke", args[0], "")
+			return noteAction(ctx, s, "tokens/revoke", args[0], "")
 		}),
 	}
 }

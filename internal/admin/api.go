@@ -17,6 +17,7 @@ import (
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/token"
+	"github.com/guardian/guardian/internal/yamlfile"
 )
 
 const (
@@ -84,7 +85,7 @@ func (a *api) route(pattern string, role token.Role, serve func(call) (any, erro
 	a.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		holder, _ := r.Context().Value(holderKey{}).(token.Holder)
 		if !holder.Role.Includes(role) {
-			fail(w, problem{http.StatusForbidden, fmt.Sprintf("this needs the role %s, and the token has the role %s", role, holder.Role)})
+			fail(w, problem{http.StatusForbidden, fmt.Sprintf("this needs the role %s, and the token has the role %s; make another with `guardian tokens add NAME --role %[1]s`", role, holder.Role)})
 			return
 		}
 		body, err := serve(call{r, holder})
@@ -194,7 +195,7 @@ func (c call) limit() (int, error) {
 func stateIn[T ~string](c call, states []T) (T, error) {
 	state := T(c.URL.Query().Get("state"))
 	if state != "" && !slices.Contains(states, state) {
-		return "", badRequest("state must be one of %v", states)
+		return "", badRequest("there is no state %.40q; %s", state, yamlfile.Suggest(string(state), states))
 	}
 	return state, nil
 }

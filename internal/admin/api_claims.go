@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
@@ -21,7 +22,7 @@ func (a *api) approvals(c call) (any, error) {
 func (a *api) approval(c call) (any, error) {
 	found, err := a.Store.Approval(c.Context(), c.PathValue("id"), time.Now())
 	if found == nil && err == nil {
-		return nil, problem{http.StatusNotFound, "there is no such approval; see `guardian approvals list`"}
+		return nil, problem{http.StatusNotFound, fmt.Sprintf("there is no approval %q; see `guardian approvals list`", c.PathValue("id"))}
 	}
 	return found, err
 }

@@ -52,7 +52,7 @@ func (c *Client) Do(ctx context.Context, path string, in, out any) error {
 		Error string `json:"error"`
 	}
 	if json.UnmarshalRead(answer, &refusal) != nil || refusal.Error == "" {
-		return fmt.Errorf("%s answered %s; check that GUARDIAN_ADMIN_URL names the admin listener", c.URL, resp.Status)
+		return fmt.Errorf("%s answers %s; check that --admin-url or GUARDIAN_ADMIN_URL names the admin listener", c.URL, resp.Status)
 	}
 	return errors.New(refusal.Error)
 }

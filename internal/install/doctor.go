@@ -42,21 +42,44 @@ func (r *Report) failf(format string, args ...any) {
 	r.Failed = append(r.Failed, fmt.Sprintf(format, args...))
 }
 
+// files returns those from which a host takes hooks in the project at dir, the user's last.
+func files(h *hook.Host, dir string) []File {
+	all := []File{ProjectFile(h, dir)}
+	if h == hook.ClaudeCode {
+		all = append(all, File{Host: h, Path: filepath.Join(dir, ".claude", "settings.json"), Project: true})
+	}
+	if user, err := UserFile(h); err == nil {
+		all = append(slices.DeleteFunc(all, func(f File) bool { return f.Path == user.Path }), user)
+	}
+	return all
+}
+
+// Twice says so, with the remedy, if a host would run the hook twice for an
+// event in the project at dir. Otherwise it returns "".
+func Twice(h *hook.Host, dir string) string {
+	runs := map[string]int{}
+	var having []File
+	for _, f := range files(h, dir) {
+		if _, _, hooks, err := f.read(); err == nil && f.inspect(new(Report), hooks, runs) != nil {
+			having = append(having, f)
+		}
+	}
+	const harm = "so each call is decided twice, counts twice and can use up its own approval"
+	switch {
+	case !slices.ContainsFunc(slices.Collect(maps.Values(runs)), func(n int) bool { return n > 1 }):
+		return ""
+	case len(having) == 1:
+		return fmt.Sprintf("the hook is installed twice in %s, %s; %s", having[0].Path, harm, having[0].remedy("install"))
+	}
+	return fmt.Sprintf("the hook is installed twice, in %s and %s, %s; %s", having[0].Path, having[1].Path, harm, having[0].remedy("uninstall"))
+}
+
 // Examine checks the hooks that a host would run in the project at dir.
 func Examine(ctx context.Context, h *hook.Host, dir string) Report {
 	r := Report{Host: h.Name}
-	files := []File{ProjectFile(h, dir)}
-	if h == hook.ClaudeCode {
-		files = append(files, File{Host: h, Path: filepath.Join(dir, ".claude", "settings.json"), Project: true})
-	}
-	if user, err := UserFile(h); err == nil {
-		files = slices.DeleteFunc(files, func(f File) bool { return f.Path == user.Path })
-		files = append(files, user)
-	}
-
 	runs := map[string]int{} // by event
 	var switches []string
-	for _, f := range files {
+	for _, f := range files(h, dir) {
 		_, settings, hooks, err := f.read()
 		if err != nil {
 			r.failf("%v", err)
@@ -84,21 +107,21 @@ func Examine(ctx context.Context, h *hook.Host, dir string) Report {
 	} else {
 		r.passf("covers %s", strings.Join(events, ", "))
 	}
-	if slices.ContainsFunc(events, func(e string) bool { return runs[e] > 1 }) {
-		r.failf("the hook is installed twice, so a call can count twice and use up its own approval; uninstall one")
+	if twice := Twice(h, dir); twice != "" {
+		r.failf("%s", twice)
 	}
 	return r
 }
 
-// remedy says how to have the file's lines written anew.
-func (f File) remedy() string {
+// remedy says how to have the file's lines written anew or taken out, by the verb for that.
+func (f File) remedy(verb string) string {
 	switch {
 	case !f.Project:
-		return "run `guardian install " + f.Host.Name + "`"
+		return fmt.Sprintf("run `guardian %s %s`", verb, f.Host.Name)
 	case filepath.Base(f.Path) != layouts[f.Host].projectFile:
-		return "edit " + f.Path + ", which `guardian install` leaves alone"
+		return fmt.Sprintf("edit %s, which `guardian %s` leaves alone", f.Path, verb)
 	}
-	return "run `guardian install --project " + f.Host.Name + "`"
+	return fmt.Sprintf("run `guardian %s --project %s`", verb, f.Host.Name)
 }
 
 var codexHooksOff = regexp.MustCompile(`(?m)^\s*(features\.)?(codex_)?hooks\s*=\s*false`)
@@ -139,7 +162,7 @@ func (f File) inspect(r *Report, hooks members, runs map[string]int) (lines [][]
 					runs[event.name]++
 				}
 				if f.Host.Events[event.name].Gates() && !x.FailClosed && x.OnFailure != "block" {
-					r.failf("%s goes ahead if its hook fails; %s", event.name, f.remedy())
+					r.failf("%s goes ahead if its hook fails; %s", event.name, f.remedy("install"))
 				}
 			}
 		}
@@ -151,12 +174,12 @@ func (f File) inspect(r *Report, hooks members, runs map[string]int) (lines [][]
 func (f File) probe(ctx context.Context, r *Report, words []string, dir string) {
 	program, err := exec.LookPath(words[0])
 	if err != nil {
-		r.failf("%s cannot be run; %s", words[0], f.remedy())
+		r.failf("%s cannot be run; %s", words[0], f.remedy("install"))
 		return
 	}
 	// Anyone may have written a project's files.
 	if f.Project && !isThisProgram(program) {
-		r.failf("%s names another program than this one, so it was not tried; %s", f.Path, f.remedy())
+		r.failf("%s names another program than this one, so it was not tried; %s", f.Path, f.remedy("install"))
 		return
 	}
 	ask := func(command string) (acs.Decision, string) {

@@ -53,7 +53,7 @@ func Issue(ctx context.Context, s *store.Store, name string, role Role, life tim
 	case !isName(name) || utf8.RuneCountInString(name) > 128:
 		return "", errors.New("a token's name must be at most 128 letters, digits and the marks _ . @ + -, with single spaces between words")
 	case !slices.Contains(Roles, role):
-		return "", fmt.Errorf("the role must be one of %v", Roles)
+		return "", fmt.Errorf("there is no role %q", role)
 	case life <= 0:
 		return "", errors.New("a token must expire in the future")
 	}
