@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"runtime"
 	"runtime/debug"
 
@@ -8,6 +9,10 @@ import (
 
 	"github.com/guardian/guardian/pkg/acs"
 )
+
+// releaseVersion is set by the linker in a release. Other builds have the version
+// that the go command gives them.
+var releaseVersion string
 
 type build struct {
 	Version  string `json:"version"`
@@ -27,6 +32,7 @@ func buildInfo() build {
 			}
 		}
 	}
+	b.Version = cmp.Or(releaseVersion, b.Version)
 	return b
 }
 

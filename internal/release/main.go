@@ -1,0 +1,92 @@
+// Release builds the archives of a release into dist, from the repository's root:
+//
+//	go run ./internal/release [-o FOLDER] VERSION [OS/ARCH...]
+//
+// The same source, version and Go toolchain give the same bytes.
+package main
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/mod/semver"
+)
+
+var everyPlatform = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
+
+func main() {
+	log.SetFlags(0)
+	folder := flag.String("o", "dist", "the `folder` for the archives and SHA256SUMS")
+	flag.Parse()
+	if !semver.IsValid(flag.Arg(0)) {
+		log.Print("usage: go run ./internal/release [-o FOLDER] VERSION [OS/ARCH...], with a version such as v1.2.3")
+		os.Exit(2)
+	}
+	platforms := everyPlatform
+	if flag.NArg() > 1 {
+		platforms = flag.Args()[1:]
+	}
+	if err := release(*folder, flag.Arg(0), platforms); err != nil {
+		log.Fatal("release: ", err)
+	}
+}
+
+func release(folder, version string, platforms []string) error {
+	licence, err := os.ReadFile("LICENSE")
+	if err != nil {
+		return fmt.Errorf("%w; run this in the repository's root", err)
+	}
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	var sums []byte
+	for _, platform := range platforms {
+		goos, goarch, ok := strings.Cut(platform, "/")
+		if !ok {
+			return fmt.Errorf("%q is no platform; write it as linux/amd64", platform)
+		}
+		binary, err := build(version, goos, goarch)
+		if err != nil {
+			return fmt.Errorf("building for %s: %w", platform, err)
+		}
+		base := fmt.Sprintf("guardian-%s-%s-%s", version, goos, goarch)
+		name, program, pack := base+".tar.gz", "guardian", writeTarGz
+		if goos == "windows" {
+			name, program, pack = base+".zip", "guardian.exe", writeZip
+		}
+		var archive bytes.Buffer
+		if err := pack(&archive, file{base + "/" + program, 0o755, binary}, file{base + "/LICENSE", 0o644, licence}); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(folder, name), archive.Bytes(), 0o644); err != nil {
+			return err
+		}
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive.Bytes()), name)
+		fmt.Println(filepath.Join(folder, name))
+	}
+	return os.WriteFile(filepath.Join(folder, "SHA256SUMS"), sums, 0o644)
+}
+
+// build returns a static binary that runs on any processor of its kind.
+func build(version, goos, goarch string) ([]byte, error) {
+	scratch, err := os.MkdirTemp("", "guardian-release-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	binary := filepath.Join(scratch, "guardian")
+	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w -X main.releaseVersion="+version, "-o", binary, "./cmd/guardian")
+	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOAMD64=v1", "GOARM64=v8.0")
+	cmd.Stderr = os.Stderr
+	if err := cmd.Run(); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(binary)
+}
