@@ -9,8 +9,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"hash/fnv"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -27,8 +25,9 @@ const (
 // A DB is a connection to a PostgreSQL database.
 type DB struct {
 	// Writers have a pool of their own, so that no report can delay a decision.
-	read, write *sql.DB
-	name        string
+	read, write  *sql.DB
+	name         string
+	stopEvicting func()
 }
 
 // Open connects to the database at url.
@@ -51,6 +50,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 		write: pool(config, writers),
 		name:  fmt.Sprintf("postgres %s:%d/%s", config.Host, config.Port, config.Database),
 	}
+	db.stopEvicting = db.startEvicting()
 	if err := db.checkEncoding(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -102,29 +102,9 @@ func (*DB) TableExists() string {
 func (*DB) Scrub(context.Context) error { return nil }
 
 // Close closes the connections.
-func (db *DB) Close() error { return errors.Join(db.read.Close(), db.write.Close()) }
-
-// Begin starts a transaction that holds the named locks.
-func (db *DB) Begin(ctx context.Context, locks ...string) (*sql.Tx, error) {
-	// What is read after a lock must include what its last holder wrote.
-	tx, err := db.write.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-	if err != nil {
-		return nil, err
-	}
-	keys := make([]int64, len(locks))
-	for i, name := range locks {
-		h := fnv.New64a()
-		h.Write([]byte("guardian " + name))
-		keys[i] = int64(h.Sum64() >> 1)
-	}
-	slices.Sort(keys)
-	// The timeout frees the locks of a replica that froze while it held them.
-	const lock = `SELECT set_config('idle_in_transaction_session_timeout', '2s', true), count(pg_advisory_xact_lock(key)) FROM unnest($1::bigint[]) key`
-	if _, err := tx.ExecContext(ctx, lock, keys); err != nil {
-		_ = tx.Rollback() // the first error is the one to report
-		return nil, err
-	}
-	return tx, nil
+func (db *DB) Close() error {
+	db.stopEvicting()
+	return errors.Join(db.read.Close(), db.write.Close())
 }
 
 // Insert adds the records in one statement.
