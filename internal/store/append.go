@@ -35,7 +35,7 @@ func (s *Store) Append(ctx context.Context, r auditchain.Record, writes ...Write
 		inserted, err = s.batcher.insert(ctx, r)
 	}
 	if err != nil || inserted {
-		return err
+		return s.doubt(err)
 	}
 	return s.conflict(ctx, r, retried)
 }
@@ -58,11 +58,4 @@ func (c conn) conflict(ctx context.Context, r auditchain.Record, retried bool) e
 		return ErrReplay
 	}
 	return ErrStale
-}
-
-// Ready reports whether a record could be appended now. It takes the path of a
-// real one, with a record that follows nothing and so is never stored.
-func (s *Store) Ready(ctx context.Context) error {
-	_, err := s.batcher.insert(ctx, auditchain.Record{Seq: 2})
-	return err
 }

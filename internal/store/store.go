@@ -12,6 +12,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/guardian/guardian/internal/store/postgres"
 	"github.com/guardian/guardian/internal/store/sqlite"
@@ -53,6 +54,7 @@ type Store struct {
 	conn
 	batcher *batcher
 	open    chan struct{} // has an element for each Tx
+	inDoubt atomic.Bool   // a record has failed since Ready last wrote
 }
 
 // Create opens a store, making it or migrating it first if need be.

@@ -25,7 +25,8 @@ type Write interface {
 // until the record is committed, provided that it is under one of its locks.
 type Tx struct {
 	conn
-	tx *sql.Tx
+	tx    *sql.Tx
+	store *Store
 	// Close gives up whatever has not been committed.
 	Close func()
 }
@@ -46,7 +47,7 @@ func (s *Store) Lock(ctx context.Context, names ...string) (*Tx, error) {
 		<-s.open
 		return nil, err
 	}
-	return &Tx{conn{s.db, tx}, tx, sync.OnceFunc(func() {
+	return &Tx{conn{s.db, tx}, tx, s, sync.OnceFunc(func() {
 		tx.Rollback()
 		<-s.open
 	})}, nil
@@ -56,7 +57,7 @@ func (s *Store) Lock(ctx context.Context, names ...string) (*Tx, error) {
 func (tx *Tx) Append(ctx context.Context, r auditchain.Record, writes ...Write) error {
 	defer tx.Close()
 	if inserted, err := tx.db.Insert(ctx, tx.tx, []auditchain.Record{r}); err != nil {
-		return err
+		return tx.store.doubt(err)
 	} else if len(inserted) == 0 {
 		return tx.conflict(ctx, r, false)
 	}
@@ -65,7 +66,13 @@ func (tx *Tx) Append(ctx context.Context, r auditchain.Record, writes ...Write) 
 			return err
 		}
 	}
-	return tx.tx.Commit()
+	err := tx.tx.Commit()
+	// The connection may have broken after the commit landed. To deny then would
+	// use up an approval, a budget or a key on a call that is never made.
+	if err != nil && tx.store.conflict(ctx, r, true) == nil {
+		return nil
+	}
+	return tx.store.doubt(err)
 }
 
 // A Page picks part of a list.
