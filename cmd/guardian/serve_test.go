@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/pem"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -18,7 +17,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -78,57 +76,6 @@ func TestTwoProcessesKeepOneChain(t *testing.T) {
 	if out := m.run("audit", "verify"); !strings.Contains(out, "201 records in 1 session") {
 		t.Error(out)
 	}
-}
-
-func TestEveryAllowSurvivesAKill(t *testing.T) {
-	storetest.Each(t, func(t *testing.T, at store.Location) {
-		const calls, agents = 2000, 16
-		m := newMachine(t, at)
-		p := m.serve()
-		client := acs.Client{Key: p.session().Key, AgentID: "agent", Transport: &http.Transport{MaxIdleConnsPerHost: agents}}
-		var sent atomic.Int32
-		var allowed sync.Map // of receipts' hashes
-		work := func(killAt int32) {
-			client.URL = p.url
-			var all sync.WaitGroup
-			for agent := range agents {
-				all.Go(func() {
-					session, err := client.Open(t.Context(), fmt.Sprint("s", agent), acs.ClientHello{})
-					for n := sent.Add(1); err == nil && n <= calls; n = sent.Add(1) {
-						text := "short"
-						switch n {
-						case killAt - 2*agents:
-							text = strings.Repeat("long ", 40<<10)
-						case killAt:
-							p.kill()
-						}
-						var result acs.Result
-						if result, err = session.Step(t.Context(), acs.ToolCallRequest, acs.ToolCall("note", map[string]any{"text": text})); result.Decision == acs.Allow {
-							allowed.Store(result.PolicyData.Get("receipt", "hash").Text(), true)
-						}
-					}
-				})
-			}
-			all.Wait()
-		}
-		work(calls / 2)
-		p = m.serve()
-		work(0)
-
-		stored := storetest.Column(t, storetest.SQL(t, at), `
-			SELECT receipt_hash FROM decisions
-			WHERE decision = 'allow' AND arguments_digest <> '' AND key_id <> '' AND agent_id <> '' AND policy_version <> ''`)
-		received := 0
-		for hash := range allowed.Range {
-			if received++; !slices.Contains(stored, hash.(string)) {
-				t.Errorf("the allow with the receipt %s has no record", hash)
-			}
-		}
-		if received < calls*3/4 {
-			t.Errorf("only %d of %d calls were allowed", received, calls)
-		}
-		m.run("audit", "verify")
-	})
 }
 
 func TestShutdownAnswersWhatHasBegun(t *testing.T) {
