@@ -62,11 +62,12 @@ func TestEffectsOverHTTP(t *testing.T) {
 		send(post, approver, first, 403, "role sink")
 		send(post, sink, `[]`, 400, "1 to 1000")
 		for member, cause := range map[string]string{
-			`7`: "effect 2", `{"operation": "x"}`: "are required", `{"effect_id": "a", "operation": "x", "tarrget": ""}`: "tarrget",
+			`7`: "effect 2: it must be a JSON object", `{"operation": "x"}`: "are required", `{"effect_id": "a", "operation": "x", "tarrget": ""}`: "tarrget",
 			`{"effect_id": "a", "operation": "x", "session_id": "\u0001operators"}`: "control character",
 			`{"effect_id": "a", "operation": "x", "arguments": []}`:                 "must be an object",
 			`{"effect_id": "a", "operation": "x", "arguments_digest": "abc"}`:       "64 lower-case",
-			`{"effect_id": "a", "operation": "x", "observed_at": "noon"}`:           "observed_at",
+			`{"effect_id": "a", "operation": "x", "observed_at": "noon"}`:           "observed_at must be an RFC 3339 time",
+			`{"effect_id": 1, "operation": "x"}`:                                    "effect_id has the wrong type",
 		} {
 			send(post, sink, "["+first+","+member+"]", 400, cause)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -152,11 +153,30 @@ func (c call) read(v any) error {
 		return problem{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body must arrive whole, and have at most %d KiB", maxBody>>10)}
 	}
 	if len(data) > 0 {
-		if err := json.Unmarshal(data, v, json.RejectUnknownMembers(true)); err != nil {
+		if err := decode(data, v); err != nil {
 			return badRequest("the body does not fit this route: %v", err)
 		}
 	}
 	return nil
+}
+
+// decode reads JSON strictly. Its error is for a caller, who knows no Go types.
+func decode(data []byte, v any) error {
+	err := json.Unmarshal(data, v, json.RejectUnknownMembers(true))
+	wrong, ok := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !ok:
+		return err
+	case wrong.JSONPointer == "":
+		return errors.New("it must be a JSON object")
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Errorf("there is no member %.80q; docs/api.md lists them", wrong.JSONPointer[1:])
+	case wrong.GoType == reflect.TypeFor[time.Time]():
+		return fmt.Errorf("%s must be an RFC 3339 time, such as 2030-01-07T12:00:00Z", wrong.JSONPointer[1:])
+	case wrong.Err != nil:
+		return fmt.Errorf("%.80s: %w", wrong.JSONPointer[1:], wrong.Err)
+	}
+	return fmt.Errorf("%.80s has the wrong type; see docs/api.md", wrong.JSONPointer[1:])
 }
 
 // A List is one page of items.

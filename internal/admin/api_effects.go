@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -56,7 +54,7 @@ func (a *api) effects(c call) (any, error) {
 	in, effects := &intake{Items: make([]taken, len(members))}, make([]guardian.Effect, len(members))
 	for i, member := range members {
 		in.Items[i] = taken{ID: member.Get("effect_id").Text(), Status: "unsent"}
-		if err := cmp.Or(json.Unmarshal(member.Bytes(), &effects[i], json.RejectUnknownMembers(true)), effects[i].Validate()); err != nil {
+		if err := cmp.Or(decode(member.Bytes(), &effects[i]), effects[i].Validate()); err != nil {
 			in.refuse(i, "invalid", problem{http.StatusBadRequest, err.Error()})
 		}
 	}

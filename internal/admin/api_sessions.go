@@ -26,8 +26,8 @@ func (a *api) sessions(c call) (any, error) {
 	return List[store.Session]{found.Sessions, found.Next}, err
 }
 
-// A Record is one element of a session.
-type Record struct {
+// A record is one element of a session.
+type record struct {
 	Hash    auditchain.Hash     `json:"receipt_hash"`
 	Receipt *auditchain.Receipt `json:"receipt"`
 	Params  acs.Value           `json:"params,omitzero"` // as they are retained
@@ -46,14 +46,14 @@ func (a *api) records(c call) (any, error) {
 	if session == nil {
 		return nil, cmp.Or[error](err, problem{http.StatusNotFound, "there is no such session; see /v1/sessions"})
 	}
-	var page List[Record]
+	var page List[record]
 	last, size := min(int64(after)+int64(limit), session.Records), 0
 	for row, err := range a.Store.Records(c.Context(), session.ID, int64(after), last, true) {
 		if err != nil {
 			return nil, err
 		}
 		params, _ := acs.Parse(row.Payload) // it may have been erased
-		page.Items = append(page.Items, Record{row.Hash, row.Brief().Receipt, params})
+		page.Items = append(page.Items, record{row.Hash, row.Brief().Receipt, params})
 		if size += len(row.Payload); size > maxParams {
 			last = row.Seq
 			break
