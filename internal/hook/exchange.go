@@ -44,7 +44,7 @@ func newExchange(h *Host, e *event, client *acs.Client, dir folder) *exchange {
 	}
 	id := e.session
 	if len(id) != len(uuid.Nil.String()) || uuid.Validate(id) != nil {
-		id = e.id("session") // other Guardians insist on a UUID
+		id = e.id("session", h.Name) // other Guardians insist on a UUID
 	}
 	x.session = client.Resume(id)
 	return x
