@@ -36,7 +36,9 @@ func Compare(call, r *auditchain.Receipt, repeated bool) (violations []Violation
 	if p := effect.Principal; p != "" && p != call.KeyID && p != call.AgentID && p != call.UserID {
 		add(principalChanged, "it ran as %q, who is not the call's key, agent or user", p)
 	}
-	if repeated {
+	if repeated && r.Target == "" {
+		add(effectDuplicated, "the sink has seen this call, or its idempotency key, act before")
+	} else if repeated {
 		add(effectDuplicated, "the sink has seen this call, or its idempotency key, act on %q before", r.Target)
 	}
 

@@ -51,9 +51,9 @@ type proxy struct {
 	replying       sync.Mutex // held from when a reply of the server's frees an id until it is judged
 }
 
-// Relay carries messages between a client and a server until the server's output
+// relay carries messages between a client and a server until the server's output
 // ends. It closes the server's input after the end of the client's output.
-func Relay(ctx context.Context, config Config, fromClient io.Reader, toClient io.Writer, fromServer io.Reader, toServer io.WriteCloser) {
+func relay(ctx context.Context, config Config, fromClient io.Reader, toClient io.Writer, fromServer io.Reader, toServer io.WriteCloser) {
 	p := &proxy{Config: config, client: newPeer("client", toClient), server: newPeer("server", toServer)}
 	p.link.connect, p.link.id = config.Connect, uuid.NewString()
 	p.tasks, _ = lru.New[string, task](maxTasks) // fails only for a size below 1

@@ -96,7 +96,7 @@ func newBench(t *testing.T) *bench {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		Relay(t.Context(), Config{Name: "test", Command: []string{"test"}, Connect: connect, Log: io.Discard}, fromClient, toClient, fromServer, toServer)
+		relay(t.Context(), Config{Name: "test", Command: []string{"test"}, Connect: connect, Log: io.Discard}, fromClient, toClient, fromServer, toServer)
 	}()
 	t.Cleanup(func() {
 		client.out.Close()

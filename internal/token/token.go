@@ -45,10 +45,9 @@ var ErrInvalid = errors.New("the token is unknown, expired or revoked; make one 
 // prefix lets scanners, ours among them, recognise a token that has leaked.
 const prefix = "gdn_"
 
-var isName = regexp.MustCompile(`^[\pL\pN]( ?[\pL\pN_.@+-])*$`).MatchString
-
 // Issue stores a new token and returns it. It cannot be had again.
 func Issue(ctx context.Context, s *store.Store, name string, role Role, life time.Duration) (string, error) {
+	isName := regexp.MustCompile(`^[\pL\pN]( ?[\pL\pN_.@+-])*$`).MatchString // too slow for the start of every hook
 	switch {
 	case !isName(name) || utf8.RuneCountInString(name) > 128:
 		return "", errors.New("a token's name must be at most 128 letters, digits and the marks _ . @ + -, with single spaces between words")
