@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -77,12 +78,20 @@ func (g *Guardian) TooLarge() *acs.Error {
 
 // Refuse returns the answer to a message that could not be read.
 func (g *Guardian) Refuse(refusal *acs.Error) []byte {
+	runtime.Gosched() // as in answer
 	return g.show(&Event{Start: time.Now()}, g.respond(acs.Value{}, refusal)).Bytes()
 }
 
 // answer takes one envelope through the checks that need no session. Nothing is
 // stored until they have passed.
 func (g *Guardian) answer(ctx context.Context, envelope acs.Value, event *Event) acs.Value {
+	// A refusal waits for nothing, so a run of them, in a batch or on one
+	// connection, would keep its core from everyone else.
+	defer func() {
+		if event.Receipt == nil {
+			runtime.Gosched()
+		}
+	}()
 	req, err := acs.ParseRequest(envelope)
 	if err != nil {
 		return g.respond(envelope.Get("id"), asRefusal(err))

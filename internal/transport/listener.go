@@ -20,6 +20,8 @@ const (
 	// headerPlace is how many bytes of unfinished headers count as a connection.
 	// Parsed, they can take as much memory as one.
 	headerPlace = 1 << 10
+	// maxPlaces is the most connections that one counts as.
+	maxPlaces = 16
 )
 
 // Limit returns a listener, for a server from [NewServer], that keeps at most n
@@ -34,11 +36,16 @@ type listener struct {
 	limit   int
 	evicted func()
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// Connections that have had no answer yet, and those that have. A flood of
+	// one kind displaces only its own kind.
+	fresh, served queue
+}
+
+// A queue holds connections, the longest wait first.
+type queue struct {
+	list.List
 	places int
-	// Connections that have had no answer yet, and those that have, each with
-	// the longest wait first. A flood of one kind displaces only its own kind.
-	fresh, served list.List
 }
 
 type conn struct {
@@ -52,7 +59,7 @@ type conn struct {
 	// listener.mu guards these.
 	places  int
 	since   time.Time
-	queue   *list.List // nil once it is closed
+	queue   *queue // nil once it is closed
 	element *list.Element
 }
 
@@ -94,40 +101,46 @@ func (l *listener) fit(c *conn, places int) (victim *conn, ok bool) {
 	if c.queue == nil {
 		return nil, true
 	}
-	if l.places+places-c.places <= l.limit {
-		l.places, c.places = l.places+places-c.places, places
+	if l.fresh.places+l.served.places+places-c.places <= l.limit {
+		c.setPlaces(places)
 		return nil, true
 	}
-	longer, shorter := &l.fresh, &l.served
-	if longer.Len() < shorter.Len() {
-		longer, shorter = shorter, longer
+	larger, smaller := &l.fresh, &l.served
+	if larger.places < smaller.places {
+		larger, smaller = smaller, larger
 	}
-	for _, queue := range []*list.List{longer, shorter} {
-		for e := queue.Front(); e != nil; e = e.Next() {
+	for _, q := range []*queue{larger, smaller} {
+		for e := q.Front(); e != nil; e = e.Next() {
 			if victim = e.Value.(*conn); victim == c || victim.deciding.Load() {
 				continue
 			}
 			if time.Since(victim.since) < grace {
 				return nil, false
 			}
-			l.forget(victim)
+			victim.dequeue()
 			return victim, false
 		}
 	}
 	return nil, false
 }
 
-func (l *listener) forget(c *conn) {
+func (c *conn) setPlaces(places int) {
+	c.queue.places += places - c.places
+	c.places = places
+}
+
+func (c *conn) dequeue() {
 	if c.queue != nil {
 		c.queue.Remove(c.element)
-		l.places, c.queue = l.places-c.places, nil
+		c.setPlaces(0)
+		c.queue = nil
 	}
 }
 
 func (c *conn) Read(p []byte) (int, error) {
 	read := c.header.Load()
 	if read >= headerPlace {
-		c.occupy(min(1+int(read/headerPlace), c.listener.limit))
+		c.occupy(min(1+int(read/headerPlace), maxPlaces, c.listener.limit))
 	}
 	n, err := c.TCPConn.Read(p)
 	if read >= 0 {
@@ -138,7 +151,7 @@ func (c *conn) Read(p []byte) (int, error) {
 
 func (c *conn) Close() error {
 	c.listener.mu.Lock()
-	c.listener.forget(c)
+	c.dequeue()
 	c.listener.mu.Unlock()
 	c.cancel()
 	return c.TCPConn.Close()
@@ -157,13 +170,14 @@ func track(nc net.Conn, state http.ConnState) {
 	if c.queue == nil {
 		return
 	}
-	l.places, c.places, c.since = l.places-c.places+1, 1, time.Now()
 	if state == http.StateActive {
 		c.header.Store(-1)
 	} else if c.header.Store(0); c.queue == &l.fresh {
-		l.fresh.Remove(c.element)
+		c.dequeue()
 		c.queue, c.element = &l.served, l.served.PushBack(c)
 	}
+	c.setPlaces(1)
+	c.since = time.Now()
 	c.queue.MoveToBack(c.element)
 }
 
