@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -103,6 +104,7 @@ func floods() []flood {
 		{name: "batches", clients: 1000, sessions: 256, message: batch},
 		{name: "63 KiB", clients: 2000, sessions: 256, message: call("read", "text", text(63<<10))},
 		{name: "shell lines", clients: 500, sessions: 256, message: call("Bash", "command", acs.Quote(strings.Repeat("a;", 30<<10)))},
+		{name: "slow rule", clients: 500, sessions: 500, message: call("sum", "n", guardiantest.JSON(`[`+strings.Repeat("0,", 300)+`0]`))},
 		{name: "4 MiB of text", clients: 64, sessions: 64, message: call("read", "text", text(nearly4MiB))},
 		{name: "4 MiB of values", clients: 32, sessions: 32, message: call("read", "list", guardiantest.JSON(`[`+strings.Repeat(`"a",`, nearly4MiB/4)+`0]`))},
 		{name: "oversize", clients: 64, sessions: 1, message: func(*guardiantest.Session) []byte { return oversize }},
@@ -113,7 +115,11 @@ func floods() []flood {
 	}
 }
 
-// BenchmarkFlood floods a Guardian that has default settings, while another key
+// slowRule runs out of time on a list of a few hundred numbers.
+const slowRule = `{policy: slow, default: allow, rules: [
+  {id: sum, tools: [sum], when: "args.n.all(a, args.n.all(b, args.n.all(c, a + b + c == 0)))", decision: deny}]}`
+
+// BenchmarkFlood floods a Guardian that has the default limits, while another key
 // sends a step every 10 ms. It reports how those fared, what share of the flood
 // was turned away, and the server's peak resident memory. Run it with -benchtime 8s.
 func BenchmarkFlood(b *testing.B) {
@@ -126,7 +132,10 @@ func BenchmarkFlood(b *testing.B) {
 			if out, err := add.CombinedOutput(); err != nil {
 				b.Fatalf("%v: %s", err, out)
 			}
-			p := m.serve()
+			if err := os.WriteFile(filepath.Join(m.home, "slow.yaml"), []byte(slowRule), 0o600); err != nil {
+				b.Fatal(err)
+			}
+			p := m.serve("--policy", "builtin:default", "--policy", "slow.yaml")
 			key, _ := acs.NewHMACKey("other", []byte(otherSecret)) // both are valid
 			other, err := (&acs.Client{URL: p.url, Key: key, AgentID: "other", Transport: new(http.Transport)}).Open(b.Context(), "", acs.ClientHello{})
 			if err != nil {

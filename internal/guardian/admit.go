@@ -14,8 +14,12 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// queueTime is how long a request may wait for memory.
-const queueTime = 1500 * time.Millisecond
+const (
+	// queueTime is how long a request may wait for memory.
+	queueTime = 1500 * time.Millisecond
+	// minBurst lets a client open a session and take its first steps at any rate.
+	minBurst = 10
+)
 
 // A limit is the name of a setting, as the cause of an overload.
 type limit string
@@ -63,7 +67,7 @@ func (a *admission) shareOf(keyID string) *share {
 	if !ok {
 		first := &share{memory: semaphore.NewWeighted(a.config.keyMemory())}
 		if perSecond := a.config.MaxKeyRate; perSecond > 0 {
-			first.rate = rate.NewLimiter(rate.Limit(perSecond), perSecond)
+			first.rate = rate.NewLimiter(rate.Limit(perSecond), max(perSecond, minBurst))
 		}
 		s, _ = a.byKey.LoadOrStore(keyID, first)
 	}

@@ -84,6 +84,9 @@ func TestRateIsPerKeyAndCountsEachRequestOfABatch(t *testing.T) {
 	now := time.Now()
 	g := startCrowded(t, func(c *guardian.Config) { c.MaxKeyRate, c.Now = 2, func() time.Time { return now } })
 	s, other := g.Open(), g.openOther()
+	for range 8 { // with the hello, all but one of the burst
+		s.Call("read", "{}").Want(acs.Allow)
+	}
 	first, second := s.CallEnvelope("read", "{}"), s.CallEnvelope("read", "{}")
 	var answers []acs.Value
 	for _, answer := range guardiantest.JSON(string(g.Raw([]byte("[" + first.String() + "," + second.String() + "]")))).Elements() {
