@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gowebpki/jcs"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -43,6 +45,10 @@ func FuzzRequest(f *testing.F) {
 		v, err := acs.Parse(input)
 		if !bytes.Equal(input, original) {
 			t.Fatal("Parse changed its input")
+		}
+		overLimit := err != nil && !strings.Contains(err.Error(), "not strict JSON")
+		if strict := jsontext.Value(input).IsValid(); strict != (err == nil) && !overLimit {
+			t.Fatalf("Parse gives %v, but jsontext gives valid = %t", err, strict)
 		}
 		if !passed(v, err) {
 			return

@@ -7,7 +7,8 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
+	"hash"
+	"sync"
 
 	"golang.org/x/crypto/hkdf"
 )
@@ -108,10 +109,7 @@ func (k *Key) Sign(envelope Value, sessionID string) (Value, error) {
 		return Value{}, err
 	}
 	name, body := signedBody(envelope)
-	signature := Value{}.
-		With("algorithm", Quote(k.algorithm)).
-		With("key_id", Quote(k.id)).
-		With("value", Quote(base64.StdEncoding.EncodeToString(value)))
+	signature := Value{`{"algorithm":"` + k.algorithm + `","key_id":` + Quote(k.id).text + `,"value":"` + base64.StdEncoding.EncodeToString(value) + `"}`}
 	return envelope.With(name, body.With("signature", signature)), nil
 }
 
@@ -129,6 +127,8 @@ func (k *Key) VerifyMessage(message, signature []byte) bool {
 	return k.verify != nil && k.verify(message, signature)
 }
 
+var signatureNames = onlyNames("algorithm", "key_id", "value")
+
 // Verify checks that k signed the envelope for the session. The error is an
 // [*Error].
 func (k *Key) Verify(envelope Value, sessionID string) error {
@@ -141,7 +141,7 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 		return Errorf(CodeSignatureInvalid, "key_mismatch", "the signature must name the key %q", k.id)
 	case signature.Get("algorithm").Text() != k.Algorithm():
 		return Errorf(CodeSignatureInvalid, "algorithm_mismatch", "the key %q signs with %s only", k.id, k.Algorithm())
-	case onlyNames("algorithm", "key_id", "value")(signature) != nil:
+	case signatureNames(signature) != nil:
 		// The schema admits others, but nothing signs them: anyone on the path
 		// could add one, and so change the request's hash and its record.
 		return Errorf(CodeSignatureInvalid, "signature_malformed", "a signature has no members but algorithm, key_id and value")
@@ -162,14 +162,17 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 	return nil
 }
 
-// sessionKeys returns the HKDF of a secret. Its extract step is the same for
-// every session, so that is done once.
+// sessionKeys returns the HKDF of a secret (RFC 5869). Its extract step is the
+// same for every session, and so is the key of the one HMAC that expands it.
 func sessionKeys(secret []byte) func(sessionID string) []byte {
 	prk := hkdf.Extract(sha256.New, secret, nil)
+	expanders := sync.Pool{New: func() any { return hmac.New(sha256.New, prk) }}
 	return func(sessionID string) []byte {
-		key := make([]byte, sha256.Size)
-		_, _ = io.ReadFull(hkdf.Expand(sha256.New, prk, []byte(sessionID)), key) // fails only past 255 blocks
-		return key
+		h := expanders.Get().(hash.Hash)
+		defer expanders.Put(h)
+		h.Reset()
+		h.Write([]byte(sessionID + "\x01"))
+		return h.Sum(nil)
 	}
 }
 
@@ -182,6 +185,9 @@ func mac(key, input []byte) []byte {
 // signingInput returns the whole envelope less its signature.
 func signingInput(envelope Value) Value {
 	name, body := signedBody(envelope)
+	if body.Kind() == Object && body.Get("signature").IsZero() {
+		return envelope
+	}
 	return envelope.With(name, body.With("signature", Value{}))
 }
 

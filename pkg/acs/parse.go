@@ -3,6 +3,8 @@ package acs
 import (
 	"bytes"
 	"errors"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -21,10 +23,16 @@ const MaxDepth = 128
 //
 // The error is an [*Error], and never quotes the input's values.
 func Parse(data []byte) (Value, error) {
-	if err := scan(data); err != nil {
-		return Value{}, err
+	p := parsers.Get().(*parser)
+	defer p.release()
+	p.in, p.out = data, slices.Grow(p.out, len(data))
+	ok := p.value(0)
+	if p.skipSpace(); ok && p.at == len(data) {
+		return Value{string(p.out)}, nil
+	} else if p.refusal != nil {
+		return Value{}, p.refusal
 	}
-	return canonicalize(bytes.Clone(data))
+	return Value{}, syntaxError(data)
 }
 
 // Marshal returns the canonical JSON form of v.
@@ -33,66 +41,191 @@ func Marshal(v any) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	if err := scan(data); err != nil {
-		return Value{}, err
-	}
-	return canonicalize(data)
+	return Parse(data)
 }
 
-func canonicalize(text jsontext.Value) (Value, error) {
-	if err := text.Canonicalize(); err != nil {
-		return Value{}, syntaxError(err)
-	}
-	return Value{string(text)}, nil
+// A parser checks a text and writes its canonical form in one pass, where
+// package jsontext would take three. It leaves the spelling of any string or
+// number that is not plain to that package, and the naming of syntax errors.
+//
+// Its methods consume what they are named for, and report whether it was valid.
+type parser struct {
+	in      []byte
+	at      int
+	out     []byte
+	members []member // of the objects that are open
+	scratch []byte
+	refusal *Error // set for valid JSON that is refused all the same
 }
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+// A member is the place of a name and its value in out.
+type member struct{ start, colon, end int }
 
-// scan checks what Canonicalize lets through: depth and numbers. It leaves
-// repeated members and trailing data to Canonicalize.
-func scan(data []byte) error {
+var parsers = sync.Pool{New: func() any { return new(parser) }}
+
+func (p *parser) release() {
+	if len(p.in) <= 64<<10 { // the buffers of a larger text are not worth keeping
+		*p = parser{out: p.out[:0], members: p.members[:0], scratch: p.scratch}
+		parsers.Put(p)
+	}
+}
+
+func (p *parser) skipSpace() {
+	for p.at < len(p.in) && (p.in[p.at] == ' ' || p.in[p.at] == '\n' || p.in[p.at] == '\r' || p.in[p.at] == '\t') {
+		p.at++
+	}
+}
+
+// mark copies a punctuation mark, if it comes next.
+func (p *parser) mark(c byte) bool {
+	if p.skipSpace(); p.at == len(p.in) || p.in[p.at] != c {
+		return false
+	}
+	p.at, p.out = p.at+1, append(p.out, c)
+	return true
+}
+
+func (p *parser) value(depth int) bool {
+	if p.skipSpace(); p.at == len(p.in) {
+		return false
+	}
+	switch c := p.in[p.at]; {
+	case c == '"':
+		return p.string()
+	case c != '{' && c != '[':
+		return p.literal()
+	case depth == MaxDepth:
+		p.refusal = Errorf(CodeInvalidRequest, "too_deep", "JSON nests more than %d levels deep; flatten it", MaxDepth)
+		return false
+	case p.mark('{'):
+		return p.mark('}') || p.object(depth+1) && p.mark('}')
+	}
+	return p.mark('[') && (p.mark(']') || p.array(depth+1) && p.mark(']'))
+}
+
+func (p *parser) array(depth int) bool {
+	for p.value(depth) {
+		if !p.mark(',') {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *parser) object(depth int) bool {
+	outer := len(p.members)
+	for more := true; more; more = p.mark(',') {
+		m := member{start: len(p.out)}
+		if !p.string() {
+			return false
+		}
+		if m.colon = len(p.out); !p.mark(':') || !p.value(depth) {
+			return false
+		}
+		m.end = len(p.out)
+		p.members = append(p.members, m)
+	}
+	own := p.members[outer:]
+	p.members = p.members[:outer]
+	return p.sort(own)
+}
+
+// sort puts the members that end out in order, and reports whether their names differ.
+func (p *parser) sort(members []member) bool {
+	byName := func(a, b member) int { return compareNames(p.out[a.start:a.colon], p.out[b.start:b.colon]) }
+	start, sorted := members[0].start, slices.IsSortedFunc(members, byName)
+	if !sorted {
+		slices.SortFunc(members, byName)
+	}
+	for i, m := range members[1:] {
+		if last := members[i]; bytes.Equal(p.out[last.start:last.colon], p.out[m.start:m.colon]) {
+			return false
+		}
+	}
+	if !sorted {
+		p.scratch = slices.Grow(p.scratch[:0], len(p.out)-start+1)
+		for _, m := range members {
+			p.scratch = append(append(p.scratch, p.out[m.start:m.end]...), ',')
+		}
+		copy(p.out[start:], p.scratch)
+	}
+	return true
+}
+
+// plain holds the bytes that stand for themselves in a string, whatever is beside them.
+var plain = func() (is [256]bool) {
+	for c := ' '; c < 0x80; c++ {
+		is[c] = c != '"' && c != '\\'
+	}
+	return is
+}()
+
+func (p *parser) string() bool {
+	if !p.mark('"') {
+		return false
+	}
+	rest, n := p.in[p.at:], 0
+	for n < len(rest) && plain[rest[n]] {
+		n++
+	}
+	if n < len(rest) && rest[n] == '"' {
+		p.at, p.out = p.at+n+1, append(p.out, rest[:n+1]...)
+		return true
+	}
+	for ; n < len(rest) && rest[n] != '"'; n++ {
+		if rest[n] == '\\' {
+			n++
+		}
+	}
+	if n >= len(rest) {
+		return false
+	}
+	var err error
+	if p.scratch, err = jsontext.AppendUnquote(p.scratch[:0], p.in[p.at-1:p.at+n+1]); err == nil {
+		p.out, err = jsontext.AppendQuote(p.out[:len(p.out)-1], p.scratch)
+	}
+	p.at += n + 1
+	return err == nil
+}
+
+// literal reads a number, true, false or null.
+func (p *parser) literal() bool {
+	start, digits := p.at, 0
+	for ; p.at < len(p.in) && strings.IndexByte(",]} \n\r\t", p.in[p.at]) < 0; p.at++ {
+		if c := p.in[p.at]; '0' <= c && c <= '9' {
+			digits++
+		}
+	}
+	word := p.in[start:p.at]
+	switch {
+	case string(word) == "true", string(word) == "false", string(word) == "null", string(word) == "0",
+		digits == len(word) && 0 < digits && digits <= 15 && word[0] != '0':
+		p.out = append(p.out, word...)
+		return true
+	case jsontext.Value(word).Kind() != '0' || !jsontext.Value(word).IsValid():
+		return false
+	}
+	f, err := strconv.ParseFloat(string(word), 64)
+	if f == 0 {
+		f = 0 // and not -0
+	}
+	from := len(p.out)
+	p.out = jsontext.AppendFloat(p.out, f, 64)
+	if rounded := f != 0 && !bytes.ContainsAny(word, ".eE") && !bytes.Equal(word, p.out[from:]); rounded || err != nil {
+		p.refusal = Errorf(CodeParseError, "invalid_json", "the number that ends at byte %d does not fit a double; send it as a string", p.at)
+	}
+	return p.refusal == nil
+}
+
+// syntaxError names the kind of fault in data and its place. The decoder's own
+// message is not used, as it quotes up to twelve bytes of what may be a secret.
+func syntaxError(data []byte) *Error {
 	if bytes.HasPrefix(data, []byte("\uFEFF")) {
 		return Errorf(CodeParseError, "invalid_json", "the text starts with a byte order mark; send plain UTF-8")
 	}
-	dec := decoders.Get().(*jsontext.Decoder)
-	defer func() {
-		dec.Reset(bytes.NewBuffer(nil))
-		decoders.Put(dec)
-	}()
-	dec.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
-	for {
-		token, err := dec.ReadToken()
-		switch {
-		case err != nil:
-			return syntaxError(err)
-		case dec.StackDepth() > MaxDepth:
-			return Errorf(CodeInvalidRequest, "too_deep", "JSON nests more than %d levels deep; flatten it", MaxDepth)
-		case token.Kind() == '0' && !fitsDouble(token):
-			return Errorf(CodeParseError, "invalid_json",
-				"the number that ends at byte %d does not fit a double; send it as a string", dec.InputOffset())
-		case dec.StackDepth() == 0:
-			return nil
-		}
-	}
-}
-
-func fitsDouble(number jsontext.Token) bool {
-	f, err := number.Float()
-	if err != nil {
-		return false
-	}
-	if -1<<53 < f && f < 1<<53 {
-		return true
-	}
-	literal := []byte(number.String())
-	return bytes.ContainsAny(literal, ".eE") || bytes.Equal(literal, jsontext.AppendFloat(nil, f, 64))
-}
-
-// syntaxError names the kind of fault and its place. The decoder's own message
-// is not used, as it quotes up to twelve bytes of what may be a secret.
-func syntaxError(err error) *Error {
+	_, err := jsontext.AppendFormat(nil, data)
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
-	if !ok { // io.EOF
+	if !ok || len(bytes.Trim(data, " \n\r\t")) == 0 {
 		return Errorf(CodeParseError, "invalid_json", "not strict JSON: the text is empty")
 	}
 	fault := "a syntax error"

@@ -19,6 +19,7 @@ var accepted = []struct{ input, want string }{
 	{`[9007199254740991,9007199254740992,-9007199254740992]`, `[9007199254740991,9007199254740992,-9007199254740992]`},
 	{`[9007199254740994,100000000000000000000]`, `[9007199254740994,100000000000000000000]`},
 	{`[9007199254740993.0,9007199254740993e0,9007199254740993E0]`, `[9007199254740992,9007199254740992,9007199254740992]`},
+	{`{"a!":1,"a":2,"a\"":3,"a\n":4,"a\u0001":5,"a\\":6,"aé":7,"a]":8}`, `{"a":2,"a\u0001":5,"a\n":4,"a!":1,"a\"":3,"a\\":6,"a]":8,"aé":7}`},
 	{nested(acs.MaxDepth), nested(acs.MaxDepth)},
 }
 
@@ -39,11 +40,13 @@ var refused = []struct{ input, cause string }{
 	{`{"pw":hunter2}`, "invalid character at byte 6"},
 	{`{} hunter2`, "invalid character at byte 3"},
 	{`{}{}`, "invalid character at byte 2"},
-	{`[1,]`, "invalid character at byte 2"},
+	{`[1,]`, "invalid character at byte 3"},
+	{`{"b":1,"a":2,"b":3}`, "duplicate object member name at byte 13"},
+	{`[1"a"]`, "invalid character at byte 2"},
 	{`[01]`, "invalid character at byte 2"},
 	{`NaN`, "invalid character at byte 0"},
 	{`/**/1`, "invalid character at byte 0"},
-	{`{1:2}`, "a syntax error at byte 1"},
+	{`{1:2}`, "invalid character at byte 1"},
 	{`{"a":[1`, "unexpected EOF at byte 7"},
 }
 

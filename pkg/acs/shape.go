@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/google/uuid"
 )
 
 // A shape checks a value and returns its first flaw, or nil. Shapes are built
@@ -177,7 +179,7 @@ var (
 	boolean         = kind(Bool, "true or false")
 	count           = integerFrom(0)
 	rpcID           = mustBe("a string or a number", func(v Value) bool { return v.Kind() == String || v.Kind() == Number })
-	uuidText        = matching("a UUID", `^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+	uuidText        = textThat("a UUID", func(s string) bool { return len(s) == 36 && uuid.Validate(s) == nil })
 	hashText        = matching("64 lower-case hexadecimal digits", `^[0-9a-f]{64}$`)
 	semver          = all(label, matching("a version such as "+Version, `^\d+\.\d+\.\d+$`))
 	label           = textThat(labelRule, isLabel)

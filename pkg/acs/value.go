@@ -1,12 +1,11 @@
 package acs
 
 import (
+	"cmp"
 	"errors"
 	"iter"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -103,17 +102,19 @@ func (v Value) Any() any {
 
 // Get follows a path of member names down from v.
 func (v Value) Get(path ...string) Value {
-	for _, want := range path {
-		parent := v
-		v = Value{}
-		for name, member := range parent.Members() {
-			if name == want {
-				v = member
-				break
-			}
-		}
+	for _, name := range path {
+		v = v.member(name)
 	}
 	return v
+}
+
+func (v Value) member(want string) Value {
+	for name, member := range v.Members() {
+		if name == want {
+			return member
+		}
+	}
+	return Value{}
 }
 
 // Members yields the members of an object in canonical order.
@@ -187,23 +188,49 @@ func (v Value) Rewrite(edit func(string) string) Value {
 // With returns the object v with the named member set, or removed if member is
 // the zero Value. A v that is not an object counts as an empty one.
 func (v Value) With(name string, member Value) Value {
-	if !utf8.ValidString(name) {
-		name = Quote(name).Text() // as it will be written, or it could be repeated
-	}
-	var out objectBuilder
-	out.Grow(len(v.text) + len(name) + len(member.text) + len(`{"":}`))
-	for other, value := range v.Members() {
-		if other == name {
-			continue
+	var scratch [64]byte
+	quoted, _ := jsontext.AppendQuote(scratch[:0], name) // as in Quote
+	before, after := v.around(string(quoted))
+
+	var out strings.Builder
+	out.Grow(len(before) + len(quoted) + len(member.text) + len(after) + len("{,:,}"))
+	out.WriteByte('{')
+	out.WriteString(before)
+	if !member.IsZero() {
+		if before != "" {
+			out.WriteByte(',')
 		}
-		if !member.IsZero() && compareNames(name, other) < 0 {
-			out.add(name, member)
-			member = Value{}
-		}
-		out.add(other, value)
+		out.Write(quoted)
+		out.WriteByte(':')
+		out.WriteString(member.text)
 	}
-	out.add(name, member)
-	return out.value()
+	if out.Len() > 1 && after != "" {
+		out.WriteByte(',')
+	}
+	out.WriteString(after)
+	out.WriteByte('}')
+	return Value{out.String()}
+}
+
+// around returns the text of the members that come before a name, and of those after it.
+func (v Value) around(quoted string) (before, after string) {
+	if v.Kind() != Object {
+		return "", ""
+	}
+	rest := v.text[1:]
+	for len(rest) > 1 {
+		name, following := next(rest)
+		order := compareNames(name, quoted)
+		if order > 0 {
+			break
+		}
+		var member string
+		if member, rest = next(following); order == 0 {
+			break
+		}
+		before = v.text[1 : len(v.text)-len(following)+len(member)]
+	}
+	return before, strings.TrimSuffix(rest, "}")
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -261,7 +288,7 @@ func next(s string) (first, rest string) {
 func stringLen(s string) int {
 	for end := 1; ; end++ {
 		end += strings.IndexByte(s[end:], '"')
-		if slashes := end - len(strings.TrimRight(s[:end], `\`)); slashes%2 == 0 {
+		if s[end-1] != '\\' || (end-len(strings.TrimRight(s[:end], `\`)))%2 == 0 {
 			return end + 1
 		}
 	}
@@ -275,9 +302,40 @@ func unquote(quoted string) string {
 	return string(text)
 }
 
-// compareNames orders member names by UTF-16 code units (RFC 8785, 3.2.3).
-func compareNames(a, b string) int {
-	return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b)))
+// compareNames orders two canonical strings by their UTF-16 code units (RFC 8785,
+// 3.2.3). It reads no further than their first difference.
+func compareNames[T string | []byte](a, b T) int {
+	for i, j := 1, 1; ; {
+		x, y := rune(a[i]), rune(b[j])
+		m, n := 1, 1
+		if !plain[x] || !plain[y] {
+			x, m = rank(a[i:])
+			y, n = rank(b[j:])
+		}
+		if x != y || x < 0 {
+			return cmp.Compare(x, y)
+		}
+		i, j = i+m, j+n
+	}
+}
+
+// rank returns where the first character of what is left of a canonical string
+// stands in that order, and its width. The closing quote comes before all.
+func rank[T string | []byte](rest T) (place rune, width int) {
+	switch {
+	case rest[0] == '"':
+		return -1, 1
+	case rest[0] == '\\' && rest[1] == 'u':
+		control, _ := strconv.ParseInt(string(rest[2:6]), 16, 32)
+		return rune(control), 6
+	case rest[0] == '\\':
+		return rune("\b\f\n\r\t\"\\"[strings.IndexByte(`bfnrt"\`, rest[1])]), 2
+	}
+	r, width := utf8.DecodeRuneInString(string(rest[:min(len(rest), utf8.UTFMax)]))
+	if 0xE000 <= r && r <= 0xFFFF {
+		r += utf8.MaxRune // these follow the surrogates, with which UTF-16 writes all higher ones
+	}
+	return r, width
 }
 
 // An objectBuilder joins members that are added in canonical order.
