@@ -10,8 +10,12 @@ var telling = []string{
 // IsName reports whether a variable, option or member of this name would hold a
 // secret: DB_PASSWORD, --api-key and accessToken would, max_tokens would not.
 func IsName(name string) bool {
+	if name = strings.TrimRight(name, "_-"); len(name) < len("token") {
+		return false
+	}
+	last := name[len(name)-1] | 0x20
 	for _, ending := range telling {
-		if endsWith(name, ending) {
+		if ending[len(ending)-1] == last && endsWith(name, ending) {
 			return true
 		}
 	}
@@ -39,7 +43,7 @@ func valueAfter(text string, word Span) Span {
 		return passwordInURL(text, i+len("://"))
 	case name == "Bearer" || name == "bearer":
 		return valueAt(text, skip(text, i, isBlank))
-	case len(name) < len("token") || !IsName(name):
+	case !IsName(name):
 		return Span{}
 	}
 	after := skip(text, skip(text, i, isQuoting), isBlank)

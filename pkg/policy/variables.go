@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"reflect"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/cel-go/cel"
@@ -102,13 +103,18 @@ func texts(in *Input) (all []string) {
 // decode turns JSON into maps and slices, with whole numbers as ints. A few
 // bytes of JSON can cost hundreds as a map, so it counts what it builds.
 func decode(v acs.Value) (any, error) {
-	d := decoder{jsontext.NewDecoder(bytes.NewBuffer(v.Bytes())), maxMemory}
+	d := decoder{decoders.Get().(*jsontext.Decoder), maxMemory}
+	d.Reset(bytes.NewBuffer(v.Bytes()), jsontext.AllowDuplicateNames(true)) // a Value has none
 	value := d.next()
+	d.Reset(new(bytes.Buffer))
+	decoders.Put(d.Decoder)
 	if d.memory < 0 {
 		return nil, errMemory
 	}
 	return value, nil
 }
+
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
 type decoder struct {
 	*jsontext.Decoder
