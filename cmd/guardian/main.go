@@ -99,6 +99,7 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 		evidenceCommand(config),
 		agbomCommand(config),
 		conformanceCommand(config),
+		benchCommand(config),
 		migrateCommand(config),
 		readyCommand(config),
 		versionCommand(),

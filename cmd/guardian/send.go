@@ -31,15 +31,7 @@ func sendCommand(config *settings.Settings) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		client.AgentID, _ = message.Metadata["agent_id"].(string)
-		var offer acs.ClientHello
-		if _, version := acs.SplitMCP(message.Method); version != "" {
-			offer.WrappedProtocols = []acs.WrappedProtocol{{Protocol: "MCP", Version: version}}
-		}
-		if !acs.HookOf(message.Method).Under(nil) {
-			offer.Profiles = []string{acs.ProfileCore, acs.ProfileInspect, acs.ProfileInspectDynamic}
-		}
-		session, err := client.Open(cmd.Context(), *sessionID, offer)
+		session, err := client.Open(cmd.Context(), *sessionID, introduce(client, message))
 		if err != nil {
 			return withRemedy(err)
 		}
@@ -58,4 +50,16 @@ func sendCommand(config *settings.Settings) *cobra.Command {
 		return exitFor(result.Decision)
 	}
 	return cmd
+}
+
+// introduce names the client after the agent of a step, and returns an offer that covers the step.
+func introduce(client *acs.Client, message acs.Message) (offer acs.ClientHello) {
+	client.AgentID, _ = message.Metadata["agent_id"].(string)
+	if _, version := acs.SplitMCP(message.Method); version != "" {
+		offer.WrappedProtocols = []acs.WrappedProtocol{{Protocol: "MCP", Version: version}}
+	}
+	if !acs.HookOf(message.Method).Under(nil) {
+		offer.Profiles = []string{acs.ProfileCore, acs.ProfileInspect, acs.ProfileInspectDynamic}
+	}
+	return offer
 }

@@ -35,6 +35,7 @@ serve makes one. The policy is read again when it changes, and on SIGHUP.`,
 		signal.Notify(hangups, syscall.SIGHUP)
 
 		limitMemory(config)
+		collectLessOften()
 		log := newLogger(config)
 		s, err := server.Open(cmd.Context(), config, log)
 		if _, ok := errors.AsType[server.InputError](err); ok {
@@ -59,6 +60,14 @@ serve makes one. The policy is read again when it changes, and on SIGHUP.`,
 		return err
 	}
 	return cmd
+}
+
+// collectLessOften trades memory for time. A step leaves little behind, so by Go's
+// default the collector would run every few hundred.
+func collectLessOften() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
 }
 
 // limitMemory has Go collect garbage harder as the process nears max-memory. Go

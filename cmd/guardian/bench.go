@@ -1,0 +1,107 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/guardian/guardian/internal/bench"
+	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+const maxBenchSessions = 10_000
+
+func benchCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bench [--tool NAME [--arg KEY=VALUE]... | --file FILE]",
+		Short: "Measure a running Guardian under signed load",
+		Long: `Measure a running Guardian under signed load.
+
+Each session has a connection of its own, and sends the same step again and
+again: a harmless shell command, unless another is given. Every answer is
+checked, and one that fails makes the exit code 1. The steps stay in the log for
+good, so use a store that you can throw away.
+
+` + stepHelp,
+		Example: "  guardian bench --sessions 64\n  guardian bench --rate 500 --duration 1m --tool refund --arg cents=900 --expect allow",
+		Args:    cobra.NoArgs,
+	}
+	var load bench.Load
+	f := cmd.Flags()
+	f.IntVar(&load.Sessions, "sessions", 16, "how many sessions send at once")
+	f.Float64Var(&load.Rate, "rate", 0, "steps a second, of all sessions together (default: each sends as soon as it has its answer)")
+	duration := durationFlag(cmd, "duration", "10s", "the `time` to measure for")
+	f.Int64Var(&load.Steps, "steps", 0, "stop after measuring this many steps")
+	f.DurationVar(&load.Warmup, "warmup", time.Second, "the `time` to send for before measuring")
+	expect := choiceFlag(cmd, "expect", "", "fail on any `decision` but this", []acs.Decision{acs.Allow, acs.Modify, acs.Ask, acs.Defer, acs.Deny})
+	var step stepFlags
+	var to clientFlags
+	step.bind(cmd)
+	to.bind(cmd)
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		agent := &bench.Agent{Expect: *expect}
+		switch load.Duration = *duration; {
+		case load.Sessions < 1 || load.Sessions > maxBenchSessions:
+			return usagef("--sessions must be from 1 to %d", maxBenchSessions)
+		case load.Warmup < 0 || load.Steps < 0 || load.Rate < 0 || math.IsNaN(load.Rate):
+			return usagef("--warmup, --steps and --rate must be 0 or more")
+		case load.Steps > 0 && !f.Changed("duration"):
+			load.Duration = 24 * time.Hour
+		}
+		if step.tool == "" && step.file == "" && step.args == nil {
+			step.tool, step.args = "Bash", []string{"command=cd api && go test ./... -count=1 2>&1 | tail -n 20"}
+		}
+		client, err := to.client(config)
+		if err == nil {
+			agent.Step, err = step.message()
+		}
+		if err != nil {
+			return err
+		}
+		agent.Offer = introduce(client, agent.Step)
+		agent.Client = *client
+
+		collectLessOften()
+		show, done := progress()
+		load.Progress = show
+		report, err := bench.Run(cmd.Context(), load, agent.Open)
+		if done(); err != nil {
+			return withRemedy(err)
+		}
+		ok := report.Failed == 0 && report.Steps > 0
+		if *asJSON {
+			return verdict(ok, printJSON(report))
+		}
+		printBench(load, report)
+		return verdict(ok, nil)
+	}
+	return cmd
+}
+
+func printBench(load bench.Load, r *bench.Report) {
+	say("%s from %s in %.1f s: %.0f a second", count(r.Steps, "step"), count(r.Sessions, "session"), r.Seconds, r.PerSecond)
+	if r.Steps > 0 {
+		l := r.Latency
+		say("latency in ms: p50 %.2f, p90 %.2f, p99 %.2f, p99.9 %.2f, max %.2f", l.P50, l.P90, l.P99, l.P999, l.Max)
+		var decisions []string
+		for _, decision := range slices.Sorted(maps.Keys(r.Decisions)) {
+			decisions = append(decisions, fmt.Sprint(r.Decisions[decision], " ", decision))
+		}
+		say("decisions: %s", strings.Join(decisions, ", "))
+	}
+	switch {
+	case r.Failed > 0:
+		say("%s failed; the first: %s", count(r.Failed, "step"), r.FirstFailure)
+	case r.Steps == 0:
+		note("nothing was measured; raise --duration or --rate")
+	case load.Rate > 0 && float64(r.Steps+1) < 0.95*load.Rate*r.Seconds:
+		note("that is less than --rate; the Guardian is at its limit, or --sessions is too low")
+	}
+}

@@ -1,0 +1,60 @@
+package bench
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// An Agent sends one step to a Guardian again and again, each time under a new
+// id and signature.
+type Agent struct {
+	Client acs.Client
+	Offer  acs.ClientHello
+	Step   acs.Message
+	Expect acs.Decision // if set, any other decision is a failure
+
+	SessionID string // if set, that session is continued instead of a new one
+}
+
+// Open is an [Opener].
+func (a *Agent) Open(ctx context.Context, line *Line) (Session, error) {
+	client := a.Client
+	line.tls, client.Transport = tlsOf(client.Transport), line
+	session, err := client.Open(ctx, a.SessionID, a.Offer)
+	if err != nil {
+		return nil, err
+	}
+	var head string
+	return func(ctx context.Context) (acs.Decision, error) {
+		// The client checks the signature, and that the answer is to this request.
+		result, err := session.Send(ctx, a.Step)
+		switch {
+		case err != nil:
+			return "", err
+		case slices.Contains(result.ReasonCodes, "not_recorded"):
+			return "", fmt.Errorf("the step was not decided: %s", strings.Join(result.ReasonCodes, ", "))
+		case result.ChainHash == "" || result.ChainHash == head:
+			return "", errors.New("the answer does not extend the session's chain")
+		case a.Expect != "" && result.Decision != a.Expect:
+			return "", fmt.Errorf("the decision is %s %v, not %s", result.Decision, result.ReasonCodes, a.Expect)
+		}
+		head = result.ChainHash
+		return result.Decision, nil
+	}, nil
+}
+
+func tlsOf(transport http.RoundTripper) *tls.Config {
+	if t, ok := transport.(*http.Transport); ok && t.TLSClientConfig != nil {
+		config := t.TLSClientConfig.Clone()
+		config.NextProtos = nil // a Line speaks only HTTP/1.1
+		return config
+	}
+	return nil
+}
