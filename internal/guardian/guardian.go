@@ -14,7 +14,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +28,7 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 	"github.com/guardian/guardian/pkg/policy"
+	"github.com/guardian/guardian/pkg/provenance"
 )
 
 const (
@@ -87,15 +90,17 @@ type Config struct {
 
 // A Guardian decides steps. It is safe for concurrent use.
 type Guardian struct {
-	config    Config
-	policy    atomic.Pointer[policy.Set]
-	sessions  *sessions
-	unstored  *unstored
-	familiar  *lru.Cache[string, struct{}]
-	raised    *lru.Cache[auditchain.Hash, struct{}]
-	slow      *slowPool
-	parsers   parsers
-	admission *admission
+	config     Config
+	policy     atomic.Pointer[policy.Set]
+	sessions   *sessions
+	unstored   *unstored
+	familiar   *lru.Cache[string, struct{}]
+	raised     *lru.Cache[auditchain.Hash, struct{}]
+	slow       *slowPool
+	parsers    parsers
+	admission  *admission
+	digesters  sync.Pool // of HMACs under the digest key
+	lineageKey provenance.Key
 
 	// Anyone can cause a refusal, and an outage fails every request, so these
 	// limit how much of either reaches the log.
@@ -129,6 +134,8 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 		failureLog: rate.NewLimiter(1, 20),
 	}
 	g.raised, _ = lru.New[auditchain.Hash, struct{}](maxRaised) // fails only for a size below 1
+	g.digesters.New = func() any { return hmac.New(sha256.New, config.DigestKey) }
+	g.lineageKey = provenance.Key(g.keyed([]byte("provenance fingerprints")).Bytes())
 
 	fingerprint := g.keyed([]byte("fingerprint")).Bytes()
 	stored, err := config.Store.Establish(ctx, store.Fingerprint, "digest", fingerprint)
@@ -169,7 +176,9 @@ func (g *Guardian) SignInKey() [32]byte { return g.keyed([]byte("console sign-in
 // keyed returns a digest under the digest key. Some digests are published and
 // some are keys, so each use starts its data in a way that no other can.
 func (g *Guardian) keyed(data []byte) auditchain.Hash {
-	mac := hmac.New(sha256.New, g.config.DigestKey)
+	mac := g.digesters.Get().(hash.Hash)
+	defer g.digesters.Put(mac)
+	mac.Reset()
 	mac.Write(data)
 	return auditchain.Hash(mac.Sum(nil))
 }

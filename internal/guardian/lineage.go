@@ -233,7 +233,7 @@ func (j *judgement) doubt(ctx context.Context, arrivals []arrival) (err error) {
 }
 
 func (j *judgement) lineage() policy.Lineage {
-	return policy.Lineage{Key: j.fingerprintKey(), Memory: j.memory, Labels: j.labels, Binding: j.session.Terms.Labelled}
+	return policy.Lineage{Key: j.g.lineageKey, Memory: j.memory, Labels: j.labels, Binding: j.session.Terms.Labelled}
 }
 
 // noteUntrusted records where the untrusted arguments of a call came from.

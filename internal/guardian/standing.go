@@ -131,10 +131,10 @@ func (j *judgement) settle(decision acs.Decision) {
 	if j.memory != nil {
 		// A message that was stopped vouches for nothing.
 		contents := slices.DeleteFunc(j.contents, func(c provenance.Content) bool { return c.Trusted && !allowed })
-		if key := j.fingerprintKey(); j.traced != nil {
-			j.learn(j.memory.Carry(&key, j.traced, allowed))
+		if j.traced != nil {
+			j.learn(j.memory.Carry(&j.g.lineageKey, j.traced, allowed))
 		} else {
-			j.learn(j.memory.Read(&key, contents))
+			j.learn(j.memory.Read(&j.g.lineageKey, contents))
 		}
 	}
 	receipt := &j.outcome.receipt
@@ -147,10 +147,6 @@ func (j *judgement) settle(decision acs.Decision) {
 	if c := j.change; c.Traits != nil || c.Lineage != nil || c.Sightings != nil {
 		j.outcome.change.Standing = &c
 	}
-}
-
-func (j *judgement) fingerprintKey() provenance.Key {
-	return provenance.Key(j.g.keyed([]byte("provenance fingerprints")).Bytes())
 }
 
 // peek reads another session, which need not exist.
