@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +38,9 @@ func installCommand(config *settings.Settings) *cobra.Command {
 		dir, _ := os.Getwd() // without it, paths are relative to it
 		if twice := install.Twice(file.Host, dir); twice != "" {
 			note("Warning: %s.", twice)
+		}
+		if runtime.GOOS == "windows" {
+			note("These hooks need a POSIX shell. If the host runs them in another, it may go ahead without asking.")
 		}
 		note("%s Check with `guardian doctor`.", file.Next())
 	})
