@@ -53,8 +53,11 @@ const longest = 16 << 10
 func appendIssued(spans []Span, text string, word Span) []Span {
 	// A word holds few fresh starts, unless it was made to cost time.
 	for i, tries := word.Start, 8; i < word.End && tries > 0; i++ {
+		if !startsAfresh(text, i) {
+			continue
+		}
 		for _, f := range formats[text[i]] {
-			if !strings.HasPrefix(text[i:], f.prefix) || !startsAfresh(text, i) {
+			if !strings.HasPrefix(text[i:], f.prefix) {
 				continue
 			}
 			tries--

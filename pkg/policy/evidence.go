@@ -73,25 +73,26 @@ var (
 // the target of a call is.
 func Targets(text string) []string {
 	text = strings.TrimSpace(text)
-	var argument string
 	switch {
 	case text == "":
 		return nil
+	case !strings.ContainsAny(text, `/\`):
 	case urlForm.MatchString(text):
-		argument = "url"
+		return []string{cmp.Or(placeName(action.LocateURL(text)), text)}
 	case pathForm.MatchString(text):
-		argument = "path"
-	default:
-		return addressees(text)
+		return []string{cmp.Or(placeName(action.LocatePath(text)), text)}
 	}
-	a, _ := action.Analyze(context.Background(), action.Call{Args: map[string]any{argument: text}}) // it fails only with its context
+	return addressees(text)
+}
+
+func placeName(urls []action.URL, paths []action.Path) string {
 	switch {
-	case len(a.URLs) > 0 && a.URLs[0].Host != "":
-		text = formatURL(a.URLs[0])
-	case len(a.Paths) > 0:
-		text = cmp.Or(a.Paths[0].Path, text)
+	case len(urls) > 0 && urls[0].Host != "":
+		return formatURL(urls[0])
+	case len(paths) > 0:
+		return paths[0].Path
 	}
-	return []string{text}
+	return ""
 }
 
 // addressees returns the recipients in a list, without the display names of mail.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	"pgregory.net/rapid"
 
@@ -51,6 +52,23 @@ func TestPatternsAgreeWithRegexp(t *testing.T) {
 					rt.Errorf("%q and regexp differ on %q", source, text)
 				}
 			}
+		}
+	})
+}
+
+func TestPatternsInAnyCaseAgreeWithRegexp(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(rt *rapid.T) {
+		literal := rapid.StringOfN(rapid.RuneFrom([]rune("abZks@`[{é")), 1, 12, -1).Draw(rt, "literal")
+		text := strings.Map(func(r rune) rune {
+			for range rapid.IntRange(0, 2).Draw(rt, "folds") {
+				r = unicode.SimpleFold(r)
+			}
+			return r
+		}, literal)
+		p, err := compilePattern("(?i)" + regexp.QuoteMeta(literal))
+		if err != nil || !p.match(t.Context(), text) || !p.match(t.Context(), "x"+text+"y") {
+			rt.Errorf("%q does not match %q: %v", literal, text, err)
 		}
 	})
 }

@@ -20,7 +20,12 @@ type pattern struct {
 	*regexp.Regexp
 	// needles are texts of which every match holds one; nil if there are none.
 	// Most text has none, and looking for them is far quicker than matching.
-	needles []string
+	needles []needle
+}
+
+type needle struct {
+	text    string
+	anyCase bool
 }
 
 const (
@@ -60,11 +65,17 @@ func compileScanner(source string) (s scanner, err error) {
 	return s, err
 }
 
-func needles(re *syntax.Regexp) (best []string) {
+// caseless finds a short text that is ASCII in every letter case. K and S are not:
+// they fold to the Kelvin sign and the long s.
+var caseless = regexp.MustCompile(`[ -JL-RT-jl-rt-~]{3,8}`)
+
+func needles(re *syntax.Regexp) (best []needle) {
 	switch re.Op {
 	case syntax.OpLiteral:
 		if re.Flags&syntax.FoldCase == 0 {
-			return []string{string(re.Rune)}
+			return []needle{{text: string(re.Rune)}}
+		} else if text := caseless.FindString(string(re.Rune)); text != "" {
+			return []needle{{text, true}}
 		}
 	case syntax.OpCapture, syntax.OpPlus:
 		return needles(re.Sub[0])
@@ -86,15 +97,27 @@ func needles(re *syntax.Regexp) (best []string) {
 	return best
 }
 
-func shortest(texts []string) int {
-	if len(texts) == 0 {
+func shortest(needles []needle) int {
+	if len(needles) == 0 {
 		return 0
 	}
-	return len(slices.MinFunc(texts, func(a, b string) int { return len(a) - len(b) }))
+	return len(slices.MinFunc(needles, func(a, b needle) int { return len(a.text) - len(b.text) }).text)
+}
+
+func (n needle) in(text string) bool {
+	if !n.anyCase {
+		return strings.Contains(text, n.text)
+	}
+	for i := range len(text) - len(n.text) + 1 {
+		if text[i]|0x20 == n.text[0]|0x20 && strings.EqualFold(text[i:i+len(n.text)], n.text) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *pattern) mayMatch(text string) bool {
-	return p.needles == nil || slices.ContainsFunc(p.needles, func(needle string) bool { return strings.Contains(text, needle) })
+	return p.needles == nil || slices.ContainsFunc(p.needles, func(n needle) bool { return n.in(text) })
 }
 
 func (p *pattern) match(ctx context.Context, text string) bool {

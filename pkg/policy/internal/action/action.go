@@ -96,3 +96,15 @@ func Analyze(ctx context.Context, call Call) (Action, error) {
 	}
 	return a.action(capability), nil
 }
+
+// LocateURL returns what [Analyze] finds in an argument that holds a URL.
+func LocateURL(text string) ([]URL, []Path) { return locate(text, (*reader).url) }
+
+// LocatePath does the same for a path.
+func LocatePath(text string) ([]URL, []Path) { return locate(text, (*reader).path) }
+
+func locate(text string, read func(*reader, string, Access)) ([]URL, []Path) {
+	a := newAnalysis(context.Background(), "")
+	read(a.reader(), admit(text), Read)
+	return a.urls.list, a.paths.list
+}

@@ -155,10 +155,13 @@ type facts[T comparable] struct {
 }
 
 func (f *facts[T]) add(fact T) {
+	const few = 16 // most calls have no more, and then need no map
 	switch {
-	case f.seen[fact]:
+	case slices.Contains(f.list[:min(len(f.list), few)], fact), f.seen[fact]:
 	case len(f.list) == maxFacts:
 		f.overflow = true
+	case len(f.list) < few:
+		f.list = append(f.list, fact)
 	default:
 		if f.seen == nil {
 			f.seen = map[T]bool{}

@@ -31,13 +31,14 @@ type reader struct {
 	ran  bool               // a command has been found
 }
 
+func (a *analysis) reader() *reader {
+	return &reader{shell: shell{analysis: a, state: &state{dirs: []string{a.workspace}}, stdin: unknown}}
+}
+
 // toolCall records what call does and returns the capability of its tool.
 func (a *analysis) toolCall(call Call) string {
-	r := &reader{
-		shell: shell{analysis: a, state: &state{dirs: []string{a.workspace}}, stdin: unknown},
-		tool:  identify(call.Tool),
-		done:  map[[2]string]bool{},
-	}
+	r := a.reader()
+	r.tool, r.done = identify(call.Tool), map[[2]string]bool{}
 	if r.kind == editorTool && call.Args["command"] == "view" {
 		r.capability, r.access = capRead, Read
 	}
