@@ -120,8 +120,9 @@ const slowRule = `{policy: slow, default: allow, rules: [
   {id: sum, tools: [sum], when: "args.n.all(a, args.n.all(b, args.n.all(c, a + b + c == 0)))", decision: deny}]}`
 
 // BenchmarkFlood floods a Guardian that has the default limits, while another key
-// sends a step every 10 ms. It reports how those fared, what share of the flood
-// was turned away, and the server's peak resident memory. Run it with -benchtime 8s.
+// sends a step every 10 ms, each tenth on a new connection. It reports how those
+// fared, what share of the flood was turned away, and the server's peak resident
+// memory. Run it with -benchtime 8s.
 func BenchmarkFlood(b *testing.B) {
 	for _, f := range floods() {
 		b.Run(f.name, func(b *testing.B) {
@@ -137,7 +138,8 @@ func BenchmarkFlood(b *testing.B) {
 			}
 			p := m.serve("--policy", "builtin:default", "--policy", "slow.yaml")
 			key, _ := acs.NewHMACKey("other", []byte(otherSecret)) // both are valid
-			other, err := (&acs.Client{URL: p.url, Key: key, AgentID: "other", Transport: new(http.Transport)}).Open(b.Context(), "", acs.ClientHello{})
+			connections := new(http.Transport)
+			other, err := (&acs.Client{URL: p.url, Key: key, AgentID: "other", Transport: connections}).Open(b.Context(), "", acs.ClientHello{})
 			if err != nil {
 				b.Fatal(err)
 			}
@@ -146,9 +148,12 @@ func BenchmarkFlood(b *testing.B) {
 			var took []time.Duration
 			failed := 0
 			for b.Loop() {
-				time.Sleep(10 * time.Millisecond)
+				if time.Sleep(10 * time.Millisecond); len(took)%10 == 9 {
+					connections.CloseIdleConnections()
+				}
 				start := time.Now()
-				if result, _ := other.Step(b.Context(), acs.ToolCallRequest, acs.ToolCall("Bash", map[string]any{"command": "ls"})); result.Decision != acs.Allow {
+				if result, err := other.Step(b.Context(), acs.ToolCallRequest, acs.ToolCall("Bash", map[string]any{"command": "ls"})); result.Decision != acs.Allow {
+					b.Log(result.ReasonCodes, err)
 					failed++
 				}
 				took = append(took, time.Since(start))

@@ -24,7 +24,7 @@ func NewServer(handler http.Handler, log *slog.Logger) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Server{
-		Handler:   fewHeaders(handler),
+		Handler:   takeTurns(fewHeaders(handler)),
 		Protocols: &protocols,
 		// By then the agent has stopped waiting for its answer.
 		ReadTimeout:    guardian.Timeout,

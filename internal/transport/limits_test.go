@@ -98,6 +98,21 @@ func TestConnectionStaysWhileItsRequestIsDecided(t *testing.T) {
 	busy.want(200)
 }
 
+func TestBusyConnectionsTakeTurnsWithNewcomers(t *testing.T) {
+	dial := serveFew(t, 1, func(http.ResponseWriter, *http.Request) {})
+	busy := dial(get + "\r\n").want(200)
+	newcomer := dial(get + "\r\n")
+	// It ends when it is told to close, or if the machine stalls it for long enough.
+	for answers := bufio.NewReader(busy); ; {
+		busy.send(get + "\r\n")
+		response, err := http.ReadResponse(answers, nil)
+		if err != nil || response.Body.Close() != nil || response.Close {
+			break
+		}
+	}
+	newcomer.want(200)
+}
+
 func TestHeadersAreBounded(t *testing.T) {
 	dial := serveFew(t, 8, func(http.ResponseWriter, *http.Request) {})
 	idle := dial("")

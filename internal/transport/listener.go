@@ -35,6 +35,8 @@ type listener struct {
 	*net.TCPListener
 	limit   int
 	evicted func()
+	// crowded is set while a newcomer waits behind connections that are in use.
+	crowded atomic.Bool
 
 	mu sync.Mutex
 	// Connections that have had no answer yet, and those that have. A flood of
@@ -76,6 +78,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	c.element = l.fresh.PushBack(c)
 	l.mu.Unlock()
 	c.occupy(1)
+	l.crowded.Store(false)
 	return c, nil
 }
 
@@ -104,6 +107,9 @@ func (l *listener) fit(c *conn, places int) (victim *conn, ok bool) {
 	if l.fresh.places+l.served.places+places-c.places <= l.limit {
 		c.setPlaces(places)
 		return nil, true
+	}
+	if c.places == 0 {
+		l.crowded.Store(l.served.places >= l.fresh.places)
 	}
 	larger, smaller := &l.fresh, &l.served
 	if larger.places < smaller.places {
@@ -198,6 +204,17 @@ func withConn(ctx context.Context, nc net.Conn) context.Context {
 		return context.WithValue(c.closed, connKey{}, c)
 	}
 	return ctx
+}
+
+// takeTurns closes connections after their answers while newcomers wait. A client
+// that never pauses would otherwise keep its place for good.
+func takeTurns(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if c, ok := r.Context().Value(connKey{}).(*conn); ok && c.listener.crowded.Load() {
+			w.Header().Set("Connection", "close")
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // setDeciding says whether the connection of a request must stay.
