@@ -30,6 +30,15 @@ type cluster struct {
 
 // newCluster starts n replicas of a program, which reach the database at the URL via.
 func newCluster(t *testing.T, program string, at store.Location, via string, n int) *cluster {
+	c := launchCluster(t, program, at, via, n)
+	for _, r := range c.replicas {
+		r.awaitListening()
+	}
+	return c
+}
+
+// launchCluster is newCluster without the wait.
+func launchCluster(t *testing.T, program string, at store.Location, via string, n int) *cluster {
 	c := &cluster{t: t, at: at}
 	for i := range n {
 		r := &replica{t: t, name: fmt.Sprint("guardian-", i), program: program}
@@ -41,9 +50,6 @@ func newCluster(t *testing.T, program string, at store.Location, via string, n i
 		})
 		r.launch()
 		c.replicas = append(c.replicas, r)
-	}
-	for _, r := range c.replicas {
-		r.awaitListening()
 	}
 	return c
 }

@@ -38,6 +38,7 @@ const (
 )
 
 func TestCheckerCatchesAnAnswerBeforeItsCommit(t *testing.T) {
+	t.Parallel()
 	at := store.Location{Dir: t.TempDir(), URL: pgtest.URL(t)}
 	l := startLoad(newCluster(t, buildMutant(t), at, at.URL, 1), "note")
 	db, r := l.sql(), l.replicas[0]
