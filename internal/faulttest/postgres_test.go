@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/pgtest"
@@ -106,5 +107,17 @@ func TestNetworkPartition(t *testing.T) {
 	defer heal()
 	l.awaitOutage()
 	heal()
+	l.check()
+}
+
+// The old primary vanishes with no word to its clients, and its address leads to a new one.
+func TestSilentFailover(t *testing.T) {
+	t.Parallel()
+	l, p := loadViaProxy(t, 2)
+	start := time.Now()
+	reset := p.abandon()
+	l.awaitService()
+	t.Logf("service resumed after %v", time.Since(start).Round(time.Second))
+	reset() // or a seal that was under way would wait out its minute
 	l.check()
 }

@@ -20,6 +20,7 @@ type proxy struct {
 	trap atomic.Pointer[trap]
 	// partition is locked to hold up every message, with no connection closed.
 	partition sync.RWMutex
+	links     []*link // under partition
 }
 
 // A trap breaks the first connection that carries a request's id.
@@ -73,6 +74,9 @@ func newProxy(t *testing.T, databaseURL string) *proxy {
 				continue
 			}
 			l := &link{proxy: p, client: client, server: server}
+			p.partition.Lock()
+			p.links = append(p.links, l)
+			p.partition.Unlock()
 			go l.up()
 			go l.down()
 		}
@@ -80,12 +84,28 @@ func newProxy(t *testing.T, databaseURL string) *proxy {
 	return p
 }
 
+// abandon ends each connection at the server, and tells its client nothing until reset is called.
+func (p *proxy) abandon() (reset func()) {
+	p.partition.Lock()
+	defer p.partition.Unlock()
+	old := p.links
+	for _, l := range old {
+		l.abandoned.Store(true)
+		l.cut()
+	}
+	return func() {
+		for _, l := range old {
+			_ = l.client.Close()
+		}
+	}
+}
+
 // A link is one connection through a proxy.
 type link struct {
 	*proxy
 	client, server net.Conn
 
-	inTransaction, committing atomic.Bool
+	inTransaction, committing, abandoned atomic.Bool
 }
 
 func (l *link) up() {
@@ -129,7 +149,11 @@ func (l *link) pass(to net.Conn, message []byte) {
 	_, _ = to.Write(message) // its reader finds out too
 }
 
-func (l *link) cut() { _, _ = l.client.Close(), l.server.Close() }
+func (l *link) cut() {
+	if _ = l.server.Close(); !l.abandoned.Load() {
+		_ = l.client.Close()
+	}
+}
 
 // read returns the next message, whose length is at an offset, or nil.
 func read(from *bufio.Reader, offset int) []byte {

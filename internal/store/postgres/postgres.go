@@ -58,12 +58,23 @@ func Open(ctx context.Context, url string) (*DB, error) {
 }
 
 func pool(config *pgx.ConnConfig, size int) *sql.DB {
-	db := stdlib.OpenDB(*config)
+	db := stdlib.OpenDB(*config, stdlib.OptionShouldPing(seemsDead))
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
 	// After a failover, this moves even a healthy connection to the new primary.
 	db.SetConnMaxLifetime(30 * time.Minute)
 	return db
+}
+
+// seemsDead tries a connection that has been idle. The driver would do so too,
+// but would wait for a server that has vanished for as long as its caller can.
+func seemsDead(ctx context.Context, idle stdlib.ShouldPingParams) bool {
+	if idle.IdleDuration <= time.Second {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return idle.Conn.Ping(ctx) != nil // and closed it, so the driver's own ping fails at once
 }
 
 func (db *DB) checkEncoding(ctx context.Context) error {
