@@ -45,7 +45,7 @@ func (g *Guardian) Answer(ctx context.Context, id, approver string, answer Answe
 	if err != nil {
 		return nil, err
 	} else if asked == nil {
-		return nil, fmt.Errorf("%w: there is no approval %q", ErrNotFound, id)
+		return nil, fmt.Errorf("%w: there is no approval %q; see `guardian approvals list`", ErrNotFound, id)
 	}
 	err = g.amend(ctx, asked.SessionID, func(s *state, _ *request) (*outcome, error) {
 		now := g.config.Now().UTC().Truncate(time.Microsecond)
@@ -114,7 +114,7 @@ func (g *Guardian) Reconcile(ctx context.Context, id, operator string, happened 
 	if err != nil {
 		return nil, err
 	} else if held == nil {
-		return nil, fmt.Errorf("%w: there is no reservation %q", ErrNotFound, id)
+		return nil, fmt.Errorf("%w: there is no reservation %q; see `guardian reservations list`", ErrNotFound, id)
 	}
 	err = g.amend(ctx, held.SessionID, func(_ *state, r *request) (*outcome, error) {
 		budgets, err := st.ChargedBy(ctx, held.SessionID, held.RequestID)

@@ -278,11 +278,13 @@ func (c *Client) post(ctx context.Context, envelope Value) (Value, error) {
 		return Value{}, fmt.Errorf("unusable answer: it is larger than %d MiB", maxAnswer>>20)
 	}
 	answer, err := Parse(body)
-	if err != nil {
+	refused := !answer.Get("error").IsZero() // some Guardians do so under an error status
+	switch {
+	case resp.StatusCode == http.StatusNotFound && !refused:
+		return Value{}, errors.New("unusable answer: HTTP 404; check that the URL ends in /acs")
+	case err != nil:
 		return Value{}, fmt.Errorf("unusable answer: HTTP %d with a body that is not strict JSON", resp.StatusCode)
-	}
-	// Some Guardians send their refusals under an error status.
-	if resp.StatusCode/100 != 2 && answer.Get("error").IsZero() {
+	case resp.StatusCode/100 != 2 && !refused:
 		return Value{}, fmt.Errorf("unusable answer: HTTP %d", resp.StatusCode)
 	}
 	return answer, nil
