@@ -46,9 +46,6 @@ func auditShowCommand(config *settings.Settings) *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, args []string) error {
 		head, whole := auditchain.Head{SessionID: args[0]}, true
-		if args[0] == "" {
-			return usagef("the session id is empty")
-		}
 		for row, err := range s.Extract(ctx, store.Selection{Session: args[0]}, "") {
 			if err != nil {
 				return err
@@ -98,7 +95,7 @@ func auditPruneCommand(config *settings.Settings) *cobra.Command {
 	cmd.Flags().StringVar(&which.Session, "session", "", "those of the session of this `id`")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, _ []string) error {
-		if which.Session == "" && (which.Until.IsZero() || cmd.Flags().Changed("session")) {
+		if which.Session == "" && which.Until.IsZero() {
 			return usagef("say what to erase, with --before TIME or --session ID")
 		}
 		// The record comes first, so that no erasure goes without one.

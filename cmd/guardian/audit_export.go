@@ -26,10 +26,8 @@ func auditExportCommand(config *settings.Settings) *cobra.Command {
 	cmd.Flags().StringVar(&export.RequestID, "request", "", "only the record of this request `id`: the proof of one decision")
 	cmd.Flags().BoolVar(&export.NoPayloads, "no-payloads", false, "leave out what the agents sent")
 	checkpoint := cmd.Flags().String("checkpoint", "", "prove the records against the checkpoint in this `file`, and leave out newer ones")
+	jsonFlag(cmd) // an export is always JSON
 	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, _ []string) (err error) {
-		if err := notEmpty(cmd, "session", "request", "checkpoint"); err != nil {
-			return err
-		}
 		if *checkpoint != "" {
 			export.Checkpoint, err = readCheckpoint(*checkpoint)
 			err = badInput(err)

@@ -35,9 +35,6 @@ elsewhere shows that nothing was cut off or rewritten.`,
 	require := cmd.Flags().String("require", "", "fail unless this `algorithm` signed the checkpoint too, such as "+acs.SLHDSA128s)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := notEmpty(cmd, "file", "checkpoint", "keys", "require"); err != nil {
-			return err
-		}
 		if *require != "" && *checkpoint == "" {
 			return usagef("--require needs --checkpoint")
 		}
@@ -68,16 +65,6 @@ elsewhere shows that nothing was cut off or rewritten.`,
 		return verdict(report.OK, err)
 	}
 	return cmd
-}
-
-// notEmpty keeps an unset shell variable from weakening a check or widening an export.
-func notEmpty(cmd *cobra.Command, flags ...string) error {
-	for _, name := range flags {
-		if f := cmd.Flags().Lookup(name); f.Changed && f.Value.String() == "" {
-			return usagef("--%s is empty; give it a value, or leave it out", name)
-		}
-	}
-	return nil
 }
 
 func verifier(config *settings.Settings, checkpoint, keys string) (v audit.Verifier, err error) {

@@ -116,6 +116,7 @@ func readKeyFile(k *keyring.Key, path, encoding string, algorithmChosen bool) er
 
 func keysPublicCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "public [ID]", Short: "Print Guardian's public keys as GET /keys does, or an agent's in base64", Args: cobra.MaximumNArgs(1)}
+	asJSON := jsonFlag(cmd) // Guardian's keys are always JSON
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			keys, err := guardianKeys(config, "")
@@ -126,9 +127,13 @@ func keysPublicCommand(config *settings.Settings) *cobra.Command {
 		}
 		k := findKey(config, args[0])
 		if k == nil || k.Public == nil {
-			return usagef("no agent has a public key %q; see `guardian keys list`", args[0])
+			return fmt.Errorf("no agent has a public key %q; see `guardian keys list`", args[0])
 		}
-		say("%s", base64.StdEncoding.EncodeToString(k.Public))
+		public := base64.StdEncoding.EncodeToString(k.Public)
+		if *asJSON {
+			return printJSON(map[string]string{"key_id": k.ID, "algorithm": k.Algorithm, "public_key": public})
+		}
+		say("%s", public)
 		return nil
 	}
 	return cmd
@@ -138,6 +143,9 @@ func keysEnvCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "env [ID]", Short: "Print a key, secret included, as the variables that ACS clients read", Args: cobra.MaximumNArgs(1)}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) == 1 && findKey(config, args[0]) == nil {
+			return fmt.Errorf("there is no key %q; see `guardian keys list`", args[0])
+		}
 		k, err := config.Keys().ForClient(strings.Join(args, ""), nil)
 		if err != nil {
 			return badInput(err)

@@ -30,8 +30,8 @@ once the overlap ends; what the old ones signed still verifies.`,
 	signing := cmd.Flags().Bool("signing", false, "rotate Guardian's own keys")
 	algorithm := cmd.Flags().String("algorithm", "", "the `algorithm` of NEW (default: that of OLD)")
 	public := cmd.Flags().String("public-key", "", "take NEW from this `file`, and make no secret")
-	overlap := 24 * time.Hour
-	cmd.Flags().Func("overlap", "the `time` until the old key stops, such as 0s, 90m or 7d (default 24h)", func(text string) (err error) {
+	var overlap time.Duration
+	parsedFlag(cmd, "overlap", "24h", "the `duration` until the old key stops, such as 0s, 90m or 7d", func(text string) (err error) {
 		if overlap, err = yamlfile.ParseDuration(text); err != nil || overlap < 0 {
 			return errors.New("it must be a length of time, such as 0s, 90m or 7d")
 		}
@@ -51,7 +51,7 @@ once the overlap ends; what the old ones signed still verifies.`,
 		}
 		old := findKey(config, args[0])
 		if old == nil || old.File() == "" {
-			return usagef("the data folder has no key %q; for one in the environment, use `guardian keys add NEW --succeeds OLD`", args[0])
+			return fmt.Errorf("the data folder has no key %q; for one in the environment, use `guardian keys add NEW --succeeds OLD`", args[0])
 		}
 		k := &keyring.Key{
 			ID: args[1], Algorithm: cmp.Or(keyring.Algorithm(*algorithm), old.Algorithm), Succeeds: []string{old.ID},
@@ -140,7 +140,7 @@ func keysRevokeCommand(config *settings.Settings) *cobra.Command {
 				note("guardian: the secret stays in %s: %v", k.File(), err)
 			}
 		} else if !*force {
-			return usagef("there is no key %q; see `guardian keys list`, or add --force if only a server's environment has it", id)
+			return fmt.Errorf("there is no key %q; see `guardian keys list`, or add --force if only a server's environment has it", id)
 		}
 
 		s, err := store.Create(ctx, config.Store())
