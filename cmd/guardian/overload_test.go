@@ -99,7 +99,7 @@ func floods() []flood {
 	return []flood{
 		{name: "none"},
 		{name: "256 sessions", clients: 256, sessions: 256, message: small},
-		{name: "3000 sessions", clients: 3000, sessions: 3000, message: small},
+		{name: "3000 connections", clients: 3000, sessions: 1000, message: small},
 		{name: "one session", clients: 2000, sessions: 1, message: small},
 		{name: "batches", clients: 1000, sessions: 256, message: batch},
 		{name: "63 KiB", clients: 2000, sessions: 256, message: call("read", "text", text(63<<10))},
@@ -122,7 +122,7 @@ const slowRule = `{policy: slow, default: allow, rules: [
 // BenchmarkFlood floods a Guardian that has the default limits, while another key
 // sends a step every 10 ms, each tenth on a new connection. It reports how those
 // fared, what share of the flood was turned away, and the server's peak resident
-// memory. Run it with -benchtime 8s.
+// memory. Run it with -benchtime 5s.
 func BenchmarkFlood(b *testing.B) {
 	for _, f := range floods() {
 		b.Run(f.name, func(b *testing.B) {
@@ -173,8 +173,17 @@ func BenchmarkFlood(b *testing.B) {
 func (f flood) start(b *testing.B, p *process) (stop func() float64) {
 	var sessions []*guardiantest.Session
 	for range f.sessions {
-		sessions = append(sessions, p.session().Open())
+		sessions = append(sessions, p.session())
 	}
+	var opening sync.WaitGroup
+	for some := range slices.Chunk(sessions, 50) {
+		opening.Go(func() {
+			for _, s := range some {
+				s.Open()
+			}
+		})
+	}
+	opening.Wait()
 	ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: f.clients}}
 	var clients sync.WaitGroup
