@@ -36,9 +36,9 @@ good, so use a store that you can throw away.
 	f := cmd.Flags()
 	f.IntVar(&load.Sessions, "sessions", 16, "how many sessions send at once")
 	f.Float64Var(&load.Rate, "rate", 0, "steps a second, of all sessions together (default: each sends as soon as it has its answer)")
-	duration := durationFlag(cmd, "duration", "10s", "the `time` to measure for")
+	duration := durationFlag(cmd, "duration", "10s", "measure for this `duration`")
 	f.Int64Var(&load.Steps, "steps", 0, "stop after measuring this many steps")
-	f.DurationVar(&load.Warmup, "warmup", time.Second, "the `time` to send for before measuring")
+	f.DurationVar(&load.Warmup, "warmup", time.Second, "send for this `duration` before measuring")
 	expect := choiceFlag(cmd, "expect", "", "fail on any `decision` but this", []acs.Decision{acs.Allow, acs.Modify, acs.Ask, acs.Defer, acs.Deny})
 	var step stepFlags
 	var to clientFlags

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy"
 )
 
 const (
@@ -29,6 +30,7 @@ const (
 	limitKeyInFlight limit = "max-key-in-flight"
 	limitKeyRate     limit = "max-key-rate"
 	limitMemory      limit = "max-memory"
+	limitRules       limit = "rules"
 	limitSlowSigning limit = "slh-dsa"
 )
 
@@ -47,6 +49,7 @@ type admission struct {
 type share struct {
 	inFlight atomic.Int64
 	memory   *semaphore.Weighted // first come, first served
+	cores    *semaphore.Weighted // for evaluating rules
 	rate     *rate.Limiter       // nil for no limit
 }
 
@@ -65,7 +68,7 @@ func newAdmission(config *Config) *admission {
 func (a *admission) shareOf(keyID string) *share {
 	s, ok := a.byKey.Load(keyID)
 	if !ok {
-		first := &share{memory: semaphore.NewWeighted(a.config.keyMemory())}
+		first := &share{memory: semaphore.NewWeighted(a.config.keyMemory()), cores: semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0)))}
 		if perSecond := a.config.MaxKeyRate; perSecond > 0 {
 			first.rate = rate.NewLimiter(rate.Limit(perSecond), max(perSecond, minBurst))
 		}
@@ -130,6 +133,32 @@ func await(ctx context.Context, s *semaphore.Weighted, n int64) bool {
 	ctx, cancel := context.WithTimeout(ctx, min(queueTime, time.Until(deadline)-time.Second))
 	defer cancel()
 	return s.Acquire(ctx, n) == nil
+}
+
+// glance is how long rules may run without a place among their key's cores.
+const glance = 2 * time.Millisecond
+
+// evaluate runs the policy at length on only a few of a key's steps at a time.
+// Rules can be slow on a small input, and many at once would leave other keys no
+// processor. A step that is quick to judge does not wait for those.
+func (j *judgement) evaluate(ctx context.Context, input *policy.Input) (policy.Verdict, error) {
+	within := func(d time.Duration) (_ policy.Verdict, finished bool) {
+		ctx, cancel := context.WithTimeout(ctx, d)
+		defer cancel()
+		verdict := j.policy.Evaluate(ctx, input)
+		return verdict, ctx.Err() == nil
+	}
+	cores := j.g.admission.shareOf(j.request.key.ID).cores
+	if !cores.TryAcquire(1) {
+		if verdict, finished := within(glance); finished {
+			return verdict, nil
+		} else if !await(ctx, cores, 1) {
+			return policy.Verdict{}, limitRules
+		}
+	}
+	defer cores.Release(1)
+	verdict, _ := within(evaluationTime) // rules that run out of time deny
+	return verdict, nil
 }
 
 // cost estimates the memory that deciding a request takes. Its text is copied and

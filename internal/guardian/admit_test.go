@@ -1,6 +1,7 @@
 package guardian_test
 
 import (
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -98,4 +99,23 @@ func TestRateIsPerKeyAndCountsEachRequestOfABatch(t *testing.T) {
 	other.Call("read", "{}").Want(acs.Allow)
 	now = now.Add(time.Second)
 	s.Call("read", "{}").Want(acs.Allow)
+}
+
+func TestSlowRulesQueueBehindTheirOwnKey(t *testing.T) {
+	const slowRule = `{policy: slow, default: allow, rules: [
+	  {id: sum, tools: [sum], when: "args.n.all(a, args.n.all(b, args.n.all(c, a + b + c == 0)))", decision: deny}]}`
+	met := make(chan string, 100)
+	g := start(t, slowRule, func(c *guardian.Config) { c.Overloaded = func(limit string) { met <- limit } })
+	slow := `{"n": [0` + strings.Repeat(",0", 1000) + `]}`
+	var calls sync.WaitGroup
+	for range 2*runtime.GOMAXPROCS(0) + 4 {
+		s := g.Open()
+		calls.Go(func() { s.Call("sum", slow) })
+	}
+	calls.Wait()
+	if len(met) == 0 || len(met) > 4 {
+		t.Fatalf("%d steps were turned away, of 4 too many", len(met))
+	}
+	equal(t, "the limit", <-met, "rules")
+	g.Open().Call("sum", `{"n": [1]}`).Want(acs.Allow)
 }

@@ -130,9 +130,6 @@ func (g *Guardian) answer(ctx context.Context, envelope acs.Value, event *Event)
 
 // shed answers a request that met a limit, with a signature that is quick to make.
 func (g *Guardian) shed(r *request, met limit) acs.Value {
-	if g.config.Overloaded != nil {
-		g.config.Overloaded(string(met))
-	}
 	if r.answer == acs.SLHDSA128s {
 		r.answer = acs.MLDSA65
 	}
@@ -226,8 +223,11 @@ func (g *Guardian) unrecorded(r *request, cause error) any {
 	g.unstored.add(r)
 	g.logFailure(r, cause)
 	code, reasoning := "store_unavailable", "Guardian could not record this step in time, so it cannot go ahead. Send it again later under a new request_id."
-	switch _, overloaded := errors.AsType[limit](cause); {
+	switch met, overloaded := errors.AsType[limit](cause); {
 	case overloaded:
+		if g.config.Overloaded != nil {
+			g.config.Overloaded(string(met))
+		}
 		code, reasoning = "overloaded", "Guardian is overloaded, so this step cannot go ahead. Send it again later under a new request_id."
 	case errors.Is(cause, errPanic):
 		code, reasoning = internalError.code, internalError.reasoning

@@ -57,14 +57,15 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 	}
 
 	visit := &visit{j: j, ctx: ctx}
-	limited, cancel := context.WithTimeout(ctx, evaluationTime)
-	defer cancel()
 	input := j.input()
 	input.AnyNew = visit.anyNew
 	if inspect := j.g.config.Inspect; inspect != nil {
 		inspect(input)
 	}
-	verdict := j.policy.Evaluate(limited, input)
+	verdict, err := j.evaluate(ctx, input)
+	if err != nil {
+		return nil, err
+	}
 	if err := visit.note(&verdict); err != nil {
 		return nil, err
 	}

@@ -164,6 +164,8 @@ func failure(err error, dir folder) verdict {
 		cause = "it does not accept the hook's key"
 	} else if refused && refusal.Data.Reason == "too_large" {
 		cause, remedy = "the step is too large for it", "raise its max-request-bytes"
+	} else if refused && (refusal.Data.Reason == "overloaded" || refusal.Data.Reason == "not_recorded") {
+		cause, remedy = "it is overloaded, or cannot reach its store", "read its log"
 	} else if refused {
 		cause = fmt.Sprintf("it refused the request with the code %d", refusal.Code)
 	}
