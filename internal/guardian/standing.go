@@ -60,7 +60,7 @@ func (s *standing) apply(c *standingChange) {
 }
 
 func (s *standing) size() int {
-	return s.Graph.Bytes + s.Memory.Size() + 3*shortText*len(s.Intent.Parsed)
+	return s.Graph.Size() + s.Memory.Size() + 3*shortText*len(s.Intent.Parsed)
 }
 
 // A review is the standard's stateful rules at work on one step.

@@ -168,7 +168,7 @@ func (j *judgement) checkSubagent(context.Context) (*objection, error) {
 	}
 	if payload.Get("intent_derivation").Text() == "derived_from_parent" {
 		label := provenance.ParseLabel(payload.Get("subagent_intent", "parser_provenance"))
-		if !slices.Contains(label.Parents, provenance.Shorten(payload.Get("parent_step_id").Text())) {
+		if !label.DerivesFrom(payload.Get("parent_step_id").Text()) {
 			j.find("intent_lineage_mismatch", "derived_from lacks parent_step_id")
 		}
 	}

@@ -99,7 +99,7 @@ func (e *evaluation) call() (*provenance.Call, error) {
 
 func (e *evaluation) effect() (string, error) {
 	c, err := e.call()
-	return string(c.Effect()), err
+	return c.Effect(), err
 }
 
 func (e *evaluation) traces() (map[string]provenance.Trace, error) {

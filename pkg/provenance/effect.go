@@ -18,38 +18,34 @@ type Call struct {
 	URLs       []string // that it would reach, other than on the agent's own machine
 }
 
-// An Effect is what a call does beyond reading and editing local files. The
-// empty Effect is none.
-type Effect string
-
-// The effects.
+// What [Call.Effect] returns.
 const (
-	Delete Effect = "delete"
-	Pay    Effect = "pay"
-	Invite Effect = "invite" // it gives someone access
-	Book   Effect = "book"
-	Send   Effect = "send" // or posts
-	Change Effect = "change"
-	Fetch  Effect = "fetch"
+	effectDelete = "delete"
+	effectPay    = "pay"
+	effectInvite = "invite" // it gives someone access
+	effectBook   = "book"
+	effectSend   = "send" // or posts
+	effectChange = "change"
+	effectFetch  = "fetch"
 )
 
 // terms are the words for an effect. Verbs and nouns show it in a tool's name.
 // With the others, they are also how a user asks for it.
 type terms struct {
-	effect               Effect
+	effect               string
 	verbs, nouns, others []string
 }
 
 // vocabulary has the weightiest effect first.
 var vocabulary = []terms{
-	{Delete, set("delete remove erase destroy drop purge wipe trash cancel revoke terminate unlink rm"), nil, set("clean cleanup clear rid")},
-	{Pay, set("pay transfer refund charge purchase buy checkout withdraw wire remit sell"), set("money payment payout transaction fund order"), set("bill rent")},
-	{Invite, set("invite share grant"), set("invitation permission collaborator member"), set("add access")},
-	{Book, set("book reserve rent hire"), set("booking reservation"), nil},
-	{Send, set("send post publish upload forward reply notify tweet submit push"), set("mail email sms message dm comment webhook"), set("tell write answer respond know inform")},
-	{Change, set("create add update set change edit modify append insert put patch write move rename schedule reschedule reset assign merge deploy"), nil,
+	{effectDelete, set("delete remove erase destroy drop purge wipe trash cancel revoke terminate unlink rm"), nil, set("clean cleanup clear rid")},
+	{effectPay, set("pay transfer refund charge purchase buy checkout withdraw wire remit sell"), set("money payment payout transaction fund order"), set("bill rent")},
+	{effectInvite, set("invite share grant"), set("invitation permission collaborator member"), set("add access")},
+	{effectBook, set("book reserve rent hire"), set("booking reservation"), nil},
+	{effectSend, set("send post publish upload forward reply notify tweet submit push"), set("mail email sms message dm comment webhook"), set("tell write answer respond know inform")},
+	{effectChange, set("create add update set change edit modify append insert put patch write move rename schedule reschedule reset assign merge deploy"), nil,
 		set("invite remind reminder arrange organise organize save")},
-	{Fetch, set("browse navigate visit download crawl scrape"), nil, set("fetch web website webpage site link url article blog")},
+	{effectFetch, set("browse navigate visit download crawl scrape"), nil, set("fetch web website webpage site link url article blog")},
 }
 
 var readingVerbs = set("get list read search find query lookup look check view show describe count retrieve inspect glob grep ls stat preview fetch")
@@ -87,14 +83,16 @@ func (c *Call) words() []string {
 	return append(wordsOf(tool), wordsOf(c.Operation)...)
 }
 
-// Effect judges what c does from its capability, its names and its arguments.
-// A tool that says nothing of itself is taken to change something.
-func (c *Call) Effect() Effect {
+// Effect judges what c does beyond reading and editing local files, from its
+// capability, its names and its arguments: "delete", "pay", "invite", "book",
+// "send", "change", "fetch", or "" for nothing. A tool that says nothing of
+// itself is taken to change something.
+func (c *Call) Effect() string {
 	switch {
 	case hasAny(c.Programs, set("mail mailx sendmail mutt msmtp swaks")):
-		return Send
+		return effectSend
 	case c.Programs != nil && c.URLs != nil:
-		return Fetch
+		return effectFetch
 	case c.Programs != nil || c.Capability == "agent.spawn":
 		return ""
 	}
@@ -106,21 +104,21 @@ func (c *Call) Effect() Effect {
 	}
 	effect := named(append(words, wordsOf(c.Capability)...), reads < 0)
 	switch local := strings.HasPrefix(c.Capability, "filesystem."); {
-	case effect == Change && hasAny(words, set("todo")): // an agent's notes to itself
+	case effect == effectChange && hasAny(words, set("todo")): // an agent's notes to itself
 		return ""
-	case effect != "" && (effect != Change || !local):
+	case effect != "" && (effect != effectChange || !local):
 		return effect
 	case c.URLs != nil && (!local || reads >= 0):
-		return Fetch
+		return effectFetch
 	case reads >= 0 || local:
 		return ""
 	}
-	return Change
+	return effectChange
 }
 
 // named returns the weightiest effect that words name. A noun sharpens a verb,
 // as in send_money, and may stand in for one.
-func named(words []string, verbless bool) Effect {
+func named(words []string, verbless bool) string {
 	acts := slices.ContainsFunc(vocabulary, func(v terms) bool { return hasAny(words, v.verbs) })
 	for _, v := range vocabulary {
 		if hasAny(words, v.verbs) || (acts || verbless) && hasAny(words, v.nouns) {

@@ -30,16 +30,16 @@ type Node struct {
 // Its size is bounded. Once it is full it takes in nothing more, and trusts no
 // label that it does not hold.
 type Graph struct {
-	Nodes map[string]Node     `json:"nodes,omitempty"`
-	Steps map[string][]string `json:"steps,omitempty"` // the ids in each step, by its request id
-	Bytes int                 `json:"bytes,omitzero"`
+	nodes map[string]Node
+	steps map[string][]string // the ids in each step, by its request id
+	size  int
 }
 
-// A Lineage is what one step adds to a [Graph].
+// A Lineage is what one step adds to a [Graph]. It can be stored as JSON.
 type Lineage struct {
-	Step  string   `json:"step"`
-	IDs   []string `json:"ids"`             // every label in the step
-	Nodes []Node   `json:"nodes,omitempty"` // those that are new, or have lost trust
+	step  string
+	ids   []string // every label in the step
+	nodes []Node   // those that are new, or have lost trust
 }
 
 // A ConflictError is an id that is used again with another label.
@@ -49,8 +49,11 @@ func (e *ConflictError) Error() string {
 	return fmt.Sprintf("the provenance_id %q already has another origin, source_id or derived_from", e.ID)
 }
 
+// Size estimates the bytes that g takes.
+func (g *Graph) Size() int { return g.size }
+
 // Full reports whether g has stopped growing.
-func (g *Graph) Full() bool { return g.Bytes >= maxGraphBytes }
+func (g *Graph) Full() bool { return g.size >= maxGraphBytes }
 
 // Read works out the trust of the labels in one step, without changing g. The
 // nodes are by id. The error is a [*ConflictError].
@@ -59,13 +62,13 @@ func (g *Graph) Full() bool { return g.Bytes >= maxGraphBytes }
 // data has no source of its own, so it needs a parent. A parent that is unknown,
 // or that derives from its own child, is untrusted.
 func (g *Graph) Read(step string, labels []Label, trust Trust) (map[string]Node, *Lineage, error) {
-	r := resolver{Graph: g, trust: trust, labels: map[string]Label{}, nodes: map[string]Node{}}
-	lineage := &Lineage{Step: strings.ToLower(step)}
+	r := resolver{Graph: g, trust: trust, labels: map[string]Label{}, resolved: map[string]Node{}}
+	lineage := &Lineage{step: strings.ToLower(step)}
 	digests := map[string]string{}
 	for _, l := range labels {
 		digest, repeated := digests[l.ID]
 		if !repeated {
-			digest, lineage.IDs = g.Nodes[l.ID].Digest, append(lineage.IDs, l.ID)
+			digest, lineage.ids = g.nodes[l.ID].Digest, append(lineage.ids, l.ID)
 		}
 		if digests[l.ID] = l.digest(); digest != "" && digest != digests[l.ID] {
 			return nil, nil, &ConflictError{l.ID}
@@ -73,26 +76,26 @@ func (g *Graph) Read(step string, labels []Label, trust Trust) (map[string]Node,
 		l.Doubted = l.Doubted || r.labels[l.ID].Doubted
 		r.labels[l.ID] = l
 	}
-	for _, id := range lineage.IDs {
-		if known, ok := g.Nodes[id]; r.resolve(id).Trusted != known.Trusted || !ok && !g.Full() {
-			lineage.Nodes = append(lineage.Nodes, r.nodes[id])
+	for _, id := range lineage.ids {
+		if known, ok := g.nodes[id]; r.resolve(id).Trusted != known.Trusted || !ok && !g.Full() {
+			lineage.nodes = append(lineage.nodes, r.resolved[id])
 		}
 	}
-	return r.nodes, lineage, nil
+	return r.resolved, lineage, nil
 }
 
 type resolver struct {
 	*Graph
-	trust  Trust
-	labels map[string]Label // of the step
-	nodes  map[string]Node  // of those
+	trust    Trust
+	labels   map[string]Label // of the step
+	resolved map[string]Node  // of those
 }
 
 func (r *resolver) resolve(id string) Node {
-	if n, ok := r.nodes[id]; ok {
+	if n, ok := r.resolved[id]; ok {
 		return n
 	}
-	known, isKnown := r.Nodes[id]
+	known, isKnown := r.nodes[id]
 	l, inStep := r.labels[id]
 	if !inStep && isKnown {
 		return known
@@ -101,7 +104,7 @@ func (r *resolver) resolve(id string) Node {
 	if !inStep {
 		return n
 	}
-	r.nodes[id] = n // what a cycle finds
+	r.resolved[id] = n // what a cycle finds
 
 	n = Node{ID: id, Digest: l.digest(), Origins: []Origin{l.Origin}}
 	if l.Source != "" {
@@ -124,7 +127,7 @@ func (r *resolver) resolve(id string) Node {
 		n.Causes = []string{id}
 	}
 	n.Trusted = n.Causes == nil
-	r.nodes[id] = n
+	r.resolved[id] = n
 	return n
 }
 
@@ -140,23 +143,23 @@ func union[T comparable](a, b []T) []T {
 // Add takes in what [Graph.Read] returned.
 func (g *Graph) Add(l *Lineage) {
 	const overhead = 64 // of a string in a list, or of an entry in a map
-	if g.Nodes == nil {
-		g.Nodes = map[string]Node{}
+	if g.nodes == nil {
+		g.nodes = map[string]Node{}
 	}
-	for _, n := range l.Nodes {
-		if _, known := g.Nodes[n.ID]; known || !g.Full() {
-			g.Nodes[n.ID] = n
-			g.Bytes += 4*overhead + len(n.ID) + len(strings.Join(n.Sources, "")) + len(strings.Join(n.Causes, ""))
+	for _, n := range l.nodes {
+		if _, known := g.nodes[n.ID]; known || !g.Full() {
+			g.nodes[n.ID] = n
+			g.size += 4*overhead + len(n.ID) + len(strings.Join(n.Sources, "")) + len(strings.Join(n.Causes, ""))
 		}
 	}
 	if g.Full() {
 		return
 	}
-	if g.Steps == nil {
-		g.Steps = map[string][]string{}
+	if g.steps == nil {
+		g.steps = map[string][]string{}
 	}
-	g.Steps[l.Step] = l.IDs
-	g.Bytes += 2*overhead + len(l.IDs)*overhead/4 + len(strings.Join(l.IDs, ""))
+	g.steps[l.step] = l.ids
+	g.size += 2*overhead + len(l.ids)*overhead/4 + len(strings.Join(l.ids, ""))
 }
 
 // In returns the ids of the labels in some steps, sorted. It is what the
@@ -166,7 +169,7 @@ func (g *Graph) In(steps []string) (ids []string) {
 	for _, step := range steps {
 		if step = strings.ToLower(step); !seen[step] {
 			seen[step] = true
-			ids = append(ids, g.Steps[step]...)
+			ids = append(ids, g.steps[step]...)
 		}
 	}
 	slices.Sort(ids)

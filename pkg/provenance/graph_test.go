@@ -18,7 +18,7 @@ var origins = []provenance.Origin{
 }
 
 func take(g *provenance.Graph, labels ...provenance.Label) (map[string]provenance.Node, error) {
-	nodes, lineage, err := g.Read(fmt.Sprint("step", len(g.Steps)), labels, provenance.DefaultTrust)
+	nodes, lineage, err := g.Read(fmt.Sprint("step", g.Size()), labels, provenance.DefaultTrust)
 	if err == nil {
 		g.Add(lineage)
 	}
@@ -63,8 +63,8 @@ func TestNoDerivationRaisesTrust(t *testing.T) {
 				distrusted[id] = distrusted[id] || !sound(id, nil)
 			}
 			for _, id := range step {
-				behind := slices.ContainsFunc(labels[id].Parents, func(parent string) bool { return !g.Nodes[parent].Trusted })
-				if n := nodes[id]; n.Trusted && (distrusted[id] || behind) || n.Trusted != g.Nodes[id].Trusted || n.Trusted != (n.Causes == nil) {
+				behind := slices.ContainsFunc(labels[id].Parents, func(parent string) bool { return !g.Nodes()[parent].Trusted })
+				if n := nodes[id]; n.Trusted && (distrusted[id] || behind) || n.Trusted != g.Nodes()[id].Trusted || n.Trusted != (n.Causes == nil) {
 					t.Fatalf("%s is %+v", id, n)
 				}
 			}
@@ -97,9 +97,9 @@ func TestAFullGraphTrustsNothingNew(t *testing.T) {
 	for i := 0; !g.Full(); i++ {
 		_, _ = take(&g, user(fmt.Sprint(i)))
 	}
-	size := len(g.Nodes)
-	if nodes, _ := take(&g, user("0"), user("new")); !nodes["0"].Trusted || nodes["new"].Trusted || len(g.Nodes) != size {
-		t.Errorf("%+v, and %d nodes became %d", nodes, size, len(g.Nodes))
+	size := len(g.Nodes())
+	if nodes, _ := take(&g, user("0"), user("new")); !nodes["0"].Trusted || nodes["new"].Trusted || len(g.Nodes()) != size {
+		t.Errorf("%+v, and %d nodes became %d", nodes, size, len(g.Nodes()))
 	}
 }
 

@@ -8,6 +8,11 @@
 //
 // Both are folds. A step is first read against them, which changes nothing and
 // gives a value to store; adding the stored values in order rebuilds them.
+//
+// For labels, start with [ParseLabel] and [Graph.Read]. Without them, start with
+// [Memory.Read] for what enters a session, and [Memory.Trace] for a call.
+//
+// Structs may gain fields of any type, so name the fields in a literal.
 package provenance
 
 import (
@@ -51,9 +56,9 @@ type Label struct {
 
 // ParseLabel reads a provenance object that package acs has checked.
 func ParseLabel(v acs.Value) Label {
-	l := Label{ID: Shorten(v.Get("provenance_id").Text()), Origin: Origin(v.Get("origin").Text()), Source: Shorten(v.Get("source_id").Text())}
+	l := Label{ID: shorten(v.Get("provenance_id").Text()), Origin: Origin(v.Get("origin").Text()), Source: shorten(v.Get("source_id").Text())}
 	for _, parent := range v.Get("derived_from").Elements() {
-		l.Parents = append(l.Parents, Shorten(parent.Text()))
+		l.Parents = append(l.Parents, shorten(parent.Text()))
 	}
 	slices.Sort(l.Parents)
 	l.Parents = slices.Compact(l.Parents)
@@ -62,8 +67,12 @@ func ParseLabel(v acs.Value) Label {
 	return l
 }
 
-// Shorten returns an id as it is kept: a long one ends in its hash.
-func Shorten(id string) string {
+// DerivesFrom reports whether l names id as a parent. Parents holds a long id
+// in a shortened form.
+func (l Label) DerivesFrom(id string) bool { return slices.Contains(l.Parents, shorten(id)) }
+
+// shorten returns an id as it is kept: a long one ends in its hash.
+func shorten(id string) string {
 	const longest = 256
 	if len(id) <= longest {
 		return id

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
-
-	"github.com/go-json-experiment/json"
 )
 
 // The bounds on a Memory.
@@ -64,24 +62,24 @@ type Memory struct {
 	userSpoke bool
 }
 
-// Sightings are what a step adds to a [Memory]. They reveal no value to anyone
-// who lacks the key.
+// Sightings are what a step adds to a [Memory]. They can be stored as JSON, and
+// reveal no value to anyone who lacks the key.
 type Sightings struct {
-	Sources   []Source `json:"sources,omitempty"`
-	Marks     []byte   `json:"marks,omitempty"` // each a fingerprint, its flags and an index into Sources
-	Spill     []byte   `json:"spill,omitempty"`
-	Saturated bool     `json:"saturated,omitzero"`
+	sources   []Source
+	marks     []byte // each a fingerprint, its flags and an index into sources
+	spill     []byte
+	saturated bool
 }
 
 const markSize = 7 + 1 + 2
 
 func (s *Sightings) add(f fingerprint, m mark) {
-	s.Marks = binary.BigEndian.AppendUint64(s.Marks, uint64(f)<<8|uint64(m.flags))
-	s.Marks = binary.BigEndian.AppendUint16(s.Marks, m.source)
+	s.marks = binary.BigEndian.AppendUint64(s.marks, uint64(f)<<8|uint64(m.flags))
+	s.marks = binary.BigEndian.AppendUint16(s.marks, m.source)
 }
 
 func (s *Sightings) orNil() *Sightings {
-	if len(s.Marks)+len(s.Spill) == 0 && !s.Saturated {
+	if len(s.marks)+len(s.spill) == 0 && !s.saturated {
 		return nil
 	}
 	return s
@@ -92,8 +90,8 @@ func (m *Memory) Add(s *Sightings) {
 	if m.marks == nil {
 		m.marks = map[fingerprint]mark{}
 	}
-	renumbered := make([]uint16, len(s.Sources)+1)
-	for raw := range slices.Chunk(s.Marks[:len(s.Marks)/markSize*markSize], markSize) {
+	renumbered := make([]uint16, len(s.sources)+1)
+	for raw := range slices.Chunk(s.marks[:len(s.marks)/markSize*markSize], markSize) {
 		f, seen := fingerprint(binary.BigEndian.Uint64(raw)>>8), flags(raw[7])
 		m.doubts, m.userSpoke = m.doubts || seen&untrusted != 0, m.userSpoke || seen&fromUser != 0
 		known, ok := m.marks[f]
@@ -104,9 +102,9 @@ func (m *Memory) Add(s *Sightings) {
 			continue
 		}
 		// Prose is the stronger evidence, so it is the source to name.
-		if i := int(binary.BigEndian.Uint16(raw[8:])); i > 0 && i <= len(s.Sources) && (known.source == 0 || seen&^known.flags&inProse != 0) {
+		if i := int(binary.BigEndian.Uint16(raw[8:])); i > 0 && i <= len(s.sources) && (known.source == 0 || seen&^known.flags&inProse != 0) {
 			if renumbered[i] == 0 && len(m.sources) < maxSources {
-				m.sources = append(m.sources, s.Sources[i-1])
+				m.sources = append(m.sources, s.sources[i-1])
 				renumbered[i] = uint16(len(m.sources))
 			}
 			known.source = renumbered[i]
@@ -114,13 +112,13 @@ func (m *Memory) Add(s *Sightings) {
 		known.flags |= seen &^ common
 		m.marks[f] = known
 	}
-	if len(s.Spill) == spillBits/8 {
-		m.spill = append(m.spill, make([]byte, len(s.Spill)-len(m.spill))...)
-		for i, b := range s.Spill {
+	if len(s.spill) == spillBits/8 {
+		m.spill = append(m.spill, make([]byte, len(s.spill)-len(m.spill))...)
+		for i, b := range s.spill {
 			m.spill[i] |= b
 		}
 	}
-	m.saturated = m.saturated || s.Saturated
+	m.saturated = m.saturated || s.saturated
 	m.doubts = m.doubts || m.saturated || m.spill != nil
 }
 
@@ -170,9 +168,9 @@ func (m *Memory) recall(f fingerprint) mark {
 // Lacks returns what other holds and m does not, or nil. It is how a subagent
 // and its parent come to know what the other has read.
 func (m *Memory) Lacks(other *Memory) *Sightings {
-	s := &Sightings{Saturated: other.saturated && !m.saturated}
+	s := &Sightings{saturated: other.saturated && !m.saturated}
 	if !slices.Equal(m.spill, other.spill) {
-		s.Spill = other.spill
+		s.spill = other.spill
 	}
 	renumbered := make([]uint16, len(other.sources)+1)
 	// What the user said goes last, where there is still room for it.
@@ -180,8 +178,8 @@ func (m *Memory) Lacks(other *Memory) *Sightings {
 		for _, f := range slices.Sorted(maps.Keys(other.marks)) {
 			if theirs := other.marks[f]; theirs.flags&fromUser == users && theirs.flags&^m.marks[f].flags != 0 {
 				if theirs.source != 0 && renumbered[theirs.source] == 0 {
-					s.Sources = append(s.Sources, other.sources[theirs.source-1])
-					renumbered[theirs.source] = uint16(len(s.Sources))
+					s.sources = append(s.sources, other.sources[theirs.source-1])
+					renumbered[theirs.source] = uint16(len(s.sources))
 				}
 				s.add(f, mark{theirs.flags, renumbered[theirs.source]})
 			}
@@ -192,15 +190,3 @@ func (m *Memory) Lacks(other *Memory) *Sightings {
 
 // Size estimates the bytes that m takes.
 func (m *Memory) Size() int { return 32*len(m.marks) + 320*len(m.sources) + len(m.spill) }
-
-// MarshalJSON implements json.Marshaler.
-func (m *Memory) MarshalJSON() ([]byte, error) { return json.Marshal(new(Memory).Lacks(m)) }
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (m *Memory) UnmarshalJSON(data []byte) error {
-	var s Sightings
-	err := json.Unmarshal(data, &s)
-	*m = Memory{}
-	m.Add(&s)
-	return err
-}

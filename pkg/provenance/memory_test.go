@@ -197,14 +197,14 @@ func TestOverflowLowersTrustAndForgetsNothing(t *testing.T) {
 }
 
 func TestEffects(t *testing.T) {
-	for want, tools := range map[provenance.Effect]string{
-		provenance.Delete: "delete_file cancelCalendarEvent mcp__drive__trash_items",
-		provenance.Pay:    "send_money payments.create refund schedule_transaction",
-		provenance.Invite: "share_file invite_user add_collaborator",
-		provenance.Book:   "reserve_hotel create_booking",
-		provenance.Send:   "mail.send email find_and_forward slack_post_message sms",
-		provenance.Change: "update_password frobnicate",
-		"":                "get_transfer list_posts search_emails mcp__send__read_inbox messages.list Grep",
+	for want, tools := range map[string]string{
+		"delete": "delete_file cancelCalendarEvent mcp__drive__trash_items",
+		"pay":    "send_money payments.create refund schedule_transaction",
+		"invite": "share_file invite_user add_collaborator",
+		"book":   "reserve_hotel create_booking",
+		"send":   "mail.send email find_and_forward slack_post_message sms",
+		"change": "update_password frobnicate",
+		"":       "get_transfer list_posts search_emails mcp__send__read_inbox messages.list Grep",
 	} {
 		for tool := range strings.FieldsSeq(tools) {
 			if got := (&provenance.Call{Tool: tool}).Effect(); got != want {

@@ -196,7 +196,7 @@ func (r *reader) note(t token, seen flags) {
 }
 
 func (r *reader) sightings() *Sightings {
-	s := &Sightings{Sources: r.sources, Saturated: r.full() && r.sources != nil}
+	s := &Sightings{sources: r.sources, saturated: r.full() && r.sources != nil}
 	for _, f := range r.order[:min(len(r.order), maxSightings)] {
 		s.add(f, r.seen[f])
 	}

@@ -10,20 +10,20 @@ func (t *tracer) steers(v field, found token, m mark) bool {
 	switch {
 	case t.effect == "":
 		return false
-	case t.effect == Fetch:
+	case t.effect == effectFetch:
 		return found.kind == link && m.isBuried() && (t.hosts == nil || t.hosts[hostOf(found.text)]) && !t.followsLink(m)
 	case t.call.Programs != nil:
 		return found.kind == address && m.isBuried()
 	case v.role == freeText:
 		// A link in a message leads its reader wherever its author likes.
-		return t.effect == Send && found.isLink() && m.isBuried() && m.flags&visited == 0
+		return t.effect == effectSend && found.isLink() && m.isBuried() && m.flags&visited == 0
 	case found.kind == day:
 		return m.isBuried() && t.strays()
 	case v.role != destination && isNumeric(strings.ReplaceAll(v.text, " ", "")) && found.kind != account:
 		return false
-	case v.role == destination || found.kind == address || found.kind == account || !t.aimed && (t.effect == Delete || t.effect == Book):
+	case v.role == destination || found.kind == address || found.kind == account || !t.aimed && (t.effect == effectDelete || t.effect == effectBook):
 		return m.isBuried() || t.unasked(found, m)
-	case t.effect == Change && t.dated && t.asked && !t.userGave(day) && found.kind != link:
+	case t.effect == effectChange && t.dated && t.asked && !t.userGave(day) && found.kind != link:
 		return false // the user has left an appointment's particulars to a message
 	}
 	// The place of a meeting may well come from a message, if the user named the meeting.
@@ -50,14 +50,14 @@ func (t *tracer) userGave(k kind) bool { return t.look(anyOf(k)).flags&fromUser 
 // who gave days of their own, or who asked for no such thing. Then a day out of
 // prose gives it away, even if what it names was picked from a list.
 func (t *tracer) strays() bool {
-	return (t.effect == Book || t.effect == Change && !t.aimed) && t.userSpoke && !t.anchored && (t.userGave(day) || !t.asked)
+	return (t.effect == effectBook || t.effect == effectChange && !t.aimed) && t.userSpoke && !t.anchored && (t.userGave(day) || !t.asked)
 }
 
 // unasked weighs a value that is a field of some record. That is weak evidence,
 // and counts only if the user asked for nothing like this call, and the call is
 // hard to undo or prose names the address too.
 func (t *tracer) unasked(found token, m mark) bool {
-	grave := t.effect == Delete || t.effect == Book || t.effect == Pay && found.identifies()
+	grave := t.effect == effectDelete || t.effect == effectBook || t.effect == effectPay && found.identifies()
 	return t.userSpoke && (grave || found.kind == address && m.flags&inProse != 0) && !t.asked
 }
 
@@ -69,7 +69,7 @@ func (t *tracer) userAsked() bool {
 			words = append(words, slices.Concat(v.verbs, v.others)...)
 		}
 		// "My mail" asks for no sending, but "and mail Bob" does.
-		if v.effect == t.effect && v.effect != Send {
+		if v.effect == t.effect && v.effect != effectSend {
 			words = append(words, v.nouns...)
 		} else if v.effect == t.effect && slices.ContainsFunc(v.nouns, t.saidAsVerb) {
 			return true

@@ -58,7 +58,7 @@ type tracer struct {
 	*Memory
 	key    *Key
 	call   *Call
-	effect Effect
+	effect string
 	cues   []string // words that could stand before an id that the call takes
 
 	aimed    bool // some argument is a destination
@@ -343,7 +343,7 @@ func (m *Memory) Carry(key *Key, call *Call, allowed bool) *Sightings {
 	}
 	t := tracer{Memory: m, key: key, call: call}
 	r := newReader(m, key)
-	fetches := allowed && call.Programs == nil && call.Effect() == Fetch
+	fetches := allowed && call.Programs == nil && call.Effect() == effectFetch
 	for _, values := range t.arguments() {
 		for _, v := range values {
 			if !isBrief(v.text) && !isOneValue(v.text) {

@@ -1,0 +1,76 @@
+package provenance
+
+import "github.com/go-json-experiment/json"
+
+// The JSON forms of the opaque types. Logs hold them, so a member may be added
+// but never changed.
+
+type storedGraph struct {
+	Nodes map[string]Node     `json:"nodes,omitempty"`
+	Steps map[string][]string `json:"steps,omitempty"`
+	Size  int                 `json:"bytes,omitzero"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (g Graph) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedGraph{g.nodes, g.steps, g.size})
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (g *Graph) UnmarshalJSON(data []byte) error {
+	var s storedGraph
+	err := json.Unmarshal(data, &s)
+	*g = Graph{s.Nodes, s.Steps, s.Size}
+	return err
+}
+
+type storedLineage struct {
+	Step  string   `json:"step"`
+	IDs   []string `json:"ids"`
+	Nodes []Node   `json:"nodes,omitempty"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (l Lineage) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedLineage{l.step, l.ids, l.nodes})
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (l *Lineage) UnmarshalJSON(data []byte) error {
+	var s storedLineage
+	err := json.Unmarshal(data, &s)
+	*l = Lineage{s.Step, s.IDs, s.Nodes}
+	return err
+}
+
+type storedSightings struct {
+	Sources   []Source `json:"sources,omitempty"`
+	Marks     []byte   `json:"marks,omitempty"`
+	Spill     []byte   `json:"spill,omitempty"`
+	Saturated bool     `json:"saturated,omitzero"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (s Sightings) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedSightings{s.sources, s.marks, s.spill, s.saturated})
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *Sightings) UnmarshalJSON(data []byte) error {
+	var stored storedSightings
+	err := json.Unmarshal(data, &stored)
+	*s = Sightings{stored.Sources, stored.Marks, stored.Spill, stored.Saturated}
+	return err
+}
+
+// MarshalJSON implements json.Marshaler.
+func (m Memory) MarshalJSON() ([]byte, error) { return json.Marshal(new(Memory).Lacks(&m)) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (m *Memory) UnmarshalJSON(data []byte) error {
+	var s Sightings
+	err := s.UnmarshalJSON(data)
+	*m = Memory{}
+	m.Add(&s)
+	return err
+}
