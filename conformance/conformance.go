@@ -5,6 +5,8 @@
 // standard allows. It can run the sets that others have published too.
 //
 // The traffic opens real sessions, which the Guardian will record.
+//
+// Structs may gain fields of any type, so name the fields in a literal.
 package conformance
 
 import (

@@ -1,5 +1,8 @@
 // Package migrations holds the SQL that builds Guardian's schema, in a folder
 // for each database. Guardian applies it itself; see `guardian migrate`.
+//
+// It is not for other programs, which should read the schema's views: the files
+// and their tables may change.
 package migrations
 
 import "embed"

@@ -12,6 +12,8 @@
 // is judged is the text that was signed.
 //
 // Section numbers refer to the specification in ACS release 0.1.5.
+//
+// Structs may gain fields of any type, so name the fields in a literal.
 package acs
 
 // Version is the version of ACS that this package speaks.

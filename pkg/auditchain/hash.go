@@ -13,6 +13,8 @@
 // The receipts of all sessions are also the leaves of one Merkle tree. A signed
 // [Checkpoint] of it, kept elsewhere, shows what chains cannot: that nothing was
 // cut off or rewritten. A [Walk] proves that records are in it.
+//
+// Structs may gain fields of any type, so name the fields in a literal.
 package auditchain
 
 import (

@@ -5,7 +5,14 @@
 // among the rules that match, the strictest wins. A rule that cannot be
 // evaluated denies.
 //
+// A Set keeps no state, so the caller does the rest of a Guardian's work. It
+// says what came before in [Input], denies a call that is
+// [Verdict.OutsideIntent], and enforces the limits and idempotency keys that
+// [Set.Demands] returns.
+//
 // docs/policy.md describes the file format and what a rule can read.
+//
+// Structs may gain fields of any type, so name the fields in a literal.
 package policy
 
 import (
