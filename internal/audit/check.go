@@ -88,7 +88,7 @@ func (c *check) add(r auditchain.Record, at place, after *anchor, follows func(a
 	if err != nil {
 		return err
 	}
-	if !known && !IsStream(r.SessionID) {
+	if !known && !isStream(r.SessionID) {
 		c.report.Sessions++
 	}
 	if after != nil && !known && c.report.Partial && r.Seq > 1 {

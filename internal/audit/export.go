@@ -85,8 +85,8 @@ type Export struct {
 	Progress func(int64) // optional
 }
 
-// IsPartial reports whether e leaves records out.
-func (e *Export) IsPartial() bool { return e.Selection != store.Selection{} || e.RequestID != "" }
+// isPartial reports whether e leaves records out.
+func (e *Export) isPartial() bool { return e.Selection != store.Selection{} || e.RequestID != "" }
 
 // Write writes the export as JSON Lines, and returns how many records it has.
 func (e *Export) Write(ctx context.Context, s *store.Store, w io.Writer) (n int64, err error) {
@@ -114,12 +114,12 @@ func (e *Export) Write(ctx context.Context, s *store.Store, w io.Writer) (n int6
 		if !e.NoPayloads {
 			l.Payload = embed(row.Payload)
 		}
-		if l.place, err = p.place(row.ID); err == nil && e.IsPartial() {
+		if l.place, err = p.place(row.ID); err == nil && e.isPartial() {
 			l.After, err = anchorOf(ctx, s, seen, row)
 		}
 		if held == nil {
-			l.Partial, l.Checkpoint = e.IsPartial(), string(note)
-		} else if held.More = e.IsPartial(); err == nil {
+			l.Partial, l.Checkpoint = e.isPartial(), string(note)
+		} else if held.More = e.isPartial(); err == nil {
 			err = json.MarshalEncode(encoder, held)
 		}
 		if err != nil {

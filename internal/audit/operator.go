@@ -13,9 +13,9 @@ import (
 // Operators is the stream of what operators did.
 const Operators = "\x01operators"
 
-// IsStream reports whether name is of a chain that belongs to no session. Such a
+// isStream reports whether name is of a chain that belongs to no session. Such a
 // name starts with a control character, which no session_id may hold.
-func IsStream(name string) bool { return name != "" && name[0] < ' ' }
+func isStream(name string) bool { return name != "" && name[0] < ' ' }
 
 // Note adds a receipt, dated now, to the end of a stream.
 func Note(ctx context.Context, s *store.Store, stream string, receipt auditchain.Receipt) error {

@@ -62,8 +62,8 @@ func (v Verifier) Store(ctx context.Context, s *store.Store) (*Report, error) {
 	return c.finish(), nil
 }
 
-// ErrNotExport is the error for a file in which no line is a record.
-var ErrNotExport = errors.New("it is not an export, such as `guardian audit export` writes")
+// errNotExport is the error for a file in which no line is a record.
+var errNotExport = errors.New("it is not an export, such as `guardian audit export` writes")
 
 // Export verifies an export. It needs no store, and trusts no key in the file.
 func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
@@ -103,7 +103,7 @@ func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 	c.line = 0
 	switch empty := c.report.Records == 0; {
 	case empty && garbled:
-		return nil, ErrNotExport
+		return nil, errNotExport
 	case empty && v.Checkpoint == nil:
 		c.fail("the export is empty; only a --checkpoint of no records can show that the log was")
 	case more:

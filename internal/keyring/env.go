@@ -38,7 +38,7 @@ func FromEnv(getenv func(string) string) (*Key, error) {
 	var err error
 	if path != "" {
 		source = "ACS_HMAC_SECRET_FILE"
-		k.Secret, err = ReadSecretFile(path, encoding)
+		k.Secret, err = readSecretFile(path, encoding)
 	} else {
 		k.Secret, err = decodeSecret([]byte(text), encoding)
 	}
@@ -65,8 +65,8 @@ func privateFromEnv(getenv func(string) string, private string) (k *Key, err err
 	return k, nil
 }
 
-// ReadSecretFile reads the secret in a file, as [ReadSecret] does.
-func ReadSecretFile(path, encoding string) ([]byte, error) {
+// readSecretFile reads the secret in a file, as [ReadSecret] does.
+func readSecretFile(path, encoding string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -56,10 +56,10 @@ func locate(path string) (tests []string, tested string, err error) {
 	}
 	if info.IsDir() {
 		tests, err = yamlfile.Under(path)
-		return slices.DeleteFunc(tests, func(name string) bool { return !policy.IsTest(name) }), path, err
+		return slices.DeleteFunc(tests, func(name string) bool { return !yamlfile.IsTest(name) }), path, err
 	}
 	stem := strings.TrimSuffix(path, filepath.Ext(path))
-	if !policy.IsTest(path) {
+	if !yamlfile.IsTest(path) {
 		return existing(stem + "_test"), path, nil
 	}
 	return []string{path}, append(existing(stem[:len(stem)-len("_test")]), filepath.Dir(path))[0], nil

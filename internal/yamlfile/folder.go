@@ -39,3 +39,8 @@ func under(folder string, above []os.FileInfo) ([]string, error) {
 	}
 	return paths, nil
 }
+
+// IsTest reports whether a file holds a policy's tests, not a policy.
+func IsTest(path string) bool {
+	return strings.HasSuffix(strings.ToLower(strings.TrimSuffix(path, filepath.Ext(path))), "_test")
+}

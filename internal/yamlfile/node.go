@@ -65,9 +65,6 @@ func (n *Node) At(offset int) *Node {
 	return n
 }
 
-// IsList reports whether n is a list.
-func (n *Node) IsList() bool { return n != nil && n.kind == list }
-
 // IsEmpty reports whether n is absent or was left without a value.
 func (n *Node) IsEmpty() bool { return n == nil || n.kind == null }
 

@@ -45,21 +45,20 @@ func (c Checkpoint) Sign(first ed25519.PrivateKey, others ...*acs.Key) ([]byte, 
 	return note.Sign(&note.Note{Text: c.text()}, signers...)
 }
 
-// ErrNotCheckpoint is the error for text that is no checkpoint, whoever signed it.
-var ErrNotCheckpoint = errors.New("it is not a checkpoint, such as `guardian audit checkpoint` prints")
+var errNotCheckpoint = errors.New("it is not a checkpoint, such as `guardian audit checkpoint` prints")
 
 // ParseCheckpoint reads what a note claims. It verifies nothing.
 func ParseCheckpoint(signed []byte) (Checkpoint, error) {
 	lines := strings.SplitN(string(signed), "\n", 4)
 	if len(lines) < 4 {
-		return Checkpoint{}, ErrNotCheckpoint
+		return Checkpoint{}, errNotCheckpoint
 	}
 	// What does not parse fails the comparison below.
 	c := Checkpoint{Origin: lines[0]}
 	c.Size, _ = strconv.ParseInt(lines[1], 10, 63)
 	c.Root, _ = tlog.ParseHash(lines[2])
 	if c.Size < 0 || !bytes.HasPrefix(signed, []byte(c.text()+"\n")) {
-		return Checkpoint{}, ErrNotCheckpoint
+		return Checkpoint{}, errNotCheckpoint
 	}
 	return c, nil
 }

@@ -87,7 +87,7 @@ func expand(source string) ([]string, error) {
 func expandBuiltin(pack string) (names []string, err error) {
 	known := []string{"default"}
 	files, _ := fs.Glob(packs, "packs/*.yaml") // the pattern is valid
-	for _, name := range slices.DeleteFunc(files, IsTest) {
+	for _, name := range slices.DeleteFunc(files, yamlfile.IsTest) {
 		known = append(known, strings.TrimSuffix(filepath.Base(name), ".yaml"))
 	}
 	if !slices.Contains(known, pack) {
@@ -104,7 +104,7 @@ func expandBuiltin(pack string) (names []string, err error) {
 
 func policiesIn(folder string) ([]string, error) {
 	names, err := yamlfile.Under(folder)
-	return slices.DeleteFunc(names, IsTest), err
+	return slices.DeleteFunc(names, yamlfile.IsTest), err
 }
 
 // PackTests returns the test files of the packs that "builtin:NAME" stands for,
@@ -122,8 +122,3 @@ func PackTests(source string) (map[string][]byte, error) {
 
 // IsBuiltin reports whether a source names a built-in pack.
 func IsBuiltin(source string) bool { return strings.HasPrefix(strings.ToLower(source), builtinPrefix) }
-
-// IsTest reports whether a file holds a policy's tests, not a policy.
-func IsTest(path string) bool {
-	return strings.HasSuffix(strings.ToLower(strings.TrimSuffix(path, filepath.Ext(path))), "_test")
-}
