@@ -14,6 +14,7 @@ import (
 
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/wholefile"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
@@ -166,14 +167,6 @@ func Keep(folder string, note []byte) error {
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(folder, ".draft")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(note)
-	if err := errors.Join(err, draft.Chmod(0o644), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), filepath.Join(folder, fmt.Sprintf("%012d-%x.checkpoint", c.Size, c.Root[:8])))
+	name := fmt.Sprintf("%012d-%x.checkpoint", c.Size, c.Root[:8])
+	return wholefile.Write(filepath.Join(folder, name), note, 0o644, os.Rename)
 }

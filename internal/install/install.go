@@ -21,6 +21,7 @@ import (
 	"github.com/guardian/guardian/internal/hook"
 	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/wholefile"
 )
 
 // A File is where a host keeps the hooks of a user or a project.
@@ -223,17 +224,9 @@ func (c Change) Apply() error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(target), ".guardian-*")
-	if err != nil {
-		return err
+	mode := fs.FileMode(0o600)
+	if info, err := os.Stat(target); err == nil {
+		mode = info.Mode().Perm()
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(c.new)
-	if info, missing := os.Stat(target); missing == nil {
-		err = errors.Join(err, file.Chmod(info.Mode().Perm()))
-	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), target)
+	return wholefile.Write(target, c.new, mode, os.Rename)
 }

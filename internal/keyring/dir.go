@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/guardian/guardian/internal/wholefile"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -212,28 +213,10 @@ func (d Dir) Own(name string, size int) ([]byte, error) {
 	return secret, nil
 }
 
-// writeFile makes a private file appear whole, and durably. To publish with
-// os.Link is to fail if it exists; with os.Rename, to replace it.
+// writeFile is [wholefile.Write] for a private file in a private folder.
 func writeFile(path string, data []byte, publish func(from, to string) error) error {
-	folder := filepath.Dir(path)
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(folder, ".draft")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := publish(draft.Name(), path); err != nil {
-		return err
-	}
-	if dir, err := os.Open(folder); err == nil {
-		_ = dir.Sync() // not every system can
-		return dir.Close()
-	}
-	return nil
+	return wholefile.Write(path, data, 0o600, publish)
 }
