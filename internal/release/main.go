@@ -14,6 +14,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/semver"
@@ -56,13 +58,18 @@ func release(folder, version string, platforms []string) error {
 		if err != nil {
 			return fmt.Errorf("building for %s: %w", platform, err)
 		}
+		notices, err := notices(goos, goarch)
+		if err != nil {
+			return fmt.Errorf("gathering licences for %s: %w", platform, err)
+		}
 		base := fmt.Sprintf("guardian-%s-%s-%s", version, goos, goarch)
 		name, program, pack := base+".tar.gz", "guardian", writeTarGz
 		if goos == "windows" {
 			name, program, pack = base+".zip", "guardian.exe", writeZip
 		}
 		var archive bytes.Buffer
-		if err := pack(&archive, file{base + "/" + program, 0o755, binary}, file{base + "/LICENSE", 0o644, licence}); err != nil {
+		files := []file{{base + "/" + program, 0o755, binary}, {base + "/LICENSE", 0o644, licence}, {base + "/THIRD_PARTY_LICENSES", 0o644, notices}}
+		if err := pack(&archive, files...); err != nil {
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(folder, name), archive.Bytes(), 0o644); err != nil {
@@ -82,11 +89,45 @@ func build(version, goos, goarch string) ([]byte, error) {
 	}
 	defer os.RemoveAll(scratch)
 	binary := filepath.Join(scratch, "guardian")
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w -X main.releaseVersion="+version, "-o", binary, "./cmd/guardian")
-	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOAMD64=v1", "GOARM64=v8.0")
-	cmd.Stderr = os.Stderr
+	cmd := goFor(goos, goarch, "build", "-trimpath", "-ldflags=-s -w -X main.releaseVersion="+version, "-o", binary, "./cmd/guardian")
 	if err := cmd.Run(); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(binary)
+}
+
+func goFor(goos, goarch string, args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
+	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOAMD64=v1", "GOARM64=v8.0")
+	cmd.Stderr = os.Stderr
+	return cmd
+}
+
+var noticeName = regexp.MustCompile(`(?i)^(.*-)?(licen[cs]e|notice|copying)([-.].*)?$`)
+
+// notices returns the licences of Go and of each module in the binary, which
+// must travel with it.
+func notices(goos, goarch string) (all []byte, err error) {
+	const format = `{{if .Standard}}Go|{{.Root}}{{else if not .Module.Main}}{{.Module.Path}}|{{.Module.Dir}}{{end}}`
+	list, err := goFor(goos, goarch, "list", "-deps", "-f", format, "./cmd/guardian").Output()
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range slices.Compact(slices.Sorted(strings.Lines(string(list)))) {
+		module, dir, _ := strings.Cut(strings.TrimSpace(line), "|")
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if entry.Type().IsRegular() && noticeName.MatchString(entry.Name()) {
+				text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+				if err != nil {
+					return nil, err
+				}
+				all = fmt.Appendf(all, "==== %s: %s\n\n%s\n", module, entry.Name(), text)
+			}
+		}
+	}
+	return all, nil
 }
