@@ -232,7 +232,7 @@ func TestTheWebhookIsSignedAndOutlivesARestart(t *testing.T) {
 
 		p, _ := m.serveClaims()
 		id := idOf(p.session().Open().Call("refund\u202e <!channel> <https://x.example|here>", `{}`))
-		p.await("the webhook failed")
+		p.await("announcing failed")
 		p.kill()
 		m.serveClaims("--admin-url", "https://guardian.example")
 		select {

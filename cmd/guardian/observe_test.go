@@ -7,11 +7,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/pgtest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -93,5 +95,17 @@ func TestOCSFFileIsReopenedOnHangupAndFlushedAtTheEnd(t *testing.T) {
 	events, _ := os.ReadFile(path)
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 || strings.Count(string(events), s.ID+":"+last.RequestID) != 2 {
 		t.Errorf("want a private file with two events, got %v, %v:\n%s", info, err, events)
+	}
+}
+
+func TestFailedSealingIsCounted(t *testing.T) {
+	t.Parallel()
+	at := guardiantest.SQLite(t)
+	at.URL = pgtest.URL(t)
+	p := newMachine(t, at).serve("--admin-listen", "127.0.0.1:0", "--checkpoint-interval", "1s")
+	pgtest.Exec(t, at.URL, `ALTER TABLE guardian.seals ADD CHECK (false) NOT VALID`)
+	p.session().Open()
+	if p.await("sealing failed"); !regexp.MustCompile(`background_failures_total\{task="sealing"\} [1-9]`).MatchString(scrape(t, p)) {
+		t.Error("the failure was not counted")
 	}
 }

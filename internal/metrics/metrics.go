@@ -24,7 +24,7 @@ import (
 type Metrics struct {
 	registry *prometheus.Registry
 
-	decisions, matches, findings, refusals, drops, effects, overloads, evictions *prometheus.CounterVec
+	decisions, matches, findings, refusals, drops, effects, overloads, evictions, chores *prometheus.CounterVec
 
 	latency        *prometheus.HistogramVec
 	commit         prometheus.Histogram
@@ -53,6 +53,7 @@ func New(policyVersion func() string) *Metrics {
 		effects:   counters("guardian_effects_total", "Effects that sinks reported, each counted once.", "sink"),
 		refusals:  counters("guardian_refusals_total", "Requests answered with an error.", "code", "reason"),
 		overloads: counters("guardian_overloads_total", "Authentic requests that were turned away, by the limit that they met.", "limit"),
+		chores:    counters("guardian_background_failures_total", "Rounds of background work that failed.", "task"),
 		evictions: counters("guardian_connections_evicted_total", "Connections that were closed to make a place for others.", "listener"),
 		drops:     counters("guardian_trace_dropped_total", "Reports that a trace sink lost.", "sink"),
 		latency: add.NewHistogramVec(prometheus.HistogramOpts{
@@ -121,6 +122,9 @@ func (m *Metrics) Overloaded(limit string) { m.overloads.WithLabelValues(limit).
 
 // Evicted returns a function that counts a connection that a listener closed for another.
 func (m *Metrics) Evicted(listener string) func() { return m.evictions.WithLabelValues(listener).Inc }
+
+// Failures returns a function that counts a failed round of a background task.
+func (m *Metrics) Failures(task string) func() { return m.chores.WithLabelValues(task).Inc }
 
 // ReloadFailed counts a policy that could not be put in force.
 func (m *Metrics) ReloadFailed() { m.reloadFailures.Inc() }

@@ -257,10 +257,11 @@ func (s *Server) serveHTTP(ctx context.Context, listener net.Listener, handler h
 	return nil
 }
 
-// every does a chore at intervals until ctx ends, and logs each new failure.
+// every does a chore at intervals until ctx ends, counts its failures, and logs each new one.
 func (s *Server) every(ctx context.Context, interval time.Duration, chore string, do func(context.Context) error) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
+	failed := s.metrics.Failures(chore)
 	for last := ""; ; {
 		select {
 		case <-ctx.Done():
@@ -270,8 +271,10 @@ func (s *Server) every(ctx context.Context, interval time.Duration, chore string
 		limited, cancel := context.WithTimeout(ctx, time.Minute)
 		err := do(limited)
 		cancel()
-		if err != nil && err.Error() != last && ctx.Err() == nil {
-			s.log.Error(chore+" failed", "cause", err)
+		if err != nil && ctx.Err() == nil {
+			if failed(); err.Error() != last {
+				s.log.Error(chore+" failed", "cause", err)
+			}
 		}
 		last = fmt.Sprint(err)
 	}

@@ -28,7 +28,7 @@ func (s *Server) openWebhook() error {
 
 func (s *Server) announceApprovals(ctx context.Context) error {
 	if s.webhook != nil {
-		s.every(ctx, webhook.Interval, "the webhook", s.webhook.Deliver)
+		s.every(ctx, webhook.Interval, "announcing", s.webhook.Deliver)
 	}
 	return nil
 }
