@@ -7,8 +7,9 @@ package migrations
 
 import "embed"
 
-// Files holds postgres/NNNN_name.sql and sqlite/NNNN_name.sql. The two folders
-// have the same numbers, from 1 and with no gap.
-//
 //go:embed postgres/*.sql sqlite/*.sql
-var Files embed.FS
+var files embed.FS
+
+// Files returns postgres/NNNN_name.sql and sqlite/NNNN_name.sql. The two folders
+// have the same numbers, from 1 and with no gap.
+func Files() embed.FS { return files }

@@ -38,7 +38,7 @@ good, so use a store that you can throw away.
 	f.Float64Var(&load.Rate, "rate", 0, "steps a second, of all sessions together (default: each sends as soon as it has its answer)")
 	duration := durationFlag(cmd, "duration", "10s", "measure for this `duration`")
 	f.Int64Var(&load.Steps, "steps", 0, "stop after measuring this many steps")
-	f.DurationVar(&load.Warmup, "warmup", time.Second, "send for this `duration` before measuring")
+	warmup := delayFlag(cmd, "warmup", "1s", "send for this `duration` before measuring")
 	expect := choiceFlag(cmd, "expect", "", "fail on any `decision` but this", []acs.Decision{acs.Allow, acs.Modify, acs.Ask, acs.Defer, acs.Deny})
 	var step stepFlags
 	var to clientFlags
@@ -47,11 +47,11 @@ good, so use a store that you can throw away.
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		agent := &bench.Agent{Expect: *expect}
-		switch load.Duration = *duration; {
+		switch load.Duration, load.Warmup = *duration, *warmup; {
 		case load.Sessions < 1 || load.Sessions > maxBenchSessions:
 			return usagef("--sessions must be from 1 to %d", maxBenchSessions)
-		case load.Warmup < 0 || load.Steps < 0 || load.Rate < 0 || math.IsNaN(load.Rate):
-			return usagef("--warmup, --steps and --rate must be 0 or more")
+		case load.Steps < 0 || load.Rate < 0 || math.IsNaN(load.Rate):
+			return usagef("--steps and --rate must be 0 or more")
 		case load.Steps > 0 && !f.Changed("duration"):
 			load.Duration = 24 * time.Hour
 		}

@@ -50,6 +50,18 @@ func durationFlag(cmd *cobra.Command, name, initial, usage string) *time.Duratio
 	return d
 }
 
+// delayFlag is durationFlag for a length of time that may be zero.
+func delayFlag(cmd *cobra.Command, name, initial, usage string) *time.Duration {
+	d := new(time.Duration)
+	parsedFlag(cmd, name, initial, usage, func(text string) (err error) {
+		if *d, err = yamlfile.ParseDuration(text); err != nil || *d < 0 {
+			return errors.New("it must be a length of time, such as 0s, 90m or 7d")
+		}
+		return nil
+	})
+	return d
+}
+
 // choiceFlag returns the choice that a flag of cmd will make. The usage gets their list.
 func choiceFlag[T ~string](cmd *cobra.Command, name string, initial T, usage string, choices []T) *T {
 	choice := new(T)

@@ -14,7 +14,6 @@ import (
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/settings"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/yamlfile"
 )
 
 func keysRotateCommand(config *settings.Settings) *cobra.Command {
@@ -30,13 +29,7 @@ once the overlap ends; what the old ones signed still verifies.`,
 	signing := cmd.Flags().Bool("signing", false, "rotate Guardian's own keys")
 	algorithm := cmd.Flags().String("algorithm", "", "the `algorithm` of NEW (default: that of OLD)")
 	public := cmd.Flags().String("public-key", "", "take NEW from this `file`, and make no secret")
-	var overlap time.Duration
-	parsedFlag(cmd, "overlap", "24h", "the `duration` until the old key stops, such as 0s, 90m or 7d", func(text string) (err error) {
-		if overlap, err = yamlfile.ParseDuration(text); err != nil || overlap < 0 {
-			return errors.New("it must be a length of time, such as 0s, 90m or 7d")
-		}
-		return nil
-	})
+	overlap := delayFlag(cmd, "overlap", "24h", "the `duration` until the old key stops, such as 0s, 90m or 7d")
 	asJSON := jsonFlag(cmd)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if *signing {
@@ -45,7 +38,7 @@ once the overlap ends; what the old ones signed still verifies.`,
 		return cobra.ExactArgs(2)(cmd, args)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		handover := time.Now().Add(overlap).UTC().Truncate(time.Second)
+		handover := time.Now().Add(*overlap).UTC().Truncate(time.Second)
 		if *signing {
 			return rotateSigning(cmd.Context(), config, handover)
 		}

@@ -25,7 +25,7 @@ func (s *Store) migrate(ctx context.Context) error {
 			return err
 		}
 		for _, name := range pending {
-			script, err := migrations.Files.ReadFile(name)
+			script, err := migrations.Files().ReadFile(name)
 			if err != nil {
 				return err
 			}
@@ -60,7 +60,7 @@ func (c conn) pending(ctx context.Context) (version int, names []string, err err
 			return 0, nil, fmt.Errorf("reading the schema's version: %w", err)
 		}
 	}
-	if names, err = fs.Glob(migrations.Files, c.db.Dialect()+"/*.sql"); err != nil {
+	if names, err = fs.Glob(migrations.Files(), c.db.Dialect()+"/*.sql"); err != nil {
 		return 0, nil, err
 	}
 	if version > len(names) {
