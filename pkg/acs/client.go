@@ -201,6 +201,8 @@ func (s *Session) exchange(ctx context.Context, m Message, timeout time.Duration
 	return req, answer.Get("result"), err
 }
 
+var resultNames = onlyNames("jsonrpc", "id", "result")
+
 // verify checks that answer is the Guardian's result for req.
 func (s *Session) verify(answer Value, req *Request) error {
 	refusal := refusalIn(answer)
@@ -218,7 +220,7 @@ func (s *Session) verify(answer Value, req *Request) error {
 		return errors.New("unusable answer: it answers another request")
 	case refusal != nil:
 		return refusal
-	case onlyNames("jsonrpc", "id", "result")(answer) != nil:
+	case resultNames(answer) != nil:
 		return errors.New("unusable answer: it is not a JSON-RPC result")
 	}
 	return nil

@@ -73,12 +73,7 @@ func ParseRequest(envelope Value) (*Request, error) {
 	if f := envelopeShape(envelope); f != nil {
 		return nil, f.refuse(CodeInvalidRequest, "envelope_invalid", "envelope")
 	}
-	r := &Request{
-		Envelope: envelope,
-		ID:       envelope.Get("id"),
-		Method:   envelope.Get("method").Text(),
-		Params:   envelope.Get("params"),
-	}
+	r := &Request{Envelope: envelope, ID: envelope.Get("id"), Method: envelope.Get("method").Text(), Params: envelope.Get("params")}
 	for name, member := range r.Params.Members() {
 		switch name {
 		case "acs_version":

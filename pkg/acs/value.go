@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -39,7 +40,7 @@ const (
 
 // Quote returns the JSON string for s. Invalid UTF-8 becomes U+FFFD.
 func Quote(s string) Value {
-	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(s)+2), s) // the error only reports that replacement
+	quoted, _ := jsontext.AppendQuote(slices.Grow(make([]byte, 0, 128), len(s)+2), s) // the error only reports that replacement
 	return Value{string(quoted)}
 }
 
@@ -109,9 +110,19 @@ func (v Value) Get(path ...string) Value {
 }
 
 func (v Value) member(want string) Value {
-	for name, member := range v.Members() {
-		if name == want {
-			return member
+	if v.Kind() != Object {
+		return Value{}
+	}
+	for rest := v.text[1:]; len(rest) > 1; {
+		n := stringLen(rest)
+		name := unquote(rest[:n])
+		// UTF-8 and UTF-16 agree on the order of ASCII.
+		if name != "" && want != "" && want[0] < utf8.RuneSelf && name[0] > want[0] {
+			break
+		}
+		var member string
+		if member, rest = next(rest[n+1:]); name == want {
+			return Value{member}
 		}
 	}
 	return Value{}
@@ -124,9 +135,8 @@ func (v Value) Members() iter.Seq2[string, Value] {
 			return
 		}
 		for rest := v.text[1:]; len(rest) > 1; {
-			var name, member string
-			name, rest = next(rest)
-			member, rest = next(rest)
+			name, member := rest[:stringLen(rest)], ""
+			member, rest = next(rest[len(name)+1:])
 			if !yield(unquote(name), Value{member}) {
 				return
 			}
@@ -295,7 +305,7 @@ func stringLen(s string) int {
 }
 
 func unquote(quoted string) string {
-	if !strings.Contains(quoted, `\`) {
+	if strings.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1]
 	}
 	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted) // canonical strings are valid
