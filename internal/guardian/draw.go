@@ -32,9 +32,7 @@ type drawing struct {
 // denial if one stands in its way. Otherwise, if the call takes them, it has
 // them taken with the record. Their locks are held until that is committed.
 func (d *drawing) draw(ctx context.Context, in *policy.Input, edits policy.Edits) (*acs.Result, error) {
-	limited, cancel := context.WithTimeout(ctx, evaluationTime/2)
-	defer cancel()
-	demands, failed := d.policy.Demands(limited, in, edits)
+	demands, failed := d.policy.Demands(ctx, in, edits)
 	if failed != nil {
 		return d.refuse(failed.Rule, failed.Failure, failed.Code, failed.Reason), nil
 	} else if demands == nil {

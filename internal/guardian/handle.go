@@ -40,8 +40,11 @@ func Via(ctx context.Context, transport string) context.Context {
 // by the earlier of [Deadline] and the end of ctx.
 func (g *Guardian) Handle(ctx context.Context, message []byte) []byte {
 	start := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, Deadline)
-	defer cancel()
+	if deadline, ok := ctx.Deadline(); !ok || deadline.Sub(start) > Deadline {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, Deadline)
+		defer cancel()
+	}
 
 	if len(message) > g.config.MaxBytes {
 		return g.Refuse(g.TooLarge())

@@ -134,7 +134,10 @@ func cleanAll(texts []string) (cleaned []string) {
 // arrivals returns the step's fields, each with the trust of its channel.
 func (j *judgement) arrivals() []arrival {
 	origin, name := j.channel()
-	document, web := provenance.Reads(name)
+	var document, web bool
+	if name != "" {
+		document, web = provenance.Reads(name)
+	}
 	if (origin == provenance.ToolOutput || origin == provenance.Retrieved) && !web && !j.traits.Private && j.step.Hook != acs.MCP {
 		j.edit().Private = true
 	}

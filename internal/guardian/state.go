@@ -120,7 +120,8 @@ func (s *state) await(c call) {
 	if len(s.Open) == maxOpen {
 		// Many clients send no results, so their calls go first.
 		oldest := max(slices.IndexFunc(s.Open, func(open call) bool { return open.MCPID.IsZero() }), 0)
-		s.Open = slices.Delete(s.Open, oldest, oldest+1)
+		copy(s.Open[1:], s.Open[:oldest]) // usually nothing, where slices.Delete would move all the rest
+		s.Open = s.Open[1:]
 	}
 	s.Open = append(s.Open, c)
 }

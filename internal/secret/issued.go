@@ -42,6 +42,17 @@ var formats = func() (byFirst [256][]format) {
 	return byFirst
 }()
 
+// opens has a bit for the second byte of each prefix, by its first. It rules out
+// nearly every place in a text.
+var opens = func() (seconds [256]uint64) {
+	for first, all := range formats {
+		for _, f := range all {
+			seconds[first] |= 1 << (f.prefix[1] % 64)
+		}
+	}
+	return seconds
+}()
+
 // pemBody is a key's lines, also where they are escaped, numbered or cut short.
 // The header alone, as in a search for keys, is no secret.
 const pemBody = `(?:[^-"']|-[^-])*?[A-Za-z0-9+/]{16}(?:[^-"']|-[^-])*(?:-----END [A-Z0-9 ]{1,40}-----)?`
@@ -53,7 +64,7 @@ const longest = 16 << 10
 func appendIssued(spans []Span, text string, word Span) []Span {
 	// A word holds few fresh starts, unless it was made to cost time.
 	for i, tries := word.Start, 8; i < word.End && tries > 0; i++ {
-		if !startsAfresh(text, i) {
+		if i+1 == len(text) || opens[text[i]]&(1<<(text[i+1]%64)) == 0 || !startsAfresh(text, i) {
 			continue
 		}
 		for _, f := range formats[text[i]] {

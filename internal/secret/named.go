@@ -1,25 +1,29 @@
 package secret
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 var telling = []string{
 	"password", "passwd", "passphrase", "secret", "token", "credential", "credentials", "authorization", "cookie",
 	"apikey", "accesskey", "secretkey", "privatekey", "accountkey", "signingkey", "encryptionkey",
 }
 
+var byLastLetter = func() (endings [256][]string) {
+	for _, ending := range telling {
+		last := ending[len(ending)-1]
+		endings[last] = append(endings[last], ending)
+	}
+	return endings
+}()
+
 // IsName reports whether a variable, option or member of this name would hold a
 // secret: DB_PASSWORD, --api-key and accessToken would, max_tokens would not.
 func IsName(name string) bool {
-	if name = strings.TrimRight(name, "_-"); len(name) < len("token") {
-		return false
-	}
-	last := name[len(name)-1] | 0x20
-	for _, ending := range telling {
-		if ending[len(ending)-1] == last && endsWith(name, ending) {
-			return true
-		}
-	}
-	return false
+	name = strings.TrimRightFunc(name, func(r rune) bool { return r == '_' || r == '-' })
+	return len(name) >= len("token") &&
+		slices.ContainsFunc(byLastLetter[name[len(name)-1]|0x20], func(ending string) bool { return endsWith(name, ending) })
 }
 
 // endsWith ignores letter case, "_" and "-" in name.

@@ -72,7 +72,11 @@ func find(text string, accept func(value string) bool) []Span {
 func words(text string) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
 		for i := 0; i < len(text); i++ {
-			if end := skip(text, i, inWord); end > i {
+			end := i
+			for end < len(text) && inWord[text[end]] {
+				end++
+			}
+			if end > i {
 				if !yield(Span{i, end}) {
 					return
 				}
@@ -92,4 +96,10 @@ func skip(text string, i int, class func(byte) bool) int {
 
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
-func inWord(c byte) bool   { return isLetter(c) || isDigit(c) || c == '_' || c == '-' }
+
+var inWord = func() (is [256]bool) {
+	for c := range byte(0x80) {
+		is[c] = isLetter(c) || isDigit(c) || c == '_' || c == '-'
+	}
+	return is
+}()

@@ -108,13 +108,15 @@ func (s *Set) Reserves(tool string) bool {
 }
 
 // Demands returns what a call must take, once the edits are made to it: its keys,
-// then its limits. If that cannot be worked out, it returns the rule that failed,
-// and the call is denied.
+// then its limits. If that cannot be worked out within a second, it returns the
+// rule that failed, and the call is denied.
 func (s *Set) Demands(ctx context.Context, in *Input, edits Edits) ([]Demand, *Match) {
 	rules := s.demandsOn(in.Step.Tool.Name)
 	if rules == nil {
 		return nil, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
 	step, own := *in.Step, *in
 	for name, value := range edits.Overrides {
 		step.Arguments = step.Arguments.With(name, value)

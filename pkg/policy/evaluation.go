@@ -30,6 +30,7 @@ type evaluation struct {
 	facts   map[string]ref.Val
 	derived map[derivation]ref.Val
 	args    lazy[map[string]any]
+	claimed lazy[string]
 	acts    lazy[*action.Action]
 	lineage lineage
 }
@@ -56,7 +57,7 @@ func (l *lazy[T]) get(compute func() (T, error)) (T, error) {
 
 // start begins an evaluation. The caller closes its frame.
 func (s *Set) start(ctx context.Context, in *Input) *evaluation {
-	e := &evaluation{Input: in, ctx: ctx, set: s, facts: map[string]ref.Val{}, derived: map[derivation]ref.Val{}}
+	e := &evaluation{Input: in, ctx: ctx, set: s, facts: map[string]ref.Val{}}
 	// Neither can fail for a new frame over an Activation.
 	e.frame, _ = interpreter.NewExecutionFrame(e)
 	_ = e.frame.SetContext(ctx, 1)
@@ -78,6 +79,9 @@ func (e *evaluation) ResolveName(name string) (any, bool) {
 		key := derivation{expression: x}
 		if x.readsCapability() {
 			key.capability = e.capability
+		}
+		if e.derived == nil {
+			e.derived = map[derivation]ref.Val{}
 		}
 		if e.derived[key] == nil {
 			e.derived[key] = orError(e.run(x))
@@ -179,13 +183,16 @@ func (e *evaluation) matchesOnce(r *rule) (bool, error) {
 	return true, nil
 }
 
-func (x *expression) readsCapability() bool { return x != nil && x.reads["capability"] }
+func (x *expression) readsCapability() bool { return x != nil && x.capability }
 
-func (e *evaluation) claimedCapability() string { return e.Step.Payload.Get("capability").Text() }
+func (e *evaluation) claimedCapability() string {
+	claimed, _ := e.claimed.get(func() (string, error) { return e.Step.Payload.Get("capability").Text(), nil })
+	return claimed
+}
 
 func (e *evaluation) arguments() (map[string]any, error) {
 	return e.args.get(func() (map[string]any, error) {
-		decoded, err := decode(e.Step.Arguments)
+		decoded, err := decode[string](e.Step.Arguments)
 		args, _ := decoded.(map[string]any)
 		return args, err
 	})

@@ -26,7 +26,8 @@ type expression struct {
 	ast     *cel.Ast
 	program cel.Program
 	// reads holds the built-in variables that it reads, also through the file's.
-	reads map[string]bool
+	reads      map[string]bool
+	capability bool // is one of them
 	// uses holds the file's variables that it reads, at any remove.
 	uses []*expression
 	// constant is its value, if it is a literal or a list of literals.
@@ -67,6 +68,7 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 			e.reads[name] = true
 		}
 	}
+	e.capability = e.reads["capability"]
 	return e
 }
 

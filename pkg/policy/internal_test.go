@@ -3,6 +3,7 @@ package policy
 import (
 	"maps"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -93,4 +94,24 @@ func TestPayloadMembersAreThoseOfTheSchemas(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", hook, got, want)
 		}
 	}
+}
+
+func TestDecodeAgreesWithTheLibrary(t *testing.T) {
+	t.Parallel()
+	var values func(depth int) *rapid.Generator[any]
+	values = func(depth int) *rapid.Generator[any] {
+		text := rapid.StringOfN(rapid.RuneFrom([]rune("a\"\\,:]}\né")), 0, 4, -1)
+		scalar := rapid.OneOf(text.AsAny(), rapid.SampledFrom([]any{nil, true, false, int64(0), int64(-12), 1.5, 1e300}))
+		if depth == 0 {
+			return scalar
+		}
+		return rapid.OneOf(scalar, rapid.SliceOfN(values(depth-1), 0, 3).AsAny(), rapid.MapOfN(text, values(depth-1), 0, 3).AsAny())
+	}
+	rapid.Check(t, func(rt *rapid.T) {
+		want := values(3).Draw(rt, "value")
+		text, _ := acs.Marshal(want)
+		if got, err := decode[string](text); err != nil || !reflect.DeepEqual(got, want) {
+			rt.Errorf("%s became %#v, %v", text, got, err)
+		}
+	})
 }

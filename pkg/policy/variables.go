@@ -1,13 +1,10 @@
 package policy
 
 import (
-	"bytes"
-	"math"
 	"reflect"
-	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
 
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy/internal/action"
@@ -64,7 +61,7 @@ var variables = map[string]variable{
 	"session":  {objectType[Session](), nil, given(func(in *Input) *Session { return &in.Session })},
 	"guardian": {objectType[Guardian](), nil, given(func(in *Input) *Guardian { return &in.Guardian })},
 	"findings": {stringList, nil, func(e *evaluation) (any, error) { return e.findings(), nil }},
-	"payload":  {jsonObject, nil, func(e *evaluation) (any, error) { return decode(e.Step.Payload) }},
+	"payload":  {jsonObject, nil, func(e *evaluation) (any, error) { return decode[types.String](e.Step.Payload) }},
 	"texts":    {stringList, nil, given(texts)},
 
 	"tool": {objectType[tool](), atTools, given(func(in *Input) *tool { return (*tool)(&in.Step.Tool) })},
@@ -98,67 +95,4 @@ func texts(in *Input) (all []string) {
 		}
 	}
 	return all
-}
-
-// decode turns JSON into maps and slices, with whole numbers as ints. A few
-// bytes of JSON can cost hundreds as a map, so it counts what it builds.
-func decode(v acs.Value) (any, error) {
-	d := decoder{decoders.Get().(*jsontext.Decoder), maxMemory}
-	d.Reset(bytes.NewBuffer(v.Bytes()), jsontext.AllowDuplicateNames(true)) // a Value has none
-	value := d.next()
-	d.Reset(new(bytes.Buffer))
-	decoders.Put(d.Decoder)
-	if d.memory < 0 {
-		return nil, errMemory
-	}
-	return value, nil
-}
-
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
-type decoder struct {
-	*jsontext.Decoder
-	memory budget
-}
-
-func (d *decoder) next() any {
-	const perValue, perMap = 48, 320
-	d.memory -= perValue
-	token, _ := d.ReadToken() // a Value is valid JSON
-	switch token.Kind() {
-	case '"':
-		return token.String()
-	case 't', 'f':
-		return token.Bool()
-	case '0':
-		f, _ := token.Float()
-		if f == math.Trunc(f) && math.Abs(f) < 1<<63 {
-			return int64(f)
-		}
-		return f
-	case '[':
-		list := []any{}
-		for d.more(']') {
-			list = append(list, d.next())
-		}
-		return list
-	case '{':
-		d.memory -= perMap
-		object := map[string]any{}
-		for d.more('}') {
-			name, _ := d.next().(string)
-			object[name] = d.next()
-		}
-		return object
-	}
-	return nil
-}
-
-// more reports whether there is another value before end, and else skips end.
-func (d *decoder) more(end jsontext.Kind) bool {
-	if d.memory >= 0 && d.PeekKind() != end {
-		return true
-	}
-	_, _ = d.ReadToken()
-	return false
 }

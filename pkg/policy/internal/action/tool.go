@@ -102,6 +102,9 @@ const maxNameLen = 256
 // splitName returns the words of a name in snake, kebab or camel case, in
 // lower case.
 func splitName(name string) []string {
+	if name != "" && len(name) <= maxNameLen && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz") == "" {
+		return []string{name}
+	}
 	var b strings.Builder
 	var last rune
 	for _, r := range name[max(0, len(name)-maxNameLen):] {

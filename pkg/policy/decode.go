@@ -1,0 +1,101 @@
+package policy
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// decode turns JSON into maps and slices, with whole numbers as ints and strings
+// as S. Those of CEL's own type are not converted each time that a rule reads one.
+// A few bytes of JSON can cost hundreds as a map, so it counts what it builds.
+func decode[S ~string](v acs.Value) (any, error) {
+	if v.IsZero() {
+		return nil, nil
+	}
+	d := decoder[S]{v.String(), maxMemory}
+	value := d.value()
+	if d.memory < 0 {
+		return nil, errMemory
+	}
+	return value, nil
+}
+
+// A decoder reads canonical JSON, which is valid and has no white space.
+type decoder[S ~string] struct {
+	rest   string
+	memory budget
+}
+
+func (d *decoder[S]) value() any {
+	const perValue, perMap = 48, 320
+	d.memory -= perValue
+	switch d.rest[0] {
+	case '"':
+		return S(d.text())
+	case '[':
+		list := []any{}
+		for d.more() {
+			list = append(list, d.value())
+		}
+		return list
+	case '{':
+		d.memory -= perMap
+		object := map[string]any{}
+		for d.more() {
+			name := d.text()
+			d.rest, d.memory = d.rest[len(":"):], d.memory-perValue
+			object[name] = d.value()
+		}
+		return object
+	}
+	word := d.rest
+	if end := strings.IndexAny(word, ",]}"); end >= 0 {
+		word = word[:end]
+	}
+	switch d.rest = d.rest[len(word):]; word {
+	case "null":
+		return nil
+	case "true", "false":
+		return word == "true"
+	}
+	f, _ := strconv.ParseFloat(word, 64)
+	if f == math.Trunc(f) && math.Abs(f) < 1<<63 {
+		return int64(f)
+	}
+	return f
+}
+
+// more passes a bracket or a comma, and reports whether a value follows.
+func (d *decoder[S]) more() bool {
+	if d.memory < 0 {
+		return false
+	}
+	if strings.HasPrefix(d.rest, "[]") || strings.HasPrefix(d.rest, "{}") {
+		d.rest = d.rest[1:]
+	}
+	mark := d.rest[0]
+	d.rest = d.rest[1:]
+	return mark != ']' && mark != '}'
+}
+
+func (d *decoder[S]) text() string {
+	text, rest, _ := strings.Cut(d.rest[1:], `"`)
+	if strings.IndexByte(text, '\\') < 0 {
+		d.rest = rest
+		return text
+	}
+	end := 1
+	for ; d.rest[end] != '"'; end++ {
+		if d.rest[end] == '\\' {
+			end++
+		}
+	}
+	unquoted, _ := jsontext.AppendUnquote(make([]byte, 0, end), d.rest[:end+1])
+	d.rest = d.rest[end+1:]
+	return string(unquoted)
+}
