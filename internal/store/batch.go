@@ -15,117 +15,135 @@ const (
 	maxBatch      = 256
 	maxBatchBytes = 4 << 20
 	flushTimeout  = 5 * time.Second
+	// growth is how many times larger than those under way a batch must be to join them.
+	growth = 4
+	// stall is the longest that a record waits for company while a flusher is free.
+	stall = 10 * time.Millisecond
 )
 
 var errClosed = errors.New("the store is closed")
 
-// A batcher commits concurrent inserts together. It has no timer: a flusher
-// takes whatever arrived while it was busy, so a lone record never waits.
+// A batcher commits concurrent inserts together. With no flush under way a
+// record goes at once. Otherwise it waits for that flush to end, or until far more
+// are waiting than are being flushed. So on a quick disk batches grow with the
+// load, which saves processor time, and on a slow one their flushes overlap.
 type batcher struct {
-	db database
-	// queue is unbuffered. Its waiting senders are the queue, so one that gives
-	// up leaves nothing behind.
-	queue    chan insertion
-	closed   chan struct{}
-	stop     func()
-	flushers sync.WaitGroup
+	db      database
+	flushes sync.WaitGroup
+
+	mu      sync.Mutex
+	waiting []*insertion // oldest first
+	running int          // flushes
+	flying  int          // records in those
+	overdue *time.Timer  // nil unless it is set
+	closed  bool
 }
 
 type insertion struct {
 	record auditchain.Record
-	done   chan<- outcome
-}
+	done   chan struct{} // closed once the rest is set
 
-type outcome struct {
 	inserted bool
 	err      error
-}
-
-func startBatcher(db database) *batcher {
-	b := &batcher{db: db, queue: make(chan insertion), closed: make(chan struct{})}
-	b.stop = sync.OnceFunc(func() {
-		close(b.closed)
-		b.flushers.Wait()
-	})
-	for range db.Flushers() {
-		b.flushers.Go(b.run)
-	}
-	return b
 }
 
 func (b *batcher) insert(ctx context.Context, r auditchain.Record) (inserted bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
-	done := make(chan outcome, 1)
-	select {
-	case b.queue <- insertion{r, done}:
-	case <-b.closed:
+	in := &insertion{record: r, done: make(chan struct{})}
+	b.mu.Lock()
+	if b.closed {
+		b.mu.Unlock()
 		return false, errClosed
-	case <-ctx.Done():
-		return false, ctx.Err()
+	}
+	b.waiting = append(b.waiting, in)
+	batch := b.take(false)
+	b.mu.Unlock()
+
+	if len(batch) == 1 && batch[0] == in && b.db.Interruptible() {
+		b.flush(ctx, batch) // sooner than another goroutine could be woken for it
+	} else {
+		b.start(batch)
 	}
 	select {
-	case o := <-done:
-		return o.inserted, o.err
+	case <-in.done:
+		return in.inserted, in.err
 	case <-ctx.Done():
-		return false, ctx.Err()
 	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.waiting = slices.DeleteFunc(b.waiting, func(other *insertion) bool { return other == in })
+	return false, ctx.Err()
 }
 
-func (b *batcher) run() {
-	for {
-		select {
-		case first := <-b.queue:
-			for batch := b.gather(first); len(batch) > 0; {
-				batch = b.flush(batch)
+// take returns the next batch if it is due, which the caller must then flush. It
+// has at most one record of a session. The caller holds mu.
+func (b *batcher) take(overdue bool) (batch []*insertion) {
+	if len(b.waiting) > 0 && b.running < b.db.Flushers() && (overdue || len(b.waiting) > min(growth*b.flying, maxBatch)) {
+		size, sessions := 0, make(map[string]bool, min(len(b.waiting), maxBatch))
+		b.waiting = slices.DeleteFunc(b.waiting, func(in *insertion) bool {
+			if len(batch) == maxBatch || size >= maxBatchBytes || sessions[in.record.SessionID] {
+				return false
 			}
-		case <-b.closed:
-			return
-		}
+			batch, sessions[in.record.SessionID] = append(batch, in), true
+			size += len(in.record.Payload) + len(in.record.Change)
+			return true
+		})
+		b.running, b.flying = b.running+1, b.flying+len(batch)
+		b.flushes.Add(1)
 	}
-}
-
-func (b *batcher) gather(first insertion) []insertion {
-	batch := []insertion{first}
-	for size := 0; len(batch) < maxBatch && size < maxBatchBytes; {
-		select {
-		case next := <-b.queue:
-			batch = append(batch, next)
-			size += len(next.record.Payload) + len(next.record.Change)
-		default:
-			return batch
-		}
+	switch {
+	case len(b.waiting) == 0 && b.overdue != nil:
+		b.overdue.Stop()
+		b.overdue = nil
+	case len(b.waiting) > 0 && b.overdue == nil && b.running < b.db.Flushers():
+		b.overdue = time.AfterFunc(stall, func() {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.overdue = nil
+			b.start(b.take(true))
+		})
 	}
 	return batch
 }
 
-// flush commits the first record of each session in batch, and returns the
-// others. They go in by session, so that two replicas cannot deadlock.
-func (b *batcher) flush(batch []insertion) (rest []insertion) {
-	slices.SortStableFunc(batch, func(x, y insertion) int { return strings.Compare(x.record.SessionID, y.record.SessionID) })
-	records := make([]auditchain.Record, 0, len(batch))
-	waiting := make(map[string]chan<- outcome, len(batch))
-	for _, in := range batch {
-		if waiting[in.record.SessionID] != nil {
-			rest = append(rest, in)
-			continue
-		}
-		waiting[in.record.SessionID] = in.done
-		records = append(records, in.record)
+func (b *batcher) start(batch []*insertion) {
+	if batch != nil {
+		go b.flush(context.Background(), batch)
 	}
+}
 
-	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
-	defer cancel()
+func (b *batcher) flush(ctx context.Context, batch []*insertion) {
+	defer b.flushes.Done()
+	// They go in by session, so that two replicas cannot deadlock.
+	slices.SortFunc(batch, func(x, y *insertion) int { return strings.Compare(x.record.SessionID, y.record.SessionID) })
+	records := make([]auditchain.Record, len(batch))
+	for i, in := range batch {
+		records[i] = in.record
+	}
+	if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > flushTimeout {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, flushTimeout)
+		defer cancel()
+	}
 	inserted, err := b.db.Insert(ctx, nil, records)
-	if err == nil {
-		for _, session := range inserted {
-			waiting[session] <- outcome{inserted: true}
-			delete(waiting, session)
-		}
+
+	b.mu.Lock()
+	b.running, b.flying = b.running-1, b.flying-len(batch)
+	next := b.take(false)
+	b.mu.Unlock()
+	for _, in := range batch {
+		in.inserted, in.err = err == nil && slices.Contains(inserted, in.record.SessionID), err
+		close(in.done)
 	}
-	for _, done := range waiting {
-		done <- outcome{err: err}
-	}
-	return rest
+	b.start(next) // the goroutine that is started last runs first
+}
+
+// stop refuses further records, and returns once the others are flushed.
+func (b *batcher) stop() {
+	b.mu.Lock()
+	b.closed = true
+	b.mu.Unlock()
+	b.flushes.Wait()
 }

@@ -24,6 +24,7 @@ type database interface {
 	fmt.Stringer
 	Dialect() string
 	Flushers() int
+	Interruptible() bool
 	TableExists() string
 	// Localize rewrites a query that names objects as guardian.NAME.
 	Localize(query string) string
@@ -94,7 +95,7 @@ func open(ctx context.Context, at Location, prepare func(*Store, context.Context
 	if err := prepare(s, ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", db, err), db.Close())
 	}
-	s.batcher = startBatcher(db)
+	s.batcher = &batcher{db: db}
 	return s, nil
 }
 

@@ -30,10 +30,18 @@ CREATE TABLE guardian.records (
     change       bytea,
     payload      bytea,
     UNIQUE (session_id, seq)
-);
+) WITH (toast_tuple_target = 4064); -- compressing a usual row would take longer than storing it
 CREATE UNIQUE INDEX records_request ON guardian.records (lower(request_id), session_id);
 CREATE UNIQUE INDEX records_nonce ON guardian.records (nonce_digest, session_id) WHERE nonce_digest IS NOT NULL;
 CREATE INDEX records_time ON guardian.records USING brin (recorded_at) WITH (autosummarize = on);
+
+-- Larger rows are compressed, and lz4 does that several times as fast as the default.
+DO $$
+BEGIN
+    ALTER TABLE guardian.records ALTER payload SET COMPRESSION lz4, ALTER change SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+    NULL;
+END $$;
 
 -- A session's state after one of its records. Any row can be deleted.
 CREATE TABLE guardian.snapshots (
@@ -64,6 +72,7 @@ CREATE TABLE guardian.tiles (
     PRIMARY KEY (level, n)
 );
 CREATE INDEX tiles_last_id ON guardian.tiles (last_id);
+ALTER TABLE guardian.tiles ALTER hashes SET STORAGE EXTERNAL, ALTER record_ids SET STORAGE EXTERNAL; -- not worth compressing
 
 -- The signed checkpoints of that tree.
 CREATE TABLE guardian.seals (
@@ -112,9 +121,11 @@ BEGIN
         previous, chain_hash, hash, receipt, entry, change, payload
     )
     SELECT *
-    FROM unnest(
-        session_ids, seqs, times, request_ids, nonce_digests,
-        predecessors, chain_hashes, hashes, receipts, entries, changes, payloads
+    FROM (
+        -- In FROM, each unnest would first copy its whole array.
+        SELECT unnest(session_ids), unnest(seqs), unnest(times), unnest(request_ids), unnest(nonce_digests),
+               unnest(predecessors), unnest(chain_hashes), unnest(hashes),
+               unnest(receipts), unnest(entries), unnest(changes), unnest(payloads)
     ) AS n (session_id, seq, recorded_at, request_id, nonce_digest, previous)
     WHERE n.seq = 1
        OR n.previous = (SELECT hash FROM guardian.records WHERE session_id = n.session_id AND seq = n.seq - 1)

@@ -13,8 +13,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
-
-	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 const (
@@ -100,9 +98,12 @@ func (*DB) Localize(query string) string { return query }
 // Reader returns the pool for queries.
 func (db *DB) Reader() *sql.DB { return db.read }
 
-// Flushers says how many batches may commit at once. With one, a record waits
-// for two flushes of a slow disk; with many, batches get too small to pay.
+// Flushers says how many batches may commit at once. With one, a record would
+// wait for two flushes of a slow disk.
 func (*DB) Flushers() int { return 4 }
+
+// Interruptible reports that a statement ends as soon as its context does.
+func (*DB) Interruptible() bool { return true }
 
 // TableExists is a query for whether the table $1 exists.
 func (*DB) TableExists() string {
@@ -116,52 +117,6 @@ func (*DB) Scrub(context.Context) error { return nil }
 func (db *DB) Close() error {
 	db.stopEvicting()
 	return errors.Join(db.read.Close(), db.write.Close())
-}
-
-// Insert adds the records in one statement.
-func (db *DB) Insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) ([]string, error) {
-	query := db.write.QueryContext
-	if tx != nil {
-		query = tx.QueryContext
-	}
-	rows, err := query(ctx, `SELECT guardian.append_records($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`, columns(records)...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	inserted := make([]string, 0, len(records))
-	for rows.Next() {
-		var session string
-		if err := rows.Scan(&session); err != nil {
-			return nil, err
-		}
-		inserted = append(inserted, session)
-	}
-	// The rows end only once the server is ready again, which is after the commit.
-	return inserted, rows.Err()
-}
-
-func columns(records []auditchain.Record) []any {
-	n := len(records)
-	sessions, seqs, times, requests := make([]string, n), make([]int64, n), make([]time.Time, n), make([]*string, n)
-	var blobs [8][][]byte
-	for i := range records {
-		r := &records[i]
-		sessions[i], seqs[i], times[i] = r.SessionID, r.Seq, r.Time
-		if r.RequestID != "" {
-			requests[i] = &r.RequestID
-		}
-		for column, blob := range [...][]byte{
-			r.NonceDigest.Bytes(), r.Previous.Bytes(), r.ChainHash.Bytes(), r.Hash.Bytes(), r.Receipt, r.Entry, r.Change, r.Payload,
-		} {
-			blobs[column] = append(blobs[column], blob)
-		}
-	}
-	columns := []any{sessions, seqs, times, requests}
-	for _, column := range blobs {
-		columns = append(columns, column)
-	}
-	return columns
 }
 
 // AwaitWriters returns once every transaction that is now adding records has

@@ -96,6 +96,9 @@ func (db *DB) Reader() *sql.DB { return db.read }
 // Flushers says how many batches may commit at once.
 func (*DB) Flushers() int { return 1 }
 
+// Interruptible reports that a statement can outlast its context, while it waits for the file's lock.
+func (*DB) Interruptible() bool { return false }
+
 // TableExists is a query for whether the table $1 exists.
 func (*DB) TableExists() string {
 	return `SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = $1)`
