@@ -18,6 +18,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/guardian/guardian/internal/bench"
+	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -64,7 +65,6 @@ func startOPA(b *testing.B) string {
 	address := free.Addr().String()
 	free.Close()
 	cmd := exec.CommandContext(b.Context(), program, "run", "--server", "--addr", address, "--skip-version-check", "--log-level", "error", workload("policy.rego"))
-	cmd.Stderr = b.Output()
 	if err := cmd.Start(); err != nil {
 		b.Fatal(err)
 	}
@@ -83,18 +83,20 @@ func startOPA(b *testing.B) string {
 // opaAgent sends OPA the requests that a Guardian would get, in the same way.
 func opaAgent(url string, a *bench.Agent) bench.Opener {
 	return func(_ context.Context, line *bench.Line) (bench.Session, error) {
-		session := uuid.NewString()
+		client, session := &http.Client{Transport: line}, uuid.NewString()
 		return func(ctx context.Context) (acs.Decision, error) {
 			signed, err := a.Client.NewRequest(session, a.Step)
 			if err != nil {
 				return "", err
 			}
+			ctx, cancel := context.WithTimeout(ctx, guardian.Timeout)
+			defer cancel()
 			req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(`{"input":`+signed.Envelope.String()+`}`))
 			if err != nil {
 				return "", err
 			}
 			req.Header.Set("Content-Type", "application/json")
-			resp, err := line.RoundTrip(req)
+			resp, err := client.Do(req)
 			if err != nil {
 				return "", err
 			}
