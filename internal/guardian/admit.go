@@ -87,11 +87,13 @@ type ticket struct {
 // among themselves first, so another key never waits behind more than a share.
 func (a *admission) enter(ctx context.Context, r *request) (ticket, limit) {
 	t := ticket{a.shareOf(r.key.ID), a.all, cost(r.Envelope)}
-	if most := a.config.keyMemory(); t.cost > most {
-		t.pool, t.cost = a.huge, most
-	}
-	if t.key.rate != nil && !t.key.rate.AllowN(a.config.Now(), 1) {
+	// Whoever has seen one old request must not be able to use up its key's rate.
+	if t.key.rate != nil && a.config.Now().Sub(r.Time).Abs() <= a.config.SkewWindow && !t.key.rate.AllowN(a.config.Now(), 1) {
 		return ticket{}, limitKeyRate
+	}
+	if most := a.config.keyMemory(); t.cost > most {
+		// These queue apart, so that the key's other steps do not wait for them.
+		t = ticket{a.shareOf(r.key.ID + "\x00huge"), a.huge, most}
 	}
 	if met := t.key.enter(ctx, t.cost, a.config.MaxKeyInFlight, limitKeyInFlight); met != "" {
 		return ticket{}, met
@@ -149,14 +151,16 @@ func (j *judgement) evaluate(ctx context.Context, input *policy.Input) (policy.V
 		return verdict, ctx.Err() == nil
 	}
 	cores := j.g.admission.shareOf(j.request.key.ID).cores
-	if !cores.TryAcquire(1) {
-		if verdict, finished := within(glance); finished {
-			return verdict, nil
-		} else if !await(ctx, cores, 1) {
-			return policy.Verdict{}, limitRules
+	if j.tx == nil { // one that holds a lock in the store must not queue
+		if !cores.TryAcquire(1) {
+			if verdict, finished := within(glance); finished {
+				return verdict, nil
+			} else if !await(ctx, cores, 1) {
+				return policy.Verdict{}, limitRules
+			}
 		}
+		defer cores.Release(1)
 	}
-	defer cores.Release(1)
 	verdict, _ := within(evaluationTime) // rules that run out of time deny
 	return verdict, nil
 }

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -64,21 +65,67 @@ func TestOneKeyLeavesPlacesForOthers(t *testing.T) {
 	s.Call("read", "{}").Want(acs.Allow)
 }
 
-func TestOneKeyLeavesMemoryForOthers(t *testing.T) {
+func TestHugeStepsGoOneAtATimeAndHoldUpNoOthers(t *testing.T) {
 	g := startCrowded(t, func(c *guardian.Config) { c.MaxMemory = 8 << 20 })
 	s, other := g.Open(), g.openOther()
 	// Few bytes, but so many values that it costs more than a key's share.
 	huge := `{"n": [0` + strings.Repeat(",0", 10_000) + `]}`
 	release := g.occupy(huge)
 	other.Call("read", "{}").Want(acs.Allow)
-	var waiting sync.WaitGroup
-	waiting.Go(func() { s.Call("read", "{}").Want(acs.Deny, "not_recorded", "overloaded") })
+	s.Call("read", "{}").Want(acs.Allow)
 	other.Call("read", huge).Want(acs.Deny, "not_recorded", "overloaded")
-	waiting.Wait()
 	equal(t, "the limit", <-g.met, "max-memory")
 	release()
 	s.Call("read", huge).Want(acs.Allow)
 	other.Call("read", huge).Want(acs.Allow)
+}
+
+func TestOneKeyLeavesMemoryForOthers(t *testing.T) {
+	g := startCrowded(t, func(c *guardian.Config) { c.MaxMemory = 8 << 20 })
+	s, other := g.Open(), g.openOther()
+	overHalfAShare := `{"n": [0` + strings.Repeat(",0", 4000) + `]}`
+	defer g.occupy(overHalfAShare)()
+	s.Call("read", overHalfAShare).Want(acs.Deny, "not_recorded", "overloaded")
+	other.Call("read", overHalfAShare).Want(acs.Allow)
+}
+
+func TestOldRequestsUseUpNoRate(t *testing.T) {
+	now := time.Now()
+	g := startCrowded(t, func(c *guardian.Config) { c.MaxKeyRate, c.Now = 1, func() time.Time { return now } })
+	s := g.Open()
+	old := s.Sign(set(s.CallEnvelope("read", "{}"), `"2020-01-01T00:00:00Z"`, "params", "timestamp"))
+	for range 20 {
+		g.Raw(old.Bytes())
+	}
+	s.Call("read", "{}").Want(acs.Allow)
+}
+
+func TestAStopThatIsShedStillPassesTaint(t *testing.T) {
+	var waited atomic.Int64
+	now := time.Now()
+	g := start(t, recipientPolicy, func(c *guardian.Config) {
+		c.MaxKeyRate, c.Now = 10, func() time.Time { return now.Add(time.Duration(waited.Load())) }
+	})
+	for _, read := range []bool{false, true} {
+		waited.Add(int64(time.Second))
+		parent := g.Open()
+		child, _ := spawn(g, parent, `{}`)
+		if child.Call("x", "{}"); read {
+			reads(child, "web", injected, "")
+		}
+		for range 10 {
+			child.Call("x", "{}")
+		}
+		stops(parent, child, "").Want(acs.Allow, "not_recorded", "overloaded")
+		waited.Add(int64(time.Second))
+		if first := parent.Call("probe", "{}"); read {
+			first.Want(acs.Deny, "tainted")
+			mails(parent, mallory, "").Want(acs.Deny, "recipient")
+		} else {
+			equal(t, "the findings", strings.Join(findingsOf(g, first.Want(acs.Allow)), " "), "subagent_stop_missed")
+			equal(t, "the next findings", len(findingsOf(g, parent.Call("probe", "{}"))), 0)
+		}
+	}
 }
 
 func TestRateIsPerKeyAndCountsEachRequestOfABatch(t *testing.T) {
@@ -118,4 +165,13 @@ func TestSlowRulesQueueBehindTheirOwnKey(t *testing.T) {
 	}
 	equal(t, "the limit", <-met, "rules")
 	g.Open().Call("sum", `{"n": [1]}`).Want(acs.Allow)
+}
+
+func TestRulesThatRunAgainSeeANewDestination(t *testing.T) {
+	g := start(t, rules(`
+  - {id: first-contact, when: '"new_destination" in findings', decision: deny}`), func(c *guardian.Config) {
+		// As a first run does that has no time to analyse the call.
+		c.Inspect = func(in *policy.Input) { in.AnyNew(nil) }
+	})
+	g.Open().Call("Bash", `{"command": "curl https://new.example"}`).Want(acs.Deny, "first-contact")
 }

@@ -20,7 +20,8 @@ type outcome struct {
 	receipt auditchain.Receipt // the part that only the decider knows
 	change  change
 	writes  []store.Write
-	entry   []byte // of an intent_extension
+	entry   []byte   // of an intent_extension
+	heard   []string // the subagents whose missed stop it makes up for
 }
 
 // decideAndRecord takes the session's turn, decides, and returns the answer
@@ -77,6 +78,7 @@ func (g *Guardian) attempt(ctx context.Context, s *session, r *request) (answer 
 		g.answerUnder(&s.Terms, r)
 		return o.hello, nil
 	}
+	g.missed.forget(r, o.heard)
 	o.result.ChainHash = record.ChainHash.String()
 	o.result.PolicyData = o.result.PolicyData.With("receipt", acs.Value{}.With("hash", acs.Quote(record.Hash.String())))
 	g.config.Log.Debug("decided", "session_id", r.SessionID, "seq", record.Seq, "method", r.Method, "decision", o.result.Decision)

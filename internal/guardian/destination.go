@@ -2,6 +2,7 @@ package guardian
 
 import (
 	"context"
+	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -21,12 +22,12 @@ func newFamiliar() *lru.Cache[string, struct{}] {
 	return familiar
 }
 
-// A visit finds out, once, which of a call's destinations are new to its agent.
+// A visit finds out which of a call's destinations are new to its agent.
 type visit struct {
 	j   *judgement
 	ctx context.Context // the request's: rules that run out of time must not fail the store
 
-	done  bool
+	asked []string // the destinations that the rest is about
 	novel []string // the first maxListed
 	err   error    // the store's
 }
@@ -37,8 +38,10 @@ func (v *visit) claimName(destination string) string {
 
 // anyNew is a [policy.Input.AnyNew].
 func (v *visit) anyNew(destinations []string) bool {
-	if !v.done {
-		v.done, v.err = true, v.lookUp(destinations)
+	// Rules that ran out of time may have seen fewer than a later run does.
+	if v.err == nil && !slices.Equal(destinations, v.asked) {
+		v.asked, v.novel = destinations, nil
+		v.err = v.lookUp(destinations)
 	}
 	return len(v.novel) > 0
 }

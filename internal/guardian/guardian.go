@@ -93,6 +93,7 @@ type Guardian struct {
 	config     Config
 	policy     atomic.Pointer[policy.Set]
 	sessions   *sessions
+	missed     *missed
 	unstored   *unstored
 	familiar   *lru.Cache[string, struct{}]
 	raised     *lru.Cache[auditchain.Hash, struct{}]
@@ -125,6 +126,7 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 	g := &Guardian{
 		config:     config,
 		sessions:   newSessions(config.Store, config.Log, cmp.Or(config.CacheBytes, config.MaxMemory/4)),
+		missed:     newMissed(),
 		unstored:   newUnstored(),
 		familiar:   newFamiliar(),
 		slow:       newSlowPool(),

@@ -223,7 +223,9 @@ func guard(f func() error) (err error) {
 
 // unrecorded returns the answer to a request for which no record is known to exist.
 func (g *Guardian) unrecorded(r *request, cause error) any {
-	g.unstored.add(r)
+	if g.unstored.add(r); acs.HookOf(r.Method) == acs.SubagentStop {
+		g.missed.add(r)
+	}
 	g.logFailure(r, cause)
 	code, reasoning := "store_unavailable", "Guardian could not record this step in time, so it cannot go ahead. Send it again later under a new request_id."
 	switch met, overloaded := errors.AsType[limit](cause); {

@@ -110,6 +110,7 @@ type check func(*judgement, context.Context) (*objection, error)
 var checks = []check{
 	(*judgement).announceChild,
 	(*judgement).checkAncestors,
+	(*judgement).hearMissed,
 	(*judgement).pairCallAndResult,
 	(*judgement).noteResult,
 	(*judgement).takeIn,

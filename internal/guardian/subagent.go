@@ -110,6 +110,11 @@ func (j *judgement) absorb(other *state) {
 	t.Tainted, t.Private = t.Tainted || other.Tainted, t.Private || other.Private
 }
 
+func (j *judgement) isParentOf(other *state) bool {
+	n := len(other.Ancestors)
+	return n > 0 && other.Ancestors[n-1].SessionID == j.SessionID
+}
+
 // hearChild has a parent know all that a subagent has read. If the subagent had
 // no session of its own, it is known to be neither clean nor tainted.
 func (j *judgement) hearChild(ctx context.Context) (clean, tainted bool, err error) {
@@ -119,7 +124,7 @@ func (j *judgement) hearChild(ctx context.Context) (clean, tainted bool, err err
 	if err != nil {
 		return false, false, err
 	}
-	if n := len(child.Ancestors); n == 0 || child.Ancestors[n-1].SessionID != j.SessionID {
+	if !j.isParentOf(child) {
 		if !child.Head.ChainHash.IsZero() {
 			j.find("subagent_unknown", id)
 			return false, true, nil
