@@ -65,7 +65,7 @@ func Routes(g *guardian.Guardian) *http.ServeMux {
 		writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 2*time.Second) // a cut statement costs its connection
 		defer cancel()
 		if g.Ready(ctx) != nil {
 			writeJSON(w, http.StatusServiceUnavailable, []byte(`{"status":"the store cannot record decisions"}`))

@@ -219,7 +219,16 @@ func takeTurns(next http.Handler) http.Handler {
 
 // setDeciding says whether the connection of a request must stay.
 func setDeciding(r *http.Request, deciding bool) {
-	if c, ok := r.Context().Value(connKey{}).(*conn); ok {
-		c.deciding.Store(deciding)
+	c, ok := r.Context().Value(connKey{}).(*conn)
+	if !ok {
+		return
 	}
+	if !deciding { // its answer has the whole grace to leave in
+		c.listener.mu.Lock()
+		if c.since = time.Now(); c.queue != nil {
+			c.queue.MoveToBack(c.element)
+		}
+		c.listener.mu.Unlock()
+	}
+	c.deciding.Store(deciding)
 }
