@@ -15,7 +15,7 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-const maxBenchSessions = 10_000
+const maxBenchSessions, maxBenchRate = 10_000, 1_000_000
 
 func benchCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
@@ -50,8 +50,8 @@ good, so use a store that you can throw away.
 		switch load.Duration, load.Warmup = *duration, *warmup; {
 		case load.Sessions < 1 || load.Sessions > maxBenchSessions:
 			return usagef("--sessions must be from 1 to %d", maxBenchSessions)
-		case load.Steps < 0 || load.Rate < 0 || math.IsNaN(load.Rate):
-			return usagef("--steps and --rate must be 0 or more")
+		case load.Steps < 0 || load.Rate < 0 || load.Rate > maxBenchRate || math.IsNaN(load.Rate):
+			return usagef("--steps and --rate must be 0 or more, and --rate at most %d", maxBenchRate)
 		case load.Steps > 0 && !f.Changed("duration"):
 			load.Duration = 24 * time.Hour
 		}

@@ -55,11 +55,7 @@ func BenchmarkManySessions(b *testing.B) {
 	s := newSubject(b, onPostgres(b), workload("policy.yaml"))
 	press(b, bench.Load{Sessions: 64, Steps: 100_000, Duration: time.Hour}, contender{"filling", everyStepAnew(&s.agent)})
 	race(b, 64, contender{"with 100,000 sessions", s.agent.Open})
-	status, err := os.ReadFile(fmt.Sprint("/proc/", s.cmd.Process.Pid, "/status"))
-	if err != nil {
-		b.Fatal(err)
-	}
-	fmt.Printf("peak resident memory: %s\n", regexp.MustCompile(`VmHWM:\s*(.*)`).FindSubmatch(status)[1])
+	fmt.Printf("peak resident memory: %.0f MB\n", s.peakMB())
 }
 
 func everyStepAnew(a *bench.Agent) bench.Opener {
@@ -91,17 +87,18 @@ func BenchmarkTenfold(b *testing.B) {
 
 	small, large := newSubject(b, onPostgres(b), rules), newSubject(b, onPostgres(b), rules)
 	press(b, bench.Load{Sessions: 256, Steps: 100_000, Duration: time.Hour}, contender{"filling", small.agent.Open})
-	press(b, bench.Load{Sessions: 256, Steps: 2_000_000, Duration: time.Hour}, contender{"filling", large.agent.Open})
-	race(b, 64, contender{"from 100,000 records", small.agent.Open}, contender{"from 2,000,000 records", large.agent.Open})
+	press(b, bench.Load{Sessions: 256, Steps: 1_000_000, Duration: time.Hour}, contender{"filling", large.agent.Open})
+	race(b, 64, contender{"from 100,000 records", small.agent.Open}, contender{"from 1,000,000 records", large.agent.Open})
 }
 
-// padded makes a call's payload so many times as long, by repeating its command.
+// padded makes a call's payload so many times as long, by repeating its command
+// in subshells, where a cd does not move the next.
 func padded(payload acs.Value, times int) acs.Value {
 	command := payload.Get("raw_command").Text()
 	more := (times - 1) * len(payload.String()) / (2 * len(command))
 	return payload.Rewrite(func(text string) string {
 		if text == command {
-			return text + strings.Repeat(";"+command, more)
+			return text + strings.Repeat(";("+command+")", more)
 		}
 		return text
 	})

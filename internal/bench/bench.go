@@ -107,6 +107,9 @@ func (r *run) send(ctx context.Context, i int, session Session) {
 		due := time.Now()
 		if r.Rate > 0 {
 			due = r.start.Add(time.Duration(float64(n) / r.Rate * float64(time.Second)))
+			if due.Before(r.from) && time.Now().After(r.from) {
+				continue // what the warm-up has left undone is dropped
+			}
 			sleep(ctx, time.Until(due))
 		}
 		measured := !due.Before(r.from)

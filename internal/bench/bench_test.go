@@ -66,6 +66,16 @@ func TestAStallCountsAgainstEveryStepThatItHeldUp(t *testing.T) {
 	})
 }
 
+func TestARateBeyondTheServerGivesItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		load := bench.Load{Sessions: 1, Rate: 5000, Warmup: time.Second, Duration: 10 * time.Second}
+		r := run(t, load, taking(func(int64) (time.Duration, error) { return 10 * time.Millisecond, nil }))
+		if r.PerSecond < 99 || r.PerSecond > 101 {
+			t.Errorf("got %+v", r)
+		}
+	})
+}
+
 func TestPercentilesAreWithinOnePercent(t *testing.T) {
 	for seed := range uint64(20) {
 		synctest.Test(t, func(t *testing.T) {
