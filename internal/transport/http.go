@@ -181,8 +181,10 @@ func read(w http.ResponseWriter, r *http.Request, size int, room *room) (body []
 // fill reads into the spare capacity of buffer. Unlike io.ReadFull, it tells a
 // body that ends from one that is cut short.
 func fill(buffer []byte, from io.Reader) (_ []byte, err error) {
-	for n := 0; err == nil && len(buffer) < cap(buffer); buffer = buffer[:len(buffer)+n] {
+	for err == nil && len(buffer) < cap(buffer) {
+		var n int
 		n, err = from.Read(buffer[len(buffer):cap(buffer)])
+		buffer = buffer[:len(buffer)+n]
 	}
 	return buffer, err
 }

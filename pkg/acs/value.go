@@ -135,9 +135,9 @@ func (v Value) Members() iter.Seq2[string, Value] {
 			return
 		}
 		for rest := v.text[1:]; len(rest) > 1; {
-			name, member := rest[:stringLen(rest)], ""
-			member, rest = next(rest[len(name)+1:])
-			if !yield(unquote(name), Value{member}) {
+			name := rest[:stringLen(rest)]
+			member, following := next(rest[len(name)+1:])
+			if rest = following; !yield(unquote(name), Value{member}) {
 				return
 			}
 		}
