@@ -172,10 +172,16 @@ func TestRoomGoesToThoseWhoSend(t *testing.T) {
 		}
 		startUpload(room, size, size).want(t, nil)
 		time.Sleep(patience)
+		cut := 0 // which of them it takes to make room is chance
 		for _, u := range stalled {
 			_ = u.feed.Close() // if it was spared
+			if errors.Is(<-u.done, errCut) {
+				cut++
+			}
 		}
-		stalled[0].want(t, errCut)
+		if cut == 0 {
+			t.Error("no slow client was cut off for the one that waited")
+		}
 
 		synctest.Wait()
 		if used := room.used.Swap(room.size); used != 0 {
