@@ -103,16 +103,12 @@ func (k *Key) Public() []byte { return bytes.Clone(k.public) }
 func (k *Key) Sign(envelope Value, sessionID string) (Value, error) {
 	var value []byte
 	var err error
-	name, body := signedBody(envelope)
-	input := envelope
-	if body.Kind() != Object || !body.Get("signature").IsZero() {
-		input = signingInput(envelope)
-	}
-	if input := input.Bytes(); k.sessionKey != nil {
+	if input := signingInput(envelope).Bytes(); k.sessionKey != nil {
 		value = mac(k.sessionKey(sessionID), input)
 	} else if value, err = k.SignMessage(input); err != nil {
 		return Value{}, err
 	}
+	name, body := signedBody(envelope)
 	signature := Value{`{"algorithm":"` + k.algorithm + `","key_id":` + Quote(k.id).text + `,"value":"` + base64.StdEncoding.EncodeToString(value) + `"}`}
 	return envelope.With(name, body.With("signature", signature)), nil
 }
@@ -136,7 +132,7 @@ var signatureNames = onlyNames("algorithm", "key_id", "value")
 // Verify checks that k signed the envelope for the session. The error is an
 // [*Error].
 func (k *Key) Verify(envelope Value, sessionID string) error {
-	name, body := signedBody(envelope)
+	_, body := signedBody(envelope)
 	signature := body.Get("signature")
 	switch {
 	case signature.IsZero():
@@ -155,7 +151,7 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 	if base64.StdEncoding.EncodeToString(value) != text {
 		value = nil // a signature has one spelling
 	}
-	switch input := envelope.With(name, body.With("signature", Value{})).Bytes(); {
+	switch input := signingInput(envelope).Bytes(); {
 	case k.sessionKey == nil && !k.VerifyMessage(input, value):
 		return Errorf(CodeSignatureInvalid, "signature_mismatch",
 			"the signature does not match; check that the public key %q is the signer's", k.id)
