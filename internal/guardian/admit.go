@@ -88,8 +88,10 @@ type ticket struct {
 func (a *admission) enter(ctx context.Context, r *request) (ticket, limit) {
 	t := ticket{a.shareOf(r.key.ID), a.all, cost(r.Envelope)}
 	// Whoever has seen one old request must not be able to use up its key's rate.
-	if t.key.rate != nil && a.config.Now().Sub(r.Time).Abs() <= a.config.SkewWindow && !t.key.rate.AllowN(a.config.Now(), 1) {
-		return ticket{}, limitKeyRate
+	if t.key.rate != nil {
+		if _, stale := a.config.skew(r); !stale && !t.key.rate.AllowN(a.config.Now(), 1) {
+			return ticket{}, limitKeyRate
+		}
 	}
 	if most := a.config.keyMemory(); t.cost > most {
 		// These queue apart, so that the key's other steps do not wait for them.

@@ -185,10 +185,16 @@ func (g *Guardian) ping(req *acs.Request) any {
 	return result
 }
 
+// skew returns how far a request's timestamp is off, and whether that is too far.
+func (c *Config) skew(r *request) (off time.Duration, stale bool) {
+	off = c.Now().Sub(r.Time).Abs()
+	return off, off > c.SkewWindow
+}
+
 // serve returns the answer to an authentic request: an acs.Result, an
 // acs.ServerHello or an *acs.Error.
 func (g *Guardian) serve(ctx context.Context, r *request) (answer any) {
-	if skew := g.config.Now().Sub(r.Time).Abs(); skew > g.config.SkewWindow {
+	if skew, stale := g.config.skew(r); stale {
 		g.recall(ctx, r)
 		refusal := acs.Errorf(acs.CodeTimestampOutOfWindow, "timestamp_out_of_window",
 			"the timestamp is %v from Guardian's clock, and may be %v; correct the clock and send it anew", skew.Round(time.Millisecond), g.config.SkewWindow)
