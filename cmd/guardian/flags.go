@@ -40,22 +40,19 @@ func timeFlag(t *time.Time) func(string) error {
 
 // durationFlag returns the length of time that a flag of cmd will give. It is above zero.
 func durationFlag(cmd *cobra.Command, name, initial, usage string) *time.Duration {
-	d := new(time.Duration)
-	parsedFlag(cmd, name, initial, usage, func(text string) (err error) {
-		if *d, err = yamlfile.ParseDuration(text); err != nil || *d <= 0 {
-			return errors.New("it must be a length of time above zero, such as 10s, 90m or 7d")
-		}
-		return nil
-	})
-	return d
+	return lengthFlag(cmd, name, initial, usage, time.Nanosecond, "it must be a length of time above zero, such as 10s, 90m or 7d")
 }
 
 // delayFlag is durationFlag for a length of time that may be zero.
 func delayFlag(cmd *cobra.Command, name, initial, usage string) *time.Duration {
+	return lengthFlag(cmd, name, initial, usage, 0, "it must be a length of time, such as 0s, 90m or 7d")
+}
+
+func lengthFlag(cmd *cobra.Command, name, initial, usage string, least time.Duration, remedy string) *time.Duration {
 	d := new(time.Duration)
 	parsedFlag(cmd, name, initial, usage, func(text string) (err error) {
-		if *d, err = yamlfile.ParseDuration(text); err != nil || *d < 0 {
-			return errors.New("it must be a length of time, such as 0s, 90m or 7d")
+		if *d, err = yamlfile.ParseDuration(text); err != nil || *d < least {
+			return errors.New(remedy)
 		}
 		return nil
 	})
