@@ -19,8 +19,8 @@ linters:
   settings:
     depguard:
       rules:
-        # Imports run from cmd to internal to pkg. The two exceptions are leaves
-        # that policies and the server share.
+        # Imports run from cmd to internal to pkg. The exceptions are leaves that
+        # should not become public.
         pkg:
           list-mode: lax
           files: ["**/pkg/**", "!$test"]
@@ -28,6 +28,7 @@ linters:
             - pkg: github.com/guardian/guardian/internal
               desc: pkg must not depend on the server
           allow:
+            - github.com/guardian/guardian/internal/canon
             - github.com/guardian/guardian/internal/secret
             - github.com/guardian/guardian/internal/yamlfile
     errcheck:

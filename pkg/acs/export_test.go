@@ -1,10 +1,9 @@
 package acs
 
 // Some vectors give intermediate values, or keys that NewHMACKey refuses.
-var (
-	SessionKeys  = sessionKeys
-	SigningInput = signingInput
-)
+var SessionKeys = sessionKeys
+
+func SigningInput(envelope Value) Value { return Value{string(signingInput(signatureIn(envelope)))} }
 
 // MaxAnswer is the size of the largest answer that a Client reads.
 const MaxAnswer = maxAnswer

@@ -1,6 +1,6 @@
 package acs
 
-import "regexp"
+import "strings"
 
 // Conformance profiles.
 const (
@@ -93,6 +93,4 @@ func (r *Request) Hello() (ClientHello, error) {
 
 // Compatible reports whether version is a release of the ACS that this package
 // speaks. Before 1.0 a new minor version may break, so only 0.1.x is.
-func Compatible(version string) bool { return compatible.MatchString(version) }
-
-var compatible = regexp.MustCompile(`^0\.1\.\d+$`)
+func Compatible(version string) bool { return strings.HasPrefix(version, "0.1.") && isVersion(version) }

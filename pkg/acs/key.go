@@ -3,14 +3,9 @@ package acs
 import (
 	"bytes"
 	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"hash"
-	"sync"
-
-	"golang.org/x/crypto/hkdf"
 )
 
 // minSecret is the shortest secret that section 10 allows, in bytes.
@@ -103,14 +98,14 @@ func (k *Key) Public() []byte { return bytes.Clone(k.public) }
 func (k *Key) Sign(envelope Value, sessionID string) (Value, error) {
 	var value []byte
 	var err error
-	if input := signingInput(envelope).Bytes(); k.sessionKey != nil {
-		value = mac(k.sessionKey(sessionID), input)
-	} else if value, err = k.SignMessage(input); err != nil {
+	place := signatureIn(envelope)
+	if k.sessionKey != nil {
+		value = k.mac(sessionID, signingInput(place))
+	} else if value, err = k.SignMessage(signingInput(place)); err != nil {
 		return Value{}, err
 	}
-	name, body := signedBody(envelope)
-	signature := Value{`{"algorithm":"` + k.algorithm + `","key_id":` + Quote(k.id).text + `,"value":"` + base64.StdEncoding.EncodeToString(value) + `"}`}
-	return envelope.With(name, body.With("signature", signature)), nil
+	signature := `{"algorithm":"` + k.algorithm + `","key_id":` + Quote(k.id).text + `,"value":"` + base64.StdEncoding.EncodeToString(value) + `"}`
+	return place.fill(`"signature"`, Value{signature}), nil
 }
 
 // SignMessage signs bytes with a private key. Whoever can choose them can have
@@ -127,73 +122,83 @@ func (k *Key) VerifyMessage(message, signature []byte) bool {
 	return k.verify != nil && k.verify(message, signature)
 }
 
-var signatureNames = onlyNames("algorithm", "key_id", "value")
-
 // Verify checks that k signed the envelope for the session. The error is an
 // [*Error].
 func (k *Key) Verify(envelope Value, sessionID string) error {
-	_, body := signedBody(envelope)
-	signature := body.Get("signature")
+	place := signatureIn(envelope)
+	var algorithm, id, text string
+	var extra bool
+	for name, member := range place.member.Members() {
+		switch name {
+		case "algorithm":
+			algorithm = member.view()
+		case "key_id":
+			id = member.view()
+		case "value":
+			text = member.view()
+		default:
+			extra = true
+		}
+	}
 	switch {
-	case signature.IsZero():
+	case place.member.IsZero():
 		return Errorf(CodeSignatureInvalid, "signature_missing", "there is no signature; every envelope needs one")
-	case signature.Get("key_id").Text() != k.id:
+	case id != k.id:
 		return Errorf(CodeSignatureInvalid, "key_mismatch", "the signature must name the key %q", k.id)
-	case signature.Get("algorithm").Text() != k.Algorithm():
-		return Errorf(CodeSignatureInvalid, "algorithm_mismatch", "the key %q signs with %s only", k.id, k.Algorithm())
-	case signatureNames(signature) != nil:
+	case algorithm != k.algorithm:
+		return Errorf(CodeSignatureInvalid, "algorithm_mismatch", "the key %q signs with %s only", k.id, k.algorithm)
+	case extra:
 		// The schema admits others, but nothing signs them: anyone on the path
 		// could add one, and so change the request's hash and its record.
 		return Errorf(CodeSignatureInvalid, "signature_malformed", "a signature has no members but algorithm, key_id and value")
 	}
-	text := signature.Get("value").Text()
 	value, _ := base64.StdEncoding.DecodeString(text)
 	if base64.StdEncoding.EncodeToString(value) != text {
 		value = nil // a signature has one spelling
 	}
-	switch input := signingInput(envelope).Bytes(); {
+	switch input := signingInput(place); {
 	case k.sessionKey == nil && !k.VerifyMessage(input, value):
 		return Errorf(CodeSignatureInvalid, "signature_mismatch",
 			"the signature does not match; check that the public key %q is the signer's", k.id)
-	case k.sessionKey != nil && !hmac.Equal(value, mac(k.sessionKey(sessionID), input)):
+	case k.sessionKey != nil && !hmac.Equal(value, k.mac(sessionID, input)):
 		return Errorf(CodeSignatureInvalid, "signature_mismatch",
 			"the signature does not match; check that both sides hold the same secret for %q, in the same encoding", k.id)
 	}
 	return nil
 }
 
-// sessionKeys returns the HKDF of a secret (RFC 5869). Its extract step is the
-// same for every session, and so is the key of the one HMAC that expands it.
-func sessionKeys(secret []byte) func(sessionID string) []byte {
-	prk := hkdf.Extract(sha256.New, secret, nil)
-	expanders := sync.Pool{New: func() any { return hmac.New(sha256.New, prk) }}
-	return func(sessionID string) []byte {
-		h := expanders.Get().(hash.Hash)
-		defer expanders.Put(h)
-		h.Reset()
-		h.Write([]byte(sessionID + "\x01"))
-		return h.Sum(nil)
-	}
-}
-
-func mac(key, input []byte) []byte {
-	h := hmac.New(sha256.New, key)
-	h.Write(input)
-	return h.Sum(nil)
-}
-
 // signingInput returns the whole envelope less its signature.
-func signingInput(envelope Value) Value {
-	name, body := signedBody(envelope)
-	return envelope.With(name, body.With("signature", Value{}))
+func signingInput(signature slot) []byte {
+	input := make([]byte, 0, len(signature.before)+len(",")+len(signature.after))
+	return append(append(append(input, signature.before...), min(signature.commas())...), signature.after...)
 }
 
-// signedBody returns the member of an envelope that carries the signature.
-func signedBody(envelope Value) (name string, body Value) {
-	for name, body := range envelope.Members() {
-		if name == "params" || name == "result" || name == "error" {
-			return name, body
+// signatureIn returns the place of an envelope's signature. If its body is no
+// object, that is in an empty one.
+func signatureIn(envelope Value) slot {
+	name, start := bodyOf(envelope)
+	if start == 0 || envelope.text[start] != '{' {
+		return signatureIn(envelope.With(name, Value{"{}"}))
+	}
+	return slotIn(envelope.text, start, `"signature"`)
+}
+
+// bodyOf returns the name of the member of an envelope that carries the signature,
+// and where its value starts, or 0 if there is none.
+func bodyOf(envelope Value) (name string, start int) {
+	if envelope.Kind() != Object {
+		return "params", 0
+	}
+	for rest := envelope.text[1:]; len(rest) > 1; _, rest = next(rest) {
+		n := stringLen(rest)
+		if name, rest = rest[1:n-1], rest[n+1:]; name == "params" || name == "result" || name == "error" {
+			return name, len(envelope.text) - len(rest)
 		}
 	}
-	return "params", Value{}
+	return "params", 0
+}
+
+func signedBody(envelope Value) (name string, body Value) {
+	name, _ = bodyOf(envelope)
+	return name, envelope.Get(name)
 }

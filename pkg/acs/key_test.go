@@ -2,11 +2,14 @@ package acs_test
 
 import (
 	"crypto/hkdf"
+	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -94,4 +97,26 @@ func TestAnyChangeBreaksTheSignature(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Keys share a table of the sessions that were last used.
+func TestKeysThatShareSessionsKeepTheirOwnSecrets(t *testing.T) {
+	envelope := value(`{"params":{}}`)
+	var signing sync.WaitGroup
+	for i := range 4 {
+		own := fmt.Append(nil, secret, i%2)
+		k := must(acs.NewHMACKey("k", own))
+		signing.Go(func() {
+			for n := range 6000 {
+				session := fmt.Sprint(n / 2 % 2000)
+				mac := hmac.New(sha256.New, must(hkdf.Key(sha256.New, own, nil, session, 32)))
+				mac.Write(envelope.Bytes())
+				if got := must(k.Sign(envelope, session)).Get("params", "signature", "value").Text(); got != base64.StdEncoding.EncodeToString(mac.Sum(nil)) {
+					t.Errorf("key %d signed session %s wrongly", i, session)
+					return
+				}
+			}
+		})
+	}
+	signing.Wait()
 }

@@ -116,5 +116,5 @@ func (r *Request) isBoundBy(response Value) bool {
 }
 
 func (r *Request) digest() string {
-	return fmt.Sprintf("%x", sha256.Sum256(signingInput(r.Envelope).Bytes()))
+	return fmt.Sprintf("%x", sha256.Sum256(signingInput(signatureIn(r.Envelope))))
 }

@@ -1,6 +1,10 @@
 package acs
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // The methods that are not steps.
 const (
@@ -28,74 +32,89 @@ type Request struct {
 	KeyID     string // the key that the signature names
 }
 
-var methodName = all(label, matching(
-	"a name in an ACS namespace, such as steps/toolCallRequest",
-	`^(steps/|protocols/|agbom/|trace/|system/|handshake/|wrapped:).`,
-))
+var namespaces = []string{"steps/", "protocols/", "agbom/", "trace/", "system/", "handshake/", "wrapped:"}
+
+var methodName = all(label, textThat("a name in an ACS namespace, such as steps/toolCallRequest", func(s string) bool {
+	return slices.ContainsFunc(namespaces, func(space string) bool { return len(s) > len(space) && strings.HasPrefix(s, space) })
+}))
 
 var userIdentity = object(members{"user_id": text, "roles": texts, "authentication_method": text})
 
+var envelopeSchema = schemaOf(members{"jsonrpc!": oneOf("2.0"), "id!": rpcID, "method!": methodName, "params!": anyObject})
+
+var envelopeNames = onlyNames("jsonrpc", "id", "method", "params")
+
 // The signature is left to Key.Verify, so that a malformed one is refused as a
 // bad signature (section 17.1) and does not stop a ping (section 13).
-var envelopeShape = all(
-	object(members{
-		"jsonrpc!": oneOf("2.0"),
-		"id!":      rpcID,
-		"method!":  methodName,
-		"params!": object(members{
-			"acs_version!": semver,
-			"request_id!":  uuidText,
-			"timestamp!":   dateTime,
-			"nonce":        textOfLength(16, 64),
-			"tenant_id":    text,
-			"payload!":     anyObject,
-			"metadata!": object(members{
-				// A session keeps its agent_id, so that is bounded.
-				"agent_id!": textOfLength(0, 1024),
-				// The schema wants a UUID, but real clients forward their host's ids.
-				"session_id!":      label,
-				"agent_name":       text,
-				"turn_id":          text,
-				"parent_turn_id":   text,
-				"session_state":    object(members{"chain_hash": text}),
-				"environment":      oneOf("development", "staging", "production"),
-				"platform":         text,
-				"platform_version": text,
-				"user_context":     userIdentity,
-			}),
-		}),
+var paramsSchema = schemaOf(members{
+	"acs_version!": semver,
+	"request_id!":  uuidText,
+	"timestamp!":   dateTime,
+	"nonce":        textOfLength(16, 64),
+	"tenant_id":    text,
+	"payload!":     anyObject,
+	"metadata!": object(members{
+		// A session keeps its agent_id, so that is bounded.
+		"agent_id!": textOfLength(0, 1024),
+		// The schema wants a UUID, but real clients forward their host's ids.
+		"session_id!":      label,
+		"agent_name":       text,
+		"turn_id":          text,
+		"parent_turn_id":   text,
+		"session_state":    object(members{"chain_hash": text}),
+		"environment":      oneOf("development", "staging", "production"),
+		"platform":         text,
+		"platform_version": text,
+		"user_context":     userIdentity,
 	}),
-	onlyNames("jsonrpc", "id", "method", "params"),
-)
+})
 
 // ParseRequest checks the form of a request envelope. The error is an [*Error].
 func ParseRequest(envelope Value) (*Request, error) {
-	if f := envelopeShape(envelope); f != nil {
-		return nil, f.refuse(CodeInvalidRequest, "envelope_invalid", "envelope")
-	}
-	r := &Request{Envelope: envelope, ID: envelope.Get("id"), Method: envelope.Get("method").Text(), Params: envelope.Get("params")}
-	for name, member := range r.Params.Members() {
-		switch name {
-		case "acs_version":
-			r.Version = member.Text()
-		case "request_id":
-			r.RequestID = member.Text()
-		case "nonce":
-			r.Nonce = member.Text()
-		case "timestamp":
-			r.Timestamp = member.Text()
-			r.Time, _ = parseTime(r.Timestamp)
-		case "metadata":
-			r.Metadata = member
-			r.AgentID = member.Get("agent_id").Text()
-			r.SessionID = member.Get("session_id").Text()
-		case "payload":
-			r.Payload = member
-		case "signature":
-			r.KeyID = member.Get("key_id").Text()
+	r, count := &Request{Envelope: envelope}, 0
+	f := envelopeSchema.read(envelope, func(name string, member Value) {
+		switch count++; name {
+		case "id":
+			r.ID = member
+		case "method":
+			r.Method = member.Text()
+		case "params":
+			r.Params = member
+		}
+	})
+	if f == nil {
+		if f = paramsSchema.read(r.Params, r.setParam); f != nil {
+			f = f.under("params")
+		} else if count > len(envelopeSchema) {
+			f = envelopeNames(envelope)
 		}
 	}
+	if f != nil {
+		return nil, f.refuse(CodeInvalidRequest, "envelope_invalid", "envelope")
+	}
 	return r, nil
+}
+
+func (r *Request) setParam(name string, member Value) {
+	switch name {
+	case "acs_version":
+		r.Version = member.Text()
+	case "request_id":
+		r.RequestID = member.Text()
+	case "nonce":
+		r.Nonce = member.Text()
+	case "timestamp":
+		r.Timestamp = member.Text()
+		r.Time, _ = parseTime(r.Timestamp)
+	case "metadata":
+		r.Metadata = member
+		r.AgentID = member.Get("agent_id").Text()
+		r.SessionID = member.Get("session_id").Text()
+	case "payload":
+		r.Payload = member
+	case "signature":
+		r.KeyID = member.Get("key_id").Text()
+	}
 }
 
 var pingShape = object(members{"echo": textOfLength(0, 256)})

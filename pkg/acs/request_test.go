@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"github.com/guardian/guardian/internal/acstest"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -96,5 +98,24 @@ func TestRespondWithARefusal(t *testing.T) {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestAResultIsWrittenAsItsTagsSay(t *testing.T) {
+	results := rapid.MakeCustom[acs.Result](rapid.MakeConfig{Types: map[reflect.Type]*rapid.Generator[any]{
+		reflect.TypeFor[acs.Value](): rapid.Map(anyModel, fromModel).AsAny(),
+		reflect.TypeFor[int64]():     rapid.Int64Range(-1, 1<<40).AsAny(),
+	}})
+	rapid.Check(t, func(t *rapid.T) {
+		result := results.Draw(t, "result")
+		if rapid.Bool().Draw(t, "bare") {
+			result.Payload, result.PolicyData = acs.Value{}, acs.Value{}
+		}
+		if got, want := must(acs.Respond(value("1"), result)).Get("result"), must(acs.Marshal(result)); got != want {
+			t.Fatalf("got  %s\nwant %s", got, want)
+		}
+	})
+	if _, err := acs.Respond(value("1"), acs.Result{Reasoning: "\xff"}); err == nil {
+		t.Error("text that is not UTF-8 was written")
 	}
 }

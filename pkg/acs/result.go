@@ -3,6 +3,8 @@ package acs
 import (
 	"errors"
 	"strings"
+
+	"github.com/guardian/guardian/internal/canon"
 )
 
 // A Decision is one of the five dispositions (section 6).
@@ -85,7 +87,7 @@ type DeferDetails struct {
 // id. The answer is a [Result], a [ServerHello] or an [*Error]. An id that is
 // neither a string nor a number becomes null.
 func Respond(id Value, answer any) (Value, error) {
-	body, err := Marshal(answer)
+	body, err := marshalAnswer(answer)
 	if err != nil {
 		return Value{}, err
 	}
@@ -93,9 +95,47 @@ func Respond(id Value, answer any) (Value, error) {
 		id = Value{"null"}
 	}
 	if _, ok := answer.(*Error); ok {
-		return Value{`{"error":` + body.text + `,"id":` + id.text + `,"jsonrpc":"2.0"}`}, nil
+		return Value{`{"error":` + string(body) + `,"id":` + id.text + `,"jsonrpc":"2.0"}`}, nil
 	}
-	return Value{`{"id":` + id.text + `,"jsonrpc":"2.0","result":` + body.text + `}`}, nil
+	return Value{`{"id":` + id.text + `,"jsonrpc":"2.0","result":` + string(body) + `}`}, nil
+}
+
+// marshalAnswer is [Marshal], made quick for a Result.
+func marshalAnswer(answer any) ([]byte, error) {
+	r, ok := answer.(Result)
+	if !ok {
+		body, err := Marshal(answer)
+		return body.Bytes(), err
+	}
+	o := canon.Begin(320)
+	nested := func(name string, member any) {
+		value, err := Marshal(member)
+		o.Raw(name, value.text)
+		o.Fail(err)
+	}
+	o.Required("acs_version", r.Version)
+	if r.AskDetails != nil {
+		nested("ask_details", r.AskDetails)
+	}
+	o.Text("chain_hash", r.ChainHash)
+	o.Texts("cited_provenance_ids", r.CitedProvenanceIDs)
+	o.Required("decision", string(r.Decision))
+	if r.DeferDetails != nil {
+		nested("defer_details", r.DeferDetails)
+	}
+	if r.Modifications != nil {
+		nested("modifications", r.Modifications)
+	}
+	o.Raw("payload", r.Payload.text)
+	o.Raw("policy_data", r.PolicyData.text)
+	if len(r.PolicyReferences) > 0 {
+		nested("policy_references", r.PolicyReferences)
+	}
+	o.Texts("reason_codes", r.ReasonCodes)
+	o.Text("reasoning", r.Reasoning)
+	o.Required("request_id", r.RequestID)
+	o.Required("type", r.Type)
+	return o.End()
 }
 
 // decisionDetails holds the shape of what an agent needs to act on a decision.

@@ -1,6 +1,7 @@
 package acs
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net/url"
@@ -43,59 +44,88 @@ var escapePointer = strings.NewReplacer("~", "~0", "/", "~1").Replace
 type members map[string]shape
 
 func object(known members) shape {
-	var required []string
-	shapes := make(members, len(known))
-	for name, check := range known {
-		name, isRequired := strings.CutSuffix(name, "!")
-		shapes[name] = check
-		if isRequired {
-			required = append(required, name)
-		}
-	}
-	slices.Sort(required)
+	s := schemaOf(known)
+	return func(v Value) *flaw { return s.read(v, func(string, Value) {}) }
+}
 
-	return all(anyObject, func(v Value) *flaw {
-		missing := len(required)
-		for name, member := range v.Members() {
-			if check := shapes[name]; check != nil {
-				if f := check(member); f != nil {
-					return f.under(name)
-				}
-			}
-			if slices.Contains(required, name) {
-				missing--
-			}
+// A schema is the members of an object, in canonical order.
+type schema []memberShape
+
+type memberShape struct {
+	name     string
+	required bool
+	check    shape
+}
+
+func schemaOf(known members) (s schema) {
+	for name, check := range known {
+		name, required := strings.CutSuffix(name, "!")
+		s = append(s, memberShape{name, required, check})
+	}
+	slices.SortFunc(s, func(a, b memberShape) int { return strings.Compare(a.name, b.name) }) // they are ASCII
+	return s
+}
+
+// read checks an object in one pass, and hands each of its members to found.
+func (s schema) read(v Value, found func(name string, member Value)) *flaw {
+	if f := anyObject(v); f != nil {
+		return f
+	}
+	missing := ""
+	passOver := func() {
+		if s[0].required {
+			missing = cmp.Or(missing, s[0].name)
 		}
-		if missing == 0 {
-			return nil
+		s = s[1:]
+	}
+	for name, member := range v.Members() {
+		for len(s) > 0 && s[0].name < name {
+			passOver()
 		}
-		i := slices.IndexFunc(required, func(name string) bool { return v.Get(name).IsZero() })
-		return (&flaw{problem: "is required"}).under(required[i])
-	})
+		if len(s) > 0 && s[0].name == name {
+			if f := s[0].check(member); f != nil {
+				return f.under(name)
+			}
+			s = s[1:]
+		}
+		found(name, member)
+	}
+	for len(s) > 0 {
+		passOver()
+	}
+	if missing != "" {
+		return (&flaw{problem: "is required"}).under(missing)
+	}
+	return nil
 }
 
 // mapOf is an object whose members all have one shape.
 func mapOf(check shape) shape {
-	return all(anyObject, func(v Value) *flaw {
-		for name, member := range v.Members() {
-			if f := check(member); f != nil {
-				return f.under(name)
-			}
+	return all(anyObject, func(v Value) *flaw { return eachMember(v, check) })
+}
+
+// eachMember and otherName are no closures, because a loop in one would allocate.
+func eachMember(v Value, check shape) *flaw {
+	for name, member := range v.Members() {
+		if f := check(member); f != nil {
+			return f.under(name)
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // onlyNames is an object with no members but these.
 func onlyNames(names ...string) shape {
-	return func(v Value) *flaw {
-		for name := range v.Members() {
-			if !slices.Contains(names, name) {
-				return (&flaw{problem: "is not one of " + strings.Join(names, ", ")}).under(name)
-			}
+	return func(v Value) *flaw { return otherName(v, names) }
+}
+
+func otherName(v Value, names []string) *flaw {
+	for name := range v.Members() {
+		if !slices.Contains(names, name) {
+			return (&flaw{problem: "is not one of " + strings.Join(names, ", ")}).under(name)
 		}
-		return nil
 	}
+	return nil
 }
 
 func listOf(check shape) shape {
@@ -167,7 +197,28 @@ const labelRule = "1 to 256 bytes of printable text"
 
 func isLabel(s string) bool {
 	return s != "" && len(s) <= 256 && utf8.ValidString(s) &&
-		!strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) })
+		!strings.ContainsFunc(s, func(r rune) bool { return (r < ' ' || r > '~') && !unicode.IsGraphic(r) })
+}
+
+// cutDigits returns s less the decimal digits that it starts with, and whether there are any.
+func cutDigits(s string) (rest string, ok bool) {
+	for rest = s; rest != "" && '0' <= rest[0] && rest[0] <= '9'; {
+		rest = rest[1:]
+	}
+	return rest, len(rest) < len(s)
+}
+
+// isVersion reports whether s is three numbers with dots between them.
+func isVersion(s string) bool {
+	for range 2 {
+		rest, ok := cutDigits(s)
+		if !ok || !strings.HasPrefix(rest, ".") {
+			return false
+		}
+		s = rest[1:]
+	}
+	rest, ok := cutDigits(s)
+	return ok && rest == ""
 }
 
 var (
@@ -181,7 +232,7 @@ var (
 	rpcID           = mustBe("a string or a number", func(v Value) bool { return v.Kind() == String || v.Kind() == Number })
 	uuidText        = textThat("a UUID", func(s string) bool { return len(s) == 36 && uuid.Validate(s) == nil })
 	hashText        = matching("64 lower-case hexadecimal digits", `^[0-9a-f]{64}$`)
-	semver          = all(label, matching("a version such as "+Version, `^\d+\.\d+\.\d+$`))
+	semver          = all(label, textThat("a version such as "+Version, isVersion))
 	label           = textThat(labelRule, isLabel)
 
 	dateTime = textThat("an RFC 3339 time with a zone", func(s string) bool {
@@ -194,13 +245,20 @@ var (
 	})
 )
 
-var rfc3339 = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d{1,30})?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
-
 // parseTime reads an RFC 3339 time. Unlike time.Parse it takes lower-case
 // letters, and no comma, one-digit hour or zone out of range. Unlike the RFC it
 // takes no leap second, which a time.Time cannot hold, and bounds the fraction.
 func parseTime(s string) (t time.Time, ok bool) {
-	if !rfc3339.MatchString(s) {
+	const whole, longestFraction = len("2006-01-02T15:04:05"), len(".") + 30
+	if len(s) <= whole || s[whole-len(":05")] != ':' {
+		return time.Time{}, false
+	}
+	zone := s[whole:]
+	if fraction, ok := strings.CutPrefix(zone, "."); ok {
+		zone, _ = cutDigits(fraction)
+	}
+	offset := len(zone) == len("+07:00") && (zone[0] == '+' || zone[0] == '-') && zone[1:3] < "24" && zone[4:] < "60"
+	if len(s)-whole-len(zone) > longestFraction || !offset && zone != "Z" && zone != "z" {
 		return time.Time{}, false
 	}
 	t, err := time.Parse(time.RFC3339, strings.ToUpper(s))

@@ -3,6 +3,8 @@ package acs
 import (
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Step is a valid payload in one form for every hook, native or wrapped.
@@ -57,39 +59,56 @@ func (r *Request) Step() (*Step, error) {
 		step.Tool = Tool{tool.Get("name").Text(), tool.Get("provider").Text(), tool.Get("version").Text()}
 	}
 	if hook == ToolCallRequest {
-		var arguments objectBuilder
-		for _, field := range step.Fields {
-			if !field.Bare {
-				arguments.add(field.Name, field.Value)
-			}
-		}
-		step.Arguments = arguments.value()
+		step.Arguments = argumentsOf(step.Fields)
 	}
 	return step, nil
+}
+
+// argumentsOf returns the object of those fields that have a wrapper. They are in canonical order.
+func argumentsOf(fields []Field) Value {
+	size := len("{}")
+	for _, field := range fields {
+		if !field.Bare {
+			size += len(field.Name) + len(`"":,`) + len(field.Value.text)
+		}
+	}
+	var arguments strings.Builder
+	arguments.Grow(size)
+	arguments.WriteByte('{')
+	for _, field := range fields {
+		if field.Bare {
+			continue
+		}
+		if arguments.Len() > 1 {
+			arguments.WriteByte(',')
+		}
+		var scratch [64]byte
+		quoted, _ := jsontext.AppendQuote(scratch[:0], field.Name) // it came from valid JSON
+		arguments.Write(quoted)
+		arguments.WriteByte(':')
+		arguments.WriteString(field.Value.text)
+	}
+	arguments.WriteByte('}')
+	return Value{arguments.String()}
 }
 
 func (spec hookSpec) fields(payload Value) []Field {
 	if spec.data == nil && spec.bare == nil {
 		return bareFields("", payload)
 	}
-	var fields []Field
-	unwrap := func(pointer, name string, wrapper Value) {
-		if value := wrapper.Get("value"); !value.IsZero() {
-			fields = append(fields, Field{Pointer: pointer + "/value", Name: name, Value: value, Provenance: wrapper.Get("provenance")})
-		}
-	}
+	fields := make([]Field, 0, 4)
 	for _, member := range spec.data {
 		member, many := strings.CutSuffix(member, "*")
 		data := payload.Get(member)
 		if !many {
-			unwrap("/"+member, "", data)
+			fields = appendWrapped(fields, Field{Pointer: "/" + member + "/value"}, data)
 			continue
 		}
 		for name, wrapper := range data.Members() {
-			unwrap("/"+member+"/"+escapePointer(name), name, wrapper)
+			fields = appendWrapped(fields, Field{Pointer: "/" + member + "/" + escapePointer(name) + "/value", Name: name}, wrapper)
 		}
 		for i, wrapper := range data.Elements() {
-			unwrap("/"+member+"/"+strconv.Itoa(i), "", wrapper)
+			fields = appendWrapped(fields, Field{Pointer: "/" + member + "/" + strconv.Itoa(i) + "/value"}, wrapper)
 		}
 	}
 	for _, member := range spec.bare {
@@ -98,6 +117,14 @@ func (spec hookSpec) fields(payload Value) []Field {
 		}
 	}
 	return fields
+}
+
+// appendWrapped adds field with the content of a {value, provenance} wrapper, if it has any.
+func appendWrapped(fields []Field, field Field, wrapper Value) []Field {
+	if field.Value, field.Provenance = wrapper.Get("value"), wrapper.Get("provenance"); field.Value.IsZero() {
+		return fields
+	}
+	return append(fields, field)
 }
 
 // bareFields returns each member of the object at pointer as a field.

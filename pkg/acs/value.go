@@ -75,11 +75,14 @@ func (v Value) Bytes() []byte { return []byte(v.text) }
 
 // Text returns the content of a string. The result is a copy, so keeping it
 // does not keep the document around v.
-func (v Value) Text() string {
+func (v Value) Text() string { return strings.Clone(v.view()) }
+
+// view is Text without the copy.
+func (v Value) view() string {
 	if v.Kind() != String {
 		return ""
 	}
-	return strings.Clone(unquote(v.text))
+	return unquote(v.text)
 }
 
 // Float returns the value of a number.
@@ -198,49 +201,59 @@ func (v Value) Rewrite(edit func(string) string) Value {
 // With returns the object v with the named member set, or removed if member is
 // the zero Value. A v that is not an object counts as an empty one.
 func (v Value) With(name string, member Value) Value {
+	if v.Kind() != Object {
+		v.text = "{}"
+	}
 	var scratch [64]byte
 	quoted, _ := jsontext.AppendQuote(scratch[:0], name) // as in Quote
-	before, after := v.around(string(quoted))
-
-	var out strings.Builder
-	out.Grow(len(before) + len(quoted) + len(member.text) + len(after) + len("{,:,}"))
-	out.WriteByte('{')
-	out.WriteString(before)
-	if !member.IsZero() {
-		if before != "" {
-			out.WriteByte(',')
-		}
-		out.Write(quoted)
-		out.WriteByte(':')
-		out.WriteString(member.text)
-	}
-	if out.Len() > 1 && after != "" {
-		out.WriteByte(',')
-	}
-	out.WriteString(after)
-	out.WriteByte('}')
-	return Value{out.String()}
+	return slotIn(v.text, 0, string(quoted)).fill(string(quoted), member)
 }
 
-// around returns the text of the members that come before a name, and of those after it.
-func (v Value) around(quoted string) (before, after string) {
-	if v.Kind() != Object {
-		return "", ""
-	}
-	rest := v.text[1:]
-	for len(rest) > 1 {
-		name, following := next(rest)
-		order := compareNames(name, quoted)
+// A slot is the place in a document where a member is, or would be.
+type slot struct {
+	before, after string // the rest of the document, less the commas beside the member
+	member        Value
+}
+
+// slotIn finds a name in the object that starts at document[start]. It reads no
+// further than that member.
+func slotIn(document string, start int, quoted string) slot {
+	s := slot{before: document[:start+1], after: document[start+1:]}
+	for s.after[0] != '}' && s.member.IsZero() {
+		n := stringLen(s.after)
+		order := compareNames(s.after[:n], quoted)
 		if order > 0 {
 			break
 		}
-		var member string
-		if member, rest = next(following); order == 0 {
-			break
+		member, _ := next(s.after[n+1:])
+		if s.after = s.after[n+1+len(member):]; order == 0 {
+			s.member = Value{member}
+		} else {
+			s.before = document[:len(document)-len(s.after)]
 		}
-		before = v.text[1 : len(v.text)-len(following)+len(member)]
+		s.after = strings.TrimPrefix(s.after, ",")
 	}
-	return before, strings.TrimSuffix(rest, "}")
+	return s
+}
+
+// fill returns the document with another member in the slot, or with none.
+func (s slot) fill(quoted string, member Value) Value {
+	left, right := s.commas()
+	if member.IsZero() {
+		return Value{s.before + min(left, right) + s.after}
+	}
+	return Value{s.before + left + quoted + ":" + member.text + right + s.after}
+}
+
+// commas returns what parts a member in the slot from each of its neighbours.
+func (s slot) commas() (left, right string) {
+	if !strings.HasSuffix(s.before, "{") {
+		left = ","
+	}
+	if !strings.HasPrefix(s.after, "}") {
+		right = ","
+	}
+	return left, right
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -346,31 +359,4 @@ func rank[T string | []byte](rest T) (place rune, width int) {
 		r += utf8.MaxRune // these follow the surrogates, with which UTF-16 writes all higher ones
 	}
 	return r, width
-}
-
-// An objectBuilder joins members that are added in canonical order.
-type objectBuilder struct{ strings.Builder }
-
-func (b *objectBuilder) add(name string, member Value) {
-	if member.IsZero() {
-		return
-	}
-	if b.Len() == 0 {
-		b.WriteByte('{')
-	} else {
-		b.WriteByte(',')
-	}
-	var scratch [64]byte
-	quoted, _ := jsontext.AppendQuote(scratch[:0], name) // as in Quote
-	b.Write(quoted)
-	b.WriteByte(':')
-	b.WriteString(member.text)
-}
-
-func (b *objectBuilder) value() Value {
-	if b.Len() == 0 {
-		return Value{"{}"}
-	}
-	b.WriteByte('}')
-	return Value{b.String()}
 }
