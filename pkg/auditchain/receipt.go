@@ -1,11 +1,7 @@
 package auditchain
 
 import (
-	"bytes"
-	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -141,35 +137,4 @@ type Charge struct {
 type Finding struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail,omitempty"`
-}
-
-var (
-	escaper   = strings.NewReplacer("\x00", "␀", "␀", "␛␀", "␛", "␛␛")
-	unescaper = strings.NewReplacer("␛␛", "␛", "␛␀", "␀", "␀", "\x00")
-)
-
-func (r *Receipt) marshal() ([]byte, error) {
-	value, err := acs.Marshal(r)
-	return rewrite(value, escaper).Bytes(), err
-}
-
-// ParseReceipt reads a stored receipt.
-func ParseReceipt(data []byte) (*Receipt, error) {
-	receipt := new(Receipt)
-	if !bytes.Contains(data, []byte("␀")) && !bytes.Contains(data, []byte("␛")) {
-		return receipt, json.Unmarshal(data, receipt) // in a third of the time
-	}
-	value, err := acs.Parse(data)
-	if err != nil {
-		return nil, err
-	}
-	return receipt, rewrite(value, unescaper).Decode(receipt)
-}
-
-func rewrite(v acs.Value, r *strings.Replacer) acs.Value {
-	// Nearly every receipt has nothing to replace.
-	if text := v.String(); !strings.Contains(text, `\u0000`) && !strings.Contains(text, "␀") && !strings.Contains(text, "␛") {
-		return v
-	}
-	return v.Rewrite(r.Replace)
 }

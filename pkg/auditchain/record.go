@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/guardian/guardian/internal/canon"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -33,9 +34,14 @@ type Parts struct {
 // Entry returns the ACS entry for a step. It has the five members that other
 // ACS tools recompute from the request, and no more.
 func Entry(r *acs.Request) []byte {
-	id := acs.Quote(r.RequestID)
-	return fmt.Appendf(nil, `{"entry_id":%s,"request_hash":"%s","step_id":%s,"step_type":%s,"timestamp":%s}`,
-		id, Sum(r.Params.Bytes()), id, acs.Quote(r.Method), acs.Quote(r.Timestamp))
+	o := canon.Begin(288)
+	o.Required("entry_id", r.RequestID)
+	o.Required("request_hash", Sum(r.Params.Bytes()).String())
+	o.Required("step_id", r.RequestID)
+	o.Required("step_type", r.Method)
+	o.Required("timestamp", r.Timestamp)
+	entry, _ := o.End() // what is not UTF-8 has become U+FFFD
+	return entry
 }
 
 // A Head is the end of a session's two chains. A Head with nothing but its
