@@ -2,8 +2,8 @@ package action
 
 import (
 	"context"
+	"hash/maphash"
 	"slices"
-	"strings"
 )
 
 // Bounds on one analysis. Passing any of them truncates the action.
@@ -59,11 +59,17 @@ func newAnalysis(ctx context.Context, dir string) *analysis {
 		ctx:        ctx,
 		programs:   programs(),
 		workspace:  workspace,
-		files:      map[string]string{},
-		routines:   map[string][]*routine{},
 		fuel:       maxFuel,
 		scriptLeft: maxScript,
 	}
+}
+
+// put sets a key in a map that most calls never need, and so is made only then.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
 }
 
 // giveUp records that something may run which the analysis cannot name.
@@ -128,14 +134,19 @@ func (a *analysis) action(capability string) Action {
 
 // distinct merges the commands that are spelled alike, keeping every doubt.
 func distinct(all []*Command) []Command {
-	var commands []Command
-	index := map[string]int{}
+	commands := slices.Grow([]Command(nil), min(len(all), few))
+	index := map[uint64]int{}
+	var spelling maphash.Hash
 	for _, c := range all {
-		// Shown text is valid UTF-8, so it cannot hold the separator.
-		key := strings.Join(append([]string{c.Program}, c.Args...), "\xff")
-		i, seen := index[key]
-		if !seen {
-			index[key] = len(commands)
+		spelling.Reset()
+		spelling.WriteString(c.Program)
+		for _, arg := range c.Args {
+			spelling.WriteByte(0xff) // shown text is valid UTF-8, so it cannot hold that
+			spelling.WriteString(arg)
+		}
+		i, seen := index[spelling.Sum64()]
+		if !seen || commands[i].Program != c.Program || !slices.Equal(commands[i].Args, c.Args) {
+			index[spelling.Sum64()] = len(commands)
 			commands = append(commands, *c)
 			continue
 		}
@@ -147,26 +158,27 @@ func distinct(all []*Command) []Command {
 	return commands
 }
 
+// few is more facts of a kind than most calls have.
+const few = 16
+
 // facts is a bounded list without repeats.
 type facts[T comparable] struct {
 	list     []T
-	seen     map[T]bool
+	seen     map[T]bool // those after the first few
 	overflow bool
 }
 
-func (f *facts[T]) add(fact T) {
-	const few = 16 // most calls have no more, and then need no map
+// add reports whether fact is new.
+func (f *facts[T]) add(fact T) bool {
 	switch {
 	case slices.Contains(f.list[:min(len(f.list), few)], fact), f.seen[fact]:
+		return false
 	case len(f.list) == maxFacts:
 		f.overflow = true
-	case len(f.list) < few:
-		f.list = append(f.list, fact)
-	default:
-		if f.seen == nil {
-			f.seen = map[T]bool{}
-		}
-		f.seen[fact] = true
-		f.list = append(f.list, fact)
+		return true
+	case len(f.list) >= few:
+		put(&f.seen, fact, true)
 	}
+	f.list = append(f.list, fact)
+	return true
 }

@@ -27,8 +27,8 @@ var (
 type reader struct {
 	shell
 	tool
-	done map[[2]string]bool // the folders and text of the lines interpreted
-	ran  bool               // a command has been found
+	done facts[[2]string] // the folders and text of the lines interpreted
+	ran  bool             // a command has been found
 }
 
 func (a *analysis) reader() *reader {
@@ -38,7 +38,7 @@ func (a *analysis) reader() *reader {
 // toolCall records what call does and returns the capability of its tool.
 func (a *analysis) toolCall(call Call) string {
 	r := a.reader()
-	r.tool, r.done = identify(call.Tool), map[[2]string]bool{}
+	r.tool = identify(call.Tool)
 	if r.kind == editorTool && call.Args["command"] == "view" {
 		r.capability, r.access = capRead, Read
 	}
@@ -75,11 +75,15 @@ func (a *analysis) evidentCapability() string {
 
 // workdir returns the state in the working directory that args ask for.
 func (r *reader) workdir(args map[string]any) *state {
-	var dirs []string
-	for _, name := range slices.Sorted(maps.Keys(args)) {
-		if dir, ok := args[name].(string); ok && dirNames[strings.Join(splitName(name), "")] {
-			dirs = union(dirs, r.locate(r.toolPath(admit(dir))))
+	var names, dirs []string
+	for name, value := range args {
+		if _, ok := value.(string); ok && dirNames[lettersOf(name)] {
+			names = append(names, name)
 		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		dirs = union(dirs, r.locate(r.toolPath(admit(args[name].(string)))))
 	}
 	if len(dirs) == 0 {
 		return r.state
@@ -89,8 +93,7 @@ func (r *reader) workdir(args map[string]any) *state {
 
 // object reads the members of the arguments, or of an object inside them.
 func (r *reader) object(args map[string]any) {
-	outer := *r
-	defer func() { r.state, r.tool = outer.state, outer.tool }()
+	defer func(outer *state, t tool) { r.state, r.tool = outer, t }(r.state, r.tool)
 	r.state = r.workdir(args)
 	if args["recursive"] == true {
 		r.extent = wholeTree
@@ -98,7 +101,12 @@ func (r *reader) object(args map[string]any) {
 	if r.access == "" && r.capability == "" && args["content"] != nil {
 		r.access = Write
 	}
-	for _, name := range slices.Sorted(maps.Keys(args)) {
+	names := make([]string, 0, len(args))
+	for name := range args {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for _, name := range names {
 		words := splitName(name)
 		switch {
 		case !r.holdsCommand(words):
@@ -239,9 +247,11 @@ func texts(value any) []string {
 	}
 	all := make([]string, len(list))
 	for i, element := range list {
-		switch element.(type) {
+		switch element := element.(type) {
 		case nil, []any, map[string]any:
 			all[i] = unknown
+		case string:
+			all[i] = admit(element)
 		default:
 			all[i] = admit(fmt.Sprint(element))
 		}
@@ -331,10 +341,9 @@ func (r *reader) line(text string) {
 		return
 	}
 	key := [2]string{strings.Join(r.state.dirs, "\x00"), text}
-	if !r.spend(len(key[0])) || r.done[key] {
+	if !r.spend(len(key[0])) || !r.done.add(key) {
 		return
 	}
-	r.done[key] = true
 	if isPatch(text) || r.kind == patchTool {
 		r.patch(text)
 	}

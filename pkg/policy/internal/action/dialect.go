@@ -14,6 +14,14 @@ import (
 // is as deep as it is long.
 const maxTreeDepth = 4096
 
+// mayBeAmbiguous spares most lines the walk: it is false only for one that is too
+// short to nest deeply, and spells none of what misread looks at. The parser
+// drops a NUL or a continued line even from inside a keyword.
+func (sh *shell) mayBeAmbiguous(script string) bool {
+	return sh.posix || len(script) > maxTreeDepth/8 || strings.ContainsAny(script, "`\\\x00") ||
+		strings.Contains(script, "<<") || strings.Contains(script, "let") || strings.Contains(script, "coproc")
+}
+
 // ambiguous reports whether a shell may read stmt, a part of script, otherwise
 // than the parser has.
 func (sh *shell) ambiguous(stmt *syntax.Stmt, script string) bool {

@@ -60,6 +60,9 @@ func (p *process) effects() *effects {
 }
 
 func portNumber(s string) int64 {
+	if s == "" {
+		return 0 // and spare the error
+	}
 	n, _ := strconv.ParseUint(s, 10, 16)
 	return int64(n)
 }

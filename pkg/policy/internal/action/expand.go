@@ -13,12 +13,28 @@ import (
 func (sh *shell) fields(words []*syntax.Word) []string {
 	w := wordBuilder{shell: sh, split: true, done: make([]string, 0, len(words))}
 	for _, word := range words {
+		if text := plainText(word); text != "" {
+			if sh.spend(len(text) + wordCost) {
+				w.done = append(w.done, text)
+			}
+			continue
+		}
 		for _, parts := range sh.braces(word) {
 			w.unquoted(parts)
 			w.endField()
 		}
 	}
 	return w.done
+}
+
+// plainText returns a word in which there is nothing to expand, or else "".
+func plainText(word *syntax.Word) string {
+	if len(word.Parts) == 1 {
+		if lit, ok := word.Parts[0].(*syntax.Lit); ok && !strings.ContainsAny(lit.Value, `~{\`) {
+			return lit.Value
+		}
+	}
+	return ""
 }
 
 // text expands a word where a shell does not split it, as in an assignment.
@@ -152,8 +168,8 @@ func (sh *shell) expansion(part syntax.WordPart) string {
 		}
 	case *syntax.ProcSubst:
 		value = "/dev/fd/" + strconv.Itoa(63+len(sh.files))
-		sh.files[value] = unknown // taken, whatever the statements substitute
-		sh.files[value] = sh.output(part.Stmts)
+		put(&sh.files, value, unknown) // taken, whatever the statements substitute
+		put(&sh.files, value, sh.output(part.Stmts))
 	default:
 		sh.scan(part)
 	}

@@ -28,7 +28,7 @@ func (sh *shell) parse(script string) []*syntax.Stmt {
 	}
 	// A shell joins continued lines first; the parser keeps "$" from its bracket.
 	if failed || strings.Contains(script, "$\\\n") ||
-		slices.ContainsFunc(stmts, func(stmt *syntax.Stmt) bool { return sh.ambiguous(stmt, script) }) {
+		sh.mayBeAmbiguous(script) && slices.ContainsFunc(stmts, func(stmt *syntax.Stmt) bool { return sh.ambiguous(stmt, script) }) {
 		sh.giveUp()
 	}
 	return stmts

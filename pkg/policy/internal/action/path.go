@@ -66,8 +66,11 @@ func resolve(dir, name string) string {
 	case strings.IndexByte(name, planeByte) == 0:
 		root = anywhere // it may well be absolute
 	default:
-		root, rest = splitRoot(dir)
-		rest += "/" + name
+		if root, rest = splitRoot(dir); dir == "." {
+			rest = name
+		} else {
+			rest += "/" + strings.TrimPrefix(name, "./")
+		}
 	}
 	if root != anywhere && (!literal(root) || !literal(rest) || mayClimb(rest)) {
 		root, rest = anywhere, root+"/"+rest
@@ -78,13 +81,15 @@ func resolve(dir, name string) string {
 // joinRoot cleans rest and puts it under root.
 func joinRoot(root, rest string) string {
 	switch {
+	case root == "/":
+		return path.Clean("/" + rest)
 	case isResolved(root):
 		return root + path.Clean("/" + rest)[1:]
 	case root == anywhere:
 		return root + strings.TrimSuffix(path.Clean("/"+rest), "/")
 	}
 	// Nothing says what lies above these roots, so a leading ".." stays.
-	rest = path.Clean("./" + rest)
+	rest = path.Clean(strings.TrimLeft(strings.TrimPrefix(rest, "./"), "/"))
 	switch lookalike, _ := splitRoot(rest); {
 	case root == "" && lookalike != "":
 		return "./" + rest
@@ -167,7 +172,7 @@ func (sh *shell) touch(name string, access Access, extent extent) {
 		if isStream(p) && access != Delete {
 			continue
 		}
-		sh.addCapability("filesystem." + access)
+		sh.addCapability(capabilityOf(access))
 		sh.paths.add(Path{
 			Path:      show(p),
 			Access:    access,
@@ -176,6 +181,16 @@ func (sh *shell) touch(name string, access Access, extent extent) {
 			Workspace: sh.inWorkspace(p),
 		})
 	}
+}
+
+func capabilityOf(access Access) string {
+	switch access {
+	case Read:
+		return capRead
+	case Write:
+		return capWrite
+	}
+	return capDelete
 }
 
 func (a *analysis) inWorkspace(name string) bool {
@@ -196,7 +211,7 @@ func (sh *shell) store(name, content string, add bool) {
 			old = ""
 		}
 		if !isStream(p) && sh.spend(len(old)+len(content)) {
-			sh.files[p] = old + content
+			put(&sh.files, p, old+content)
 		}
 	}
 }

@@ -32,11 +32,13 @@ func (sh *shell) exec(argv, env []string) outcome {
 		p.usage = unknownProgram // /usr/bin/cd moves no shell
 	}
 	p.read(p.args)
+	shown := showAll(p.args, p.flags, p.subcommands, p.operands, p.tail)
+	flags, operands := len(p.args), len(p.args)+len(p.flags) // where they start
 	p.report = &Command{
 		Program:    show(p.name),
-		Args:       showAll(p.args),
-		Flags:      showAll(p.flags),
-		Operands:   showAll(slices.Concat(p.subcommands, p.operands, p.tail)),
+		Args:       shown[:flags:flags],
+		Flags:      shown[flags:operands:operands],
+		Operands:   shown[operands:],
 		Opaque:     p.name == "" || !known(argv[0]),
 		Dynamic:    !allKnown(p.args),
 		Downloaded: p.name == "" && fetched(argv[0]),

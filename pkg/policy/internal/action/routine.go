@@ -22,7 +22,7 @@ func (sh *shell) define(name string, r *routine) {
 	r.defined = sh.state
 	sh.pending = append(sh.pending, r)
 	if name != "" {
-		sh.routines[name] = append(sh.routines[name], r)
+		put(&sh.routines, name, append(sh.routines[name], r))
 	}
 }
 

@@ -87,10 +87,17 @@ func show(s string) string {
 	return b.String()
 }
 
-func showAll(texts []string) []string {
-	shown := make([]string, len(texts))
-	for i, s := range texts {
-		shown[i] = show(s)
+// showAll returns the texts of all lists in one, which is never nil.
+func showAll(lists ...[]string) []string {
+	n := 0
+	for _, texts := range lists {
+		n += len(texts)
+	}
+	shown := make([]string, 0, n)
+	for _, texts := range lists {
+		for _, s := range texts {
+			shown = append(shown, show(s))
+		}
 	}
 	return shown
 }

@@ -102,10 +102,11 @@ const maxNameLen = 256
 // splitName returns the words of a name in snake, kebab or camel case, in
 // lower case.
 func splitName(name string) []string {
-	if name != "" && len(name) <= maxNameLen && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz") == "" {
+	if isOneWord(name) {
 		return []string{name}
 	}
 	var b strings.Builder
+	b.Grow(min(len(name), maxNameLen) + 4)
 	var last rune
 	for _, r := range name[max(0, len(name)-maxNameLen):] {
 		switch {
@@ -118,4 +119,16 @@ func splitName(name string) []string {
 		last = r
 	}
 	return strings.Fields(b.String())
+}
+
+// lettersOf returns the words of a name with nothing between them.
+func lettersOf(name string) string {
+	if isOneWord(name) {
+		return name
+	}
+	return strings.Join(splitName(name), "")
+}
+
+func isOneWord(name string) bool {
+	return name != "" && len(name) <= maxNameLen && !strings.ContainsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' })
 }
