@@ -247,12 +247,16 @@ func (c *meteredCall) ID() int64 { return c.id }
 func (c *meteredCall) Eval(a interpreter.Activation) ref.Val { return c.Exec(interpreter.AsFrame(a)) }
 
 func (c *meteredCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
-	args := make([]ref.Val, len(c.args))
-	for i, arg := range c.args {
-		if args[i] = arg.Exec(frame); types.IsUnknownOrError(args[i]) {
-			return args[i]
+	running, _ := frame.ResolveName(evaluationName)
+	e := running.(*evaluation)
+	outer := len(e.operands)
+	defer func() { e.operands = e.operands[:outer] }()
+	for _, arg := range c.args {
+		value := arg.Exec(frame)
+		if types.IsUnknownOrError(value) {
+			return value
 		}
+		e.operands = append(e.operands, value)
 	}
-	e, _ := frame.ResolveName(evaluationName)
-	return types.LabelErrNode(c.id, c.run(e.(*evaluation), args))
+	return types.LabelErrNode(c.id, c.run(e, e.operands[outer:]))
 }

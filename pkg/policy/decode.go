@@ -25,6 +25,20 @@ func decode[S ~string](v acs.Value) (any, error) {
 	return value, nil
 }
 
+// decodeMembers is decode for the named members of an object.
+func decodeMembers[S ~string](v acs.Value, names []string) (any, error) {
+	d, object := decoder[S]{memory: maxMemory}, map[string]any{}
+	for _, name := range names {
+		if d.rest = v.Get(name).String(); d.rest != "" {
+			object[name] = d.value()
+		}
+		if d.memory < 0 {
+			return nil, errMemory
+		}
+	}
+	return object, nil
+}
+
 // A decoder reads canonical JSON, which is valid and has no white space.
 type decoder[S ~string] struct {
 	rest   string

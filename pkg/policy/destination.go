@@ -16,8 +16,8 @@ func (e *evaluation) destinations() (all []string) {
 	for _, u := range a.URLs {
 		all = append(all, u.Host)
 	}
-	if !strings.HasPrefix(a.Capability, "filesystem.") {
-		for to := range strings.SplitSeq(recipients(e.Step.Arguments), ",") {
+	if list := recipients(e.Step.Arguments); list != "" && !strings.HasPrefix(a.Capability, "filesystem.") {
+		for to := range strings.SplitSeq(list, ",") {
 			all = append(all, strings.TrimSpace(to))
 		}
 	}

@@ -20,19 +20,28 @@ type evaluation struct {
 	*Input
 	ctx   context.Context
 	set   *Set
+	sight sight
 	frame *interpreter.ExecutionFrame
 
 	// These belong to the expression that is running.
 	file       *file
 	memory     budget
 	capability string
+	operands   []ref.Val // a stack, of the metered calls under way
 
-	facts   map[string]ref.Val
+	facts   []fact
 	derived map[derivation]ref.Val
 	args    lazy[map[string]any]
 	claimed lazy[string]
 	acts    lazy[*action.Action]
 	lineage lineage
+}
+
+// A fact is a variable that has been computed: a ref.Val, or a map, whose members
+// CEL finds sooner if it is not wrapped.
+type fact struct {
+	name  string
+	value any
 }
 
 // A derivation is a file's variable under one reading of the call's capability.
@@ -57,7 +66,7 @@ func (l *lazy[T]) get(compute func() (T, error)) (T, error) {
 
 // start begins an evaluation. The caller closes its frame.
 func (s *Set) start(ctx context.Context, in *Input) *evaluation {
-	e := &evaluation{Input: in, ctx: ctx, set: s, facts: map[string]ref.Val{}}
+	e := &evaluation{Input: in, ctx: ctx, set: s, sight: s.sight, facts: make([]fact, 0, 8)}
 	// Neither can fail for a new frame over an Activation.
 	e.frame, _ = interpreter.NewExecutionFrame(e)
 	_ = e.frame.SetContext(ctx, 1)
@@ -72,8 +81,10 @@ func (e *evaluation) ResolveName(name string) (any, bool) {
 	if name == evaluationName {
 		return e, true
 	}
-	if value, ok := e.facts[name]; ok {
-		return value, true
+	for _, f := range e.facts {
+		if f.name == name {
+			return f.value, true
+		}
 	}
 	if x := e.file.variables[name]; x != nil {
 		key := derivation{expression: x}
@@ -92,16 +103,25 @@ func (e *evaluation) ResolveName(name string) (any, bool) {
 	if !ok {
 		return nil, false
 	}
-	native, err := v.compute(e)
-	value := orError(adapt(e.file.env.CELTypeAdapter(), native), err)
+	value, err := v.compute(e)
+	if _, isMap := value.(map[string]any); err != nil || !isMap {
+		value = orError(adapt(e.file.env.CELTypeAdapter(), value), err)
+	}
 	if name != "capability" {
-		e.facts[name] = value
+		e.facts = append(e.facts, fact{name, value})
 	}
 	return value, true
 }
 
 // adapt converts a list's elements once. CEL would do it in every loop over them.
 func adapt(adapter types.Adapter, native any) ref.Val {
+	if texts, ok := native.([]string); ok {
+		list := make([]ref.Val, len(texts))
+		for i, text := range texts {
+			list[i] = types.String(text)
+		}
+		return types.NewRefValList(adapter, list)
+	}
 	value := adapter.NativeToValue(native)
 	if _, isList := value.(traits.Lister); isList {
 		return types.NewRefValList(adapter, slices.Collect(elements(value)))
@@ -149,18 +169,16 @@ func (e *evaluation) holds(x *expression) (bool, error) {
 // A call may claim one capability while its tool and arguments show another.
 // Then a rule that objects needs to match only one, and one that allows, both.
 func (e *evaluation) matches(r *rule) (bool, error) {
-	capabilities := []string{""}
-	if r.when.readsCapability() || r.unless.readsCapability() {
-		a, err := e.action()
-		if err != nil {
-			return false, err
-		}
-		claimed := e.claimedCapability()
-		capabilities = slices.Compact([]string{cmp.Or(claimed, a.Capability), cmp.Or(a.Capability, claimed)})
+	if !r.when.readsCapability() && !r.unless.readsCapability() {
+		e.capability = ""
+		return e.matchesOnce(r)
 	}
-	matched := true
-	for _, e.capability = range capabilities {
-		var err error
+	a, err := e.action()
+	if err != nil {
+		return false, err
+	}
+	claimed, matched := e.claimedCapability(), true
+	for _, e.capability = range slices.Compact([]string{cmp.Or(claimed, a.Capability), cmp.Or(a.Capability, claimed)}) {
 		if matched, err = e.matchesOnce(r); err != nil {
 			return false, err
 		} else if matched != (r.Decision == acs.Allow) {
@@ -188,6 +206,14 @@ func (x *expression) readsCapability() bool { return x != nil && x.capability }
 func (e *evaluation) claimedCapability() string {
 	claimed, _ := e.claimed.get(func() (string, error) { return e.Step.Payload.Get("capability").Text(), nil })
 	return claimed
+}
+
+// payload decodes as much of the payload as any rule can see.
+func (e *evaluation) payload() (any, error) {
+	if e.sight.whole {
+		return decode[types.String](e.Step.Payload)
+	}
+	return decodeMembers[types.String](e.Step.Payload, e.sight.members)
 }
 
 func (e *evaluation) arguments() (map[string]any, error) {

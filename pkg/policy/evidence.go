@@ -66,8 +66,13 @@ func parseEvidence(node *yamlfile.Node) evidence {
 
 var (
 	urlForm  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
-	pathForm = regexp.MustCompile(`^([/\\]|(\.\.?|~|[A-Za-z]:)[/\\]|[^@,]*/[^@,]*$)`)
+	rootForm = regexp.MustCompile(`^(\.\.?|~|[A-Za-z]:)?[/\\]`)
 )
+
+// isPath tells a path from a list of recipients.
+func isPath(text string) bool {
+	return strings.Contains(text, "/") && !strings.ContainsAny(text, "@,") || rootForm.MatchString(text)
+}
 
 // Targets normalises a URL, a path, or recipients with commas between them, as
 // the target of a call is.
@@ -77,9 +82,9 @@ func Targets(text string) []string {
 	case text == "":
 		return nil
 	case !strings.ContainsAny(text, `/\`):
-	case urlForm.MatchString(text):
+	case strings.Contains(text, "://") && urlForm.MatchString(text):
 		return []string{cmp.Or(placeName(action.LocateURL(text)), text)}
-	case pathForm.MatchString(text):
+	case isPath(text):
 		return []string{cmp.Or(placeName(action.LocatePath(text)), text)}
 	}
 	return addressees(text)
@@ -158,7 +163,7 @@ func (e *evaluation) expectation() (x Expectation) {
 // targets returns what a call acts on: of each, its name and then its other spellings.
 func (e *evaluation) targets(a *action.Action) (all [][]string) {
 	add := func(text string) {
-		if len(all) < maxTargets {
+		if text != "" && len(all) < maxTargets {
 			all = slices.AppendSeq(all, slices.Chunk(Targets(text), 1))
 		}
 	}
@@ -178,8 +183,7 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 		return all
 	}
 	if !strings.HasPrefix(a.Capability, "filesystem.") {
-		for _, name := range slices.Concat(recipientNames, []string{"cc", "bcc"}) {
-			value := e.Step.Arguments.Get(name)
+		for _, value := range e.addressed() {
 			add(value.Text())
 			for _, element := range value.Elements() {
 				add(element.Text())
@@ -204,9 +208,24 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 	return all
 }
 
+var addressNames = slices.Concat(recipientNames, []string{"cc", "bcc"})
+
+// addressed returns the arguments that name recipients, in the order of addressNames.
+func (e *evaluation) addressed() (values []acs.Value) {
+	for name, value := range e.Step.Arguments.Members() {
+		if i := slices.Index(addressNames, name); i >= 0 {
+			if values == nil {
+				values = make([]acs.Value, len(addressNames))
+			}
+			values[i] = value
+		}
+	}
+	return values
+}
+
 // spellings returns a name, and then the names that a sink's other words for it come to.
 func spellings(name string, others ...string) []string {
-	names := []string{name}
+	names := append(make([]string, 0, 1+len(others)), name)
 	for _, other := range others {
 		if one := Targets(other); len(one) == 1 {
 			names = append(names, one[0])

@@ -13,6 +13,7 @@ import (
 func (s *Set) Facts(ctx context.Context, in *Input) (acs.Value, error) {
 	e := s.start(ctx, in)
 	defer e.frame.Close()
+	e.sight.whole = true
 	if in.Step.Hook == acs.ToolCallRequest {
 		e.capability, _ = e.summary()
 	}

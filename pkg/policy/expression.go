@@ -61,6 +61,9 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 	}
 	for _, ident := range e.find(ast.KindMatcher(ast.IdentKind)) {
 		name := strings.TrimPrefix(ident.AsIdent(), ".")
+		if name == "payload" {
+			f.sight.add(sightOf(ident))
+		}
 		if used := f.variables[name]; used != nil {
 			maps.Copy(e.reads, used.reads)
 			e.use(used)

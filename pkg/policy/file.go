@@ -30,6 +30,7 @@ type file struct {
 
 	env       *cel.Env // with the file's variables
 	variables map[string]*expression
+	sight     sight
 }
 
 // A toolDescription says what the arguments of some tools hold.

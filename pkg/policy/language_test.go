@@ -96,3 +96,30 @@ func TestFactsAreThoseOfTheHook(t *testing.T) {
 		t.Error(facts)
 	}
 }
+
+// Only the members of a payload that rules name are decoded.
+func TestEveryWayOfReadingThePayloadSeesIt(t *testing.T) {
+	t.Parallel()
+	in := call("t", `{"a": 1}`)
+	for _, condition := range []string{
+		`payload.tool.name == "t"`,
+		`.payload.tool.name == "t"`,
+		`has(payload.tool) && !has(payload.operation)`,
+		`payload["tool"].name == "t" && payload[?"arguments"].hasValue()`,
+		`payload.?arguments.a.value.orValue(0) == 1`,
+		`payload["to" + "ol"].name == "t"`,
+		`payload[args.?b.orValue("tool")].name == "t"`,
+		`"arguments" in payload`,
+		`size(payload) == 2`,
+		`payload.exists(name, name == "arguments")`,
+		`[payload].all(p, p.tool.name == "t")`,
+		`{"p": payload}["p"].tool.name == "t"`,
+		`(true ? payload : args).tool.name == "t"`,
+	} {
+		t.Run(condition, func(t *testing.T) {
+			t.Parallel()
+			want(t, load(t, denyWhen(condition)), in, "deny r")
+		})
+	}
+	want(t, load(t, denyWhen(`variables.whole.tool.name == "t"`)+"\nvariables: {whole: payload}\n"), in, "deny r")
+}

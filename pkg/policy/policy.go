@@ -33,6 +33,7 @@ type Set struct {
 	files    []*file // by id
 	byHook   map[acs.Hook][]*rule
 	tools    []toolDescription
+	sight    sight
 	fallback acs.Decision
 	version  string
 }
@@ -88,6 +89,7 @@ func (s *Set) link() {
 		}
 		s.fallback = stricter(s.fallback, f.fallback)
 		s.tools = append(s.tools, f.tools...)
+		s.sight.add(f.sight)
 		for _, r := range f.rules {
 			rules[r.Name()] = r
 		}

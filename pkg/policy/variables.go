@@ -4,7 +4,6 @@ import (
 	"reflect"
 
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/types"
 
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy/internal/action"
@@ -61,7 +60,7 @@ var variables = map[string]variable{
 	"session":  {objectType[Session](), nil, given(func(in *Input) *Session { return &in.Session })},
 	"guardian": {objectType[Guardian](), nil, given(func(in *Input) *Guardian { return &in.Guardian })},
 	"findings": {stringList, nil, func(e *evaluation) (any, error) { return e.findings(), nil }},
-	"payload":  {jsonObject, nil, func(e *evaluation) (any, error) { return decode[types.String](e.Step.Payload) }},
+	"payload":  {jsonObject, nil, (*evaluation).payload},
 	"texts":    {stringList, nil, given(texts)},
 
 	"tool": {objectType[tool](), atTools, given(func(in *Input) *tool { return (*tool)(&in.Step.Tool) })},
@@ -88,7 +87,8 @@ func analysed[T any](get func(*action.Action) T) func(*evaluation) (any, error) 
 	}
 }
 
-func texts(in *Input) (all []string) {
+func texts(in *Input) []string {
+	all := make([]string, 0, len(in.Step.Fields))
 	for _, field := range in.Step.Fields {
 		for text := range field.Value.Strings() {
 			all = append(all, text)
