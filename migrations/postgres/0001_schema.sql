@@ -35,6 +35,11 @@ CREATE UNIQUE INDEX records_request ON guardian.records (lower(request_id), sess
 CREATE UNIQUE INDEX records_nonce ON guardian.records (nonce_digest, session_id) WHERE nonce_digest IS NOT NULL;
 CREATE INDEX records_time ON guardian.records USING brin (recorded_at) WITH (autosummarize = on);
 
+-- ANALYZE would spend seconds sorting these, and keep samples of them that outlast an erased payload.
+ALTER TABLE guardian.records
+    ALTER previous SET STATISTICS 0, ALTER chain_hash SET STATISTICS 0, ALTER hash SET STATISTICS 0,
+    ALTER receipt SET STATISTICS 0, ALTER entry SET STATISTICS 0, ALTER change SET STATISTICS 0, ALTER payload SET STATISTICS 0;
+
 -- Larger rows are compressed, and lz4 does that several times as fast as the default.
 DO $$
 BEGIN
@@ -102,7 +107,7 @@ CREATE TRIGGER seals_stay BEFORE UPDATE OR DELETE OR TRUNCATE ON guardian.seals 
 CREATE FUNCTION guardian.append_records(
     session_ids text[], seqs bigint[], times timestamptz[], request_ids text[], nonce_digests bytea[],
     predecessors bytea[], chain_hashes bytea[], hashes bytea[],
-    receipts bytea[], entries bytea[], changes bytea[], payloads bytea[]
+    changes bytea[], entries bytea[], payloads bytea[], receipts bytea[]
 ) RETURNS SETOF text
 LANGUAGE plpgsql
 -- The plan is kept, and must not be the one that suited a nearly empty table.
@@ -118,14 +123,14 @@ BEGIN
     RETURN QUERY
     INSERT INTO guardian.records AS inserted (
         session_id, seq, recorded_at, request_id, nonce_digest,
-        previous, chain_hash, hash, receipt, entry, change, payload
+        previous, chain_hash, hash, change, entry, payload, receipt
     )
     SELECT *
     FROM (
         -- In FROM, each unnest would first copy its whole array.
         SELECT unnest(session_ids), unnest(seqs), unnest(times), unnest(request_ids), unnest(nonce_digests),
                unnest(predecessors), unnest(chain_hashes), unnest(hashes),
-               unnest(receipts), unnest(entries), unnest(changes), unnest(payloads)
+               unnest(changes), unnest(entries), unnest(payloads), unnest(receipts)
     ) AS n (session_id, seq, recorded_at, request_id, nonce_digest, previous)
     WHERE n.seq = 1
        OR n.previous = (SELECT hash FROM guardian.records WHERE session_id = n.session_id AND seq = n.seq - 1)

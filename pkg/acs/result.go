@@ -100,14 +100,22 @@ func Respond(id Value, answer any) (Value, error) {
 	return Value{`{"id":` + id.text + `,"jsonrpc":"2.0","result":` + string(body) + `}`}, nil
 }
 
-// marshalAnswer is [Marshal], made quick for a Result.
 func marshalAnswer(answer any) ([]byte, error) {
-	r, ok := answer.(Result)
-	if !ok {
-		body, err := Marshal(answer)
-		return body.Bytes(), err
+	switch r := answer.(type) {
+	case Result:
+		return r.canonical()
+	case *Result:
+		if r != nil {
+			return r.canonical()
+		}
 	}
-	o := canon.Begin(320)
+	body, err := Marshal(answer)
+	return body.Bytes(), err
+}
+
+// canonical returns what [Marshal] would. A test holds it to that.
+func (r *Result) canonical() ([]byte, error) {
+	o := canon.Begin(352)
 	nested := func(name string, member any) {
 		value, err := Marshal(member)
 		o.Raw(name, value.text)
