@@ -21,7 +21,9 @@ var byLastLetter = func() (endings [256][]string) {
 // IsName reports whether a variable, option or member of this name would hold a
 // secret: DB_PASSWORD, --api-key and accessToken would, max_tokens would not.
 func IsName(name string) bool {
-	name = strings.TrimRightFunc(name, func(r rune) bool { return r == '_' || r == '-' })
+	for name != "" && isJoint(name[len(name)-1]) {
+		name = name[:len(name)-1]
+	}
 	return len(name) >= len("token") &&
 		slices.ContainsFunc(byLastLetter[name[len(name)-1]|0x20], func(ending string) bool { return endsWith(name, ending) })
 }
@@ -31,7 +33,7 @@ func endsWith(name, ending string) bool {
 	for i := len(name) - 1; i >= 0 && ending != ""; i-- {
 		if c := name[i]; c|0x20 == ending[len(ending)-1] {
 			ending = ending[:len(ending)-1]
-		} else if c != '_' && c != '-' {
+		} else if !isJoint(c) {
 			return false
 		}
 	}
@@ -43,6 +45,8 @@ func endsWith(name, ending string) bool {
 func valueAfter(text string, word Span) Span {
 	name, i := text[word.Start:word.End], word.End
 	switch {
+	case i == len(text):
+		return Span{}
 	case strings.HasPrefix(text[i:], "://"):
 		return passwordInURL(text, i+len("://"))
 	case name == "Bearer" || name == "bearer":
@@ -81,6 +85,7 @@ func passwordInURL(text string, i int) Span {
 	return Span{i + colon + 1, i + at}
 }
 
+func isJoint(c byte) bool   { return c == '_' || c == '-' }
 func isBlank(c byte) bool   { return c == ' ' || c == '\t' }
 func isQuoting(c byte) bool { return c == '"' || c == '\'' || c == '`' || c == '\\' }
 
