@@ -38,5 +38,5 @@ func (s *Server) serveAdmin(ctx context.Context) error {
 			config.Hosts = append(config.Hosts, u.Hostname())
 		}
 	}
-	return s.serveHTTP(ctx, s.adminListener, admin.Routes(config))
+	return s.endpoint(s.adminListener).Serve(ctx, admin.Routes(config))
 }

@@ -3,13 +3,11 @@ package server
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"time"
 
@@ -38,11 +36,11 @@ type Server struct {
 	log      *slog.Logger
 	keys     *keyring.Ring
 	sealer   *audit.Sealer
-	listener net.Listener    // nil on stdio
-	webhook  *webhook.Sender // nil if there is none
+	listener *transport.Listener // nil on stdio
+	webhook  *webhook.Sender     // nil if there is none
 	reloader *reloader
 
-	adminListener net.Listener // nil if it is off
+	adminListener *transport.Listener // nil if it is off
 	metrics       *metrics.Metrics
 	sinks         *trace.Sinks
 }
@@ -105,7 +103,7 @@ func makePrivate(dir string) error {
 	return nil
 }
 
-func (s *Server) listen(setting, address string, connections int) (net.Listener, error) {
+func (s *Server) listen(setting, address string, connections int) (*transport.Listener, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; stop what uses that address, or choose another with --%s", err, setting)
@@ -184,7 +182,7 @@ func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) err
 		if s.listener == nil {
 			return transport.Stdio(ctx, s.Guardian, stdin, stdout)
 		}
-		return s.serveHTTP(ctx, s.listener, transport.Routes(s.Guardian))
+		return s.endpoint(s.listener).ServeACS(ctx, s.Guardian)
 	})
 	group.Go(func() error { return s.serveAdmin(ctx) })
 	group.Go(func() error { return s.announceApprovals(ctx) })
@@ -233,28 +231,12 @@ func (s *Server) Announce() {
 	s.log.Info("listening", append(where, "store", s.Store.String())...)
 }
 
-func (s *Server) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := transport.NewServer(handler, s.log)
-	failed := make(chan error, 1)
-	go func() {
-		if s.settings.TLSCert == "" {
-			failed <- server.Serve(listener)
-			return
-		}
-		server.TLSConfig = &tls.Config{GetCertificate: s.reloader.certificate}
-		failed <- server.ServeTLS(listener, "", "")
-	}()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
+func (s *Server) endpoint(listener *transport.Listener) transport.Endpoint {
+	e := transport.Endpoint{Listener: listener, Log: s.log}
+	if s.settings.TLSCert != "" {
+		e.Certificate = s.reloader.certificate
 	}
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), guardian.Timeout)
-	defer cancel()
-	if server.Shutdown(patience) != nil {
-		return server.Close()
-	}
-	return nil
+	return e
 }
 
 // every does a chore at intervals until ctx ends, counts its failures, and logs each new one.
@@ -282,7 +264,7 @@ func (s *Server) every(ctx context.Context, interval time.Duration, chore string
 
 // Close releases the listeners and the store.
 func (s *Server) Close() error {
-	for _, listener := range []net.Listener{s.listener, s.adminListener} {
+	for _, listener := range []*transport.Listener{s.listener, s.adminListener} {
 		if listener != nil {
 			_ = listener.Close() // Run may have closed it
 		}

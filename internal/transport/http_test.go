@@ -3,6 +3,9 @@ package transport_test
 import (
 	"bufio"
 	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,6 +22,7 @@ import (
 	"github.com/guardian/guardian/internal/guardiantest"
 	"github.com/guardian/guardian/internal/transport"
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy"
 )
 
 const maxBytes = 256 << 10
@@ -26,22 +31,77 @@ func newGuardian(t testing.TB) *guardiantest.Guardian {
 	return guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll, func(c *guardian.Config) { c.MaxBytes = maxBytes })
 }
 
-// newServer returns one that is not started yet.
-func newServer(t *testing.T) (*guardiantest.Guardian, *httptest.Server) {
-	t.Parallel()
-	g, server := newGuardian(t), httptest.NewUnstartedServer(nil)
-	server.Config = transport.NewServer(transport.Routes(g.Guardian), slog.New(slog.DiscardHandler))
-	t.Cleanup(server.Close)
-	return g, server
+// A server is a Guardian behind an Endpoint.
+type server struct {
+	*guardiantest.Guardian
+	address, url string
+	client       *http.Client
+	tls          *tls.Config  // for a client; nil over HTTP
+	stop         func() error // returns when the Endpoint has
 }
 
-func do(t *testing.T, server *httptest.Server, method, path string, body io.Reader) (status int, answer []byte) {
+type setup struct {
+	general     bool // all goes through net/http
+	secure      bool
+	connections int
+	inspect     func(*policy.Input)
+}
+
+func start(t *testing.T, with setup) *server {
 	t.Helper()
-	request, err := http.NewRequest(method, server.URL+path, body)
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	response, err := server.Client().Do(request)
+	s := &server{address: listener.Addr().String(), url: "http://" + listener.Addr().String()}
+	s.Guardian = guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll, func(c *guardian.Config) {
+		c.MaxBytes, c.Inspect = maxBytes, with.inspect
+	})
+	endpoint := transport.Endpoint{Listener: transport.Limit(listener, cmp.Or(with.connections, 100), func() {}), Log: slog.New(slog.DiscardHandler)}
+	if with.secure {
+		lender := httptest.NewTLSServer(nil) // of its certificate
+		lender.Close()
+		endpoint.Certificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &lender.TLS.Certificates[0], nil }
+		s.url, s.tls = "https://"+s.address, lender.Client().Transport.(*http.Transport).TLSClientConfig
+	}
+	s.client = &http.Client{Transport: &http.Transport{TLSClientConfig: s.tls}}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	served := make(chan error)
+	go func() {
+		if with.general {
+			served <- endpoint.Serve(ctx, transport.Routes(s.Guardian.Guardian))
+		} else {
+			served <- endpoint.ServeACS(ctx, s.Guardian.Guardian)
+		}
+	}()
+	s.stop = sync.OnceValue(func() error { cancel(); return <-served })
+	t.Cleanup(func() {
+		if s.client.CloseIdleConnections(); s.stop() != nil {
+			t.Error(s.stop())
+		}
+	})
+	return s
+}
+
+// inEachLane runs a test in the express lane, and through net/http alone.
+func inEachLane(t *testing.T, test func(t *testing.T, with setup)) {
+	t.Parallel()
+	for name, general := range map[string]bool{"express": false, "general": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, setup{general: general})
+		})
+	}
+}
+
+func do(t *testing.T, server *server, method, path string, body io.Reader) (status int, answer []byte) {
+	t.Helper()
+	request, err := http.NewRequest(method, server.url+path, body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response, err := server.client.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,28 +113,24 @@ func do(t *testing.T, server *httptest.Server, method, path string, body io.Read
 }
 
 func TestStepsTravelOverEachScheme(t *testing.T) {
-	for _, scheme := range []string{"http", "https"} {
-		t.Run(scheme, func(t *testing.T) {
-			g, server := newServer(t)
-			if scheme == "https" {
-				server.StartTLS()
-			} else {
-				server.Start()
-			}
+	inEachLane(t, func(t *testing.T, with setup) {
+		for _, scheme := range []string{"http", "https"} {
+			with.secure = scheme == "https"
+			server := start(t, with)
 			for _, path := range []string{"/", "/acs", "/acs/"} {
-				s := g.Session().Via(guardiantest.Post(t, server.Client(), server.URL+path))
+				s := server.Session().Via(guardiantest.Post(t, server.client, server.url+path))
 				if got := s.Hello().Hello.Transport; got != scheme {
-					t.Errorf("the transport is %q", got)
+					t.Errorf("over %s, the transport is %q", scheme, got)
 				}
 				s.Call("forbidden", `{"text": "`+strings.Repeat("x ", maxBytes/4)+`"}`).Want(acs.Deny, "forbidden")
 			}
-		})
-	}
+		}
+	})
 }
 
 func TestStatuses(t *testing.T) {
-	g, server := newServer(t)
-	server.Start()
+	t.Parallel()
+	server := start(t, setup{})
 	want := func(method, path string, want int) {
 		t.Helper()
 		if status, _ := do(t, server, method, path, strings.NewReader("not JSON")); status != want {
@@ -85,17 +141,18 @@ func TestStatuses(t *testing.T) {
 	want("GET", "/acs", 405)
 	want("POST", "/other", 404)
 	want("GET", "/readyz", 200)
-	if err := g.Store.Close(); err != nil {
+	if err := server.Store.Close(); err != nil {
 		t.Fatal(err)
 	}
 	want("GET", "/readyz", 503)
 	want("GET", "/healthz", 200)
 }
 
-func TestSizeLimitIsExact(t *testing.T) {
-	g, server := newServer(t)
-	server.Start()
-	s := g.Open()
+func TestSizeLimitIsExact(t *testing.T) { inEachLane(t, sizeLimitIsExact) }
+
+func sizeLimitIsExact(t *testing.T, with setup) {
+	server := start(t, with)
+	s := server.Open()
 	// Room that was not given back would be missed before the rounds end.
 	for round := range 10 {
 		for _, size := range []int{64 << 10, maxBytes, maxBytes + 1, 8 * maxBytes} {
@@ -116,9 +173,9 @@ func TestSizeLimitIsExact(t *testing.T) {
 }
 
 // stall sends the start of a request and no more.
-func stall(t *testing.T, server *httptest.Server, start string) net.Conn {
+func stall(t *testing.T, server *server, start string) net.Conn {
 	t.Helper()
-	conn, err := net.Dial("tcp", server.Listener.Addr().String())
+	conn, err := net.Dial("tcp", server.address)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -143,8 +200,11 @@ func wantRefusalOn(t *testing.T, s *guardiantest.Session, conn net.Conn, reason 
 }
 
 func TestSlowClientsAreCutOffAndDelayNoSmallStep(t *testing.T) {
-	g, server := newServer(t)
-	server.Start()
+	inEachLane(t, slowClientsAreCutOffAndDelayNoSmallStep)
+}
+
+func slowClientsAreCutOffAndDelayNoSmallStep(t *testing.T, with setup) {
+	server := start(t, with)
 	inHeader := stall(t, server, "Content-Le")
 	huge := stall(t, server, "Content-Length: 99999999999\r\n\r\n")
 	slow := []net.Conn{stall(t, server, "Content-Length: 100\r\n\r\n{")}
@@ -152,7 +212,7 @@ func TestSlowClientsAreCutOffAndDelayNoSmallStep(t *testing.T) {
 		slow = append(slow, stall(t, server, fmt.Sprintf("Content-Length: %d\r\n\r\n%s", maxBytes, strings.Repeat(" ", 65<<10))))
 	}
 
-	s := g.Session().Via(guardiantest.Post(t, server.Client(), server.URL))
+	s := server.Session().Via(guardiantest.Post(t, server.client, server.url))
 	s.Open().Call("read", "{}").Want(acs.Allow)
 	wantRefusalOn(t, s, huge, "too_large")
 	for _, conn := range slow {

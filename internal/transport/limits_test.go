@@ -25,7 +25,7 @@ func serveFew(t *testing.T, connections int, handler http.HandlerFunc) (dial fun
 	t.Parallel()
 	server := httptest.NewUnstartedServer(nil)
 	server.Listener = Limit(server.Listener.(*net.TCPListener), connections, func() {})
-	server.Config = NewServer(handler, slog.New(slog.DiscardHandler))
+	server.Config = newServer(handler, slog.New(slog.DiscardHandler))
 	server.Config.ReadTimeout = 0 // only the limit may close a connection
 	server.Start()
 	t.Cleanup(server.Close)
@@ -85,7 +85,7 @@ func TestConnectionStaysWhileItsRequestIsDecided(t *testing.T) {
 	entered, leave := make(chan struct{}), make(chan struct{})
 	dial := serveFew(t, 2, func(_ http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Slow") != "" {
-			setDeciding(r, true)
+			connOf(r).setDeciding(true)
 			close(entered)
 			<-leave
 		}
@@ -125,7 +125,6 @@ func TestHeadersAreBounded(t *testing.T) {
 
 // An upload is a body that a test feeds, on a clock that it controls.
 type upload struct {
-	httptest.ResponseRecorder
 	feed *io.PipeWriter
 	done chan error
 }
@@ -134,13 +133,15 @@ var errCut = errors.New("cut off")
 
 func (u *upload) SetReadDeadline(time.Time) error { return u.feed.CloseWithError(errCut) }
 
+func (u *upload) SetWriteDeadline(time.Time) error { return nil }
+
 // startUpload declares size bytes and sends some. Its room is given back at once.
 func startUpload(room *room, size, sent int) *upload {
 	body, feed := io.Pipe()
 	u := &upload{feed: feed, done: make(chan error, 1)}
 	go func() { _, _ = feed.Write(make([]byte, sent)) }() // fails if it is cut off
 	go func() {
-		_, held, err := read(u, httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/", body), size, room)
+		_, held, err := (&post{body: body, deadlines: u}).read(context.Background(), size, room)
 		room.used.Add(-held)
 		u.done <- errors.Join(err, body.Close())
 	}()

@@ -3,7 +3,6 @@ package transport
 import (
 	"container/list"
 	"context"
-	"crypto/tls"
 	"net"
 	"net/http"
 	"sync"
@@ -24,14 +23,15 @@ const (
 	maxPlaces = 16
 )
 
-// Limit returns a listener, for a server from [NewServer], that keeps at most n
-// connections. To make a place it closes the one that has kept it waiting
-// longest, and calls evicted. So holding connections open locks nobody out.
-func Limit(l *net.TCPListener, n int, evicted func()) net.Listener {
-	return &listener{TCPListener: l, limit: n, evicted: evicted}
+// Limit returns a Listener that keeps at most n connections, and calls evicted for
+// each that it closes.
+func Limit(l *net.TCPListener, n int, evicted func()) *Listener {
+	return &Listener{TCPListener: l, limit: n, evicted: evicted}
 }
 
-type listener struct {
+// A Listener makes a place for a connection by closing the one that has kept it
+// waiting longest. So holding connections open locks nobody out.
+type Listener struct {
 	*net.TCPListener
 	limit   int
 	evicted func()
@@ -52,7 +52,7 @@ type queue struct {
 
 type conn struct {
 	*net.TCPConn
-	listener *listener
+	listener *Listener
 	closed   context.Context
 	cancel   context.CancelFunc
 	header   atomic.Int64 // bytes read towards the next request, or -1 during one
@@ -65,7 +65,8 @@ type conn struct {
 	element *list.Element
 }
 
-func (l *listener) Accept() (net.Conn, error) {
+// Accept implements [net.Listener].
+func (l *Listener) Accept() (net.Conn, error) {
 	tcp, err := l.AcceptTCP()
 	if err != nil {
 		return nil, err
@@ -98,7 +99,7 @@ func (c *conn) occupy(places int) {
 }
 
 // fit gives c its places, or else picks a connection to close, if one is due.
-func (l *listener) fit(c *conn, places int) (victim *conn, ok bool) {
+func (l *Listener) fit(c *conn, places int) (victim *conn, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c.queue == nil {
@@ -163,11 +164,10 @@ func (c *conn) Close() error {
 	return c.TCPConn.Close()
 }
 
-// track is the server's ConnState. A connection's wait starts anew when a
-// request's headers are in, and when its answer is out.
-func track(nc net.Conn, state http.ConnState) {
-	c := limited(nc)
-	if c == nil || state != http.StateActive && state != http.StateIdle {
+// track starts a connection's wait anew when a request's headers are in, and when
+// its answer is out.
+func (c *conn) track(state http.ConnState) {
+	if state != http.StateActive && state != http.StateIdle {
 		return
 	}
 	l := c.listener
@@ -187,40 +187,9 @@ func track(nc net.Conn, state http.ConnState) {
 	c.queue.MoveToBack(c.element)
 }
 
-// limited returns the conn beneath nc, or nil if it did not come from [Limit].
-func limited(nc net.Conn) *conn {
-	if secure, ok := nc.(*tls.Conn); ok {
-		nc = secure.NetConn()
-	}
-	c, _ := nc.(*conn)
-	return c
-}
-
-type connKey struct{}
-
-// withConn is the server's ConnContext. Its requests end when it is closed.
-func withConn(ctx context.Context, nc net.Conn) context.Context {
-	if c := limited(nc); c != nil {
-		return context.WithValue(c.closed, connKey{}, c)
-	}
-	return ctx
-}
-
-// takeTurns closes connections after their answers while newcomers wait. A client
-// that never pauses would otherwise keep its place for good.
-func takeTurns(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if c, ok := r.Context().Value(connKey{}).(*conn); ok && c.listener.crowded.Load() {
-			w.Header().Set("Connection", "close")
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
-// setDeciding says whether the connection of a request must stay.
-func setDeciding(r *http.Request, deciding bool) {
-	c, ok := r.Context().Value(connKey{}).(*conn)
-	if !ok {
+// setDeciding says whether c must stay. It may be nil.
+func (c *conn) setDeciding(deciding bool) {
+	if c == nil {
 		return
 	}
 	if !deciding { // its answer has the whole grace to leave in
@@ -231,4 +200,39 @@ func setDeciding(r *http.Request, deciding bool) {
 		c.listener.mu.Unlock()
 	}
 	c.deciding.Store(deciding)
+}
+
+// limited returns the conn beneath one that came from a Listener.
+func limited(nc net.Conn) *conn {
+	for {
+		wrapper, ok := nc.(interface{ NetConn() net.Conn })
+		if !ok {
+			return nc.(*conn)
+		}
+		nc = wrapper.NetConn()
+	}
+}
+
+type connKey struct{}
+
+// withConn is the server's ConnContext. Its requests end when it is closed.
+func withConn(_ context.Context, nc net.Conn) context.Context {
+	c := limited(nc)
+	return context.WithValue(c.closed, connKey{}, c)
+}
+
+func connOf(r *http.Request) *conn {
+	c, _ := r.Context().Value(connKey{}).(*conn)
+	return c
+}
+
+// takeTurns closes connections after their answers while newcomers wait. A client
+// that never pauses would otherwise keep its place for good.
+func takeTurns(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if connOf(r).listener.crowded.Load() {
+			w.Header().Set("Connection", "close")
+		}
+		next.ServeHTTP(w, r)
+	})
 }

@@ -1,0 +1,107 @@
+// Package transport carries messages between agents and a Guardian, over HTTP,
+// HTTPS or standard input and output. It never looks inside them.
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/guardian/guardian/internal/guardian"
+)
+
+// Limits that no slow client can outlast.
+const (
+	readTimeout  = guardian.Timeout // by then the agent has stopped waiting for its answer
+	writeTimeout = 3 * guardian.Timeout
+	idleTimeout  = 2 * time.Minute
+
+	// maxHeaders is the most header lines that a request may have.
+	maxHeaders = 100
+)
+
+// An Endpoint is where HTTP is served. It speaks HTTP/1.1 only, so its limit on
+// connections is one on requests too.
+type Endpoint struct {
+	Listener *Listener
+	// Certificate makes it HTTPS, unless it is nil.
+	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+	Log         *slog.Logger
+}
+
+// Serve serves handler until ctx ends. Requests that have begun by then are still answered.
+func (e Endpoint) Serve(ctx context.Context, handler http.Handler) error {
+	var listener net.Listener = e.Listener
+	if config := e.tls(); config != nil {
+		listener = tls.NewListener(listener, config)
+	}
+	return serve(ctx, newServer(handler, e.Log), listener)
+}
+
+// ServeACS is Serve for the [Routes] of g.
+func (e Endpoint) ServeACS(ctx context.Context, g *guardian.Guardian) error {
+	steps := newSteps(g)
+	lane := startExpress(ctx, e, steps)
+	defer lane.wait()
+	return serve(ctx, newServer(routes(steps), e.Log), lane)
+}
+
+func (e Endpoint) tls() *tls.Config {
+	if e.Certificate == nil {
+		return nil
+	}
+	return &tls.Config{GetCertificate: e.Certificate, NextProtos: []string{"http/1.1"}}
+}
+
+func serve(ctx context.Context, server *http.Server, listener net.Listener) error {
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), guardian.Timeout)
+	defer cancel()
+	if server.Shutdown(patience) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+func newServer(handler http.Handler, log *slog.Logger) *http.Server {
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &http.Server{
+		Handler:        takeTurns(fewHeaders(handler)),
+		Protocols:      &protocols,
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: 16 << 10,
+		ConnState:      func(nc net.Conn, state http.ConnState) { limited(nc).track(state) },
+		ConnContext:    withConn,
+		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+}
+
+// fewHeaders refuses a mass of tiny headers, which take many times their bytes.
+func fewHeaders(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		lines := 0
+		for _, values := range r.Header {
+			lines += len(values)
+		}
+		if lines <= maxHeaders {
+			next.ServeHTTP(w, r)
+			return
+		}
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // or the server would wait for the body
+		w.Header().Set("Connection", "close")
+		http.Error(w, "send at most "+strconv.Itoa(maxHeaders)+" headers", http.StatusRequestHeaderFieldsTooLarge)
+	})
+}
