@@ -1,7 +1,7 @@
 // Package postgres is the part of the store that is particular to PostgreSQL.
 //
-// It keeps nothing on a connection from one transaction to the next, so it
-// works through a pooler in transaction mode.
+// Behind a pooler it keeps nothing on a connection from one transaction to the
+// next, so it works in transaction mode.
 package postgres
 
 import (
@@ -9,10 +9,13 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/guardian/guardian/internal/socket"
 )
 
 const (
@@ -42,6 +45,11 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 5 * time.Second
+	}
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		return socket.Direct(conn), err
 	}
 	db := &DB{
 		read:  pool(config, readers),
