@@ -208,7 +208,7 @@ func keysListCommand(config *settings.Settings) *cobra.Command {
 		for _, k := range listed {
 			rows = append(rows, k.row())
 		}
-		return printTable("ID ALGORITHM STATUS AGENTS FROM UNTIL SOURCE", rows)
+		return printTable("ID ALGORITHM STATE AGENTS FROM UNTIL SOURCE", rows)
 	}
 	return cmd
 }
@@ -216,7 +216,7 @@ func keysListCommand(config *settings.Settings) *cobra.Command {
 type listedKey struct {
 	*keyring.Key
 	Use    string `json:"use"`
-	State  string `json:"status"`
+	State  string `json:"state"`
 	Source string `json:"source"`
 }
 

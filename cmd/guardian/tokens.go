@@ -50,7 +50,7 @@ func tokensListCommand(config *settings.Settings) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printList(tokens, *asJSON, "NAME ROLE STATUS EXPIRES", func(t store.Token) []string {
+		return printList(tokens, *asJSON, "NAME ROLE STATE EXPIRES", func(t store.Token) []string {
 			return []string{t.Name, t.Role, token.Status(t), t.ExpiresAt.Format(time.RFC3339)}
 		})
 	})

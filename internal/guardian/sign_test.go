@@ -41,7 +41,7 @@ func TestTheClientUnderEveryAlgorithm(t *testing.T) {
 		{ID: "asks", Algorithm: acs.HMACSHA256},
 		{ID: "lattice", Algorithm: acs.MLDSA65},
 		{ID: "classical", Algorithm: acs.ECDSAP256, Answer: acs.ECDSAP256},
-		{ID: "hybrid", Algorithm: acs.Hybrid, Answer: acs.Hybrid},
+		{ID: "hybrid", Algorithm: acs.MLDSA65ECDSAP256, Answer: acs.MLDSA65ECDSAP256},
 		{ID: "hashes", Algorithm: acs.SLHDSA128s},
 	} {
 		client := &acs.Client{URL: server.URL, Key: g.AddKey(k), GuardianKeys: publicKeys(t, g), AnswerAlgorithm: k.Answer}

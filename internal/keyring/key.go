@@ -25,8 +25,8 @@ type Key struct {
 	Public    []byte    `json:"public_key,omitempty"`
 	NotBefore time.Time `json:"not_before,omitzero"`
 	NotAfter  time.Time `json:"not_after,omitzero"`
-	Created   time.Time `json:"created,omitzero"`
-	Revoked   time.Time `json:"revoked,omitzero"`
+	Created   time.Time `json:"created_at,omitzero"`
+	Revoked   time.Time `json:"revoked_at,omitzero"`
 
 	// Agents, if any, are the only agent ids that may use the key, as globs.
 	Agents []string `json:"agents,omitempty"`

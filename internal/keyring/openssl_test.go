@@ -117,5 +117,5 @@ func TestHybridFromTwoOpenSSLKeys(t *testing.T) {
 	public1, first := o.sign(acs.MLDSA65)
 	public2, second := o.sign(acs.ECDSAP256)
 	length := func(signature []byte) []byte { return binary.BigEndian.AppendUint32(nil, uint32(len(signature))) }
-	wantVerified(t, acs.Hybrid, slices.Concat(public2, public1), slices.Concat(length(first), first, length(second), second))
+	wantVerified(t, acs.MLDSA65ECDSAP256, slices.Concat(public2, public1), slices.Concat(length(first), first, length(second), second))
 }

@@ -30,7 +30,7 @@ func IsPEM(data []byte) bool { return bytes.Contains(data, []byte("-----BEGIN ")
 // cannot be told from a secret.
 func LooksPublic(data []byte) bool {
 	_, public, _ := ParsePublic(data)
-	return slices.ContainsFunc([]string{acs.MLDSA65, acs.ECDSAP256, acs.Hybrid}, func(algorithm string) bool {
+	return slices.ContainsFunc([]string{acs.MLDSA65, acs.ECDSAP256, acs.MLDSA65ECDSAP256}, func(algorithm string) bool {
 		_, err := acs.NewPublicKey("k", algorithm, public)
 		return err == nil
 	})

@@ -21,7 +21,7 @@ type Signing struct {
 	ID         string          `json:"id"`
 	GuardianID string          `json:"guardian_id"`
 	NotBefore  time.Time       `json:"not_before"`
-	Revoked    time.Time       `json:"revoked,omitzero"`
+	Revoked    time.Time       `json:"revoked_at,omitzero"`
 	Pairs      map[string]pair `json:"keys"` // by algorithm
 
 	wire map[string]*acs.Key
@@ -33,7 +33,9 @@ type pair struct {
 	Secret []byte `json:"secret,omitempty"`
 }
 
-var ownAlgorithms = append(acs.Algorithms()[1:], auditchain.Ed25519)
+// ownAlgorithms are those that every generation has. One that is added later must be
+// optional, since older files lack it.
+var ownAlgorithms = []string{acs.MLDSA65, acs.SLHDSA128s, acs.ECDSAP256, acs.MLDSA65ECDSAP256, auditchain.Ed25519}
 
 // keyID gives the generation's own id to the key that other ACS tools pin.
 func (s *Signing) keyID(algorithm string) string {

@@ -30,13 +30,15 @@ const (
 	// ECDSAP256 signs a SHA-256 digest, as r and s of 32 bytes each. Its keys
 	// are a 32-byte scalar and an uncompressed point.
 	ECDSAP256 = "ECDSA-P256"
-	// Hybrid signs with both, and both must verify (section 10.2). Each of its
-	// keys is the ML-DSA one followed by the ECDSA one.
-	Hybrid = MLDSA65 + "+" + ECDSAP256
+	// MLDSA65ECDSAP256 signs with both, and both must verify (section 10.2). Each
+	// of its keys is the ML-DSA one followed by the ECDSA one.
+	MLDSA65ECDSAP256 = MLDSA65 + "+" + ECDSAP256
 )
 
 // Algorithms returns the names of the algorithms that a [Key] can have.
-func Algorithms() []string { return []string{HMACSHA256, MLDSA65, SLHDSA128s, ECDSAP256, Hybrid} }
+func Algorithms() []string {
+	return []string{HMACSHA256, MLDSA65, SLHDSA128s, ECDSAP256, MLDSA65ECDSAP256}
+}
 
 type (
 	signer   func(message []byte) ([]byte, error)
@@ -53,7 +55,7 @@ type scheme struct {
 }
 
 func schemeOf(algorithm string) (*scheme, error) {
-	s := map[string]*scheme{MLDSA65: &mlDSA, SLHDSA128s: &slhDSA, ECDSAP256: &ecDSA, Hybrid: &hybrid}[algorithm]
+	s := map[string]*scheme{MLDSA65: &mlDSA, SLHDSA128s: &slhDSA, ECDSAP256: &ecDSA, MLDSA65ECDSAP256: &hybrid}[algorithm]
 	if s == nil {
 		return nil, fmt.Errorf("%q is not a public-key algorithm; choose from %s", algorithm, strings.Join(Algorithms()[1:], ", "))
 	}

@@ -19,7 +19,7 @@ func privateKey(id, algorithm string) *acs.Key {
 }
 
 func TestPublicKeyAlgorithms(t *testing.T) {
-	for algorithm, size := range map[string]int{acs.MLDSA65: 3309, acs.SLHDSA128s: 7856, acs.ECDSAP256: 64, acs.Hybrid: 4 + 3309 + 4 + 64} {
+	for algorithm, size := range map[string]int{acs.MLDSA65: 3309, acs.SLHDSA128s: 7856, acs.ECDSAP256: 64, acs.MLDSA65ECDSAP256: 4 + 3309 + 4 + 64} {
 		t.Run(algorithm, func(t *testing.T) {
 			t.Parallel()
 			private := privateKey("k", algorithm)
@@ -68,9 +68,9 @@ func TestUnusableKeysAreExplained(t *testing.T) {
 		{acs.NewPublicKey, "RSA-PSS-SHA256", 32, "choose from"},
 		{acs.NewPublicKey, acs.MLDSA65, 32, "needs 1952"},
 		{acs.NewPublicKey, acs.ECDSAP256, 65, "not a public key"},
-		{acs.NewPublicKey, acs.Hybrid, 1952 + 65, "not a public key"},
+		{acs.NewPublicKey, acs.MLDSA65ECDSAP256, 1952 + 65, "not a public key"},
 		{acs.NewPrivateKey, acs.SLHDSA128s, 32, "needs 64"},
-		{acs.NewPrivateKey, acs.Hybrid, 64, "not a private key"},
+		{acs.NewPrivateKey, acs.MLDSA65ECDSAP256, 64, "not a private key"},
 	} {
 		if _, err := tt.make("k", tt.algorithm, make([]byte, tt.size)); err == nil || !strings.Contains(err.Error(), tt.want) {
 			t.Errorf("%s: got %v, want %q", tt.algorithm, err, tt.want)
