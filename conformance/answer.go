@@ -14,13 +14,13 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// Answer stands between the Guardian and the runner of the ACS-Core corpus of
-// scenarios, until in ends. To each line {"question": PAYLOAD} it replies with a
-// line {"verdict": "allow" or "deny", "code": NAME or null}.
+// AnswerCorpus stands between the Guardian and the runner of the ACS-Core corpus
+// of scenarios, until in ends. To each line {"question": PAYLOAD} it replies with
+// a line {"verdict": "allow" or "deny", "code": NAME or null}.
 //
 // What it cannot stage is "unmeasurable", with a "reason". A Guardian that fails
 // to answer is an error, so that it cannot pass for one that denies.
-func Answer(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
+func AnswerCorpus(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
 	target, done, err := config.target()
 	if err != nil {
 		return err

@@ -232,11 +232,11 @@ func TestWhatIsLackingIsNotRun(t *testing.T) {
 	t.Parallel()
 	s := serve(t, sqlite(t), testPolicy, func(c *guardian.Config) { c.Profiles = []string{acs.ProfileCore, acs.ProfileCrypto} })
 	for id, want := range map[string]string{
-		"replay-after-restart": "not run: it needs a way to restart the Guardian",
-		"ask-granted":          "not run: it needs a way to approve an ask",
-		"key-rotation":         "not run: it needs a second HMAC key",
-		"ml-dsa":               "not run: it needs a key for ML-DSA-65",
-		"agbom-snapshot":       "not applicable: the Guardian does not accept acs-inspect",
+		"replay-after-restart": "not_run: it needs a way to restart the Guardian",
+		"ask-granted":          "not_run: it needs a way to approve an ask",
+		"key-rotation":         "not_run: it needs a second HMAC key",
+		"ml-dsa":               "not_run: it needs a key for ML-DSA-65",
+		"agbom-snapshot":       "not_applicable: the Guardian does not accept acs-inspect",
 	} {
 		report := run(t, conformance.Config{URL: s.URL, Keys: s.Keys}, "/"+id+"$")
 		if got := fmt.Sprint(report.Results[0].Status, ": ", report.Results[0].Detail); got != want || !report.OK {

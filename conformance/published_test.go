@@ -61,7 +61,7 @@ func TestAnswer(t *testing.T) {
 	for _, v := range all {
 		fmt.Fprintf(&in, "{\"question\": %s}\n", v.Get("payload"))
 	}
-	check(t, conformance.Answer(t.Context(), s.Config, strings.NewReader(in.String()), &out))
+	check(t, conformance.AnswerCorpus(t.Context(), s.Config, strings.NewReader(in.String()), &out))
 
 	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
 	if len(lines) != len(all) {
@@ -81,7 +81,7 @@ func TestAnswer(t *testing.T) {
 
 	broken := s.behind(t, at("steps/toolCallRequest", func(call) acs.Value { return parse("{}") }))
 	out.Reset()
-	if err := conformance.Answer(t.Context(), broken, strings.NewReader(in.String()), &out); err == nil || out.Len() > 0 {
+	if err := conformance.AnswerCorpus(t.Context(), broken, strings.NewReader(in.String()), &out); err == nil || out.Len() > 0 {
 		t.Errorf("a Guardian that cannot answer gave %v: %s", err, &out)
 	}
 }
@@ -107,7 +107,7 @@ func TestSituationsOfOurOwn(t *testing.T) {
 		`"request":7`: "unmeasurable ",
 	} {
 		var out strings.Builder
-		check(t, conformance.Answer(t.Context(), s.Config, strings.NewReader(`{"question":{`+situation+`}}`), &out))
+		check(t, conformance.AnswerCorpus(t.Context(), s.Config, strings.NewReader(`{"question":{`+situation+`}}`), &out))
 		if got := parse(out.String()); got.Get("verdict").Text()+" "+got.Get("code").Text() != want {
 			t.Errorf("%s: want %s, got %s", situation, want, got)
 		}
@@ -141,13 +141,13 @@ func TestWireCases(t *testing.T) {
 		text, want string
 	}{
 		{known.Config, allowed, "MUST passed"},
-		{other.Config, allowed, "MUST not run: it needs the test policy"},
+		{other.Config, allowed, "MUST not_run: it needs the test policy"},
 		{known.behind(t, edit("chain_hash", `"deny"`, "result", "decision")), allowed, "MUST failed"},
 		{known.Config, `"level":"low","steps":[{` + read + `,"expect":{"decision":"deny"}}]`, "MAY failed"},
 		{known.Config, `"steps":[{` + read + `,"expect":{"error":-32003}}]`, "MUST passed"},
 		{known.Config, `"steps":[{` + read + `},{"restart":true},{"resend":0,"expect":{"error":-32005}}]`, "MUST passed"},
-		{known.Config, `"steps":[{"resend":3}]`, "MUST not run"},
-		{known.Config, narrow, "MUST not applicable: it assumes a Guardian with fewer profiles"},
+		{known.Config, `"steps":[{"resend":3}]`, "MUST not_run"},
+		{known.Config, narrow, "MUST not_applicable: it assumes a Guardian with fewer profiles"},
 		{core.Config, narrow, "MUST passed"},
 		{known.behind(t, rechain(call.method, true)), `"steps":[{` + read + `,"expect":{"chain":"recomputed"}}]`, "section 8.1 admits others"},
 	} {

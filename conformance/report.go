@@ -54,8 +54,8 @@ type Status string
 const (
 	Passed        Status = "passed"
 	Failed        Status = "failed"
-	NotApplicable Status = "not applicable" // it is about something that this Guardian need not do
-	NotRun        Status = "not run"        // it needs something that the run lacks
+	NotApplicable Status = "not_applicable" // it is about something that this Guardian need not do
+	NotRun        Status = "not_run"        // it needs something that the run lacks
 )
 
 // A Caveat says why a result shows less than its status suggests.

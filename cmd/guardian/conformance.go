@@ -56,7 +56,7 @@ func conformanceCommand(config *settings.Settings) *cobra.Command {
 			return err
 		}
 		if *answer {
-			return conformance.Answer(cmd.Context(), c.Config, os.Stdin, os.Stdout)
+			return conformance.AnswerCorpus(cmd.Context(), c.Config, os.Stdin, os.Stdout)
 		}
 		if isTerminal(os.Stderr) {
 			c.Progress = func(done, total int) { fmt.Fprintf(os.Stderr, "\r%d of %d cases ", done, total) }

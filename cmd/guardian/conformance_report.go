@@ -57,10 +57,11 @@ func printConformance(report *conformance.Report, verbose bool) {
 }
 
 func ending(r conformance.Result) string {
-	if r.Caveat == "" {
-		return string(r.Status)
+	text := string(r.Status)
+	if r.Caveat != "" {
+		text = fmt.Sprintf("%s (%s)", r.Status, r.Caveat)
 	}
-	return fmt.Sprintf("%s (%s)", r.Status, r.Caveat)
+	return strings.ReplaceAll(text, "_", " ")
 }
 
 func heading(r conformance.Result) string {

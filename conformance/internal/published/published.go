@@ -34,8 +34,8 @@ type Remark struct {
 
 // The reasons for which a pass is counted apart.
 const (
-	OtherAnswer = "other answer"
-	NoGuardian  = "no guardian"
+	OtherAnswer = "other_answer"
+	NoGuardian  = "no_guardian"
 )
 
 // Read returns the tests in a file, or anywhere below a folder, set by set. It
