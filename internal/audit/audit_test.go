@@ -170,6 +170,11 @@ func TestExports(t *testing.T) {
 		want(t, l.check(v, l.export(audit.Export{NoPayloads: true})), true, "left out: 12")
 		want(t, l.check(v, l.export(audit.Export{Checkpoint: earlier.Checkpoint})), false, "has 6 sealed records, but the checkpoint has 12")
 
+		later := guardiantest.JSON(whole[0]).With("format", acs.Quote("guardian-export/2")).With("novelty", acs.Quote(""))
+		if _, err := v.Export(t.Context(), strings.NewReader(later.String())); err == nil || !strings.Contains(err.Error(), "newer Guardian") {
+			t.Errorf("of a later format: %v", err)
+		}
+
 		var respelt []string
 		for _, line := range whole {
 			respelt = append(respelt, string(must(json.Marshal(guardiantest.JSON(line).Any())))+"\r\n")
@@ -301,6 +306,13 @@ func TestErasureLeavesNothingAndBreaksNothing(t *testing.T) {
 		noon := time.Now()
 		l.talk("a")
 		v := l.seal()
+		if at.URL != "" {
+			db := storetest.SQL(t, at)
+			storetest.Exec(t, db, `ANALYZE records`)
+			if samples := storetest.Column(t, db, `SELECT attname FROM pg_stats WHERE tablename = 'records' AND attname = 'payload'`); samples != nil {
+				t.Error("the planner keeps samples of payloads")
+			}
+		}
 		if n := must(l.Store.Erase(t.Context(), store.Selection{Until: noon}, func(int64) {})); n != 2 {
 			t.Errorf("erased %d payloads, want 2", n)
 		}

@@ -16,6 +16,8 @@ import (
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
+const exportFormat = "guardian-export/1"
+
 // A line is a record in an export. docs/audit.md specifies it.
 type line struct {
 	SessionID string          `json:"session_id"`
@@ -31,6 +33,7 @@ type line struct {
 	More bool `json:"more,omitzero"` // in a partial export, on every line but the last
 
 	// The first line has these too.
+	Format     string `json:"format,omitempty"`
 	Partial    bool   `json:"partial,omitzero"`
 	Checkpoint string `json:"checkpoint,omitempty"`
 }
@@ -118,7 +121,7 @@ func (e *Export) Write(ctx context.Context, s *store.Store, w io.Writer) (n int6
 			l.After, err = anchorOf(ctx, s, seen, row)
 		}
 		if held == nil {
-			l.Partial, l.Checkpoint = e.isPartial(), string(note)
+			l.Format, l.Partial, l.Checkpoint = exportFormat, e.isPartial(), string(note)
 		} else if held.More = e.isPartial(); err == nil {
 			err = json.MarshalEncode(encoder, held)
 		}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -65,6 +66,16 @@ func (v Verifier) Store(ctx context.Context, s *store.Store) (*Report, error) {
 // errNotExport is the error for a file in which no line is a record.
 var errNotExport = errors.New("it is not an export, such as `guardian audit export` writes")
 
+var errLaterFormat = errors.New("the export is of a later format than " + exportFormat + "; verify it with a newer Guardian")
+
+func isOfLaterFormat(first []byte) bool {
+	var l struct {
+		Format string `json:"format"`
+	}
+	_ = json.Unmarshal(first, &l) // what is no record has no format
+	return l.Format != exportFormat && strings.HasPrefix(l.Format, "guardian-export/")
+}
+
 // Export verifies an export. It needs no store, and trusts no key in the file.
 func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 	c := v.start()
@@ -79,7 +90,9 @@ func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 			continue
 		}
 		var l line
-		if json.Unmarshal(text, &l, json.RejectUnknownMembers(true)) != nil {
+		if c.report.Records == 0 && isOfLaterFormat(text) {
+			return nil, errLaterFormat
+		} else if json.Unmarshal(text, &l, json.RejectUnknownMembers(true)) != nil || l.Format != "" && l.Format != exportFormat {
 			c.fail("it is not a record")
 			garbled = true
 			continue
@@ -87,7 +100,7 @@ func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 		if c.report.Records == 0 {
 			c.report.Partial = l.Partial
 			c.adopt([]byte(l.Checkpoint))
-		} else if l.Partial || l.Checkpoint != "" || more != c.report.Partial {
+		} else if l.Format != "" || l.Partial || l.Checkpoint != "" || more != c.report.Partial {
 			c.fail("it does not follow from the line before; was one export appended to another?")
 		}
 		more = l.More
