@@ -32,6 +32,25 @@ func TestCommitsSurviveACrashWhateverTheDefault(t *testing.T) {
 	grow(t, s, head, 1)
 }
 
+func TestAPreparedStatementThatHasGoneIsDoneWithout(t *testing.T) {
+	t.Parallel()
+	at := store.Location{URL: pgtest.URL(t)}
+	s := storetest.Create(t, at)
+	// What a pooler would do that passes for the server itself.
+	storetest.Exec(t, storetest.SQL(t, at), `
+		CREATE TABLE forgotten AS SELECT name FROM pg_prepared_statements LIMIT 0;
+		CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			INSERT INTO guardian.forgotten SELECT name FROM pg_prepared_statements;
+			DEALLOCATE ALL;
+			RETURN NULL;
+		END $$;
+		CREATE TRIGGER forget AFTER INSERT ON records EXECUTE FUNCTION forget()`)
+	grow(t, s, auditchain.Head{SessionID: "s"}, 3)
+	if got := storetest.Column(t, storetest.SQL(t, at), `SELECT name FROM forgotten`); len(got) != 1 {
+		t.Errorf("the statements %v were prepared, want one", got)
+	}
+}
+
 func TestSettledWaitsForAnEarlierID(t *testing.T) {
 	t.Parallel()
 	at := store.Location{URL: pgtest.URL(t)}

@@ -138,8 +138,8 @@ BEGIN
     RETURNING inserted.session_id;
 END $$;
 
--- as_text and as_json give NULL for bytes that are neither, so that one damaged
--- record cannot stop a query.
+-- as_text, as_json and as_time give NULL for what is no such thing, so that one
+-- damaged record cannot stop a query.
 CREATE FUNCTION guardian.as_text(stored bytea) RETURNS text LANGUAGE plpgsql STABLE STRICT AS $$
 BEGIN
     RETURN convert_from(stored, 'UTF8');
@@ -151,6 +151,13 @@ CREATE FUNCTION guardian.as_json(stored bytea) RETURNS jsonb LANGUAGE plpgsql ST
 BEGIN
     RETURN convert_from(stored, 'UTF8')::jsonb;
 EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION guardian.as_time(stored text) RETURNS timestamptz LANGUAGE plpgsql STABLE STRICT AS $$
+BEGIN
+    RETURN stored::timestamptz;
+EXCEPTION WHEN data_exception THEN
     RETURN NULL;
 END $$;
 
@@ -229,7 +236,7 @@ SELECT session_id,
             THEN max(recorded_at) FILTER (WHERE ends) END AS ended_at,
        count(*)                                  AS records,
        count(*) FILTER (WHERE kind = 'step')     AS steps,
-       count(*) FILTER (WHERE decision = 'deny') AS denials,
+       count(*) FILTER (WHERE kind = 'step' AND decision = 'deny') AS denials,
        count(*) FILTER (WHERE kind = 'refusal')  AS refusals
 FROM (
     SELECT session_id, seq, recorded_at,
@@ -262,7 +269,7 @@ SELECT receipt #>> '{effect,sink}'            AS sink,
        receipt ->> 'operation'                AS operation,
        receipt ->> 'target'                   AS target,
        receipt ->> 'arguments_digest'         AS arguments_digest,
-       receipt #>> '{effect,observed_at}'     AS observed_at,
+       guardian.as_time(receipt #>> '{effect,observed_at}') AS observed_at,
        recorded_at,
        guardian.as_array(receipt -> 'findings') AS findings
 FROM guardian.receipts

@@ -135,7 +135,7 @@ SELECT session_id,
             THEN max(recorded_at) FILTER (WHERE ends) END AS ended_at,
        count(*)                                  AS records,
        count(*) FILTER (WHERE kind = 'step')     AS steps,
-       count(*) FILTER (WHERE decision = 'deny') AS denials,
+       count(*) FILTER (WHERE kind = 'step' AND decision = 'deny') AS denials,
        count(*) FILTER (WHERE kind = 'refusal')  AS refusals
 FROM (
     SELECT session_id, seq, recorded_at,
