@@ -48,10 +48,10 @@ func TestSessionFilters(t *testing.T) {
 
 		ann := s.approver()
 		for query, want := range map[string][]string{
-			"": {"é ü", "a/b?c#d", ".."}, "agent=two": {"é ü", "a/b?c#d"}, "key=other": {"a/b?c#d"}, "tool=forbidden": {".."},
+			"": {"é ü", "a/b?c#d", ".."}, "agent_id=two": {"é ü", "a/b?c#d"}, "key_id=other": {"a/b?c#d"}, "tool=forbidden": {".."},
 			"decision=deny": {"a/b?c#d", ".."}, "decision=deny&tool=pay": nil, "state=ended": {"a/b?c#d"}, "state=open": {"é ü", ".."},
 			"since=2026-03-01T11:00": {"é ü", "a/b?c#d"}, "until=2026-03-01T11:00:00Z": {".."}, "since=2026-03-01T10:30&until=2026-03-01T11:30": {"a/b?c#d"},
-			"until=2026-03-01": nil, "agent=%00%ff": nil,
+			"until=2026-03-01": nil, "agent_id=%00%ff": nil,
 		} {
 			if got, _ := ann.follow("/sessions?"+query, listedSession); !slices.Equal(got, want) {
 				t.Errorf("%q lists %q, want %q", query, got, want)
@@ -63,7 +63,7 @@ func TestSessionFilters(t *testing.T) {
 		ann.get("/sessions/"+url.PathEscape(ended.ID)).want(http.StatusOK, "Call late deny")
 
 		for _, path := range []string{"/sessions?decision=no", "/sessions?state=x", "/sessions?since=soon", "/sessions?after=x", "/session?id=..&after=-1",
-			"/record?seq=x", "/overview?period=1y", "/approvals?state=x", "/sessions?agent=%zz"} {
+			"/record?seq=x", "/overview?period=1y", "/approvals?state=x", "/sessions?agent_id=%zz"} {
 			ann.get(path).want(http.StatusBadRequest)
 		}
 		for _, path := range []string{"/session", "/session?id=%00%ff", "/session?id=..&after=2", "/record?session=..", "/record?session=..&seq=3", "/approvals/%00", "/nowhere"} {
@@ -133,7 +133,7 @@ func TestPaging(t *testing.T) {
 		} {
 			api.get(path).want(status, `"error"`)
 		}
-		api.get("/v1/sessions?agent=nobody").want(http.StatusOK, `{"items":[]}`)
+		api.get("/v1/sessions?agent_id=nobody").want(http.StatusOK, `{"items":[]}`)
 		api.get("/v1/sessions/"+busy.ID+"/records?after=1&limit=1").want(http.StatusOK, `"arguments":{"n":{"value":0}}`, `"decision":"ask"`)
 	})
 }
