@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -191,7 +192,7 @@ func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) err
 		return nil
 	})
 	group.Go(func() error {
-		s.every(ctx, keyring.RefreshInterval, "refreshing keys", s.keys.Refresh)
+		s.every(ctx, keyring.RefreshInterval, "refreshing_keys", s.keys.Refresh)
 		return nil
 	})
 	group.Go(func() error {
@@ -255,7 +256,7 @@ func (s *Server) every(ctx context.Context, interval time.Duration, chore string
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			if failed(); err.Error() != last {
-				s.log.Error(chore+" failed", "cause", err)
+				s.log.Error(strings.ReplaceAll(chore, "_", " ")+" failed", "cause", err)
 			}
 		}
 		last = fmt.Sprint(err)

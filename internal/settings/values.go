@@ -100,9 +100,9 @@ func parseMemory(text string) (Size, error) {
 }
 
 func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ToLower(text))
+	d, err := yamlfile.ParseDuration(strings.ToLower(text))
 	if err != nil || d < time.Millisecond {
-		return 0, errors.New("it must be a positive time, such as 500ms, 30s or 5m (a variable that ends in _MS takes the number alone)")
+		return 0, errors.New("it must be a positive time, such as 500ms, 30s, 5m or 1d (a variable that ends in _MS takes the number alone)")
 	}
 	return d, nil
 }
