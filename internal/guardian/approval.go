@@ -152,7 +152,7 @@ func (j *judgement) consult(v *policy.Verdict) *approval {
 
 // action returns the digest of all that decides what the call does, where and for whom.
 func (j *judgement) action() auditchain.Hash {
-	payload, metadata := j.step.Payload, j.Metadata
+	tool, payload, metadata := j.step.Tool, j.step.Payload, j.Metadata
 	bound := []acs.Value{
 		j.step.Arguments, payload.Get("operation"), payload.Get("capability"), payload.Get("raw_command"),
 		metadata.Get("cwd"), metadata.Get("workspace_path"), metadata.Get("environment"), metadata.Get("user_context", "user_id"),
@@ -161,7 +161,7 @@ func (j *judgement) action() auditchain.Hash {
 		// Its _meta has a new progress token each time.
 		bound = append(bound, payload.Get("params").With("_meta", acs.Value{}))
 	}
-	return j.g.keyed(fmt.Appendf(nil, "action %q %q %q", j.AgentID, j.step.Tool, bound))
+	return j.g.keyed(fmt.Appendf(nil, "action %+q %+q %+q", j.AgentID, []string{tool.Name, tool.Provider, tool.Version}, bound))
 }
 
 // hearVoucher takes the word of a gateway that has asked a person itself. Only
@@ -179,18 +179,14 @@ func (j *judgement) hearVoucher(a *approval, now time.Time) {
 	}
 }
 
-// noteResult closes what a call has left open, now that its result has come.
+// noteResult closes the approval that a call has left open, now that its result has come.
 func (j *judgement) noteResult(context.Context) (*objection, error) {
 	id := j.outcome.receipt.CallID
 	if j.step.Hook != acs.ToolCallResult || id == "" {
 		return nil, nil
 	}
-	state := j.outcomeOfCall()
-	if j.policy.Reserves(j.step.Tool.Name) && !j.g.config.Observe {
-		j.outcome.writes = append(j.outcome.writes, store.Settlement{SessionID: j.SessionID, RequestID: id, State: state})
-	}
 	a := j.session.Approvals.find(func(a *approval) bool { return slices.Contains(a.Requests, id) })
-	if a == nil || state == store.Released {
+	if a == nil || j.outcomeOfCall() == store.Released {
 		return nil, nil
 	}
 	if a.Prepaid == "" || a.State == store.Denied {

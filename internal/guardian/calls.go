@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
@@ -15,6 +16,7 @@ type call struct {
 	RequestID string       `json:"request_id"` // in lower case
 	Tool      string       `json:"tool"`
 	Decision  acs.Decision `json:"decision"`
+	Reserved  bool         `json:"reserved,omitzero"` // it took an idempotency key
 
 	// A wrapped MCP call has these too.
 	MCPID auditchain.Hash `json:"mcp_id,omitzero"`
@@ -32,6 +34,7 @@ var (
 
 func (j *judgement) call(decision acs.Decision) *call {
 	c := &call{RequestID: strings.ToLower(j.RequestID), Tool: clean(j.step.Tool.Name, shortText), Decision: decision}
+	c.Reserved = len(j.outcome.receipt.IdempotencyKeys) > 0
 	if j.step.Wrapped {
 		c.MCPID, c.Time = mcpID(j.step.MCPID), j.g.config.Now().UTC()
 	}
@@ -70,7 +73,7 @@ func (j *judgement) pairCallAndResult(ctx context.Context) (*objection, error) {
 			return &mcpCallNotOpen, nil
 		}
 		j.step.Tool.Name = open.Tool
-		j.outcome.receipt.CallID, j.outcome.change.Closed = open.RequestID, open.RequestID
+		j.close(open)
 	default:
 		if name, _ := acs.SplitMCP(j.Method); name == "notifications/cancelled" {
 			if cancelled := j.openMCPCall(j.step.Payload.Get("params", "requestId")); cancelled != nil {
@@ -79,6 +82,14 @@ func (j *judgement) pairCallAndResult(ctx context.Context) (*objection, error) {
 		}
 	}
 	return nil, nil
+}
+
+// close makes the step the result of a call.
+func (j *judgement) close(c *call) {
+	j.outcome.receipt.CallID, j.outcome.change.Closed = c.RequestID, c.RequestID
+	if c.Reserved {
+		j.outcome.writes = append(j.outcome.writes, store.Settlement{SessionID: j.SessionID, RequestID: c.RequestID, State: j.outcomeOfCall()})
+	}
 }
 
 func (j *judgement) resolveReference(ctx context.Context) error {
@@ -95,7 +106,7 @@ func (j *judgement) resolveReference(ctx context.Context) error {
 		j.find("request_id_ref_unresolved", reference)
 		return nil
 	}
-	j.outcome.receipt.CallID, j.outcome.change.Closed = cited.RequestID, cited.RequestID
+	j.close(cited)
 	// Clients report a call that they blocked as a result too.
 	if ran := j.step.Payload.Get("exit_status").Text() != "blocked"; ran && (cited.Decision == acs.Deny || cited.Decision == acs.Defer) {
 		j.find("result_of_stopped_call", reference)
@@ -116,5 +127,5 @@ func (j *judgement) findCall(ctx context.Context, id string) (*call, error) {
 	if receipt == nil || receipt.Hook != acs.ToolCallRequest && receipt.Hook != acs.SubagentStart {
 		return nil, err
 	}
-	return &call{RequestID: id, Tool: receipt.Tool, Decision: receipt.Decision}, err
+	return &call{RequestID: id, Tool: receipt.Tool, Decision: receipt.Decision, Reserved: len(receipt.IdempotencyKeys) > 0}, err
 }

@@ -13,8 +13,9 @@ import (
 type claimKind[T any] string
 
 // claimName names a claim by some parts. It is keyed, since a part may be content.
+// Like all that is stored, it is spelt in ASCII: %q follows Go's version of Unicode.
 func (j *judgement) claimName(parts ...string) string {
-	return j.g.keyed(fmt.Appendf(nil, "claim %q", parts)).String()
+	return j.g.keyed(fmt.Appendf(nil, "claim %+q", parts)).String()
 }
 
 // principal names the holder of the session's key, and stays the same when the

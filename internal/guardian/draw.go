@@ -41,7 +41,7 @@ func (d *drawing) draw(ctx context.Context, in *policy.Input, edits policy.Edits
 
 	names := make([]string, len(demands))
 	for i, demand := range demands {
-		if names[i] = d.claimName(demand.Name(), demand.Key)[:32]; demand.Max == nil {
+		if names[i] = d.claimName(demand.Name(), demand.Key)[:32]; demand.Kind == policy.Idempotency {
 			d.noteKey(demand.Key)
 		}
 	}
@@ -52,7 +52,7 @@ func (d *drawing) draw(ctx context.Context, in *policy.Input, edits policy.Edits
 	d.now, d.requestID = d.g.config.Now(), strings.ToLower(d.RequestID)
 	for i, demand := range demands {
 		take := d.charge
-		if demand.Max == nil {
+		if demand.Kind == policy.Idempotency {
 			take = d.reserve
 		}
 		if denial, err := take(ctx, names[i], demand); denial != nil || err != nil {

@@ -149,6 +149,21 @@ func TestALateSuccessTakesBackAReleasedKey(t *testing.T) {
 	})
 }
 
+func TestAResultSettlesItsKeyWhateverThePolicyHasBecome(t *testing.T) {
+	g := start(t, spendingPolicy)
+	s := g.Open()
+	call := s.Call("order", `{"order": 1}`).Want(acs.Allow)
+	use := func(policy string) {
+		if err := g.SetPolicy(t.Context(), guardiantest.Policy(t, policy)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	use(guardiantest.AllowAll)
+	resultOf(s, "order", call, "blocked")
+	use(spendingPolicy)
+	s.Call("order", `{"order": 1}`).Want(acs.Allow)
+}
+
 func TestAKeyIsShownOnlyWhereThePayloadShowsIt(t *testing.T) {
 	mask, _ := guardian.ParseMask("order")
 	for name, change := range map[string]func(*guardian.Config){

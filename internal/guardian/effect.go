@@ -183,8 +183,11 @@ func (l liveCalls) ByRequest(ctx context.Context, id string) ([]*auditchain.Rece
 // ByKey knows only the calls that hold a reservation.
 func (l liveCalls) ByKey(ctx context.Context, _ auditchain.Hash, _ string) (calls []*auditchain.Receipt, _ error) {
 	st := l.g.config.Store
-	for _, rule := range l.g.Policy().KeyRules() {
-		held, err := st.Reservation(ctx, (&judgement{g: l.g}).claimName(rule, l.key)[:32], l.g.config.Now())
+	for _, rule := range l.g.Policy().Rules() {
+		if rule.Kind != policy.Idempotency {
+			continue
+		}
+		held, err := st.Reservation(ctx, (&judgement{g: l.g}).claimName(rule.Name(), l.key)[:32], l.g.config.Now())
 		var call *auditchain.Receipt
 		if held != nil {
 			call, err = st.Find(ctx, held.SessionID, held.RequestID)

@@ -137,7 +137,7 @@ func (c *sessions) load(ctx context.Context, s *session) error {
 		return err
 	}
 	loaded := new(state)
-	if json.Unmarshal(snapshot, loaded) != nil {
+	if json.Unmarshal(snapshot, loaded, strictly) != nil {
 		loaded = &state{Head: auditchain.Head{SessionID: s.id}}
 	}
 	from := loaded.Head.Seq

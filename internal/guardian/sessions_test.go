@@ -14,6 +14,7 @@ import (
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/store/storetest"
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 // counting allows a call only if it knows how many were allowed before it.
@@ -104,6 +105,34 @@ func TestLongSessionIsLoadedFromItsSnapshot(t *testing.T) {
 		restart().Call("count", `{"before": 3}`).Want(acs.Allow)
 		g.Verify()
 	})
+}
+
+func TestWhatANewerReplicaStoredIsNotHalfUnderstood(t *testing.T) {
+	t.Parallel()
+	at := guardiantest.SQLite(t)
+	g := guardiantest.Start(t, at, counting)
+	s := g.Open()
+	s.Call("read", "{}").Want(acs.Allow)
+	restart := func() *guardiantest.Session { return s.Via(guardiantest.Start(t, at, counting).Raw) }
+	head := func() (h auditchain.Head) {
+		for _, r := range g.Records(s) {
+			h = h.Advance(r)
+		}
+		h.SessionID = s.ID
+		return h
+	}
+
+	snapshot, _ := acs.Marshal(map[string]any{"head": head(), "novelty": 1})
+	if err := g.Store.SaveSnapshot(t.Context(), head(), snapshot.Bytes()); err != nil {
+		t.Fatal(err)
+	}
+	restart().Call("count", `{"before": 1}`).Want(acs.Allow)
+
+	record, _ := head().Append(auditchain.Receipt{Kind: auditchain.KindStep}, auditchain.Parts{Change: []byte(`{"novelty":1}`)})
+	if err := g.Store.Append(t.Context(), record); err != nil {
+		t.Fatal(err)
+	}
+	restart().Call("read", "{}").Want(acs.Deny, "not_recorded")
 }
 
 func TestStoreRestoredToAnEarlierStateIsFollowed(t *testing.T) {

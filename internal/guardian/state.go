@@ -55,6 +55,9 @@ type change struct {
 	Inventory *agbom.Change   `json:"inventory,omitzero"`
 }
 
+// strictly keeps a replica from deciding on a state that it has only partly understood.
+var strictly = json.RejectUnknownMembers(true)
+
 func (s *state) exists() bool { return s.Head.Seq > 0 }
 
 // fold adds a record to s. A record that was just committed goes this way too,
@@ -65,8 +68,8 @@ func (s *state) fold(r auditchain.Record) error {
 	}
 	var c change
 	if r.Change != nil {
-		if err := json.Unmarshal(r.Change, &c); err != nil {
-			return fmt.Errorf("record %d of the session cannot be read; run `guardian audit verify`", r.Seq)
+		if err := json.Unmarshal(r.Change, &c, strictly); err != nil {
+			return fmt.Errorf("record %d of the session cannot be read; upgrade this replica if a newer one wrote it, or else run `guardian audit verify`", r.Seq)
 		}
 	}
 	if c.Unseen {

@@ -38,7 +38,7 @@ func (j *judgement) checkTurn(context.Context) (*objection, error) {
 }
 
 func setDigest(list acs.Value) string {
-	return auditchain.Sum(fmt.Appendf(nil, "%q", slices.Compact(slices.Sorted(list.Strings())))).String()
+	return auditchain.Sum(fmt.Appendf(nil, "%+q", slices.Compact(slices.Sorted(list.Strings())))).String()
 }
 
 // checkCompaction reports whether a summary's label is exactly the lineage of

@@ -85,7 +85,7 @@ func (e *event) field(name string) string { return e.raw.Get(name).Text() }
 
 // id returns a UUID that is the same in every process of the event's session.
 func (e *event) id(parts ...string) string {
-	return uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "guardian:hook:%q%q", e.session, parts)).String()
+	return uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "guardian:hook:%+q%+q", e.session, parts)).String()
 }
 
 // readEvent returns as much of an event as it can, even with an error.

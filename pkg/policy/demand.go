@@ -42,7 +42,7 @@ func (f *file) parseDemands(fields map[string]*yamlfile.Node) {
 	common := []string{"id!", "description", "tools", "when", "code", "reason"}
 	for _, node := range fields["limits"].Some() {
 		fields := node.Fields(append(common, "per", "amount", "max!", "window")...)
-		d := f.parseDemand(node, fields, "per")
+		d := f.parseDemand(node, fields, Limit, "per")
 		if d.amount = f.compileFor(fields["amount"], &d.rule); fields["max"] != nil {
 			if d.max = decimal(fields["max"].Text()); d.max == nil {
 				fields["max"].Errorf("limit %s: max must be a plain number of 0 or more, such as 4 or 99.50", d.ID)
@@ -55,14 +55,14 @@ func (f *file) parseDemands(fields map[string]*yamlfile.Node) {
 		}
 	}
 	for _, node := range fields["idempotency"].Some() {
-		f.parseDemand(node, node.Fields(append(common, "key!")...), "key")
+		f.parseDemand(node, node.Fields(append(common, "key!")...), Idempotency, "key")
 	}
 }
 
-func (f *file) parseDemand(node *yamlfile.Node, fields map[string]*yamlfile.Node, key string) *demandRule {
+func (f *file) parseDemand(node *yamlfile.Node, fields map[string]*yamlfile.Node, kind Kind, key string) *demandRule {
 	id := identifier(fields["id"])
 	d := &demandRule{rule: rule{hooks: atCalls, tools: parseGlobs(fields["tools"]), Rule: Rule{
-		Policy: f.id, ID: id, Decision: acs.Deny, Mode: Enforce, Builtin: f.builtin,
+		Policy: f.id, ID: id, Kind: kind, Decision: acs.Deny, Mode: Enforce, Builtin: f.builtin,
 		Code: cmp.Or(identifier(fields["code"]), id), Reason: strings.TrimSpace(fields["reason"].Text()),
 	}}}
 	d.when, d.key = f.condition(fields["when"], &d.rule), f.compileFor(fields[key], &d.rule)
@@ -92,7 +92,7 @@ func (s *Set) demandsOn(tool string) []*demandRule {
 		for _, d := range f.demands {
 			switch {
 			case d.tools != nil && !d.tools.match(tool):
-			case d.max == nil:
+			case d.Kind == Idempotency:
 				keys = append(keys, d)
 			default:
 				limits = append(limits, d)
@@ -100,11 +100,6 @@ func (s *Set) demandsOn(tool string) []*demandRule {
 		}
 	}
 	return append(keys, limits...)
-}
-
-// Reserves reports whether a call to a tool may take an idempotency key.
-func (s *Set) Reserves(tool string) bool {
-	return slices.ContainsFunc(s.demandsOn(tool), func(d *demandRule) bool { return d.max == nil })
 }
 
 // Demands returns what a call must take, once the edits are made to it: its keys,
@@ -159,11 +154,11 @@ func (d *demandRule) evaluate(e, asRoot *evaluation) (*Demand, error) {
 		if err != nil {
 			return nil, err
 		}
-		if demand.Key = spell(key); d.max == nil && (demand.Key == "" || key.Kind() == acs.Null) {
+		if demand.Key = spell(key); d.Kind == Idempotency && (demand.Key == "" || key.Kind() == acs.Null) {
 			return nil, failure("its key is empty")
 		}
 	}
-	if d.max != nil {
+	if d.Kind == Limit {
 		demand.Amount, err = e.amount(d.amount)
 	}
 	return demand, err

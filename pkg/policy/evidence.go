@@ -233,15 +233,3 @@ func spellings(name string, others ...string) []string {
 	}
 	return names
 }
-
-// KeyRules returns the names of the idempotency rules.
-func (s *Set) KeyRules() (names []string) {
-	for _, f := range s.files {
-		for _, d := range f.demands {
-			if d.max == nil {
-				names = append(names, d.Name())
-			}
-		}
-	}
-	return names
-}

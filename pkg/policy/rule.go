@@ -23,10 +23,20 @@ const (
 	Off     Mode = "off"
 )
 
+// A Kind tells the entries under limits and idempotency from other rules, which have none.
+type Kind string
+
+// The kinds.
+const (
+	Limit       Kind = "limit"
+	Idempotency Kind = "idempotency"
+)
+
 // A Rule describes one rule of a [Set].
 type Rule struct {
 	Policy   string       `json:"policy"`
 	ID       string       `json:"rule"`
+	Kind     Kind         `json:"kind,omitempty"`
 	Decision acs.Decision `json:"decision"`
 	Mode     Mode         `json:"mode"`
 	Code     string       `json:"code"`

@@ -83,6 +83,6 @@ func shorten(id string) string {
 
 // digest covers what must not change when an id is used again.
 func (l Label) digest() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", l.Origin, l.Source, l.Parents))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%+q %+q %+q", l.Origin, l.Source, l.Parents))
 	return fmt.Sprintf("%x", sum[:12])
 }
