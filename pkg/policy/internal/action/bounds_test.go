@@ -139,6 +139,17 @@ func TestLargeOrdinaryInputIsNotOpaque(t *testing.T) {
 	}
 }
 
+func TestFoldersThatBuildOnEachOtherStayShort(t *testing.T) {
+	const line, times = "cd services/billing && cat a; ", 200
+	size := 0
+	for _, p := range analyze(t, bash(strings.Repeat(line, times))).Paths {
+		size += len(p.Path)
+	}
+	if size > 20*times*len(line) {
+		t.Errorf("%d bytes of shell give %d of paths", times*len(line), size)
+	}
+}
+
 func BenchmarkHostile(b *testing.B) {
 	for _, size := range []int{400 << 10, maxInput} {
 		for name, call := range hostile(size) {

@@ -9,7 +9,7 @@ import (
 // Past these bounds a state stops keeping track and says "unknown".
 const (
 	maxDirs   = 16
-	maxDirLen = 4096
+	maxDirLen = 4096 // of them all together, since each path is worked out in each
 	maxVars   = 64
 )
 
@@ -161,7 +161,11 @@ func (s *state) withEnv(env []string) *state {
 
 // in returns s after a change to one of dirs.
 func (s *state) in(dirs []string) *state {
-	if len(dirs) == 0 || slices.ContainsFunc(dirs, func(dir string) bool { return len(dir) > maxDirLen }) {
+	length := 0
+	for _, dir := range dirs {
+		length += len(dir)
+	}
+	if length == 0 || length > maxDirLen {
 		dirs = []string{anywhere}
 	}
 	next := *s
