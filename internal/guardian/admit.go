@@ -41,7 +41,6 @@ func (l limit) Error() string { return "overloaded at the limit " + string(l) }
 type admission struct {
 	config *Config
 	all    *share
-	huge   *share   // for requests that cost more than a key may have, which go one at a time
 	byKey  sync.Map // of *share, by key id; only the operator makes keys
 }
 
@@ -49,6 +48,7 @@ type admission struct {
 type share struct {
 	inFlight atomic.Int64
 	memory   *semaphore.Weighted // first come, first served
+	huge     *semaphore.Weighted // for requests that cost more than a key may have, which go one at a time
 	cores    *semaphore.Weighted // for evaluating rules
 	rate     *rate.Limiter       // nil for no limit
 }
@@ -58,17 +58,18 @@ func (c *Config) workMemory() int64 { return int64(c.MaxMemory / 4) }
 func (c *Config) keyMemory() int64  { return c.workMemory() / 2 }
 
 func newAdmission(config *Config) *admission {
-	return &admission{
-		config: config,
-		all:    &share{memory: semaphore.NewWeighted(config.workMemory())},
-		huge:   &share{memory: semaphore.NewWeighted(config.keyMemory())},
-	}
+	return &admission{config: config, all: newShare(config.workMemory())}
+}
+
+func newShare(memory int64) *share {
+	return &share{memory: semaphore.NewWeighted(memory), huge: semaphore.NewWeighted(1)}
 }
 
 func (a *admission) shareOf(keyID string) *share {
 	s, ok := a.byKey.Load(keyID)
 	if !ok {
-		first := &share{memory: semaphore.NewWeighted(a.config.keyMemory()), cores: semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0)))}
+		first := newShare(a.config.keyMemory())
+		first.cores = semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0)))
 		if perSecond := a.config.MaxKeyRate; perSecond > 0 {
 			first.rate = rate.NewLimiter(rate.Limit(perSecond), max(perSecond, minBurst))
 		}
@@ -79,42 +80,48 @@ func (a *admission) shareOf(keyID string) *share {
 
 // A ticket is what an admitted request holds until it leaves.
 type ticket struct {
-	key, pool *share
-	cost      int64
+	key, all *share
+	cost     int64
+	huge     bool
 }
 
 // enter admits a request, or names the limit that it met. A key's requests queue
 // among themselves first, so another key never waits behind more than a share.
 func (a *admission) enter(ctx context.Context, r *request) (ticket, limit) {
-	t := ticket{a.shareOf(r.key.ID), a.all, cost(r.Envelope)}
+	t := ticket{key: a.shareOf(r.key.ID), all: a.all, cost: cost(r.Envelope)}
+	t.huge = t.cost > a.config.keyMemory()
 	// Whoever has seen one old request must not be able to use up its key's rate.
 	if t.key.rate != nil {
 		if _, stale := a.config.skew(r); !stale && !t.key.rate.AllowN(a.config.Now(), 1) {
 			return ticket{}, limitKeyRate
 		}
 	}
-	if most := a.config.keyMemory(); t.cost > most {
-		// These queue apart, so that the key's other steps do not wait for them.
-		t = ticket{a.shareOf(r.key.ID + "\x00huge"), a.huge, most}
-	}
-	if met := t.key.enter(ctx, t.cost, a.config.MaxKeyInFlight, limitKeyInFlight); met != "" {
+	if met := t.key.enter(ctx, t, a.config.MaxKeyInFlight, limitKeyInFlight); met != "" {
 		return ticket{}, met
 	}
-	if met := t.pool.enter(ctx, t.cost, a.config.MaxInFlight, limitInFlight); met != "" {
-		t.key.leave(t.cost)
+	if met := t.all.enter(ctx, t, a.config.MaxInFlight, limitInFlight); met != "" {
+		t.key.leave(t)
 		return ticket{}, met
 	}
 	return t, ""
 }
 
 func (t ticket) leave() {
-	t.pool.leave(t.cost)
-	t.key.leave(t.cost)
+	t.all.leave(t)
+	t.key.leave(t)
 }
 
-func (s *share) enter(ctx context.Context, cost int64, most int, met limit) limit {
+// queue returns what t takes of s. Huge requests queue apart, so that no other waits for them.
+func (s *share) queue(t ticket) (*semaphore.Weighted, int64) {
+	if t.huge {
+		return s.huge, 1
+	}
+	return s.memory, t.cost
+}
+
+func (s *share) enter(ctx context.Context, t ticket, most int, met limit) limit {
 	if s.inFlight.Add(1) <= int64(most) {
-		if await(ctx, s.memory, cost) {
+		if queue, n := s.queue(t); await(ctx, queue, n) {
 			return ""
 		}
 		met = limitMemory
@@ -123,8 +130,9 @@ func (s *share) enter(ctx context.Context, cost int64, most int, met limit) limi
 	return met
 }
 
-func (s *share) leave(cost int64) {
-	s.memory.Release(cost)
+func (s *share) leave(t ticket) {
+	queue, n := s.queue(t)
+	queue.Release(n)
 	s.inFlight.Add(-1)
 }
 
@@ -173,43 +181,4 @@ func cost(envelope acs.Value) int64 {
 	text := envelope.String()
 	count := func(separator string) int64 { return int64(strings.Count(text, separator)) }
 	return 32<<10 + 16*int64(len(text)) + 64*count(" ") + 128*count(",") + 384*(count(";")+count("|")+count("&")+count(`\n`))
-}
-
-// parsers bound how many large messages are parsed at once, which comes before
-// any key is known. Each is for one order of size, so that a message waits only
-// for its like.
-type parsers [3]*semaphore.Weighted
-
-// parserBytes is how much each of them takes at once. A larger message goes alone.
-const parserBytes = 2 << 20
-
-func newParsers() (p parsers) {
-	for i := range p {
-		p[i] = semaphore.NewWeighted(parserBytes)
-	}
-	return p
-}
-
-func (p parsers) parse(ctx context.Context, message []byte) (acs.Value, error) {
-	parser := p[2]
-	switch size := len(message); {
-	case size <= 8<<10:
-		return acs.Parse(message)
-	case size <= 64<<10:
-		parser = p[0]
-	case size <= 512<<10:
-		parser = p[1]
-	}
-	// More than one for each core would only slow down everything else.
-	weight := int64(min(max(len(message), parserBytes/runtime.GOMAXPROCS(0)), parserBytes))
-	if !await(ctx, parser, weight) {
-		return acs.Value{}, Overloaded()
-	}
-	defer parser.Release(weight)
-	return acs.Parse(message)
-}
-
-// Overloaded returns the refusal of a message that there is no memory to read.
-func Overloaded() *acs.Error {
-	return acs.Errorf(acs.CodeSessionRefused, "overloaded", "too many large messages came at once; send it again later, or raise max-memory")
 }

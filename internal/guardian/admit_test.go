@@ -80,6 +80,13 @@ func TestHugeStepsGoOneAtATimeAndHoldUpNoOthers(t *testing.T) {
 	other.Call("read", huge).Want(acs.Allow)
 }
 
+func TestAHugeStepIsInFlightAsAnyOther(t *testing.T) {
+	g := startCrowded(t, func(c *guardian.Config) { c.MaxMemory, c.MaxInFlight = 8<<20, 2 })
+	s := g.Open()
+	defer g.occupy(`{"n": [0` + strings.Repeat(",0", 10_000) + `]}`)()
+	wantUnrecorded(t, s, "overloaded")
+}
+
 func TestOneKeyLeavesMemoryForOthers(t *testing.T) {
 	g := startCrowded(t, func(c *guardian.Config) { c.MaxMemory = 8 << 20 })
 	s, other := g.Open(), g.openOther()

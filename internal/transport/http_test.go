@@ -148,6 +148,17 @@ func TestStatuses(t *testing.T) {
 	want("GET", "/healthz", 200)
 }
 
+func TestAProbeThatHangsUpCutsNoStatement(t *testing.T) {
+	t.Parallel()
+	gone, hangUp := context.WithCancel(t.Context())
+	hangUp()
+	w := httptest.NewRecorder()
+	transport.Routes(newGuardian(t).Guardian).ServeHTTP(w, httptest.NewRequestWithContext(gone, http.MethodGet, "/readyz", nil))
+	if w.Code != http.StatusOK {
+		t.Errorf("got HTTP %d", w.Code)
+	}
+}
+
 func TestSizeLimitIsExact(t *testing.T) { inEachLane(t, sizeLimitIsExact) }
 
 func sizeLimitIsExact(t *testing.T, with setup) {

@@ -98,6 +98,29 @@ func TestConnectionStaysWhileItsRequestIsDecided(t *testing.T) {
 	busy.want(200)
 }
 
+func TestASlowDecisionLeavesItsAnswerTheWholeGrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := Limit(nil, 1, nil)
+		join := func() *conn {
+			c := &conn{listener: l, since: time.Now(), queue: &l.fresh}
+			c.element = l.fresh.PushBack(c)
+			return c
+		}
+		busy := join()
+		busy.occupy(1)
+		busy.setDeciding(true)
+		time.Sleep(4 * grace)
+		busy.setDeciding(false)
+		newcomer := join()
+		for _, want := range []*conn{nil, busy} {
+			if victim, _ := l.fit(newcomer, 1); victim != want {
+				t.Errorf("after %v, closed %p, want %p", time.Since(busy.since), victim, want)
+			}
+			time.Sleep(grace)
+		}
+	})
+}
+
 func TestBusyConnectionsTakeTurnsWithNewcomers(t *testing.T) {
 	dial := serveFew(t, 1, func(http.ResponseWriter, *http.Request) {})
 	busy := dial(get + "\r\n").want(200)

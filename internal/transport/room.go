@@ -5,12 +5,14 @@ import (
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"github.com/guardian/guardian/internal/guardian"
 )
 
 const (
 	// smallBody is how much of a body or an answer needs no room. The limit on
 	// connections bounds those.
-	smallBody = 8 << 10
+	smallBody = guardian.SmallMessage
 	// roomWait is how long a body may wait for room.
 	roomWait = 2 * time.Second
 	// patience is how long a client may take to fill or empty the room that it
@@ -20,29 +22,21 @@ const (
 
 var errNoRoom = errors.New("no room")
 
-// rooms bound the bodies and answers in memory. There is one for each order of
-// size, so a flood of messages delays only others of about that size.
-type rooms [3]room
+// rooms bound the bodies and answers in memory. There is one for each class of size.
+type rooms [guardian.SizeClasses]room
 
 func newRooms(maxMemory, maxBytes int) *rooms {
 	rs := new(rooms)
 	for i := range rs {
 		rs[i].size, rs[i].door = int64(max(maxMemory/24, 512<<10)), make(chan struct{}, 1)
 	}
-	rs[2].size = max(rs[2].size, 2*int64(maxBytes)+2)
+	largest := &rs[len(rs)-1]
+	largest.size = max(largest.size, 2*int64(maxBytes)+2)
 	return rs
 }
 
 // of returns the room for a message of some size.
-func (rs *rooms) of(size int) *room {
-	switch {
-	case size <= 64<<10:
-		return &rs[0]
-	case size <= 512<<10:
-		return &rs[1]
-	}
-	return &rs[2]
-}
+func (rs *rooms) of(size int) *room { return &rs[guardian.SizeClass(size)] }
 
 // A room is given out as a body arrives, so a length that is only declared
 // holds next to none of it.

@@ -9,8 +9,10 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/guardian/guardian/internal/acstest"
+	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/guardiantest"
 	"github.com/guardian/guardian/internal/transport"
 	"github.com/guardian/guardian/pkg/acs"
@@ -55,6 +57,27 @@ func TestStdioAnswersInOrderAndOutlivesBadMessages(t *testing.T) {
 	s.Read(acs.Value{}, answers[2]).WantRefusal(acs.CodeInvalidRequest, "too_large")
 	s.Read(call, answers[3][1:len(answers[3])-1]).Want(acs.Allow)
 	s.Read(last, answers[4]).Want(acs.Deny)
+}
+
+func TestStdioKeepsToAKeysRate(t *testing.T) {
+	t.Parallel()
+	now := time.Now()
+	g := guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll, func(c *guardian.Config) {
+		c.MaxKeyRate, c.Now = 10, func() time.Time { return now }
+	})
+	s := g.Open()
+	var calls []acs.Value
+	var in string
+	for range 10 {
+		calls = append(calls, s.CallEnvelope("read", "{}"))
+		in += frame(calls[len(calls)-1].String())
+	}
+	answers, err := converse(t, g, strings.NewReader(in))
+	if err != nil || len(answers) != 10 {
+		t.Fatalf("got %s, %v", answers, err)
+	}
+	s.Read(calls[8], answers[8]).Want(acs.Allow)
+	s.Read(calls[9], answers[9]).Want(acs.Deny, "not_recorded", "overloaded")
 }
 
 // framings gives the reason in each answer to some input.
