@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -122,4 +123,14 @@ func TestEveryWayOfReadingThePayloadSeesIt(t *testing.T) {
 		})
 	}
 	want(t, load(t, denyWhen(`variables.whole.tool.name == "t"`)+"\nvariables: {whole: payload}\n"), in, "deny r")
+
+	// Each other place that takes an expression.
+	want(t, load(t, denyWhen("true"), "policy: other\noverrides: [{rule: p/r, unless: '!has(payload.tool)'}]"), in, "deny r")
+	if v := load(t, rules(`{id: r, decision: modify, set: {a: payload.tool.name}}`)).Evaluate(t.Context(), in); v.Edits.Overrides["a"].Text() != "t" {
+		t.Errorf("got %+v", v)
+	}
+	demands, failed := load(t, "policy: p\nidempotency: [{id: once, key: payload.tool.name}]").Demands(t.Context(), in, policy.Edits{})
+	if failed != nil || len(demands) != 1 || !strings.Contains(demands[0].Key, "t") {
+		t.Errorf("got %+v, %+v", demands, failed)
+	}
 }

@@ -56,6 +56,10 @@ func Load(sources ...string) (*Set, error) {
 	if s.err() == nil {
 		s.link()
 	}
+	// Only now is every expression compiled: those of overrides come last.
+	for _, f := range s.files {
+		s.sight.add(f.sight)
+	}
 	if err := s.err(); err != nil {
 		return nil, err
 	}
@@ -89,7 +93,6 @@ func (s *Set) link() {
 		}
 		s.fallback = stricter(s.fallback, f.fallback)
 		s.tools = append(s.tools, f.tools...)
-		s.sight.add(f.sight)
 		for _, r := range f.rules {
 			rules[r.Name()] = r
 		}
