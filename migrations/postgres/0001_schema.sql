@@ -107,7 +107,7 @@ CREATE TRIGGER seals_stay BEFORE UPDATE OR DELETE OR TRUNCATE ON guardian.seals 
 CREATE FUNCTION guardian.append_records(
     session_ids text[], seqs bigint[], times timestamptz[], request_ids text[], nonce_digests bytea[],
     predecessors bytea[], chain_hashes bytea[], hashes bytea[],
-    changes bytea[], entries bytea[], payloads bytea[], receipts bytea[]
+    receipts bytea[], entries bytea[], changes bytea[], payloads bytea[]
 ) RETURNS SETOF text
 LANGUAGE plpgsql
 -- The plan is kept, and must not be the one that suited a nearly empty table.
@@ -123,14 +123,14 @@ BEGIN
     RETURN QUERY
     INSERT INTO guardian.records AS inserted (
         session_id, seq, recorded_at, request_id, nonce_digest,
-        previous, chain_hash, hash, change, entry, payload, receipt
+        previous, chain_hash, hash, receipt, entry, change, payload
     )
     SELECT *
     FROM (
         -- In FROM, each unnest would first copy its whole array.
         SELECT unnest(session_ids), unnest(seqs), unnest(times), unnest(request_ids), unnest(nonce_digests),
                unnest(predecessors), unnest(chain_hashes), unnest(hashes),
-               unnest(changes), unnest(entries), unnest(payloads), unnest(receipts)
+               unnest(receipts), unnest(entries), unnest(changes), unnest(payloads)
     ) AS n (session_id, seq, recorded_at, request_id, nonce_digest, previous)
     WHERE n.seq = 1
        OR n.previous = (SELECT hash FROM guardian.records WHERE session_id = n.session_id AND seq = n.seq - 1)

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -72,11 +73,14 @@ func insertRaw(ctx context.Context, conn *pgx.Conn, records []auditchain.Record)
 		inserted = append(inserted, string(reader.Values()[0]))
 	}
 	// Close returns only once the server is ready again, which is after the commit.
-	if _, err = reader.Close(); err != nil {
-		in.statement = nil // it may be what has gone
+	_, err = reader.Close()
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == noSuchStatement {
+		in.statement = nil // so there is a pooler after all
 	}
 	return inserted, err
 }
+
+const noSuchStatement = "26000"
 
 // An inserter is what a connection keeps from one batch to the next.
 type inserter struct {
@@ -145,7 +149,7 @@ func columns(records []auditchain.Record) []any {
 		r := &records[i]
 		sessions[i], seqs[i], times[i], requests[i] = r.SessionID, r.Seq, r.Time, pgtype.Text{String: r.RequestID, Valid: r.RequestID != ""}
 		for column, blob := range [blobColumns][]byte{
-			r.NonceDigest.Bytes(), r.Previous.Bytes(), r.ChainHash.Bytes(), r.Hash.Bytes(), r.Change, r.Entry, r.Payload, r.Receipt,
+			r.NonceDigest.Bytes(), r.Previous.Bytes(), r.ChainHash.Bytes(), r.Hash.Bytes(), r.Receipt, r.Entry, r.Change, r.Payload,
 		} {
 			blobs[column*n+i] = blob
 		}
