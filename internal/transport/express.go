@@ -28,8 +28,8 @@ type express struct {
 	log   *slog.Logger
 
 	handed  chan accepted
-	open    context.Context // ends when it is closed
-	close   context.CancelFunc
+	running context.Context // until it is closed
+	stop    context.CancelFunc
 	serving sync.WaitGroup
 }
 
@@ -40,9 +40,9 @@ type accepted struct {
 
 func startExpress(ctx context.Context, e Endpoint, steps *steps) *express {
 	x := &express{Listener: e.Listener, tls: e.tls(), steps: steps, log: e.Log, handed: make(chan accepted)}
-	x.open, x.close = context.WithCancel(context.WithoutCancel(ctx))
+	x.running, x.stop = context.WithCancel(context.WithoutCancel(ctx))
 	x.serving.Go(func() {
-		for x.open.Err() == nil {
+		for x.running.Err() == nil {
 			if nc, err := x.Listener.Accept(); err != nil {
 				x.hand(nil, err) // net/http knows whether to wait or to stop
 			} else {
@@ -58,7 +58,7 @@ func (x *express) hand(nc net.Conn, err error) bool {
 	select {
 	case x.handed <- accepted{nc, err}:
 		return true
-	case <-x.open.Done():
+	case <-x.running.Done():
 		return false
 	}
 }
@@ -68,14 +68,14 @@ func (x *express) Accept() (net.Conn, error) {
 	select {
 	case a := <-x.handed:
 		return a.conn, a.err
-	case <-x.open.Done():
+	case <-x.running.Done():
 		return nil, net.ErrClosed
 	}
 }
 
 // Close implements [net.Listener]. Connections end once they owe no answer.
 func (x *express) Close() error {
-	x.close()
+	x.stop()
 	return x.Listener.Close()
 }
 
@@ -114,7 +114,7 @@ type lane struct {
 
 func (l *lane) handshake(secure *tls.Conn) (ok bool) {
 	_ = secure.SetDeadline(time.Now().Add(readTimeout)) // as all deadlines, it fails only if reading will
-	if secure.HandshakeContext(l.open) == nil {
+	if secure.HandshakeContext(l.running) == nil {
 		return true
 	}
 	// It gets the same error, logs it, and tells a client that spoke plain HTTP.
@@ -131,16 +131,9 @@ func (l *lane) run() (other bool) {
 			l.log.Error("a connection was dropped after a panic", "cause", p, "stack", string(debug.Stack()))
 		}
 	}()
-	defer context.AfterFunc(l.open, l.hangUp)()
+	defer context.AfterFunc(l.running, l.hangUp)()
 
-	for wait := readTimeout; ; wait = idleTimeout {
-		_ = l.stream.SetReadDeadline(time.Now().Add(wait))
-		if l.idle.Store(true); l.open.Err() != nil {
-			return false
-		}
-		if _, err := l.in.Peek(1); !l.idle.Swap(false) || err != nil {
-			return false
-		}
+	for first := true; l.await(first); first = false {
 		data, _ := l.in.Peek(l.in.Buffered())
 		h, size := plainHead(data)
 		if size == 0 || h.length > int64(l.steps.guardian.MaxBytes()) {
@@ -148,9 +141,28 @@ func (l *lane) run() (other bool) {
 		}
 		_, _ = l.in.Discard(size) // it is buffered
 		if !l.answer(h) {
-			return false
+			break
 		}
 	}
+	return false
+}
+
+// await reports whether a request has begun.
+func (l *lane) await(first bool) bool {
+	wait, lineEnds := idleTimeout, 4 // some clients send one after a body (RFC 9112, 2.2)
+	if first {
+		wait, lineEnds = readTimeout, 0
+	}
+	_ = l.stream.SetReadDeadline(time.Now().Add(wait))
+	if l.idle.Store(true); l.running.Err() != nil {
+		return false
+	}
+	next, err := l.in.Peek(1)
+	for ; err == nil && lineEnds > 0 && (next[0] == '\r' || next[0] == '\n'); lineEnds-- {
+		_, _ = l.in.Discard(1) // it is buffered
+		next, err = l.in.Peek(1)
+	}
+	return l.idle.Swap(false) && err == nil
 }
 
 func (l *lane) hangUp() {
@@ -172,9 +184,12 @@ func (l *lane) answer(h head) (more bool) {
 	p := &post{head: h, body: body, secure: l.tls != nil, conn: l.conn, deadlines: l.stream}
 	_ = l.stream.SetWriteDeadline(time.Now().Add(writeTimeout))
 	l.steps.serve(l.conn.closed, p, func(status int, answer []byte) {
-		more = body.N == 0 && !l.crowded.Load() && l.open.Err() == nil
+		more = body.N == 0 && !l.crowded.Load() && l.running.Err() == nil
 		more = l.write(status, answer, more) == nil && more
 	})
+	if p.secure {
+		_ = l.stream.SetWriteDeadline(time.Time{}) // TLS may write while it waits for a request
+	}
 	if body.N > 0 {
 		// Closing on unread data would reset the connection, and might lose the answer.
 		_ = l.stream.CloseWrite()

@@ -134,6 +134,17 @@ func TestHeadersMeanTheSameInEachLane(t *testing.T) {
 	})
 }
 
+func TestALineEndAfterABodyIsPassedOver(t *testing.T) {
+	inEachLane(t, func(t *testing.T, with setup) {
+		server := start(t, with)
+		s, l := server.Open(), server.dial(t)
+		for range 3 {
+			call := s.CallEnvelope("read", "{}")
+			l.send(posted(call, "")+"\r\n").answer(s, call).Want(acs.Allow)
+		}
+	})
+}
+
 func TestABodyThatIsCutShortIsNoRequest(t *testing.T) {
 	inEachLane(t, func(t *testing.T, with setup) {
 		server := start(t, with)

@@ -16,7 +16,7 @@ type head struct {
 
 // plainHead reads the head that data starts with, and returns its size. That is 0
 // unless it is all there, and of a plain post: one to the ACS endpoint that states
-// its length once, in the strictest spelling, and asks nothing else of HTTP.
+// its length once, in digits alone, and asks nothing else of HTTP.
 //
 // Every other request is for net/http to take or refuse, so nothing here may be lenient.
 func plainHead(data []byte) (h head, size int) {

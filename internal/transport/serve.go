@@ -45,9 +45,9 @@ func (e Endpoint) Serve(ctx context.Context, handler http.Handler) error {
 // ServeACS is Serve for the [Routes] of g.
 func (e Endpoint) ServeACS(ctx context.Context, g *guardian.Guardian) error {
 	steps := newSteps(g)
-	lane := startExpress(ctx, e, steps)
-	defer lane.wait()
-	return serve(ctx, newServer(routes(steps), e.Log), lane)
+	x := startExpress(ctx, e, steps)
+	defer x.wait()
+	return serve(ctx, newServer(routes(steps), e.Log), x)
 }
 
 func (e Endpoint) tls() *tls.Config {

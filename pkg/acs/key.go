@@ -170,7 +170,7 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 // signingInput returns the whole envelope less its signature.
 func signingInput(signature slot) []byte {
 	input := make([]byte, 0, len(signature.before)+len(",")+len(signature.after))
-	return append(append(append(input, signature.before...), min(signature.commas())...), signature.after...)
+	return append(append(append(input, signature.before...), signature.joint()...), signature.after...)
 }
 
 // signatureIn returns the place of an envelope's signature. If its body is no

@@ -104,7 +104,7 @@ func mapOf(check shape) shape {
 	return all(anyObject, func(v Value) *flaw { return eachMember(v, check) })
 }
 
-// eachMember and otherName are no closures, because a loop in one would allocate.
+// eachMember and otherName are not closures, because a loop in one would allocate.
 func eachMember(v Value, check shape) *flaw {
 	for name, member := range v.Members() {
 		if f := check(member); f != nil {

@@ -238,11 +238,19 @@ func slotIn(document string, start int, quoted string) slot {
 
 // fill returns the document with another member in the slot, or with none.
 func (s slot) fill(quoted string, member Value) Value {
-	left, right := s.commas()
 	if member.IsZero() {
-		return Value{s.before + min(left, right) + s.after}
+		return Value{s.before + s.joint() + s.after}
 	}
+	left, right := s.commas()
 	return Value{s.before + left + quoted + ":" + member.text + right + s.after}
+}
+
+// joint returns what parts the neighbours of an empty slot.
+func (s slot) joint() string {
+	if left, right := s.commas(); left != "" && right != "" {
+		return ","
+	}
+	return ""
 }
 
 // commas returns what parts a member in the slot from each of its neighbours.
