@@ -127,7 +127,7 @@ func (b *batcher) flush(ctx context.Context, batch []*insertion) {
 		ctx, cancel = context.WithTimeout(ctx, flushTimeout)
 		defer cancel()
 	}
-	inserted, err := b.db.Insert(ctx, nil, records)
+	inserted, err := b.db.Insert(ctx, records)
 
 	b.mu.Lock()
 	b.running, b.flying = b.running-1, b.flying-len(batch)

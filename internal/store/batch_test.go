@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,7 +25,7 @@ type slowDisk struct {
 func (*slowDisk) Flushers() int       { return 2 }
 func (*slowDisk) Interruptible() bool { return false }
 
-func (d *slowDisk) Insert(_ context.Context, _ *sql.Tx, records []auditchain.Record) (sessions []string, _ error) {
+func (d *slowDisk) Insert(_ context.Context, records []auditchain.Record) (sessions []string, _ error) {
 	for _, r := range records {
 		sessions = append(sessions, r.SessionID)
 	}

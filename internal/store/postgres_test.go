@@ -22,14 +22,23 @@ func TestCommitsSurviveACrashWhateverTheDefault(t *testing.T) {
 	server.Stop()
 	server.Start(t)
 	s := storetest.Create(t, store.Location{URL: server.URL})
-	head := grow(t, s, auditchain.Head{SessionID: "s"}, 3)
-
-	server.Crash()
-	if err := s.Ready(t.Context()); err == nil {
-		t.Error("ready with no database")
+	crash := func() {
+		server.Crash()
+		if err := s.Ready(t.Context()); err == nil {
+			t.Error("ready with no database")
+		}
+		server.Start(t)
 	}
-	server.Start(t)
-	grow(t, s, head, 1)
+	head := grow(t, s, auditchain.Head{SessionID: "s"}, 3)
+	crash()
+	head = grow(t, s, head, 1)
+
+	next := step(t, head, auditchain.Receipt{})
+	if in, err := s.InsertTogether(t.Context(), next, step(t, auditchain.Head{SessionID: "t"}, auditchain.Receipt{})); len(in) != 2 || err != nil {
+		t.Fatalf("%q went in, %v", in, err)
+	}
+	crash()
+	grow(t, s, head.Advance(next), 1)
 }
 
 func TestAPreparedStatementThatHasGoneIsDoneWithout(t *testing.T) {
@@ -46,8 +55,8 @@ func TestAPreparedStatementThatHasGoneIsDoneWithout(t *testing.T) {
 		END $$;
 		CREATE TRIGGER forget AFTER INSERT ON records EXECUTE FUNCTION forget()`)
 	grow(t, s, auditchain.Head{SessionID: "s"}, 3)
-	if got := storetest.Column(t, storetest.SQL(t, at), `SELECT name FROM forgotten`); len(got) != 1 {
-		t.Errorf("the statements %v were prepared, want one", got)
+	if got := storetest.Column(t, storetest.SQL(t, at), `SELECT name FROM forgotten`); len(got) != 2 {
+		t.Errorf("the statements %v were prepared, want two, once", got)
 	}
 }
 

@@ -31,9 +31,11 @@ type database interface {
 	Reader() *sql.DB
 	// Begin starts a transaction that holds the named locks until it ends.
 	Begin(ctx context.Context, locks ...string) (*sql.Tx, error)
-	// Insert adds records of distinct sessions, and returns the sessions of
-	// those that met no conflict. With a nil tx it commits them durably.
-	Insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) ([]string, error)
+	// Insert durably commits records of distinct sessions, and returns the sessions
+	// of those that met no conflict.
+	Insert(ctx context.Context, records []auditchain.Record) ([]string, error)
+	// InsertIn adds one record in a transaction, and reports whether it met none.
+	InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record) (bool, error)
 	// AwaitWriters returns once no record that is now uncommitted can appear.
 	AwaitWriters(ctx context.Context) error
 	// Scrub clears erased data from the files, as far as it can.

@@ -118,6 +118,12 @@ func TestAppendNamesItsConflict(t *testing.T) {
 			{"its ids in another session", step(t, auditchain.Head{SessionID: "S"}, auditchain.Receipt{RequestID: first.RequestID, NonceDigest: nonce}), nil},
 			{"the next record", step(t, head, auditchain.Receipt{}), nil},
 		} {
+			if tc.want != nil {
+				companion := step(t, auditchain.Head{SessionID: tc.name}, auditchain.Receipt{})
+				if in, err := s.InsertTogether(t.Context(), tc.record, companion); err != nil || !slices.Equal(in, []string{tc.name}) {
+					t.Errorf("%s, in a batch: %q went in, %v", tc.name, in, err)
+				}
+			}
 			if err := s.Append(t.Context(), tc.record); !errors.Is(err, tc.want) {
 				t.Errorf("%s: got %v, want %v", tc.name, err, tc.want)
 			}

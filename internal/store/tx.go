@@ -56,9 +56,9 @@ func (s *Store) Lock(ctx context.Context, names ...string) (*Tx, error) {
 // Append is [Store.Append] in tx, which it ends.
 func (tx *Tx) Append(ctx context.Context, r auditchain.Record, writes ...Write) error {
 	defer tx.Close()
-	if inserted, err := tx.db.Insert(ctx, tx.tx, []auditchain.Record{r}); err != nil {
+	if inserted, err := tx.db.InsertIn(ctx, tx.tx, r); err != nil {
 		return tx.store.doubt(err)
-	} else if len(inserted) == 0 {
+	} else if !inserted {
 		return tx.conflict(ctx, r, false)
 	}
 	for _, w := range slices.SortedStableFunc(slices.Values(writes), func(a, b Write) int { return strings.Compare(a.row(), b.row()) }) {

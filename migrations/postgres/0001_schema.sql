@@ -101,14 +101,15 @@ CREATE TRIGGER payloads_only_go BEFORE UPDATE OF payload ON guardian.records
     FOR EACH ROW WHEN (NEW.payload IS NOT NULL) EXECUTE FUNCTION guardian.refuse_change();
 CREATE TRIGGER seals_stay BEFORE UPDATE OR DELETE OR TRUNCATE ON guardian.seals EXECUTE FUNCTION guardian.refuse_change();
 
--- append_records inserts at most one record for each session, and returns the
--- sessions whose record went in. A record stays out if its predecessor is not
--- the expected one, or if its place, request id or nonce is taken.
-CREATE FUNCTION guardian.append_records(
-    session_ids text[], seqs bigint[], times timestamptz[], request_ids text[], nonce_digests bytea[],
-    predecessors bytea[], chain_hashes bytea[], hashes bytea[],
-    receipts bytea[], entries bytea[], changes bytea[], payloads bytea[]
-) RETURNS SETOF text
+-- append_record inserts a record, and returns its session if it went in. It stays
+-- out if its predecessor is not the expected one, or if its place, request id or
+-- nonce is taken.
+CREATE FUNCTION guardian.append_record(
+    its_session text, its_seq bigint, its_time timestamptz, its_request text, its_nonce bytea,
+    predecessor bytea, its_chain_hash bytea, its_hash bytea,
+    its_receipt bytea, its_entry bytea, its_change bytea, its_payload bytea,
+    OUT inserted text
+)
 LANGUAGE plpgsql
 -- The plan is kept, and must not be the one that suited a nearly empty table.
 SET enable_seqscan = off
@@ -117,6 +118,34 @@ SET jit = off
 AS $$
 BEGIN
     -- An answer follows this commit, so it must reach the disk whatever the default is.
+    IF current_setting('synchronous_commit') = 'off' THEN
+        SET LOCAL synchronous_commit = on;
+    END IF;
+    INSERT INTO guardian.records (
+        session_id, seq, recorded_at, request_id, nonce_digest,
+        previous, chain_hash, hash, receipt, entry, change, payload
+    )
+    SELECT its_session, its_seq, its_time, its_request, its_nonce,
+           predecessor, its_chain_hash, its_hash, its_receipt, its_entry, its_change, its_payload
+    WHERE its_seq = 1
+       OR predecessor = (SELECT hash FROM guardian.records WHERE session_id = its_session AND seq = its_seq - 1)
+    ON CONFLICT DO NOTHING
+    RETURNING session_id INTO inserted;
+END $$;
+
+-- append_records does the same for records of distinct sessions. It takes less for
+-- each of them, but longer to start.
+CREATE FUNCTION guardian.append_records(
+    session_ids text[], seqs bigint[], times timestamptz[], request_ids text[], nonce_digests bytea[],
+    predecessors bytea[], chain_hashes bytea[], hashes bytea[],
+    receipts bytea[], entries bytea[], changes bytea[], payloads bytea[]
+) RETURNS SETOF text
+LANGUAGE plpgsql
+SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+AS $$
+BEGIN
     IF current_setting('synchronous_commit') = 'off' THEN
         SET LOCAL synchronous_commit = on;
     END IF;

@@ -122,11 +122,14 @@ func (db *DB) Begin(ctx context.Context, _ ...string) (*sql.Tx, error) {
 // AwaitWriters returns at once: records commit in the order of their ids.
 func (*DB) AwaitWriters(context.Context) error { return nil }
 
-// Insert adds the records in one transaction.
-func (db *DB) Insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) ([]string, error) {
-	if tx != nil {
-		return insert(ctx, tx, records)
-	}
+// InsertIn adds a record in a transaction, and reports whether it met no conflict.
+func (*DB) InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record) (bool, error) {
+	inserted, err := insert(ctx, tx, []auditchain.Record{r})
+	return inserted != nil, err
+}
+
+// Insert commits the records in one transaction.
+func (db *DB) Insert(ctx context.Context, records []auditchain.Record) ([]string, error) {
 	tx, err := db.Begin(ctx)
 	if err != nil {
 		return nil, err
