@@ -78,7 +78,7 @@ func (g *Guardian) show(e *Event, answer acs.Value) acs.Value {
 // commit is [sessions.append], with a note in the request's event.
 func (g *Guardian) commit(ctx context.Context, s *session, r *request, record auditchain.Record, o *outcome) error {
 	start := time.Now()
-	err := g.sessions.append(ctx, s, record, o.writes, r.tx)
+	err := g.sessions.append(ctx, s, record, o, r.tx)
 	if r.event.Commit += time.Since(start); err == nil {
 		r.event.Receipt = new(o.receipt) // a copy, which does not keep the whole judgement alive
 	}

@@ -178,7 +178,7 @@ func (g *Guardian) amend(ctx context.Context, sessionID string, decide func(*sta
 		if err != nil {
 			return err
 		}
-		return g.sessions.append(ctx, s, record, o.writes, r.tx)
+		return g.sessions.append(ctx, s, record, o, r.tx)
 	}
 	for err = store.ErrStale; errors.Is(err, store.ErrStale); {
 		if err = g.sessions.catchUp(ctx, s); err == nil {

@@ -178,13 +178,13 @@ func (c *sessions) catchUp(ctx context.Context, s *session) error {
 	return nil
 }
 
-// append commits a record, in tx unless that is nil, and folds it into s.
-func (c *sessions) append(ctx context.Context, s *session, record auditchain.Record, writes []store.Write, tx *store.Tx) error {
+// append commits the record of an outcome, in tx unless that is nil, and folds it into s.
+func (c *sessions) append(ctx context.Context, s *session, record auditchain.Record, o *outcome, tx *store.Tx) error {
 	commit := c.store.Append
 	if tx != nil {
 		commit = tx.Append
 	}
-	err := commit(ctx, record, writes...)
+	err := commit(ctx, record, o.writes...)
 	if errors.Is(err, store.ErrStale) || errors.Is(err, store.ErrReplay) {
 		return err
 	}
@@ -193,7 +193,7 @@ func (c *sessions) append(ctx context.Context, s *session, record auditchain.Rec
 	if s.state = nil; err != nil {
 		return err
 	}
-	if err := committed.fold(record); err != nil {
+	if err := committed.foldOwn(record, &o.change); err != nil {
 		return err
 	}
 	if s.state = committed; record.Seq%snapshotEvery == 0 {

@@ -60,8 +60,7 @@ var strictly = json.RejectUnknownMembers(true)
 
 func (s *state) exists() bool { return s.Head.Seq > 0 }
 
-// fold adds a record to s. A record that was just committed goes this way too,
-// so the code that recovers a session is the code that always runs.
+// fold adds a record to s.
 func (s *state) fold(r auditchain.Record) error {
 	if r.Seq != s.Head.Seq+1 || r.Previous != s.Head.Hash {
 		return fmt.Errorf("record %d of the session does not follow record %d; run `guardian audit verify`", r.Seq, s.Head.Seq)
@@ -72,6 +71,22 @@ func (s *state) fold(r auditchain.Record) error {
 			return fmt.Errorf("record %d of the session cannot be read; upgrade this replica if a newer one wrote it, or else run `guardian audit verify`", r.Seq)
 		}
 	}
+	s.add(r, &c)
+	return nil
+}
+
+// foldOwn adds a record that was just made from c. It is read back as any other, so
+// that the code which recovers a session is the code that always runs. The exception
+// is the usual step, which adds only a call.
+func (s *state) foldOwn(r auditchain.Record, c *change) error {
+	if *c != (change{Call: c.Call}) {
+		return s.fold(r)
+	}
+	s.add(r, c)
+	return nil
+}
+
+func (s *state) add(r auditchain.Record, c *change) {
 	if c.Unseen {
 		s.LastSeen = cmp.Or(s.LastSeen, s.Head.ChainHash)
 	} else if r.Entry != nil {
@@ -110,7 +125,6 @@ func (s *state) fold(r auditchain.Record) error {
 		count(&s.Turn, c.Call)
 		s.await(*c.Call)
 	}
-	return nil
 }
 
 func (s *state) await(c call) {
