@@ -91,14 +91,13 @@ func BenchmarkTenfold(b *testing.B) {
 	race(b, 64, contender{"from 100,000 records", small.agent.Open}, contender{"from 1,000,000 records", large.agent.Open})
 }
 
-// padded makes a call's payload so many times as long, by repeating its command
-// in subshells, where a cd does not move the next.
+// padded makes a call's payload so many times as long, by repeating its command.
 func padded(payload acs.Value, times int) acs.Value {
 	command := payload.Get("raw_command").Text()
 	more := (times - 1) * len(payload.String()) / (2 * len(command))
 	return payload.Rewrite(func(text string) string {
 		if text == command {
-			return text + strings.Repeat(";("+command+")", more)
+			return text + strings.Repeat("; "+command, more)
 		}
 		return text
 	})
