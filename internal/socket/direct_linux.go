@@ -49,10 +49,14 @@ func (c *conn) Read(p []byte) (int, error) {
 func (c *conn) Write(p []byte) (written int, err error) {
 	c.out.Lock()
 	defer c.out.Unlock()
-	for n := 0; err == nil && written < len(p); written += n {
-		n, err = c.out.move(p[written:])
+	for written < len(p) {
+		n, err := c.out.move(p[written:])
+		if err != nil {
+			return written, c.describe(c.out, err)
+		}
+		written += n
 	}
-	return written, c.describe(c.out, err)
+	return written, nil
 }
 
 // describe returns the error that package net would.
