@@ -150,6 +150,23 @@ func TestFoldersThatBuildOnEachOtherStayShort(t *testing.T) {
 	}
 }
 
+func TestCdsThatFailHideNoFolder(t *testing.T) {
+	for _, length := range []int{1, 200, 5000} {
+		for n := range 8 {
+			line := "cd /etc; "
+			for i := range n {
+				line += fmt.Sprintf("cd %d%s; ", i, strings.Repeat("a", length))
+			}
+			for _, end := range []string{"cat shadow", "cd . && cat shadow", "cd /tmp && cd - && cat shadow"} {
+				a := analyze(t, bash(line+end))
+				if !isOpaque(a) && !slices.ContainsFunc(a.Paths, func(p action.Path) bool { return p.Path == "/etc/shadow" }) {
+					t.Errorf("%d cds of %d bytes hide the file from %q", n, length, end)
+				}
+			}
+		}
+	}
+}
+
 func BenchmarkHostile(b *testing.B) {
 	for _, size := range []int{400 << 10, maxInput} {
 		for name, call := range hostile(size) {

@@ -152,6 +152,9 @@ const (
 
 // locate returns every path that name may have in the shell's present state.
 func (sh *shell) locate(name string) []string {
+	if root, _ := splitRoot(name); root == "" && name != "" && sh.state.crowded {
+		sh.giveUp()
+	}
 	var paths []string
 	for _, dir := range sh.state.dirs {
 		if name == "" || !sh.spend(stepCost+len(dir)+len(name)) {

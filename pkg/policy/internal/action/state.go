@@ -50,9 +50,10 @@ type state struct {
 	past []string // earlier working directories, for "cd -" and popd
 	vars map[string]variable
 
-	fickle bool // an assignment may not do what it says, as after "declare -n"
-	remote bool // the shell is on another machine or in a container
-	exited bool // the shell cannot get here
+	fickle  bool // an assignment may not do what it says, as after "declare -n"
+	remote  bool // the shell is on another machine or in a container
+	crowded bool // it may be in a folder that is known, but did not fit in dirs
+	exited  bool // the shell cannot get here
 }
 
 // A variable remembers whether its value is fetched, so that forgetting the
@@ -161,15 +162,16 @@ func (s *state) withEnv(env []string) *state {
 
 // in returns s after a change to one of dirs.
 func (s *state) in(dirs []string) *state {
+	next := *s
+	next.dirs, next.past, next.crowded = dirs, union(s.past, s.dirs), len(dirs) > maxDirs
 	length := 0
 	for _, dir := range dirs {
 		length += len(dir)
 	}
 	if length == 0 || length > maxDirLen {
-		dirs = []string{anywhere}
+		short := slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return len(dir) > maxDirLen/maxDirs })
+		next.dirs, next.crowded = union(short, []string{anywhere}), length > 0
 	}
-	next := *s
-	next.dirs, next.past = dirs, union(s.past, s.dirs)
 	if s.assigned("PWD") {
 		return next.with("PWD", unknown)
 	}
@@ -188,9 +190,9 @@ func (s *state) join(t *state) *state {
 	next := *s
 	next.dirs, next.past = union(s.dirs, t.dirs), union(s.past, t.past)
 	next.vars = joinVars(s.vars, t.vars)
-	next.fickle = s.fickle || t.fickle
+	next.fickle, next.crowded = s.fickle || t.fickle, s.crowded || t.crowded || len(next.dirs) > maxDirs
 	if slices.Equal(next.dirs, s.dirs) && slices.Equal(next.past, s.past) &&
-		maps.Equal(next.vars, s.vars) && next.fickle == s.fickle {
+		maps.Equal(next.vars, s.vars) && next.fickle == s.fickle && next.crowded == s.crowded {
 		return s
 	}
 	return &next
