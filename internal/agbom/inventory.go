@@ -141,7 +141,7 @@ func (inv Inventory) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (inv *Inventory) UnmarshalJSON(data []byte) error {
 	var c Change
-	err := json.Unmarshal(data, &c)
+	err := json.Unmarshal(data, &c, json.RejectUnknownMembers(true))
 	*inv = Inventory{}.Apply(&c)
 	return err
 }

@@ -128,11 +128,16 @@ func TestWhatANewerReplicaStoredIsNotHalfUnderstood(t *testing.T) {
 	}
 	restart().Call("count", `{"before": 1}`).Want(acs.Allow)
 
-	record, _ := head().Append(auditchain.Receipt{Kind: auditchain.KindStep}, auditchain.Parts{Change: []byte(`{"novelty":1}`)})
-	if err := g.Store.Append(t.Context(), record); err != nil {
-		t.Fatal(err)
+	for _, change := range []string{
+		`{"novelty":1}`, `{"standing":{"lineage":{"novelty":1}}}`, `{"standing":{"sightings":[{"novelty":1}]}}`, `{"inventory":{"novelty":1}}`,
+	} {
+		s = g.Open()
+		record, _ := head().Append(auditchain.Receipt{Kind: auditchain.KindStep}, auditchain.Parts{Change: []byte(change)})
+		if err := g.Store.Append(t.Context(), record); err != nil {
+			t.Fatal(err)
+		}
+		s.Call("read", "{}").Want(acs.Deny, "not_recorded")
 	}
-	restart().Call("read", "{}").Want(acs.Deny, "not_recorded")
 }
 
 func TestStoreRestoredToAnEarlierStateIsFollowed(t *testing.T) {

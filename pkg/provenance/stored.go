@@ -19,7 +19,7 @@ func (g Graph) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON implements json.Unmarshaler.
 func (g *Graph) UnmarshalJSON(data []byte) error {
 	var s storedGraph
-	err := json.Unmarshal(data, &s)
+	err := json.Unmarshal(data, &s, strictly)
 	*g = Graph{s.Nodes, s.Steps, s.Size}
 	return err
 }
@@ -38,7 +38,7 @@ func (l Lineage) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON implements json.Unmarshaler.
 func (l *Lineage) UnmarshalJSON(data []byte) error {
 	var s storedLineage
-	err := json.Unmarshal(data, &s)
+	err := json.Unmarshal(data, &s, strictly)
 	*l = Lineage{s.Step, s.IDs, s.Nodes}
 	return err
 }
@@ -58,7 +58,7 @@ func (s Sightings) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON implements json.Unmarshaler.
 func (s *Sightings) UnmarshalJSON(data []byte) error {
 	var stored storedSightings
-	err := json.Unmarshal(data, &stored)
+	err := json.Unmarshal(data, &stored, strictly)
 	*s = Sightings{stored.Sources, stored.Marks, stored.Spill, stored.Saturated}
 	return err
 }
@@ -74,3 +74,6 @@ func (m *Memory) UnmarshalJSON(data []byte) error {
 	m.Add(&s)
 	return err
 }
+
+// strictly refuses what a later version has stored, sooner than drop a part of it.
+var strictly = json.RejectUnknownMembers(true)
