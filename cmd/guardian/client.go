@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -128,8 +129,12 @@ func withRemedy(err error) error { return unreachable(err, "--url") }
 
 // unreachable rewords a failure to connect. The flag is the one that says where to.
 func unreachable(err error, flag string) error {
-	if failure, ok := errors.AsType[*net.OpError](err); ok {
+	switch failure, ok := errors.AsType[*net.OpError](err); {
+	case !ok:
+		return err
+	case errors.Is(failure, syscall.ECONNRESET):
+		return fmt.Errorf("the Guardian hung up (%w); if it serves TLS, give its https:// address with %s", failure, flag)
+	default:
 		return fmt.Errorf("the Guardian cannot be reached (%w); start it with `guardian serve`, or say where it is with %s", failure, flag)
 	}
-	return err
 }

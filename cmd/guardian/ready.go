@@ -40,7 +40,7 @@ func readyCommand(config *settings.Settings) *cobra.Command {
 		case response.StatusCode == http.StatusServiceUnavailable:
 			return fmt.Errorf("%s answers %s; see the Guardian's log, and check its database", probe.Redacted(), response.Status)
 		case response.StatusCode != http.StatusOK:
-			return fmt.Errorf("%s answers %s; check that --url names the ACS endpoint", probe.Redacted(), response.Status)
+			return fmt.Errorf("%s answers %s; check that --url names the ACS endpoint, with https:// if that serves TLS", probe.Redacted(), response.Status)
 		case *asJSON:
 			return printJSON(map[string]bool{"ok": true})
 		}

@@ -140,6 +140,12 @@ func TestServeOverHTTPS(t *testing.T) {
 	}
 	s.Call("Read", "{}").Want(acs.Allow)
 
+	for _, verb := range [][]string{{"ready"}, {"send", "--tool", "read"}} {
+		out, _ := m.command(append(verb, "--url", strings.Replace(p.url, "https", "http", 1))...).CombinedOutput()
+		if !strings.Contains(string(out), "serves TLS") {
+			t.Errorf("%s over plain HTTP says: %s", verb[0], out)
+		}
+	}
 	m.env = append(m.env, "GUARDIAN_TLS_CERT=c.pem", "GUARDIAN_TLS_KEY=k.pem", "GUARDIAN_LISTEN="+strings.Split(p.url, "/")[2])
 	m.run("ready")
 	m.run("send", "--tool", "Read")

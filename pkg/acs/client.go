@@ -284,6 +284,8 @@ func (c *Client) post(ctx context.Context, envelope Value) (Value, error) {
 	switch {
 	case resp.StatusCode == http.StatusNotFound && !refused:
 		return Value{}, errors.New("unusable answer: HTTP 404; check that the URL ends in /acs")
+	case resp.StatusCode == http.StatusBadRequest && err != nil && req.URL.Scheme == "http":
+		return Value{}, errors.New("unusable answer: HTTP 400; if the Guardian serves TLS, its URL must start with https://")
 	case err != nil:
 		return Value{}, fmt.Errorf("unusable answer: HTTP %d with a body that is not strict JSON", resp.StatusCode)
 	case resp.StatusCode/100 != 2 && !refused:
