@@ -59,10 +59,7 @@ func (h Hash) Bytes() []byte {
 func (h Hash) String() string { return hex.EncodeToString(h.Bytes()) }
 
 // MarshalText implements encoding.TextMarshaler.
-func (h Hash) MarshalText() ([]byte, error) { return h.AppendText(nil) }
-
-// AppendText implements encoding.TextAppender.
-func (h Hash) AppendText(to []byte) ([]byte, error) { return hex.AppendEncode(to, h.Bytes()), nil }
+func (h Hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h.Bytes()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (h *Hash) UnmarshalText(text []byte) error {
