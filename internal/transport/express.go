@@ -220,8 +220,8 @@ func (l *lane) write(status int, answer []byte, more bool) (err error) {
 func (l *lane) rest() net.Conn {
 	unread, _ := l.in.Peek(l.in.Buffered())
 	r := &resumed{l.stream, unread}
-	if secure, ok := l.stream.(*tls.Conn); ok {
-		return resumedTLS{r, secure.ConnectionState}
+	if l.tls != nil {
+		return resumedTLS{r}
 	}
 	return r
 }
@@ -245,9 +245,8 @@ func (r *resumed) Read(p []byte) (int, error) {
 }
 
 // A resumedTLS tells net/http that its requests are secure.
-type resumedTLS struct {
-	*resumed
-	state func() tls.ConnectionState
-}
+type resumedTLS struct{ *resumed }
 
-func (r resumedTLS) ConnectionState() tls.ConnectionState { return r.state() }
+func (r resumedTLS) ConnectionState() tls.ConnectionState {
+	return r.stream.(*tls.Conn).ConnectionState()
+}
