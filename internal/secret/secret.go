@@ -99,7 +99,7 @@ func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 
 var inWord = func() (is [256]bool) {
 	for c := range byte(0x80) {
-		is[c] = isLetter(c) || isDigit(c) || c == '_' || c == '-'
+		is[c] = isLetter(c) || isDigit(c) || isJoint(c)
 	}
 	return is
 }()

@@ -168,7 +168,7 @@ func kind(k Kind, what string) shape {
 }
 
 func textThat(what string, ok func(string) bool) shape {
-	return mustBe(what, func(v Value) bool { return v.Kind() == String && ok(unquote(v.text)) })
+	return mustBe(what, func(v Value) bool { return v.Kind() == String && ok(v.view()) })
 }
 
 func oneOf(values ...string) shape {
