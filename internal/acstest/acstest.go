@@ -6,6 +6,7 @@ package acstest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -20,27 +21,23 @@ import (
 // schemaBase starts the $id of every schema. It is a name, never fetched.
 const schemaBase = "https://genai-security-project.github.io/agent-control-standard/schema/v0.1.0/"
 
-// The folder is found at start-up, before a test can change directory.
-var sharedDir, errNoShared = findShared()
+// The folders are found at start-up, before a test can change directory.
+var (
+	root      = findRoot()
+	sharedDir = filepath.Join(filepath.Dir(root), "shared")
+	// An unrelated folder may have so common a name.
+	_, errNoShared = os.Stat(filepath.Join(sharedDir, "acs"))
+)
 
-func findShared() (string, error) {
-	root, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	for {
-		if _, err := os.Stat(filepath.Join(root, "go.mod")); err == nil {
+// findRoot returns the nearest folder that has a go.mod, or else the topmost.
+func findRoot() string {
+	dir, _ := os.Getwd() // without it nothing is found
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			break
 		}
-		if root == filepath.Dir(root) {
-			return "", errors.New("no go.mod above the working directory")
-		}
-		root = filepath.Dir(root)
 	}
-	dir := filepath.Join(filepath.Dir(root), "shared")
-	// An unrelated folder may have so common a name.
-	_, err = os.Stat(filepath.Join(dir, "acs"))
-	return dir, err
+	return dir
 }
 
 // Shared returns the path of a file in the shared folder. It skips the test if
@@ -72,8 +69,8 @@ func Validate(t testing.TB, schema string, doc []byte) error {
 }
 
 // CheckAnswer fails the test unless answer is a valid response or a batch of
-// them. Without the shared folder it does nothing. It never stops the test, so
-// any goroutine may call it.
+// them, and the manual lists the reason of each refusal. Without the shared folder
+// it does nothing. It never stops the test, so any goroutine may call it.
 func CheckAnswer(t testing.TB, answer []byte) {
 	t.Helper()
 	if errNoShared != nil {
@@ -95,11 +92,11 @@ func checkAnswer(answer []byte) error {
 	}
 	batch, _ := instance.([]any)
 	if len(batch) == 0 { // JSON-RPC has no empty batch
-		return schema.Validate(instance)
+		batch = []any{instance}
 	}
 	for i, response := range batch {
-		if err := schema.Validate(response); err != nil {
-			return fmt.Errorf("element %d: %w", i, err)
+		if err := cmp.Or(schema.Validate(response), checkReason(response)); err != nil {
+			return fmt.Errorf("response %d: %w", i, err)
 		}
 	}
 	return nil

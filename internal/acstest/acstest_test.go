@@ -38,7 +38,13 @@ func (s *spy) Errorf(string, ...any) { s.failed = true }
 func TestCheckAnswer(t *testing.T) {
 	acstest.Shared(t)
 	const refusal = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}`
+	because := func(reason string) string {
+		return `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error","data":{"reason":"` + reason + `"}}}`
+	}
 	for answer, valid := range map[string]bool{
+		because("invalid_json"):             true,
+		because("too_deep"):                 false, // listed under another code
+		because("json"):                     false,
 		refusal:                             true,
 		"[" + refusal + "," + refusal + "]": true,
 		"[" + refusal + ",{}]":              false,

@@ -91,10 +91,10 @@ func TestPing(t *testing.T) {
 
 func TestRespondWithARefusal(t *testing.T) {
 	for id, wantID := range map[string]string{`"a"`: `"a"`, `1.5`: `1.5`, ``: `null`, `{}`: `null`, `true`: `null`} {
-		got := must(acs.Respond(value(id), acs.Errorf(acs.CodeReplayDetected, "seen", "sent %d times", 2)))
+		got := must(acs.Respond(value(id), acs.Errorf(acs.CodeReplayDetected, "replay_detected", "sent %d times", 2)))
 		acstest.CheckAnswer(t, got.Bytes())
 		want := value(`{"jsonrpc":"2.0","id":` + wantID + `,
-			"error":{"code":-32005,"message":"REPLAY_DETECTED","data":{"reason":"seen","message":"sent 2 times"}}}`)
+			"error":{"code":-32005,"message":"REPLAY_DETECTED","data":{"reason":"replay_detected","message":"sent 2 times"}}}`)
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
