@@ -2,6 +2,7 @@ package action_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -163,6 +164,27 @@ func TestCdsThatFailHideNoFolder(t *testing.T) {
 					t.Errorf("%d cds of %d bytes hide the file from %q", n, length, end)
 				}
 			}
+		}
+	}
+}
+
+// However a shell wanders, the folder that it ends in is among those reported, or the call is opaque.
+func TestWanderingHidesNoFolder(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 1000 {
+		long := strings.Repeat("a", []int{1, 250, 2100, 5000}[random.IntN(4)])
+		detour := func() (line string) {
+			for i := range random.IntN(20) {
+				line += []string{fmt.Sprintf("cd /%d && ", i), fmt.Sprintf("cd /%d; ", i), "cd $X; ", "cd /" + long + "; "}[random.IntN(4)]
+			}
+			return line
+		}
+		there := []string{"cd /etc/" + long + " && ", "cd /etc/" + long + "; ", "cd /etc && cd " + long + "; "}[random.IntN(3)]
+		andBack := []string{"", "cd /tmp && cd - && ", "pushd /tmp && popd && ", "pushd /tmp && " + detour() + "popd && "}[random.IntN(4)]
+		line := detour() + there + andBack + "cat ../shadow"
+		a := analyze(t, bash(line))
+		if !isOpaque(a) && !slices.ContainsFunc(a.Paths, func(p action.Path) bool { return p.Path == "/etc/shadow" }) {
+			t.Fatalf("the file is hidden by %s, where LONG has %d bytes", strings.ReplaceAll(line, "/"+long, "/LONG"), len(long))
 		}
 	}
 }

@@ -2,6 +2,7 @@ package action
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -152,7 +153,7 @@ const (
 
 // locate returns every path that name may have in the shell's present state.
 func (sh *shell) locate(name string) []string {
-	if root, _ := splitRoot(name); root == "" && name != "" && sh.state.crowded {
+	if root, _ := splitRoot(name); root == "" && name != "" && slices.Contains(sh.state.dirs, omitted) {
 		sh.giveUp()
 	}
 	var paths []string
@@ -164,7 +165,9 @@ func (sh *shell) locate(name string) []string {
 		if sh.state.remote && !isStream(p) && !below(p, anywhere) {
 			p = joinRoot(anywhere, p)
 		}
-		paths = union(paths, []string{p})
+		if !slices.Contains(paths, p) {
+			paths = append(paths, p)
+		}
 	}
 	return paths
 }

@@ -50,11 +50,14 @@ type state struct {
 	past []string // earlier working directories, for "cd -" and popd
 	vars map[string]variable
 
-	fickle  bool // an assignment may not do what it says, as after "declare -n"
-	remote  bool // the shell is on another machine or in a container
-	crowded bool // it may be in a folder that is known, but did not fit in dirs
-	exited  bool // the shell cannot get here
+	fickle bool // an assignment may not do what it says, as after "declare -n"
+	remote bool // the shell is on another machine or in a container
+	exited bool // the shell cannot get here
 }
+
+// omitted stands in a list of folders for those that are known, but did not fit.
+// It resolves as anywhere does, and no clean path is spelt so.
+const omitted = anywhere + "/"
 
 // A variable remembers whether its value is fetched, so that forgetting the
 // value does not take time in proportion to its length.
@@ -163,19 +166,29 @@ func (s *state) withEnv(env []string) *state {
 // in returns s after a change to one of dirs.
 func (s *state) in(dirs []string) *state {
 	next := *s
-	next.dirs, next.past, next.crowded = dirs, union(s.past, s.dirs), len(dirs) > maxDirs
-	length := 0
-	for _, dir := range dirs {
-		length += len(dir)
-	}
-	if length == 0 || length > maxDirLen {
-		short := slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return len(dir) > maxDirLen/maxDirs })
-		next.dirs, next.crowded = union(short, []string{anywhere}), length > 0
-	}
+	next.dirs, next.past = bounded(dirs), union(s.past, s.dirs)
 	if s.assigned("PWD") {
 		return next.with("PWD", unknown)
 	}
 	return &next
+}
+
+// bounded returns as many of dirs as a state keeps.
+func bounded(dirs []string) []string {
+	length := 0
+	for _, dir := range dirs {
+		length += len(dir)
+	}
+	switch {
+	case length == 0:
+		return []string{anywhere}
+	case length > maxDirLen:
+		short := slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return len(dir) > maxDirLen/maxDirs })
+		return union([]string{omitted}, short)
+	case len(dirs) > maxDirs:
+		return union(nil, dirs)
+	}
+	return dirs
 }
 
 // join returns what is known when either s or t holds. It returns s itself if
@@ -190,9 +203,9 @@ func (s *state) join(t *state) *state {
 	next := *s
 	next.dirs, next.past = union(s.dirs, t.dirs), union(s.past, t.past)
 	next.vars = joinVars(s.vars, t.vars)
-	next.fickle, next.crowded = s.fickle || t.fickle, s.crowded || t.crowded || len(next.dirs) > maxDirs
+	next.fickle = s.fickle || t.fickle
 	if slices.Equal(next.dirs, s.dirs) && slices.Equal(next.past, s.past) &&
-		maps.Equal(next.vars, s.vars) && next.fickle == s.fickle && next.crowded == s.crowded {
+		maps.Equal(next.vars, s.vars) && next.fickle == s.fickle {
 		return s
 	}
 	return &next
@@ -217,11 +230,11 @@ func joinVars(a, b map[string]variable) map[string]variable {
 	return vars
 }
 
-// union returns the folders in a or b, with anywhere for those past maxDirs.
+// union returns the folders in a or b, with omitted for those past maxDirs.
 func union(a, b []string) []string {
 	for _, dir := range b {
 		if len(a) >= maxDirs && !slices.Contains(a, dir) {
-			dir = anywhere
+			dir = omitted
 		}
 		if !slices.Contains(a, dir) {
 			a = append(slices.Clip(a), dir)
