@@ -84,7 +84,7 @@ func Marks(call, r *auditchain.Receipt) (marks []string) {
 		return nil
 	}
 	mark := func(parts ...any) {
-		marks = append(marks, auditchain.Sum(fmt.Appendf(nil, "%q %q", r.Effect.Sink, parts)).String())
+		marks = append(marks, auditchain.Sum(fmt.Appendf(nil, "%+q %+q", r.Effect.Sink, parts)).String())
 	}
 	names := r.Effect.Targets
 	if call.Permit.Targets == nil || names == nil {

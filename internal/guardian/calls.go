@@ -74,6 +74,7 @@ func (j *judgement) pairCallAndResult(ctx context.Context) (*objection, error) {
 		}
 		j.step.Tool.Name = open.Tool
 		j.close(open)
+		j.settleKeys(open)
 	default:
 		if name, _ := acs.SplitMCP(j.Method); name == "notifications/cancelled" {
 			if cancelled := j.openMCPCall(j.step.Payload.Get("params", "requestId")); cancelled != nil {
@@ -87,6 +88,10 @@ func (j *judgement) pairCallAndResult(ctx context.Context) (*objection, error) {
 // close makes the step the result of a call.
 func (j *judgement) close(c *call) {
 	j.outcome.receipt.CallID, j.outcome.change.Closed = c.RequestID, c.RequestID
+}
+
+// settleKeys has the step say what became of the call's idempotency keys.
+func (j *judgement) settleKeys(c *call) {
 	if c.Reserved {
 		j.outcome.writes = append(j.outcome.writes, store.Settlement{SessionID: j.SessionID, RequestID: c.RequestID, State: j.outcomeOfCall()})
 	}
@@ -113,7 +118,9 @@ func (j *judgement) resolveReference(ctx context.Context) error {
 	}
 	if cited.Tool != "" && cited.Tool != clean(j.step.Tool.Name, shortText) {
 		j.find("result_tool_mismatch", "the call was to "+cited.Tool)
+		return nil // it may cite the wrong call, whose key it must not free
 	}
+	j.settleKeys(cited)
 	return nil
 }
 

@@ -164,6 +164,25 @@ func TestAResultSettlesItsKeyWhateverThePolicyHasBecome(t *testing.T) {
 	s.Call("order", `{"order": 1}`).Want(acs.Allow)
 }
 
+func TestTheResultOfAnotherToolSettlesNothing(t *testing.T) {
+	s := start(t, spendingPolicy).Open()
+	call := s.Call("order", `{"order": 1}`).Want(acs.Allow)
+	resultOf(s, "ls", call, "blocked")
+	s.Call("order", `{"order": 1}`).Want(acs.Deny, "idempotency_duplicate")
+	resultOf(s, "order", call, "blocked")
+	s.Call("order", `{"order": 1}`).Want(acs.Allow)
+}
+
+// Go's own quoting escapes a character until Unicode assigns it, so it would rename a stored key.
+func TestAKeyOfSeveralPartsIsSpeltAsJSON(t *testing.T) {
+	g := start(t, spendingPolicy)
+	g.Open().Call("order", `{"order": [{"\u0378": "\u0379"}]}`).Want(acs.Allow)
+	held, err := g.Store.Reservations(t.Context(), "", store.Page{Limit: 1}, time.Now())
+	if err != nil || held[0].Label != "[{\"\u0378\":\"\u0379\"}]" {
+		t.Errorf("%+v, %v", held, err)
+	}
+}
+
 func TestAKeyIsShownOnlyWhereThePayloadShowsIt(t *testing.T) {
 	mask, _ := guardian.ParseMask("order")
 	for name, change := range map[string]func(*guardian.Config){

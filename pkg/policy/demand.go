@@ -178,7 +178,7 @@ func spell(key acs.Value) string {
 		return "[" + strings.Join(parts, ",") + "]"
 	case acs.Object:
 		for name, member := range key.Members() {
-			parts = append(parts, strconv.Quote(name)+":"+spellPart(member))
+			parts = append(parts, acs.Quote(name).String()+":"+spellPart(member))
 		}
 		return "{" + strings.Join(parts, ",") + "}"
 	}
@@ -190,7 +190,7 @@ func spellPart(part acs.Value) string {
 	if kind := part.Kind(); kind == acs.Array || kind == acs.Object {
 		return spell(part)
 	}
-	return strconv.Quote(spell(part))
+	return acs.Quote(spell(part)).String()
 }
 
 // amount takes a double for the shortest decimal that spells it, which is what
