@@ -181,7 +181,7 @@ func TestWanderingHidesNoFolder(t *testing.T) {
 		}
 		there := []string{"cd /etc/" + long + " && ", "cd /etc/" + long + "; ", "cd /etc && cd " + long + "; "}[random.IntN(3)]
 		andBack := []string{"", "cd /tmp && cd - && ", "pushd /tmp && popd && ", "pushd /tmp && " + detour() + "popd && "}[random.IntN(4)]
-		line := detour() + there + andBack + "cat ../shadow"
+		line := detour() + there + andBack + []string{"cat ../shadow", "cat $PWD/../shadow", "cd / && cat ~-/../shadow"}[random.IntN(3)]
 		a := analyze(t, bash(line))
 		if !isOpaque(a) && !slices.ContainsFunc(a.Paths, func(p action.Path) bool { return p.Path == "/etc/shadow" }) {
 			t.Fatalf("the file is hidden by %s, where LONG has %d bytes", strings.ReplaceAll(line, "/"+long, "/LONG"), len(long))

@@ -71,14 +71,17 @@ func (w *wordBuilder) endField() {
 	w.open = false
 }
 
+// tildes are the starts of a word that stand for a variable.
+var tildes = map[string]string{"~": "HOME", "~+": "PWD", "~-": "OLDPWD"}
+
 func (w *wordBuilder) unquoted(parts []syntax.WordPart) {
 	for i, part := range parts {
 		switch part := part.(type) {
 		case *syntax.Lit:
 			text := part.Value
-			if i == 0 && (text == "~" || strings.HasPrefix(text, "~/")) {
-				w.add(w.state.lookup("HOME"))
-				text = text[1:]
+			if prefix := before(text, "/"); i == 0 && tildes[prefix] != "" {
+				w.add(w.state.lookup(tildes[prefix]))
+				text = text[len(prefix):]
 			}
 			if text != "" {
 				w.add(unquote(text, ""))

@@ -151,13 +151,27 @@ const (
 	wholeTree extent = true
 )
 
+// These variables may be unknown only in that the shell has had several folders.
+var holePWD, holeOLDPWD = hole("$PWD"), hole("$OLDPWD")
+
 // locate returns every path that name may have in the shell's present state.
 func (sh *shell) locate(name string) []string {
-	if root, _ := splitRoot(name); root == "" && name != "" && slices.Contains(sh.state.dirs, omitted) {
+	paths := sh.appendPaths(nil, sh.state.dirs, name)
+	switch first, rest, _ := strings.Cut(name, "/"); first {
+	case holePWD: // which may have been saved before a cd
+		return sh.appendPaths(paths, union(sh.state.dirs, sh.state.past), "./"+rest)
+	case holeOLDPWD:
+		return sh.appendPaths(paths, sh.state.past, "./"+rest)
+	}
+	return paths
+}
+
+// appendPaths adds the paths that name has in dirs.
+func (sh *shell) appendPaths(paths, dirs []string, name string) []string {
+	if root, _ := splitRoot(name); root == "" && name != "" && slices.Contains(dirs, omitted) {
 		sh.giveUp()
 	}
-	var paths []string
-	for _, dir := range sh.state.dirs {
+	for _, dir := range dirs {
 		if name == "" || !sh.spend(stepCost+len(dir)+len(name)) {
 			break
 		}

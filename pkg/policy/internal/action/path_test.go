@@ -34,6 +34,20 @@ func TestPathSpelling(t *testing.T) {
 	})
 }
 
+func TestVariablesThatNameAWorkingDirectory(t *testing.T) {
+	checkPaths(t, map[string]string{
+		`cd /a; cat $PWD/x`:                   `read ?/$PWD/x; read /a/x; read /proj/x`,
+		`cd /a; cat "$(pwd)"//x`:              `read ?/$PWD/x; read /a/x; read /proj/x`,
+		`cd /a; d=$PWD; cd /b && cat $d/x`:    `read ?/$PWD/x; read /a/x; read /b/x; read /proj/x`,
+		`cd /a && cat ~+/x ~+`:                `read /a/x; read /a`,
+		`cd /a && cat $OLDPWD/x ~-/y`:         `read ?/$OLDPWD/x; read /proj/x; read ?/$OLDPWD/y; read /proj/y`,
+		`cd /a && cd "$OLDPWD" && cat x`:      `read ?/$OLDPWD/x; read /proj/x`,
+		`cat $OLDPWD/x`:                       `read ?/$OLDPWD/x`,
+		`cd /a && OLDPWD=/b && cat $OLDPWD/x`: `read /b/x`,
+		`OLDPWD=/b && cd /a && cat $OLDPWD/x`: `read ?/$OLDPWD/x; read /proj/x`,
+	})
+}
+
 func TestWorkingDirectory(t *testing.T) {
 	checkPaths(t, map[string]string{
 		`cd /a && cd b && rm x`:                          `delete /a/b/x`,

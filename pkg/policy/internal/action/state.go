@@ -97,7 +97,7 @@ func (s *state) lookup(name string) string {
 // pwd returns text that names the working directory from any other.
 func (s *state) pwd() string {
 	if len(s.dirs) > 1 {
-		return hole("$PWD")
+		return holePWD
 	}
 	dir := s.dirs[0]
 	switch root, _ := splitRoot(dir); {
@@ -108,7 +108,7 @@ func (s *state) pwd() string {
 	case isResolved(dir):
 		return dir
 	}
-	return hole("$PWD")
+	return holePWD
 }
 
 func (s *state) assigned(name string) bool {
@@ -167,10 +167,13 @@ func (s *state) withEnv(env []string) *state {
 func (s *state) in(dirs []string) *state {
 	next := *s
 	next.dirs, next.past = bounded(dirs), union(s.past, s.dirs)
-	if s.assigned("PWD") {
-		return next.with("PWD", unknown)
+	moved := &next
+	for _, name := range []string{"PWD", "OLDPWD"} {
+		if s.assigned(name) {
+			moved = moved.with(name, unknown)
+		}
 	}
-	return &next
+	return moved
 }
 
 // bounded returns as many of dirs as a state keeps.
