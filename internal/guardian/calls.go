@@ -118,7 +118,9 @@ func (j *judgement) resolveReference(ctx context.Context) error {
 	}
 	if cited.Tool != "" && cited.Tool != clean(j.step.Tool.Name, shortText) {
 		j.find("result_tool_mismatch", "the call was to "+cited.Tool)
-		return nil // it may cite the wrong call, whose key it must not free
+		if j.outcomeOfCall() == store.Released {
+			return nil // it may cite the wrong call, whose key it must not free
+		}
 	}
 	j.settleKeys(cited)
 	return nil

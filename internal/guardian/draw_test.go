@@ -164,13 +164,16 @@ func TestAResultSettlesItsKeyWhateverThePolicyHasBecome(t *testing.T) {
 	s.Call("order", `{"order": 1}`).Want(acs.Allow)
 }
 
-func TestTheResultOfAnotherToolSettlesNothing(t *testing.T) {
+func TestTheResultOfAnotherToolFreesNoKey(t *testing.T) {
 	s := start(t, spendingPolicy).Open()
 	call := s.Call("order", `{"order": 1}`).Want(acs.Allow)
 	resultOf(s, "ls", call, "blocked")
 	s.Call("order", `{"order": 1}`).Want(acs.Deny, "idempotency_duplicate")
 	resultOf(s, "order", call, "blocked")
-	s.Call("order", `{"order": 1}`).Want(acs.Allow)
+	call = s.Call("order", `{"order": 1}`).Want(acs.Allow)
+	resultOf(s, "Order", call, "success")
+	resultOf(s, "order", call, "blocked")
+	s.Call("order", `{"order": 1}`).Want(acs.Deny, "idempotency_duplicate")
 }
 
 // Go's own quoting escapes a character until Unicode assigns it, so it would rename a stored key.
