@@ -42,6 +42,7 @@ type analysis struct {
 	files    map[string]string     // what the call itself puts in files, by path
 	routines map[string][]*routine // functions and aliases, by name
 	pending  []*routine            // those and traps, in order of definition
+	lists    [][]string            // the folders that each $PWD or $OLDPWD may have named
 
 	fuel       int
 	scriptLeft int

@@ -67,7 +67,7 @@ func runCd(p *process) {
 	}
 }
 
-func runPwd(p *process) { p.say(p.state.pwd() + "\n") }
+func runPwd(p *process) { p.say(p.pwd() + "\n") }
 
 // say prints all that the process prints.
 func (p *process) say(text string) {

@@ -72,7 +72,7 @@ func (w *wordBuilder) endField() {
 }
 
 // tildes are the starts of a word that stand for a variable.
-var tildes = map[string]string{"~": "HOME", "~+": "PWD", "~-": "OLDPWD"}
+var tildes = map[string]string{"~": "HOME", "~+": "PWD", "~0": "PWD", "~-": "OLDPWD"}
 
 func (w *wordBuilder) unquoted(parts []syntax.WordPart) {
 	for i, part := range parts {
@@ -80,7 +80,7 @@ func (w *wordBuilder) unquoted(parts []syntax.WordPart) {
 		case *syntax.Lit:
 			text := part.Value
 			if prefix := before(text, "/"); i == 0 && tildes[prefix] != "" {
-				w.add(w.state.lookup(tildes[prefix]))
+				w.add(w.lookup(tildes[prefix]))
 				text = text[len(prefix):]
 			}
 			if text != "" {
@@ -207,7 +207,7 @@ func (sh *shell) parameter(p *syntax.ParamExp) string {
 	} else if name == "@" || name == "*" {
 		holder, index = params, name
 	}
-	stored := sh.state.lookup(holder)
+	stored := sh.lookup(holder)
 	sh.spend(len(stored))
 	value, ok := sh.element(stored, index)
 	if !ok {

@@ -151,19 +151,10 @@ const (
 	wholeTree extent = true
 )
 
-// These variables may be unknown only in that the shell has had several folders.
-var holePWD, holeOLDPWD = hole("$PWD"), hole("$OLDPWD")
-
 // locate returns every path that name may have in the shell's present state.
 func (sh *shell) locate(name string) []string {
-	paths := sh.appendPaths(nil, sh.state.dirs, name)
-	switch first, rest, _ := strings.Cut(name, "/"); first {
-	case holePWD: // which may have been saved before a cd
-		return sh.appendPaths(paths, union(sh.state.dirs, sh.state.past), "./"+rest)
-	case holeOLDPWD:
-		return sh.appendPaths(paths, sh.state.past, "./"+rest)
-	}
-	return paths
+	dirs, rest := sh.cutList(name)
+	return sh.appendPaths(sh.appendPaths(nil, sh.state.dirs, name), dirs, rest)
 }
 
 // appendPaths adds the paths that name has in dirs.
@@ -224,10 +215,14 @@ func (a *analysis) inWorkspace(name string) bool {
 // store notes that the call adds content to a file, or replaces the file with
 // it, in case the call goes on to run that file.
 func (sh *shell) store(name, content string, add bool) {
-	for _, p := range sh.locate(name) {
-		old := sh.files[p]
+	paths := sh.locate(name)
+	for _, p := range paths {
+		old, content := sh.files[p], content
 		// The write may not happen, so it cannot wash a download clean.
 		if !add && !fetched(old) {
+			if len(paths) > 1 && old != "" && old != content {
+				content += "\n" + unknown // it may have gone to another file
+			}
 			old = ""
 		}
 		if !isStream(p) && sh.spend(len(old)+len(content)) {

@@ -37,15 +37,33 @@ func TestPathSpelling(t *testing.T) {
 func TestVariablesThatNameAWorkingDirectory(t *testing.T) {
 	checkPaths(t, map[string]string{
 		`cd /a; cat $PWD/x`:                   `read ?/$PWD/x; read /a/x; read /proj/x`,
-		`cd /a; cat "$(pwd)"//x`:              `read ?/$PWD/x; read /a/x; read /proj/x`,
-		`cd /a; d=$PWD; cd /b && cat $d/x`:    `read ?/$PWD/x; read /a/x; read /b/x; read /proj/x`,
-		`cd /a && cat ~+/x ~+`:                `read /a/x; read /a`,
+		`cd /a; cat "$(pwd)"//x /$PWD/y`:      `read ?/$PWD/x; read /a/x; read /proj/x; read ?/$PWD/y; read /a/y; read /proj/y`,
+		`cd /a; d=$PWD; cd /b && cat $d/x`:    `read ?/$PWD/x; read /a/x; read /proj/x`,
+		`cd /a; sh -c "cd /b && cat $PWD/x"`:  `read ?/$PWD/x; read /a/x; read /proj/x`,
+		`cd /a && cd "$X" && cat $PWD/x`:      `read ?/$PWD/x; read ?/$X/x`,
+		`cd /a && cat ~+/x ~+ ~0/y`:           `read /a/x; read /a; read /a/y`,
 		`cd /a && cat $OLDPWD/x ~-/y`:         `read ?/$OLDPWD/x; read /proj/x; read ?/$OLDPWD/y; read /proj/y`,
+		`cd /a && cd /b && sh -c 'cat ~-/x'`:  `read ?/$OLDPWD/x; read /a/x`,
 		`cd /a && cd "$OLDPWD" && cat x`:      `read ?/$OLDPWD/x; read /proj/x`,
 		`cat $OLDPWD/x`:                       `read ?/$OLDPWD/x`,
 		`cd /a && OLDPWD=/b && cat $OLDPWD/x`: `read /b/x`,
-		`OLDPWD=/b && cd /a && cat $OLDPWD/x`: `read ?/$OLDPWD/x; read /proj/x`,
+		`OLDPWD=/b; cd /a; cat $OLDPWD/x`:     `read ?/$OLDPWD/x; read /proj/x; read /b/x`,
+		`OLDPWD=/b; pushd -n /a && cat ~-/x`:  `read ?/$OLDPWD/x; read /proj/x; read /b/x`,
 	})
+}
+
+func TestAWriteThatMayGoElsewhereLeavesAScriptInDoubt(t *testing.T) {
+	for write, want := range map[string]bool{`echo ls > x.sh`: true, `echo ls > $PWD/x.sh`: true, `echo ls > /proj/x.sh`: false} {
+		if line := `echo zap > x.sh; cd /a; ` + write + `; sh /proj/x.sh`; isOpaque(analyze(t, bash(line))) != want {
+			t.Errorf("%s: opaque is not %t", line, want)
+		}
+	}
+}
+
+func TestASavedFolderDoesNotMultiply(t *testing.T) {
+	if line := `cd "$X" && R=$PWD && for d in a b c d; do cd "$R/$d" && cat go.mod; done`; isOpaque(analyze(t, bash(line))) {
+		t.Errorf("%s is opaque", line)
+	}
 }
 
 func TestWorkingDirectory(t *testing.T) {

@@ -47,6 +47,7 @@ var shellVars = setOf("HOME IFS PWD OLDPWD CDPATH")
 // changed, so branches and subshells share it freely.
 type state struct {
 	dirs []string // the working directory is one of these
+	last []string // and the one before it, which $OLDPWD names
 	past []string // earlier working directories, for "cd -" and popd
 	vars map[string]variable
 
@@ -128,6 +129,9 @@ func (s *state) with(name, value string) *state {
 	next.vars = make(map[string]variable, len(s.vars)+1)
 	maps.Copy(next.vars, s.vars)
 	next.vars[name] = variable{value, fetched(value)}
+	if name == "OLDPWD" && known(value) {
+		next.last = bounded([]string{resolve(anywhere, value)})
+	}
 	return &next
 }
 
@@ -166,12 +170,14 @@ func (s *state) withEnv(env []string) *state {
 // in returns s after a change to one of dirs.
 func (s *state) in(dirs []string) *state {
 	next := *s
-	next.dirs, next.past = bounded(dirs), union(s.past, s.dirs)
+	next.dirs, next.last, next.past = bounded(dirs), s.dirs, union(s.past, s.dirs)
 	moved := &next
-	for _, name := range []string{"PWD", "OLDPWD"} {
-		if s.assigned(name) {
-			moved = moved.with(name, unknown)
-		}
+	if s.assigned("PWD") {
+		moved = moved.with("PWD", unknown)
+	}
+	if s.assigned("OLDPWD") { // which not every change of folder replaces
+		moved.last = union(s.last, s.dirs)
+		moved = moved.with("OLDPWD", unknown)
 	}
 	return moved
 }
@@ -204,10 +210,10 @@ func (s *state) join(t *state) *state {
 		return t
 	}
 	next := *s
-	next.dirs, next.past = union(s.dirs, t.dirs), union(s.past, t.past)
+	next.dirs, next.last, next.past = union(s.dirs, t.dirs), union(s.last, t.last), union(s.past, t.past)
 	next.vars = joinVars(s.vars, t.vars)
 	next.fickle = s.fickle || t.fickle
-	if slices.Equal(next.dirs, s.dirs) && slices.Equal(next.past, s.past) &&
+	if slices.Equal(next.dirs, s.dirs) && slices.Equal(next.last, s.last) && slices.Equal(next.past, s.past) &&
 		maps.Equal(next.vars, s.vars) && next.fickle == s.fickle {
 		return s
 	}

@@ -81,7 +81,9 @@ func show(s string) string {
 		case unknown, download:
 			b.WriteString("$(...)")
 		default:
-			b.WriteRune(r % spelling)
+			if !numbersList(r) {
+				b.WriteRune(r % spelling)
+			}
 		}
 	}
 	return b.String()
