@@ -152,6 +152,7 @@ func FuzzAnalyze(f *testing.F) {
 		}
 	}
 	f.Add(`cp -r ~/a/../b* c:\d && curl -F a=@b http://u@0xC0.1:80/%2e | tar xf - -C /e`)
+	f.Add(`OLDPWD=/a; cd b; d=$PWD; pushd ~- && echo a >$d/x && popd; sh -c "cd $(pwd)/c; . $OLDPWD/x"`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, call := range []action.Call{
 			bash(text),
