@@ -41,7 +41,7 @@ func (d *drawing) draw(ctx context.Context, in *policy.Input, edits policy.Edits
 
 	names := make([]string, len(demands))
 	for i, demand := range demands {
-		if names[i] = d.claimName(demand.Name(), demand.Key)[:32]; demand.Kind == policy.Idempotency {
+		if names[i] = d.claimName(demand.Counter(), demand.Key)[:32]; demand.Kind == policy.Idempotency {
 			d.noteKey(demand.Key)
 		}
 	}

@@ -187,7 +187,7 @@ func (l liveCalls) ByKey(ctx context.Context, _ auditchain.Hash, _ string) (call
 		if rule.Kind != policy.Idempotency {
 			continue
 		}
-		held, err := st.Reservation(ctx, (&judgement{g: l.g}).claimName(rule.Name(), l.key)[:32], l.g.config.Now())
+		held, err := st.Reservation(ctx, (&judgement{g: l.g}).claimName(rule.Counter(), l.key)[:32], l.g.config.Now())
 		var call *auditchain.Receipt
 		if held != nil {
 			call, err = st.Find(ctx, held.SessionID, held.RequestID)

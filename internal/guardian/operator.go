@@ -106,50 +106,6 @@ func (o *outcome) extend(s *state, answer Answer, now time.Time) error {
 	return err
 }
 
-// Reconcile settles a call whose outcome is not known. If it did not happen, its
-// idempotency keys are free again and its charges are taken back.
-func (g *Guardian) Reconcile(ctx context.Context, id, operator string, happened bool, reason string) (*store.Reservation, error) {
-	st := g.config.Store
-	held, err := st.Reservation(ctx, id, g.config.Now())
-	if err != nil {
-		return nil, err
-	} else if held == nil {
-		return nil, fmt.Errorf("%w: there is no reservation %q; see `guardian reservations list`", ErrNotFound, id)
-	}
-	err = g.amend(ctx, held.SessionID, func(_ *state, r *request) (*outcome, error) {
-		budgets, err := st.ChargedBy(ctx, held.SessionID, held.RequestID)
-		if err != nil {
-			return nil, err
-		}
-		if r.tx, err = st.Lock(ctx, append(budgets, id)...); err != nil {
-			return nil, err
-		}
-		if now, err := r.tx.Reservation(ctx, id, g.config.Now()); err != nil {
-			return nil, err
-		} else if now.RequestID != held.RequestID || now.State == store.Confirmed || now.State == store.Released {
-			return nil, fmt.Errorf("%w: that call has been settled already", ErrSettled)
-		}
-		settlement := store.Settlement{SessionID: held.SessionID, RequestID: held.RequestID, State: store.Confirmed, Final: true}
-		o := new(outcome)
-		if !happened {
-			settlement.State = store.Released
-			for _, budget := range budgets {
-				o.writes = append(o.writes, store.Refund{Budget: budget, SessionID: held.SessionID, RequestID: held.RequestID})
-			}
-		}
-		o.writes = append(o.writes, settlement)
-		o.receipt = auditchain.Receipt{
-			Kind: auditchain.KindReconciliation, Approver: operator, CallID: held.RequestID, IdempotencyKeys: []string{id},
-			Reasoning: clean(reason, longText), ReasonCodes: []string{string(settlement.State)},
-		}
-		return o, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return st.Reservation(ctx, id, g.config.Now())
-}
-
 // amend adds a record that no agent asked for to a session. Decide sees the
 // session as it is in the store, and may lock through its request.
 func (g *Guardian) amend(ctx context.Context, sessionID string, decide func(*state, *request) (*outcome, error)) error {

@@ -30,6 +30,9 @@ type Demand struct {
 	Window      time.Duration // 0 for ever
 }
 
+// Counter returns the name under which a limit's charges or an idempotency rule's keys are stored.
+func (r Rule) Counter() string { return r.Name() }
+
 // A demandRule is an entry under limits or idempotency.
 type demandRule struct {
 	rule

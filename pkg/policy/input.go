@@ -42,10 +42,12 @@ type Lineage struct {
 	Binding bool
 }
 
-// An Agent is who asks. Only KeyID is proven.
+// An Agent is who asks. Only KeyID and Principal are proven.
 type Agent struct {
-	ID          string `cel:"id"`
-	KeyID       string `cel:"key_id"`
+	ID    string `cel:"id"`
+	KeyID string `cel:"key_id"`
+	// Principal is the id of the first key that KeyID was rotated from, or KeyID itself.
+	Principal   string `cel:"principal"`
 	Platform    string `cel:"platform"`
 	Environment string `cel:"environment"`
 	Dir         string `cel:"cwd"` // its working directory, if it says
@@ -63,10 +65,12 @@ type Session struct {
 	Calls Calls  `cel:"calls"`
 	Turn  Calls  `cel:"turn"` // since the user last spoke or a turn began
 
-	Tainted bool   `cel:"tainted"` // untrusted content has entered
-	Private bool   `cel:"private"` // content from somewhere other than the web has
-	Depth   int64  `cel:"depth"`   // of a subagent; 0 otherwise
-	Intent  Intent `cel:"intent"`
+	Tainted bool `cel:"tainted"` // untrusted content has entered
+	Private bool `cel:"private"` // content from somewhere other than the web has
+	// Unread is true if the agent may have read untrusted text that Guardian has not.
+	Unread bool   `cel:"unread"`
+	Depth  int64  `cel:"depth"` // of a subagent; 0 otherwise
+	Intent Intent `cel:"intent"`
 
 	Inventory Inventory `cel:"inventory"`
 }

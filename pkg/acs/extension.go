@@ -1,0 +1,20 @@
+package acs
+
+// Members of metadata that Guardian adds to the standard's. Any step may have them.
+const (
+	// MetadataUnread says that the agent has been shown content that Guardian has
+	// not been sent. Its value is [UnreadText] or [UnreadMedia].
+	MetadataUnread = "x_guardian_unread"
+	// MetadataInherits lists sessions of the same key whose context this one has, as
+	// a fork does. The session takes on all that they have read.
+	MetadataInherits = "x_guardian_inherits"
+)
+
+// The values of [MetadataUnread].
+const (
+	// UnreadText is for text that was lost or cut. It taints the session, and from
+	// then on a destination that the user did not name counts as untrusted.
+	UnreadText = "text"
+	// UnreadMedia is for images, sound and PDFs. It taints the session and no more.
+	UnreadMedia = "media"
+)
