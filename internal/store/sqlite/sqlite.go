@@ -14,8 +14,6 @@ import (
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
-
-	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 // TimeLayout is how times are stored, in UTC. Its text sorts as time does.
@@ -121,49 +119,3 @@ func (db *DB) Begin(ctx context.Context, _ ...string) (*sql.Tx, error) {
 
 // AwaitWriters returns at once: records commit in the order of their ids.
 func (*DB) AwaitWriters(context.Context) error { return nil }
-
-// InsertIn adds a record in a transaction, and reports whether it met no conflict.
-func (*DB) InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record) (bool, error) {
-	inserted, err := insert(ctx, tx, []auditchain.Record{r})
-	return inserted != nil, err
-}
-
-// Insert commits the records in one transaction.
-func (db *DB) Insert(ctx context.Context, records []auditchain.Record) ([]string, error) {
-	tx, err := db.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer tx.Rollback()
-	inserted, err := insert(ctx, tx, records)
-	if err != nil {
-		return nil, err
-	}
-	return inserted, tx.Commit()
-}
-
-func insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) (inserted []string, err error) {
-	statement, err := tx.PrepareContext(ctx, `
-		INSERT INTO records (
-			session_id, seq, recorded_at, request_id, nonce_digest, previous, chain_hash, hash, receipt, entry, change, payload
-		)
-		SELECT ?1, ?2, ?3, nullif(?4, ''), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12
-		WHERE ?2 = 1 OR ?6 = (SELECT hash FROM records WHERE session_id = ?1 AND seq = ?2 - 1)
-		ON CONFLICT DO NOTHING`)
-	if err != nil {
-		return nil, err
-	}
-	defer statement.Close()
-	for _, r := range records {
-		result, err := statement.ExecContext(ctx,
-			r.SessionID, r.Seq, r.Time.UTC().Format(TimeLayout), r.RequestID, r.NonceDigest.Bytes(), r.Previous.Bytes(),
-			r.ChainHash.Bytes(), r.Hash.Bytes(), r.Receipt, r.Entry, r.Change, r.Payload)
-		if err != nil {
-			return nil, err
-		}
-		if n, _ := result.RowsAffected(); n == 1 { // this driver never fails here
-			inserted = append(inserted, r.SessionID)
-		}
-	}
-	return inserted, nil
-}
