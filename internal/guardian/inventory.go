@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/guardian/guardian/internal/agbom"
+	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -60,10 +61,10 @@ func (j *judgement) checkInventory(context.Context) (*objection, error) {
 
 // masked returns v with its secrets hidden.
 func masked(v acs.Value) acs.Value {
-	if !mayHoldSecret(v) {
+	if !mayHoldSecret(v, secret.Mask) {
 		return v
 	}
-	return mustMask(masker{detect: true}, v)
+	return mustMask(masker{detect: secret.Mask}, v)
 }
 
 // maskedAt returns v, which is at a pointer in a payload, under the operator's masks.

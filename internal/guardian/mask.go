@@ -47,11 +47,12 @@ func (m Mask) covers(path []string) bool {
 	return len(path) > 2 && path[0] == "payload" && path[1] != "tool" && strings.EqualFold(m.name, path[len(path)-1])
 }
 
-// mask hides every string and number in the masked places of params. If detect
-// is set it also hides those under a telling name, and the secrets in any
-// string. It returns the result and the values that it took out whole.
-func mask(params acs.Value, masks []Mask, detect bool) (shown acs.Value, hidden []string) {
-	if len(masks) == 0 && (!detect || !mayHoldSecret(params)) {
+// mask hides every string and number in the masked places of params. Unless
+// detect is nil it also hides those under a telling name, and passes all other
+// strings, numbers and names through detect, which is [secret.Mask] or
+// [secret.MaskCredentials]. It returns the result and the values that it took out whole.
+func mask(params acs.Value, masks []Mask, detect func(string) string) (shown acs.Value, hidden []string) {
+	if len(masks) == 0 && (detect == nil || !mayHoldSecret(params, detect)) {
 		return params, nil
 	}
 	m := masker{masks: masks, detect: detect}
@@ -78,6 +79,14 @@ func mask(params acs.Value, masks []Mask, detect bool) (shown acs.Value, hidden 
 	return shown, m.hidden
 }
 
+// detector returns what finds the secrets in a request that is kept under r.
+func (r Retention) detector() func(string) string {
+	if r == RetainFull {
+		return nil
+	}
+	return secret.Mask
+}
+
 // maxEchoes is how many hidden tokens are also sought in the rest of a payload.
 const maxEchoes = 32
 
@@ -89,18 +98,21 @@ func looksLikeToken(value string) bool {
 	return strings.ContainsAny(value, "0123456789") && tokenForm.MatchString(value)
 }
 
-func mayHoldSecret(params acs.Value) bool {
+// longNumber matches a JSON number that has as many digits as a card's.
+var longNumber = regexp.MustCompile(`[:,\[]\d{13}`)
+
+func mayHoldSecret(params acs.Value, detect func(string) string) bool {
 	for text := range params.Strings() {
-		if secret.IsName(text) || secret.Mask(text) != text {
+		if secret.IsName(text) || detect(text) != text {
 			return true
 		}
 	}
-	return false
+	return longNumber.MatchString(params.String())
 }
 
 type masker struct {
 	masks  []Mask
-	detect bool
+	detect func(string) string // nil if only the masks apply
 
 	in       *jsontext.Decoder
 	out      *jsontext.Encoder
@@ -125,8 +137,10 @@ func (m *masker) value(hide bool) {
 	if kind == '"' || kind == '0' {
 		if text = token.String(); hide {
 			token, m.hidden = jsontext.String(secret.Hidden), append(m.hidden, text)
-		} else if kind == '"' && m.detect {
-			token = jsontext.String(secret.Mask(text))
+		} else if m.detect != nil {
+			if masked := m.detect(text); masked != text {
+				token = jsontext.String(masked)
+			}
 		}
 	}
 	m.previous = text
@@ -144,7 +158,7 @@ func (m *masker) value(hide bool) {
 			telling = secret.IsName(step) || step == "value" && secret.IsName(m.previous)
 		}
 		m.path = append(m.path, step)
-		m.value(hide || telling && m.detect)
+		m.value(hide || telling && m.detect != nil)
 		m.path = m.path[:len(m.path)-1]
 	}
 	token, _ = m.in.ReadToken()
@@ -156,8 +170,8 @@ func (m *masker) value(hide bool) {
 func (m *masker) name(i int) string {
 	token, _ := m.in.ReadToken()
 	name := token.String()
-	if m.detect {
-		if masked := secret.Mask(name); masked != name {
+	if m.detect != nil {
+		if masked := m.detect(name); masked != name {
 			token = jsontext.String(fmt.Sprint(masked, i)) // names must stay distinct
 		}
 	}

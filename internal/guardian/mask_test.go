@@ -87,3 +87,28 @@ limits: [{id: spend, tools: [pay], per: agent.id, amount: 'has(args.salary) ? ar
 }
 
 var leak = regexp.MustCompile(`(?i).{0,40}(fake[- ./]|[\[/ ]9931\b|0000c0de)`)
+
+func TestCardsAndAccountsAreStoredByTheirLastFourCharacters(t *testing.T) {
+	g := start(t, rules(`
+  - {id: whole, when: 'texts.exists(text, text.contains("[REDACTED"))', decision: deny}`))
+	s := g.Open()
+	for _, arguments := range []string{
+		`{"card": "4111 1111 1111 1111"}`,
+		`{"card": 4111111111111111}`,
+		`{"cards": {"4111111111111111": true}}`,
+		`{"recipient": "GB82WEST12345698765432"}`,
+	} {
+		s.Call("pay", arguments).Want(acs.Allow)
+	}
+	var stored []byte
+	for _, r := range g.Records(s) {
+		stored = slices.Concat(stored, r.Receipt, r.Payload, r.Change)
+	}
+	if whole := regexp.MustCompile(`(?i)4111 ?1111|WEST1234`).Find(stored); whole != nil {
+		t.Errorf("%s was stored", whole)
+	}
+	for _, end := range []string{"1111", "5432"} {
+		equal(t, "shows "+end, bytes.Contains(stored, []byte(`"`+secret.Hidden+end+`"`)), true)
+	}
+	g.Verify()
+}

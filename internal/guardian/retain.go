@@ -37,7 +37,7 @@ type retained struct {
 }
 
 func (g *Guardian) retain(params acs.Value) (kept retained) {
-	shown, hidden := mask(params, g.config.Mask, g.config.Retain != RetainFull)
+	shown, hidden := mask(params, g.config.Mask, g.config.Retain.detector())
 	if shown != params {
 		// With the signature, a reader could test guesses against request_hash.
 		// Without it the rest could be guessed from its digest after it is

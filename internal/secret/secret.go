@@ -21,9 +21,14 @@ type Span struct{ Start, End int }
 // decisions, where a false alarm stops someone's work.
 func Find(text string) []Span { return find(text, looksRandom) }
 
-// Mask hides whatever in text may be a secret. It is for what gets stored,
-// where a miss costs more than a false alarm.
-func Mask(text string) string { return Hide(text, find(text, isLiteral)) }
+// Mask hides whatever in text may be a credential, and all but the last four
+// characters of each card number and IBAN. It is for what gets stored, where a
+// miss costs more than a false alarm.
+func Mask(text string) string { return maskAccounts(MaskCredentials(text)) }
+
+// MaskCredentials is like Mask, but leaves card numbers and IBANs whole. It is
+// for a person who must check where a payment goes.
+func MaskCredentials(text string) string { return Hide(text, find(text, isLiteral)) }
 
 // Hide replaces the spans of text, which may overlap and come in any order.
 func Hide(text string, spans []Span) string {
@@ -96,6 +101,8 @@ func skip(text string, i int, class func(byte) bool) int {
 
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+
+func isAlphanumeric(c byte) bool { return isLetter(c) || isDigit(c) }
 
 var inWord = func() (is [256]bool) {
 	for c := range byte(0x80) {
