@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
@@ -44,18 +46,19 @@ type holderKey struct{}
 
 func newAPI(config Config) *api {
 	a := &api{config, http.NewServeMux()}
-	a.route("GET /v1/approvals", token.Auditor, a.approvals)
+	paged := func(filters ...string) []string { return append([]string{"after", "limit"}, filters...) }
+	a.route("GET /v1/approvals", token.Auditor, a.approvals, paged("state", "session_id")...)
 	a.route("GET /v1/approvals/{id}", token.Auditor, a.approval)
 	a.route("POST /v1/approvals/{id}/approve", token.Approver, a.answer(true))
 	a.route("POST /v1/approvals/{id}/deny", token.Approver, a.answer(false))
-	a.route("GET /v1/budgets", token.Auditor, a.budgets)
-	a.route("GET /v1/pins", token.Auditor, a.pins)
+	a.route("GET /v1/budgets", token.Auditor, a.budgets, paged()...)
+	a.route("GET /v1/pins", token.Auditor, a.pins, paged("state")...)
 	a.route("POST /v1/pins/{id}/approve", token.Approver, a.approvePin)
 	a.route("POST /v1/effects", token.Sink, a.effects)
-	a.route("GET /v1/reservations", token.Auditor, a.reservations)
+	a.route("GET /v1/reservations", token.Auditor, a.reservations, paged("state")...)
 	a.route("POST /v1/reservations/{id}/reconcile", token.Approver, a.reconcile)
-	a.route("GET /v1/sessions", token.Auditor, a.sessions)
-	a.route("GET /v1/sessions/{id}/records", token.Auditor, a.records)
+	a.route("GET /v1/sessions", token.Auditor, a.sessions, paged(store.SessionParameters...)...)
+	a.route("GET /v1/sessions/{id}/records", token.Auditor, a.records, paged()...)
 	return a
 }
 
@@ -81,12 +84,17 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.mux.ServeHTTP(w, r.WithContext(context.WithValue(ctx, holderKey{}, holder)))
 }
 
-// route serves as JSON what serve returns, to those who have the role.
-func (a *api) route(pattern string, role token.Role, serve func(call) (any, error)) {
+// route serves as JSON what serve returns, to those who have the role. It refuses
+// any query parameter but those named.
+func (a *api) route(pattern string, role token.Role, serve func(call) (any, error), parameters ...string) {
 	a.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		holder, _ := r.Context().Value(holderKey{}).(token.Holder)
 		if !holder.Role.Includes(role) {
 			fail(w, problem{http.StatusForbidden, fmt.Sprintf("this needs the role %s, and the token has the role %s; make another with `guardian tokens add NAME --role %[1]s`", role, holder.Role)})
+			return
+		}
+		if err := checkQuery(r.URL.RawQuery, parameters); err != nil {
+			fail(w, a.explain(err))
 			return
 		}
 		body, err := serve(call{r, holder})
@@ -100,6 +108,31 @@ func (a *api) route(pattern string, role token.Role, serve func(call) (any, erro
 		}
 		write(w, status, body)
 	})
+}
+
+// checkQuery refuses a query of which some part would be ignored. A filter that is
+// ignored makes a list look like the answer to another question.
+func checkQuery(raw string, known []string) error {
+	for pair := range strings.SplitSeq(raw, "&") {
+		if _, err := url.ParseQuery(pair); err != nil {
+			return badRequest("the query parameter %.80q cannot be read; percent-encode it", pair)
+		}
+	}
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return badRequest("the query cannot be read: %v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		switch {
+		case len(known) == 0:
+			return badRequest("there is no query parameter %.80q; this route takes none", name)
+		case !slices.Contains(known, name):
+			return badRequest("there is no query parameter %.80q; %s", name, yamlfile.Suggest(name, known))
+		case len(query[name]) > 1:
+			return badRequest("the query parameter %q is repeated; give it once", name)
+		}
+	}
+	return nil
 }
 
 // A problem is an error that the caller may see.

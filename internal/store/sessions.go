@@ -82,8 +82,10 @@ type SessionFilter struct {
 	State            string // of the session: "open", "ended" or "" for both
 }
 
-// ParseSessionFilter reads the parameters agent_id, key_id, tool, decision,
-// since, until and state. A time with no zone, as a browser sends it, is in UTC.
+// SessionParameters are the query parameters that make a [SessionFilter].
+var SessionParameters = []string{"agent_id", "key_id", "tool", "decision", "since", "until", "state"}
+
+// ParseSessionFilter reads the [SessionParameters]. A time with no zone, as a browser sends it, is in UTC.
 func ParseSessionFilter(query url.Values) (SessionFilter, error) {
 	f := SessionFilter{Agent: query.Get("agent_id"), Key: query.Get("key_id"), Tool: query.Get("tool"), Decision: acs.Decision(query.Get("decision")), State: query.Get("state")}
 	if !slices.Contains([]acs.Decision{"", acs.Allow, acs.Modify, acs.Ask, acs.Defer, acs.Deny}, f.Decision) {
