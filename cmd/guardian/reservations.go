@@ -29,7 +29,7 @@ func reservationsListCommand(config *settings.Settings) *cobra.Command {
 			return err
 		}
 		return printList(all, *asJSON, "ID STATE RULE KEY SINCE SESSION REQUEST", func(r store.Reservation) []string {
-			return []string{r.Name, string(r.State), r.Rule, r.Label, r.ReservedAt.Format(time.RFC3339), r.SessionID, r.RequestID}
+			return []string{r.ID, string(r.State), r.Rule, r.Label, r.ReservedAt.Format(time.RFC3339), r.SessionID, r.RequestID}
 		})
 	})
 	return cmd
@@ -47,7 +47,7 @@ func reconcileCommand(config *settings.Settings, verb, short string, happened bo
 		} else if *asJSON {
 			return printJSON(r)
 		}
-		say("%s is %s", r.Name, r.State)
+		say("%s is %s", r.ID, r.State)
 		return nil
 	})
 	return cmd

@@ -246,7 +246,7 @@ idempotency: [{id: once, when: args.cents > 500, key: args.order}]`)
 			return s, call, s.Call("refund", call).Want(acs.Ask)
 		}
 		release := func(ask *guardiantest.Answer) {
-			if _, err := g.Reconcile(t.Context(), g.Receipt(ask).IdempotencyKeys[0], "ann", false, ""); err != nil {
+			if _, err := g.Reconcile(t.Context(), reservationID(t, g, ask), "ann", false, ""); err != nil {
 				t.Fatal(err)
 			}
 		}

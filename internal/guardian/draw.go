@@ -117,7 +117,7 @@ func (d *drawing) reserve(ctx context.Context, name string, demand policy.Demand
 	}
 	denial := d.refuse(demand.Rule, "", code, fmt.Sprintf("%s %s: request %s, which %s. Do not repeat it.", demand.Reason, what, first.RequestID, fates[first.State]))
 	denial.PolicyData = acs.Value{}.With("idempotency", acs.Value{}.
-		With("id", acs.Quote(name)).With("first_request_id", acs.Quote(first.RequestID)).With("state", acs.Quote(string(first.State))))
+		With("id", acs.Quote(first.ID)).With("first_request_id", acs.Quote(first.RequestID)).With("state", acs.Quote(string(first.State))))
 	return denial, nil
 }
 

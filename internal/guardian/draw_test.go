@@ -122,7 +122,7 @@ func TestAnUncertainCallStaysChargedUntilReconciled(t *testing.T) {
 			first := s.Call("pay", call).Want(acs.Allow)
 			resultOf(s, "pay", first, "timeout")
 			s.Call("pay", `{"amount": 0.1}`).Want(acs.Deny, "spend")
-			id := g.Receipt(first).IdempotencyKeys[0]
+			id := reservationID(t, g, first)
 			if _, err := g.Reconcile(t.Context(), id, "ann", happened, "asked the bank"); err != nil {
 				t.Fatal(err)
 			}
@@ -141,7 +141,7 @@ func TestALateSuccessTakesBackAReleasedKey(t *testing.T) {
 		g := guardiantest.Start(t, at, spendingPolicy)
 		s := g.Open()
 		call := s.Call("order", `{"order": 1}`)
-		if _, err := g.Reconcile(t.Context(), g.Receipt(call).IdempotencyKeys[0], "ann", false, ""); err != nil {
+		if _, err := g.Reconcile(t.Context(), reservationID(t, g, call), "ann", false, ""); err != nil {
 			t.Fatal(err)
 		}
 		resultOf(s, "order", call, "success")

@@ -41,6 +41,10 @@ type Extension struct {
 
 // Answer grants or refuses a pending approval, and returns it as it then stands.
 func (g *Guardian) Answer(ctx context.Context, id, approver string, answer Answer) (*store.Approval, error) {
+	reason, err := operatorReason(answer.Reason)
+	if err != nil {
+		return nil, err
+	}
 	asked, err := g.config.Store.Approval(ctx, id, g.config.Now())
 	if err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func (g *Guardian) Answer(ctx context.Context, id, approver string, answer Answe
 		if a == nil || a.State != store.Pending || !now.Before(a.ExpiresAt) {
 			return nil, fmt.Errorf("%w: the approval %s is no longer pending; the agent can ask again", ErrSettled, id)
 		}
-		a.State, a.AnsweredAt, a.Approver, a.Reason = store.Denied, now, approver, clean(answer.Reason, longText)
+		a.State, a.AnsweredAt, a.Approver, a.Reason = store.Denied, now, approver, reason
 		o := &outcome{receipt: auditchain.Receipt{
 			Kind: auditchain.KindApproval, Decision: acs.Deny, Reasoning: a.Reason, CallID: asked.Receipt.RequestID,
 			Tool: asked.Receipt.Tool, Target: asked.Receipt.Target, ArgumentsDigest: asked.Receipt.ArgumentsDigest,

@@ -22,6 +22,10 @@ const (
 // or the one that is pinned, for a server that has gone back to it. A pin belongs
 // to no session, so the record goes among those of operators.
 func (g *Guardian) ApprovePin(ctx context.Context, id, digest, approver, reason string) (*store.Pin, error) {
+	reason, err := operatorReason(reason)
+	if err != nil {
+		return nil, err
+	}
 	// A caller that hangs up must not cut a commit short.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), Deadline)
 	defer cancel()
@@ -62,7 +66,7 @@ func (g *Guardian) ApprovePin(ctx context.Context, id, digest, approver, reason 
 		record, err := head.Append(auditchain.Receipt{
 			Kind: auditchain.KindOperator, Time: g.config.Now(), Method: PinApprovalMethod, Decision: acs.Allow, Approver: approver,
 			KeyID: pin.Holder, Tool: pin.Tool, Target: pin.Server, Operation: string(pin.Kind), ApprovalID: id + "@" + digest,
-			Reasoning: clean(reason, longText), ReasonCodes: codes,
+			Reasoning: reason, ReasonCodes: codes,
 		}, auditchain.Parts{})
 		if err != nil {
 			return err

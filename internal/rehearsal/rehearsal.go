@@ -145,7 +145,7 @@ func (s *Stage) Reconcile(ctx context.Context, sessionID, requestID string, happ
 	if held == nil || held.SessionID != sessionID || held.RequestID != requestID {
 		return err
 	}
-	if _, err = s.guardian.Reconcile(ctx, held.Name, "operator", happened, ""); errors.Is(err, guardian.ErrSettled) {
+	if _, err = s.guardian.Reconcile(ctx, held.ID, "operator", happened, ""); errors.Is(err, guardian.ErrSettled) {
 		return nil
 	}
 	return err

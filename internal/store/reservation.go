@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
+	"fmt"
+	"strings"
 	"time"
 )
 
@@ -26,7 +29,11 @@ const resultPatience = 5 * time.Minute
 // A Reservation is an idempotency key in use. As a [Write] it takes the key,
 // which must have been found free under its lock.
 type Reservation struct {
-	Name            string           `json:"id"`
+	// ID names the key together with the call that holds it, so that an answer
+	// about one call never settles a later one. It is set by reading.
+	ID string `json:"id"`
+	// Name names the key alone, as the receipts of its calls do.
+	Name            string           `json:"key_digest"`
 	Rule            string           `json:"rule"`
 	Label           string           `json:"key"`
 	State           ReservationState `json:"state"`
@@ -72,7 +79,15 @@ const selectReservations = `
 
 func scanReservation(rows *sql.Rows) (r Reservation, err error) {
 	err = rows.Scan(&r.Name, &r.Rule, &r.Label, &r.State, (*timeColumn)(&r.ReservedAt), &r.SessionID, &r.RequestID, &r.ArgumentsDigest)
+	call := sha256.Sum256([]byte(r.SessionID + "\x00" + r.RequestID))
+	r.ID = fmt.Sprintf("%s_%x", r.Name, call[:8])
 	return r, err
+}
+
+// ReservationName returns the Name of the reservation that has or had an ID.
+func ReservationName(id string) string {
+	name, _, _ := strings.Cut(id, "_")
+	return name
 }
 
 // Reservation returns a reservation as it stands now, or nil.
