@@ -42,8 +42,14 @@ func (a *analysis) toolCall(call Call) string {
 	if r.kind == editorTool && call.Args["command"] == "view" {
 		r.capability, r.access = capRead, Read
 	}
-	r.object(call.Args)
+	if read, ok := claudeTools[call.Tool]; ok {
+		r.tool = tool{}
+		read(r, call.Args)
+	} else {
+		r.object(call.Args)
+	}
 	r.state = r.workdir(call.Args)
+	r.allowedDomains(call.Args)
 	r.implied(call.Args)
 
 	described := ""
@@ -202,6 +208,9 @@ func (r *reader) implied(args map[string]any) {
 	for _, name := range []string{"glob", "include"} {
 		if glob, _ := args[name].(string); glob != "" {
 			r.filter(dir, admit(glob))
+			for _, one := range globInList.FindAllString(glob, maxFacts) {
+				r.filter(dir, admit(one))
+			}
 		}
 	}
 	if pattern, _ := args["pattern"].(string); pattern != "" && r.kind == globTool {
