@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"math"
 	"strconv"
 	"strings"
 
@@ -58,6 +57,9 @@ func (d *decoder[S]) value() any {
 		}
 		return list
 	case '{':
+		if literal := d.bigNumber(); literal != "" {
+			return number(literal)
+		}
 		d.memory -= perMap
 		object := map[string]any{}
 		for d.more() {
@@ -77,10 +79,35 @@ func (d *decoder[S]) value() any {
 	case "true", "false":
 		return word == "true"
 	}
-	f, _ := strconv.ParseFloat(word, 64)
-	if f == math.Trunc(f) && math.Abs(f) < 1<<63 {
-		return int64(f)
+	return number(word)
+}
+
+// bigNumber passes an [acs.BigNumber] and returns its number, if one comes next.
+func (d *decoder[S]) bigNumber() string {
+	const start = `{"` + acs.BigNumberMember + `":"`
+	rest, ok := strings.CutPrefix(d.rest, start)
+	if !ok {
+		return ""
 	}
+	literal, rest, _ := strings.Cut(rest, `"`)
+	if !strings.HasPrefix(rest, "}") || acs.BigNumber(literal).BigNumber() == "" {
+		return ""
+	}
+	d.rest = rest[1:]
+	return literal
+}
+
+// number reads an integer digit for digit if 64 bits hold it, and all else as a double.
+func number(literal string) any {
+	if !strings.ContainsAny(literal, ".eE") {
+		if n, err := strconv.ParseInt(literal, 10, 64); err == nil {
+			return n
+		}
+		if n, err := strconv.ParseUint(literal, 10, 64); err == nil {
+			return n
+		}
+	}
+	f, _ := strconv.ParseFloat(literal, 64) // infinite if it is too large
 	return f
 }
 
