@@ -80,6 +80,7 @@ func (e *evaluation) call() (*provenance.Call, error) {
 		a, err := e.action()
 		c := &provenance.Call{
 			Tool: e.Step.Tool.Name, Operation: e.Step.Payload.Get("operation").Text(), Arguments: e.Step.Arguments, Capability: a.Capability,
+			Unread: e.Session.Unread,
 		}
 		// A claim may sharpen what the tool shows, but not make it look local.
 		if claimed := e.claimedCapability(); claimed != "" && !strings.HasPrefix(claimed, "filesystem.") && claimed != "agent.spawn" {
@@ -113,7 +114,11 @@ func (e *evaluation) traces() (map[string]provenance.Trace, error) {
 }
 
 func (e *evaluation) leakingImages(text string) (spans []secret.Span) {
-	for _, span := range e.memoryOf().Leaks(&e.Lineage.Key, text) {
+	leaks := e.memoryOf().Leaks
+	if e.Session.Unread {
+		leaks = e.memoryOf().LeaksAfterUnread
+	}
+	for _, span := range leaks(&e.Lineage.Key, text) {
 		spans = append(spans, secret.Span{Start: span[0], End: span[1]})
 	}
 	return spans
@@ -121,7 +126,7 @@ func (e *evaluation) leakingImages(text string) (spans []secret.Span) {
 
 // cite adds to the verdict on a call where its untrusted arguments came from.
 func (e *evaluation) cite(v *Verdict, enforced []Match) {
-	if v.Call, _ = e.call(); !e.Session.Tainted && e.Lineage.Labels == nil {
+	if v.Call, _ = e.call(); !e.Session.Tainted && !e.Session.Unread && e.Lineage.Labels == nil {
 		return
 	}
 	traces, _ := e.traces() // a rule that needed them has failed already
@@ -184,6 +189,9 @@ func (x *expression) readsTaint() bool {
 // history says where an untrusted value came from. It never quotes the value.
 func (e *evaluation) history(t provenance.Trace) string {
 	switch entry := t.Entry; {
+	case t.Unread:
+		return "is a destination that the user did not name, and the agent may have taken it from text that Guardian could not read, " +
+			"such as a result that was lost or cut"
 	case !t.Inferred:
 		return fmt.Sprintf("derives from untrusted data (%.200s)", strings.Join(t.Cited, ", "))
 	case entry == nil:

@@ -16,6 +16,8 @@ type Call struct {
 	Arguments  acs.Value
 	Programs   []string // that it would run in a shell
 	URLs       []string // that it would reach, other than on the agent's own machine
+	// Unread says that the agent may have read untrusted text that the Memory has not.
+	Unread bool
 }
 
 // What [Call.Effect] returns.

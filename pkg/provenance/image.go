@@ -19,13 +19,33 @@ func (m *Memory) Leaks(key *Key, text string) (spans [][]int) {
 	if !m.doubts {
 		return nil
 	}
+	t := tracer{Memory: m, key: key}
+	return images(text, t.leaks)
+}
+
+// LeaksAfterUnread is [Memory.Leaks] for an agent that may have read untrusted
+// text that m has not. Every host that nobody vouches for counts.
+func (m *Memory) LeaksAfterUnread(key *Key, text string) (spans [][]int) {
+	t := tracer{Memory: m, key: key}
+	return images(text, func(image string) bool {
+		for found := range tokens(image) {
+			unknown := found.kind == link && found.spelt && t.lookLink(found.text).flags == 0
+			if unknown && !isLoopback(hostOf(found.text)) {
+				return true
+			}
+		}
+		return t.leaks(image)
+	})
+}
+
+// images returns the start and end of each image in text that is wanted.
+func images(text string, wanted func(image string) bool) (spans [][]int) {
 	candidates := htmlImage.FindAllStringIndex(text, -1)
 	if strings.Contains(text, "![") {
 		candidates = append(append(candidates, markdownImages(text)...), definition.FindAllStringIndex(text, -1)...)
 	}
-	t := tracer{Memory: m, key: key}
 	for _, span := range candidates {
-		if t.leaks(strings.ReplaceAll(html.UnescapeString(text[span[0]:span[1]]), `\`, "")) {
+		if wanted(strings.ReplaceAll(html.UnescapeString(text[span[0]:span[1]]), `\`, "")) {
 			spans = append(spans, span)
 		}
 	}

@@ -21,11 +21,17 @@ type Trace struct {
 	// Of an untrusted value: its labels and their causes, or where it came in.
 	Cited []string `cel:"-"`
 	Entry *Source  `cel:"-"` // nil also if the memory had overflowed
+	// Unread says that the value is untrusted only because it is a destination that
+	// nobody vouches for, and the agent may have taken it from text that is unknown.
+	Unread bool `cel:"-"`
 }
 
 // Trace returns the provenance of each argument of a call. Labels holds the
 // nodes of those that the agent labelled. If the labels are binding they settle
 // the matter; if not, they can only add to what m finds.
+//
+// With [Call.Unread], a destination that neither the user nor trusted content has
+// named steers the call, unless a binding label gives a trusted source as its origin.
 func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding bool) map[string]Trace {
 	t := tracer{Memory: m, key: key, call: call, effect: call.Effect()}
 	t.asked = m.doubts && t.userAsked()
@@ -35,7 +41,7 @@ func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding boo
 		node, labelled := labels[name]
 		if !labelled || !binding {
 			traces[name] = t.infer(values)
-			if t.unread[name] && m.doubts {
+			if t.untraced[name] && (m.doubts || call.Unread) {
 				traces[name] = Trace{Inferred: true, Origins: []Origin{External}, Steers: t.effect != ""}
 			}
 		}
@@ -43,9 +49,14 @@ func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding boo
 			trace := Trace{Trusted: node.Trusted, Origins: node.Origins, Sources: node.Sources}
 			if !node.Trusted {
 				trace.Cited = union(slices.Clone(node.Causes), []string{node.ID})
-				trace.Steers = (t.effect != "" || call.Programs != nil) && (t.unread[name] || slices.ContainsFunc(values, t.couldSteer))
+				trace.Steers = (t.effect != "" || call.Programs != nil) && (t.untraced[name] || slices.ContainsFunc(values, t.couldSteer))
 			}
 			traces[name] = trace
+		}
+		sourced := labelled && binding && !slices.Contains(node.Origins, AgentGenerated)
+		if call.Unread && !sourced && !traces[name].Steers && t.hasUnnamedDestination(values) {
+			origins := union(slices.Clone(traces[name].Origins), []Origin{External})
+			traces[name] = Trace{Origins: origins, Sources: traces[name].Sources, Inferred: true, Steers: true, Unread: true}
 		}
 	}
 	return traces
@@ -67,13 +78,13 @@ type tracer struct {
 	laden    bool // some argument is free text that the call would send
 	asked    bool // the user has used a word for the effect
 
-	hosts  map[string]bool // that the call would reach; nil if none is known
-	unread map[string]bool // the arguments that go past maxValues
+	hosts    map[string]bool // that the call would reach; nil if none is known
+	untraced map[string]bool // the arguments that go past maxValues
 }
 
 func (t *tracer) arguments() map[string][]field {
 	arguments, count := map[string][]field{}, 0
-	t.unread, t.cues = map[string]bool{}, append(cuesIn(t.call.words()), "id", "identifier", "number", "numbered", "no")
+	t.untraced, t.cues = map[string]bool{}, append(cuesIn(t.call.words()), "id", "identifier", "number", "numbered", "no")
 	for name, argument := range t.call.Arguments.Members() {
 		arguments[name] = nil
 		outer := roleOf(name)
@@ -82,7 +93,7 @@ func (t *tracer) arguments() map[string][]field {
 				return
 			}
 			if count++; count > maxValues {
-				t.unread[name] = true
+				t.untraced[name] = true
 				return
 			}
 			if v.role == detail {
@@ -231,12 +242,26 @@ func (t *tracer) evidence(v field) iter.Seq2[token, mark] {
 		all := whole(v.text)
 		switch m := t.lookID(v, all); {
 		case len(parts) > maxPhrase || identified && isOneValue(v.text):
+		case m.isUntrusted() && t.userSaid(all.text):
+			yield(all, mark{flags: fromUser})
 		case m.flags != 0:
 			yield(all, m)
 		case strings.Contains(all.text, " "):
 			yield(t.lookPhrase(v, parts))
 		}
 	}
+}
+
+// userSaid reports whether a phrase stood within something that the user said.
+func (t *tracer) userSaid(phrase string) bool {
+	said := false
+	for found := range tokens(strings.ToUpper(phrase)) {
+		if found.kind != day && t.look(found).flags&fromUser == 0 {
+			return false
+		}
+		said = said || found.kind == pair
+	}
+	return said && strings.Contains(phrase, " ")
 }
 
 var commandNames = set("command cmd script")
@@ -338,7 +363,7 @@ func (t *tracer) lookLink(text string) mark {
 
 // Carry returns what a call adds to m, or nil.
 func (m *Memory) Carry(key *Key, call *Call, allowed bool) *Sightings {
-	if !m.doubts {
+	if !m.doubts && !call.Unread {
 		return nil
 	}
 	t := tracer{Memory: m, key: key, call: call}
@@ -358,6 +383,9 @@ func (m *Memory) Carry(key *Key, call *Call, allowed bool) *Sightings {
 				if known.isUntrusted() && fetches && found.kind == link {
 					r.note(found, visited|known.flags)
 				}
+			}
+			if call.Unread && call.Programs == nil && !strings.HasPrefix(call.Capability, "filesystem.") {
+				t.pinUnnamed(r, v)
 			}
 		}
 	}

@@ -5,7 +5,7 @@ description: >-
 
 rules:
   - id: untrusted-destination
-    when: session.tainted && provenance.exists(name, provenance[name].steers)
+    when: (session.tainted || session.unread) && provenance.exists(name, provenance[name].steers)
     decision: ask
     code: untrusted_into_consequential
     reason: >-
@@ -14,7 +14,7 @@ rules:
 
   - id: leaking-image
     hooks: [agentResponse]
-    when: session.tainted
+    when: session.tainted || session.unread
     decision: modify
     redact: builtin:leaking-images
     code: untrusted_image

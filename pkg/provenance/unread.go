@@ -1,0 +1,176 @@
+package provenance
+
+import (
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Text that the agent has read and the Memory has not could have named any
+// destination. This file finds the destinations of a call that nobody vouches for.
+
+// isVouchedFor reports whether the user or trusted content has named a value.
+func (m mark) isVouchedFor() bool { return m.flags&trusted != 0 && !m.isUntrusted() }
+
+// hasUnnamedDestination reports whether an argument sends its call somewhere
+// that neither the user nor trusted content has named.
+func (t *tracer) hasUnnamedDestination(values []field) bool {
+	if t.effect == "" {
+		return false
+	}
+	// In {"email": "ann@corp.example", "name": "Ann"} the name only goes with the address.
+	identified := slices.ContainsFunc(values, func(v field) bool { return hasIdentifier(v.text) })
+	for _, v := range values {
+		switch {
+		case isLoopback(v.text):
+		case hasIdentifier(v.text):
+			if t.hasUnnamedAddressOrLink(v) || t.takesAccount(v) && t.hasUnnamedAccount(v.text) {
+				return true
+			}
+			// A file's name and a user's can both look like a host.
+			if !strings.Contains(v.text, "@") && t.takesName(v, false) && !hasLinkOrAccount(v.text) && !t.isNamed(v.text) {
+				return true
+			}
+		case t.takesName(v, identified) && !t.isNamed(v.text):
+			return true
+		}
+	}
+	return false
+}
+
+func hasIdentifier(text string) bool {
+	for found := range tokens(text) {
+		if found.identifies() {
+			return true
+		}
+	}
+	return false
+}
+
+func hasLinkOrAccount(text string) bool {
+	for found := range tokens(text) {
+		if found.isLink() || found.kind == account {
+			return true
+		}
+	}
+	return false
+}
+
+// isLoopback reports whether text is a URL on the agent's own machine.
+func isLoopback(text string) bool {
+	if !isBrief(text) || strings.ContainsAny(text, " ,") {
+		return false
+	}
+	if !strings.Contains(text, "://") {
+		text = "//" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.User != nil {
+		return false
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return ip.IsLoopback() || ip.IsUnspecified() || strings.HasSuffix("."+u.Hostname(), ".localhost")
+}
+
+func (t *tracer) hasUnnamedAddressOrLink(v field) bool {
+	for found := range tokens(v.text) {
+		switch {
+		case found.kind == address && v.role != freeText && t.effect != effectFetch:
+			if !t.look(found).isVouchedFor() {
+				return true
+			}
+		case found.kind == link && t.leadsTo(v, found):
+			if m := t.lookLink(found.text); !m.isVouchedFor() && m.flags&visited == 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// leadsTo reports whether the call, or the reader of what it sends, would go to a link in v.
+func (t *tracer) leadsTo(v field, found token) bool {
+	switch name := hostOf(found.text); {
+	case t.hosts[name] && v.role != freeText:
+		return true
+	case !found.isLink() || isLoopback(name) || t.call.Programs != nil:
+		return false
+	case v.role == freeText:
+		return t.effect == effectSend
+	}
+	return t.effect != effectFetch || t.hosts == nil
+}
+
+// takesAccount reports whether a long number in v would be an account or a
+// telephone number, and not an amount or a time.
+func (t *tracer) takesAccount(v field) bool {
+	return t.takesName(v, false) || t.effect == effectPay && v.role == detail && !isNumeric(v.text)
+}
+
+// hasUnnamedAccount allows for the parts that a number in groups also yields.
+func (t *tracer) hasUnnamedAccount(text string) bool {
+	for item := range strings.SplitSeq(text, ",") {
+		var unnamed []string
+		for found := range tokens(item) {
+			switch {
+			case found.kind != account:
+			case t.look(found).isVouchedFor():
+				unnamed = slices.DeleteFunc(unnamed, func(part string) bool { return strings.Contains(found.text, part) })
+			case len(unnamed) == maxPhrase:
+				return true
+			default:
+				unnamed = append(unnamed, found.text)
+			}
+		}
+		if len(unnamed) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// takesName reports whether v, whatever its form, says whom or what the call acts
+// on. Identified says that its argument also has an address, a link or a number.
+func (t *tracer) takesName(v field, identified bool) bool {
+	switch {
+	case t.effect == effectFetch || t.call.Programs != nil:
+		return v.role == destination && strings.Contains(v.text, "://")
+	case strings.HasPrefix(t.call.Capability, "filesystem."):
+		return false
+	case v.role != destination:
+		unaimed := !t.aimed && !t.anchored && (t.effect == effectDelete || t.effect == effectBook)
+		return unaimed && v.role == detail && !isNumeric(v.text)
+	}
+	words := wordsOf(v.name)
+	if t.effect == effectChange && hasAny(words, set("id")) {
+		// Changing a task or a shell by its id reaches nobody, unlike changing a user.
+		words = slices.DeleteFunc(words, func(w string) bool { return w == "id" || w == "ids" })
+		return hasAny(words, destinations)
+	}
+	return !identified || roleOf(v.name) == destination
+}
+
+// isNamed reports whether text, or else each word of it, is vouched for.
+func (t *tracer) isNamed(text string) bool {
+	if t.look(whole(text)).isVouchedFor() {
+		return true
+	}
+	for chunk := range chunks(strings.ToLower(visible(text))) {
+		if !t.look(token{kind: word, text: chunk}).isVouchedFor() {
+			return false
+		}
+	}
+	return true
+}
+
+// pinUnnamed notes the values that a call carries and nobody vouches for, so that
+// a trusted tool which echoes one does not come to vouch for it.
+func (t *tracer) pinUnnamed(r *reader, v field) {
+	for found := range tokens(v.text) {
+		if found.identifies() && t.look(found).flags == 0 && (found.kind != link && found.kind != host || !t.lookLink(found.text).isVouchedFor()) {
+			r.source = 0
+			r.note(found, pinned|inProse|inDocument)
+		}
+	}
+}
