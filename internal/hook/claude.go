@@ -1,8 +1,11 @@
 package hook
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/guardian/guardian/internal/relay"
+	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -12,27 +15,44 @@ var ClaudeCode = &Host{
 	Events: map[string]Kind{
 		"SessionStart": sessionStart, "UserPromptSubmit": prompt,
 		"PreToolUse": call, "PostToolUse": result, "PostToolUseFailure": failedResult, "PostToolBatch": batchEnd,
-		"SubagentStart": subagentStart, "SubagentStop": subagentStop,
+		"PreSkillShellCommand": skillCommand,
+		"SubagentStart":        subagentStart, "SubagentStop": subagentStop,
 		"PreCompact": compaction, "Stop": stop, "SessionEnd": sessionEnd,
 	},
-	others: ignoring(`Setup UserPromptExpansion PermissionRequest PermissionDenied PostCompact StopFailure
+	others: ignoring(`Setup UserPromptExpansion PermissionRequest PermissionDenied PostCompact StopFailure Interrupt
 		Notification MessageDisplay InstructionsLoaded ConfigChange CwdChanged DirectoryAdded FileChanged Elicitation
 		ElicitationResult TaskCreated TaskCompleted TeammateIdle WorktreeCreate WorktreeRemove PreModelSwitch
 		PostModelSwitch`, map[string]Kind{}),
 	read:   readClaude,
 	answer: answerClaude,
+
+	noteParents: folder.noteFork,
+	shown:       shownSkill,
+	overdue:     func(e *event, _ openCall) bool { return e.kind == call || e.kind == stop || e.kind == sessionEnd },
 }
 
 func readClaude(e *event) {
 	e.turn, e.canAsk, e.canRedact = e.field("prompt_id"), e.kind == call, e.kind == result
-	if e.kind == failedResult {
-		e.output, e.status = e.raw.Get("error"), "failure"
-		e.heldOver = true // the host heeds no answer to this event
-	}
-	// What a background task or another agent reports comes as a prompt in a tag.
-	if rest, ok := strings.CutPrefix(strings.TrimSpace(e.text), "<"); ok {
-		tag := rest[:max(strings.IndexAny(rest, " \n>"), 0)]
-		e.relayed = e.relayed || tag == "channel" || strings.HasSuffix(tag, "-notification") || strings.HasSuffix(tag, "-message")
+	switch e.kind {
+	case prompt:
+		e.relayed = e.relayed || !writtenByUser(e.field("source"), e.text)
+	case skillCommand:
+		e.mayHideOutput = true
+		if e.subagent != "" {
+			main := strings.TrimSuffix(string(e.transcript), ".jsonl")
+			e.transcript = transcript(main + "/subagents/agent-" + e.subagent + ".jsonl")
+		}
+	case result:
+		_, withholds := claudeOutput(e, denied(""))
+		edits := slices.Contains(claudeEditors, e.tool)
+		e.shownAnyway = !withholds && !edits
+		if edits {
+			e.output = withoutFileContents(e.output)
+		}
+		e.answers = e.tool == "AskUserQuestion" && e.raw.Get("mcp_server").IsZero()
+	case failedResult:
+		e.output, e.status = e.doc.Get("error"), "failure"
+		e.heldOver, e.shownAnyway = true, true // the host heeds no answer to this event
 	}
 	// Cursor runs Claude Code's hooks as well as its own.
 	if e.field("cursor_version") != "" {
@@ -40,17 +60,97 @@ func readClaude(e *event) {
 	}
 }
 
+// writtenByUser reports whether a prompt is the user's, and not a schedule's, a
+// background task's or another agent's.
+func writtenByUser(source, text string) bool {
+	if source != "" && source != "sdk" {
+		return source == "user"
+	}
+	// A host that does not say where a prompt came from still puts a report in a tag.
+	rest, tagged := strings.CutPrefix(strings.TrimSpace(text), "<")
+	tag := rest[:max(strings.IndexAny(rest, " \n>"), 0)]
+	isReport := tag == "channel" || strings.HasSuffix(tag, "-notification") || strings.HasSuffix(tag, "-message")
+	return !tagged || !isReport
+}
+
+// claudeAnswers returns what a person chose or typed, from the output of
+// AskUserQuestion. The questions and the previews are the agent's own text.
+func claudeAnswers(output acs.Value) string {
+	if timeout := output.Get("afkTimeoutMs"); !timeout.IsZero() && timeout.String() != "null" {
+		return ""
+	}
+	said := []string{output.Get("response").Text()}
+	for question, answer := range output.Get("answers").Members() {
+		if output.Get("annotations", question, "unanswered").IsZero() {
+			said = slices.AppendSeq(said, answer.Strings())
+		}
+	}
+	for _, annotation := range output.Get("annotations").Members() {
+		said = append(said, annotation.Get("notes").Text())
+	}
+	return strings.TrimSpace(strings.Join(said, "\n"))
+}
+
+// claudeEditors are the tools that change a file. The model is told only that they did.
+var claudeEditors = []string{"Edit", "MultiEdit", "Write", "NotebookEdit"}
+
+// withoutFileContents returns an editor's output with the copies of the file left
+// empty, and with them any other member that is too long to be for the model.
+func withoutFileContents(output relay.Document) relay.Document {
+	const longestShown = 64 << 10
+	copies := []string{"originalFile", "originalFileContents", "original_file", "updated_file"}
+	noElements, _ := acs.Parse([]byte("[]"))
+	var patch relay.Patch
+	for name, value := range output.View.Members() {
+		switch {
+		case name == "gitDiff":
+			patch.Drop([]string{name})
+		case !slices.Contains(copies, name) && len(value.String()) <= longestShown:
+		case value.Kind() == acs.String:
+			patch.Set([]string{name}, acs.Quote(""))
+		case value.Kind() == acs.Array:
+			patch.Set([]string{name}, noElements)
+		}
+	}
+	if smaller, err := patched(output, &patch); err == nil {
+		return smaller
+	}
+	return output
+}
+
+// shownSkill finds the text of a skill in the transcript, where the output of each
+// of its shell lines stands in that line's place.
+func shownSkill(c *openCall) []relay.Document {
+	// The id starts with that of the Skill call, if the user did not type the skill's name.
+	skillCall, _, _ := strings.Cut(c.HostID, ":")
+	for row := range c.Transcript.rows(c.Offset, `"turnCompanion"`) {
+		source := row.View.Get("sourceToolUseID").Text()
+		typed := source == "" && strings.Contains(c.HostID, ":inner:") && row.View.Get("promptId").Text() == c.Turn
+		content := row.Get("message", "content")
+		isSkill := row.View.Get("turnCompanion").String() == "true" && content.View.Kind() == acs.Array
+		if isSkill && (typed || source != "" && source == skillCall) {
+			c.Status = "success"
+			return []relay.Document{document(acs.Quote(strings.Join(slices.Collect(content.View.Strings()), "\n")))}
+		}
+	}
+	return nil
+}
+
 func answerClaude(e *event, v verdict) object {
 	switch {
 	case v.decision == acs.Allow || e.kind == unknown:
 		return nil // an explicit allow would skip the user's own permission prompt
 	case e.kind == call && v.decision == acs.Modify:
-		return specific(e, object{"updatedInput": v.value})
-	case e.kind == call:
+		return specific(e, object{"updatedInput": v.value.JSON})
+	case e.isCall():
 		return specific(e, object{"permissionDecision": v.decision, "permissionDecisionReason": v.reason})
 	case e.kind == result:
 		if output, ok := claudeOutput(e, v); ok {
-			return specific(e, object{"updatedToolOutput": output})
+			fields := object{"updatedToolOutput": output}
+			if v.judged.Dropped {
+				fields["additionalContext"] = relay.CutMarker
+			}
+			return specific(e, fields)
 		}
 		fallthrough
 	case e.kind == batchEnd:
@@ -72,10 +172,10 @@ func specific(e *event, fields object) object {
 // claudeOutput returns what replaces a tool's output. For its own tools Claude
 // Code takes only the tool's shape, and else shows the model the original.
 func claudeOutput(e *event, v verdict) (any, bool) {
-	if v.decision == acs.Modify && sameShape(e.output, v.value) {
-		return v.value, true
+	if v.decision == acs.Modify && takesAsOutput(e.tool, v) {
+		return v.value.JSON, true
 	}
-	text, path := v.substitute(), e.input.Get("file_path").Text()
+	text, path := v.substitute(), e.input.View.Get("file_path").Text()
 	switch lines := strings.Count(text, "\n") + 1; e.tool {
 	case "Bash", "PowerShell":
 		return object{"stdout": text, "stderr": "", "interrupted": false, "isImage": false}, true
@@ -86,19 +186,44 @@ func claudeOutput(e *event, v verdict) (any, bool) {
 	case "Glob":
 		return object{"durationMs": 0, "numFiles": 1, "filenames": []string{text}, "truncated": false}, true
 	case "WebFetch":
-		return object{"bytes": len(text), "code": 200, "codeText": "OK", "result": text, "durationMs": 0, "url": e.input.Get("url").Text()}, true
+		return object{"bytes": len(text), "code": 200, "codeText": "OK", "result": text, "durationMs": 0, "url": e.input.View.Get("url").Text()}, true
 	}
 	return textBlocks(text), strings.HasPrefix(e.tool, "mcp__")
 }
 
-// sameShape reports whether b is a with other texts. Members that tell one
-// shape from another must be the same.
-func sameShape(a, b acs.Value) bool {
+// takesAsOutput reports whether a changed output still fits its tool.
+func takesAsOutput(tool string, v verdict) bool {
+	judged, _ := relay.Read(v.judged.JSON) // with its media; absent if there was no output
+	before, after := judged.View, v.value.View
+	if strings.HasPrefix(tool, "mcp__") {
+		return before.Kind() == after.Kind()
+	}
+	// These members tell one shape from another.
 	for _, tag := range []string{"type", "status", "mode", "kind"} {
-		if a.Get(tag).Kind() == acs.String && a.Get(tag) != b.Get(tag) {
+		if before.Get(tag).Kind() == acs.String && before.Get(tag) != after.Get(tag) {
 			return false
 		}
 	}
-	blank := func(string) string { return "" }
-	return a.Rewrite(blank) == b.Rewrite(blank)
+	return sameShape(before.Any(), after.Any())
+}
+
+// sameShape reports whether the JSON value b is a with other texts. A member may
+// have another name if its own held a secret, since no schema asks for such a name.
+func sameShape(a, b any) bool {
+	switch a := a.(type) {
+	case string:
+		_, ok := b.(string)
+		return ok
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, sameShape)
+	case object:
+		b, ok := b.(object)
+		for name, value := range a {
+			other, kept := b[name]
+			ok = ok && (kept && sameShape(value, other) || !kept && secret.Find(name) != nil)
+		}
+		return ok && len(a) == len(b)
+	}
+	return a == b
 }

@@ -1,6 +1,11 @@
 package hook
 
-import "github.com/guardian/guardian/pkg/acs"
+import (
+	"regexp"
+
+	"github.com/guardian/guardian/internal/relay"
+	"github.com/guardian/guardian/pkg/acs"
+)
 
 // Codex is OpenAI's coding agent.
 var Codex = &Host{
@@ -11,8 +16,50 @@ var Codex = &Host{
 		"PreCompact": compaction, "Stop": stop, "SessionEnd": sessionEnd,
 	},
 	others: ignoring("PermissionRequest PostCompact Interrupt StopFailure", map[string]Kind{}),
-	read:   func(e *event) { e.turn, e.canRedact = e.field("turn_id"), e.kind == result },
+	read:   readCodex,
 	answer: answerCodex,
+
+	noteParents: folder.noteFork,
+	shown:       shownByCodex,
+	overdue:     endsCodexTurn,
+}
+
+func readCodex(e *event) {
+	e.turn, e.canRedact = e.field("turn_id"), e.kind == result
+	// Codex announces no result for a call that failed, nor for a command that is
+	// still running. But the error of a patch only quotes the patch.
+	e.mayHideOutput = e.kind == call && e.tool != "apply_patch"
+}
+
+// endsCodexTurn reports whether the turn in which a call was made is over. One that
+// the user interrupts has no stop, so the next prompt ends it.
+func endsCodexTurn(e *event, c openCall) bool {
+	ends := e.kind == stop || e.kind == subagentStop || e.kind == prompt
+	return ends && e.subagent == c.Subagent || e.kind == sessionEnd
+}
+
+// stillRunning matches the header that Codex puts before the output of a command
+// that has not ended. Its group is the id by which the model asks for more.
+var stillRunning = regexp.MustCompile(`\A(?:(?:Chunk ID|Wall time): .*\n)*Process running with session ID (\d+)\n`)
+
+// shownByCodex finds a call's error, or the output so far of a command that is running.
+func shownByCodex(c *openCall) (outputs []relay.Document) {
+	for row, end := range c.Transcript.rows(c.Offset, `_call_output"`) {
+		output, process := row.Get("payload", "output"), ""
+		if header := stillRunning.FindStringSubmatch(output.View.Text()); header != nil {
+			process = header[1]
+		}
+		isFirst := c.HostID != "" && row.View.Get("payload", "call_id").Text() == c.HostID
+		if output.View.IsZero() || !isFirst && (process == "" || process != c.Process) {
+			continue
+		}
+		outputs, c.Offset, c.Process = append(outputs, output), end, process
+		if process == "" {
+			c.Status = "failure"
+			break
+		}
+	}
+	return outputs
 }
 
 // answerCodex says no more than it must: Codex takes a member that it does not
@@ -23,8 +70,9 @@ func answerCodex(e *event, v verdict) object {
 		return nil
 	case e.kind == call && v.decision == acs.Modify:
 		// Of these two tools' input, Codex takes back only the command.
-		if e.tool != "Bash" && e.tool != "apply_patch" || v.value == e.input.With("command", acs.Quote(v.value.Get("command").Text())) {
-			return specific(e, object{"permissionDecision": acs.Allow, "updatedInput": v.value})
+		onlyCommand := e.input.View.With("command", acs.Quote(v.value.View.Get("command").Text()))
+		if e.tool != "Bash" && e.tool != "apply_patch" || v.value.View == onlyCommand {
+			return specific(e, object{"permissionDecision": acs.Allow, "updatedInput": v.value.JSON})
 		}
 		v.reason += " That takes a change which Codex cannot make."
 		fallthrough

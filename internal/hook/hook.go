@@ -14,6 +14,10 @@ import (
 	"net"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/guardian/guardian/internal/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -33,6 +37,14 @@ type Host struct {
 	read func(*event)
 	// answer returns what the host is to be told, or nil for nothing.
 	answer func(*event, verdict) object
+
+	// noteParents leaves a report of any other session whose context the event's has.
+	noteParents func(folder, *event) error
+	// shown returns the outputs of an open call that are new in its transcript, and
+	// moves the call past them.
+	shown func(*openCall) []relay.Document
+	// overdue reports whether the model has read an open call's output by this event.
+	overdue func(*event, openCall) bool
 }
 
 // Hosts lists them all.
@@ -44,8 +56,11 @@ type object = map[string]any
 type verdict struct {
 	decision acs.Decision // never defer
 	reason   string
-	value    acs.Value // with modify: the new input or output
+	// With modify, value is the new input or output, and judged is what was changed into it.
+	value, judged relay.Document
 }
+
+func (v verdict) allows() bool { return v.decision == acs.Allow }
 
 var allowed = verdict{decision: acs.Allow}
 
@@ -75,7 +90,7 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 	dir := folder(setup.Dir)
 
 	e, err := within(ctx, func() (*event, error) { return h.readEvent(stdin) })
-	if e = cmp.Or(e, new(event)); err != nil {
+	if e = cmp.Or(e, &event{host: h}); err != nil {
 		err = localError{fmt.Errorf("the host's event cannot be read: %w", err)}
 	}
 	v := allowed
@@ -85,27 +100,25 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 		}
 	} else if err == nil && e.kind != ignored {
 		v, err = within(ctx, func() (verdict, error) {
+			if err := h.noteParents(dir, e); err != nil {
+				return verdict{}, err
+			}
 			client, err := setup.Client()
 			if err != nil {
 				return verdict{}, localError{err}
 			}
-			return newExchange(h, e, client, dir).decide(ctx)
+			return newExchange(e, client, dir).decide(ctx)
 		})
 	}
 	if err != nil {
-		dir.log(h, e, err)
+		dir.log(e, err)
 		v = failure(err, dir)
 	}
-	// What the host goes past now, a later event has to make up for.
-	var lost error
-	if e.heldOver && v.decision != acs.Allow {
-		lost = dir.put(e.id("held", e.subagent), v.reason)
-	} else if err != nil && (e.kind == sessionStart || e.kind == subagentStart) {
-		subagent, about := e.starts()
-		lost = dir.put(e.id("undecided", subagent), about)
-	}
-	if lost != nil {
-		dir.log(h, e, lost)
+	if lost := dir.leaveNotes(e, v, err == nil); lost != nil {
+		dir.log(e, lost)
+		if v.allows() {
+			v = failure(lost, dir)
+		}
 	}
 
 	var answer Answer
@@ -113,13 +126,42 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 		answer = Answer{Stderr: v.reason + "\n", Code: exitBlock}
 	}
 	if said := h.answer(e, v); said != nil {
-		text, err := acs.Marshal(said)
+		text, err := json.Marshal(said, answerFormat)
 		if err != nil {
 			return Answer{Stderr: failure(err, dir).reason + "\n", Code: exitBlock}
 		}
-		answer.Stdout = text.String() + "\n"
+		answer.Stdout = string(text) + "\n"
 	}
 	return answer
+}
+
+// answerFormat sorts the members of objects, and leaves numbers as they were written.
+var answerFormat = json.JoinOptions(
+	json.Deterministic(true), jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true))
+
+// leaveNotes has later events make up for what the host goes past now.
+func (f folder) leaveNotes(e *event, v verdict, decided bool) (err error) {
+	switch {
+	case e.session == "":
+		return nil
+	case e.kind == batchEnd:
+		return f.noteDeclined(e)
+	case decided:
+	case e.isResult():
+		err = f.noteLostResult(e)
+	case e.name == "" && e.tool != "":
+		err = f.backlog(e.session).add(report{Unread: true}) // it may have been a result
+	case e.kind == sessionStart || e.kind == subagentStart:
+		subagent, about := e.starts()
+		err = f.put(e.id("undecided", subagent), about)
+	}
+	if e.heldOver && !v.allows() {
+		err = cmp.Or(f.put(e.id("held", e.subagent), v.reason), err)
+	}
+	if e.host == Cursor {
+		err = cmp.Or(f.trackCursorSubagents(e, v), err)
+	}
+	return err
 }
 
 // within returns what f does, unless f panics or ctx ends first.

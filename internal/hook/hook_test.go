@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/guardiantest"
 	"github.com/guardian/guardian/internal/hook"
 	"github.com/guardian/guardian/pkg/acs"
@@ -40,15 +41,18 @@ const session = "7b0c5e1a-3f0e-4a57-9d0b-2f6f3f1c8a11"
 // A rig is a hook's surroundings: a folder, and a server that answers as handle says.
 type rig struct {
 	*guardiantest.Guardian
-	t      *testing.T
-	setup  hook.Setup
-	server *httptest.Server
-	handle func([]byte) []byte
+	t       *testing.T
+	setup   hook.Setup
+	server  *httptest.Server
+	handle  func([]byte) []byte
+	session string // the host's id of the one that events belong to
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return rigWith(t, policy) }
+
+func rigWith(t *testing.T, policy string, changes ...func(*guardian.Config)) *rig {
 	t.Parallel()
-	r := &rig{t: t, Guardian: guardiantest.Start(t, guardiantest.SQLite(t), policy)}
+	r := &rig{t: t, session: session, Guardian: guardiantest.Start(t, guardiantest.SQLite(t), policy, changes...)}
 	r.handle = func(message []byte) []byte { return r.Raw(message) }
 	r.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		message, _ := io.ReadAll(req.Body)
@@ -63,7 +67,7 @@ func newRig(t *testing.T) *rig {
 func event(h *hook.Host, name, members string) string {
 	common := map[*hook.Host]string{
 		hook.ClaudeCode: `"session_id":"%s","prompt_id":"p1","cwd":"/proj","permission_mode":"default"`,
-		hook.Codex:      `"session_id":"%s","turn_id":"t1","cwd":"/proj","transcript_path":null`,
+		hook.Codex:      `"session_id":"%s","turn_id":"t1","cwd":"/proj"`,
 		hook.Cursor:     `"conversation_id":"%s","generation_id":"g1","workspace_roots":["/proj"],"cursor_version":"3.0"`,
 	}
 	return fmt.Sprintf(`{"hook_event_name":%q,%s}`, name, strings.TrimSuffix(fmt.Sprintf(common[h], session)+","+members, ","))
@@ -76,10 +80,18 @@ func call(tool, command string) string {
 // want checks the answer to an event. In the pattern, "…" stands for any text.
 func (r *rig) want(h *hook.Host, name, members, pattern string) {
 	r.t.Helper()
-	a := h.Run(r.t.Context(), strings.NewReader(event(h, name, members)), r.setup)
+	a := r.run(h, name, members)
 	if a.Code != 0 || !matches(strings.TrimSpace(a.Stdout), pattern) {
-		r.t.Errorf("%s %s %.200s:\n got %+v\nwant %s", h.Name, name, members, a, pattern)
+		r.t.Errorf("%s %s %.200s:\n got %.600s\nwant %s", h.Name, name, members, fmt.Sprintf("%+v", a), pattern)
 	}
+}
+
+func (r *rig) run(h *hook.Host, name, members string) hook.Answer {
+	text := strings.Replace(event(h, name, members), session, r.session, 1)
+	if strings.Contains(members, `"workspace_roots"`) {
+		text = strings.Replace(text, `"workspace_roots":["/proj"],`, "", 1)
+	}
+	return h.Run(r.t.Context(), strings.NewReader(text), r.setup)
 }
 
 func matches(text, pattern string) bool {
@@ -108,14 +120,15 @@ func (r *rig) receipts(hook acs.Hook) (receipts []*auditchain.Receipt) {
 }
 
 const (
-	denies     = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"Guardian…"}}`
-	blocks     = `{"decision":"block","reason":"Guardian…"}`
-	replaces   = `{"hookSpecificOutput":{"hookEventName":"PostToolUse","updatedToolOutput":`
-	halts      = `{"continue":false,"stopReason":"Guardian…"}`
-	tells      = `{"systemMessage":"Guardian…"}`
-	permits    = `{"permission":"allow"}`
-	forbids    = `{"agent_message":"Guardian…","permission":"deny","user_message":"Guardian…"}`
-	byApproval = "…deny…guardian approvals approve ap_…"
+	denies      = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"Guardian…"}}`
+	deniesSkill = `{"hookSpecificOutput":{"hookEventName":"PreSkillShellCommand","permissionDecision":"deny",…`
+	blocks      = `{"decision":"block","reason":"Guardian…"}`
+	replaces    = `{"hookSpecificOutput":{"hookEventName":"PostToolUse","updatedToolOutput":`
+	halts       = `{"continue":false,"stopReason":"Guardian…"}`
+	tells       = `{"systemMessage":"Guardian…"}`
+	permits     = `{"permission":"allow"}`
+	forbids     = `{"agent_message":"Guardian…","permission":"deny","user_message":"Guardian…"}`
+	byApproval  = "…deny…guardian approvals approve ap_…"
 )
 
 var claude, codex, cursor = hook.ClaudeCode, hook.Codex, hook.Cursor
@@ -131,11 +144,17 @@ func TestAnswers(t *testing.T) {
 			{"PreToolUse", call("Bash", "set"), `{"hookSpecificOutput":{"hookEventName":"PreToolUse","updatedInput":{"command":"safe"}}}`},
 			{"PreToolUse", call("Bash", "deny") + `,"cursor_version":"3.0"`, ""},
 			{"PreToolUse", `"tool_name":"a","tool_input":{"cut":"\ud83d","n":12345678901234567891}`, ""},
-			{"PreToolUse", `"tool_name":"a","tool_input":{"command":"set","n":12345678901234567891}`, denies},
+			{"PreToolUse", `"tool_name":"a","tool_input":{"command":"set","n":12345678901234567891}`, `…{"command":"safe","n":12345678901234567891}}}`},
+			{"PreSkillShellCommand", call("Bash", "date"), ""},
+			{"PreSkillShellCommand", call("Bash", "deny"), deniesSkill},
+			{"PreSkillShellCommand", call("Bash", "set"), deniesSkill},
+			{"PreSkillShellCommand", call("Bash", "ask"), byApproval},
+			{"PostToolUse", call("mcp__a__b", "ls") + `,"tool_response":{"id":1234567890123456789,"text":"TKN-1 \ud83d"}`,
+				replaces + `{"id":1234567890123456789,"text":"[REDACTED] ` + "\ufffd" + `"}}}`},
 			{"PostToolUse", call("Bash", "ls") + `,"tool_response":{"stdout":"a TKN-1","interrupted":false}`, replaces + `{"interrupted":false,"stdout":"a [REDACTED]"}}}`},
-			{"PostToolUse", call("Bash", "ls") + `,"tool_response":{"stdout":"deny"}`, replaces + `{…"stdout":"The tool has run, but its output is withheld…`},
-			{"PostToolUse", call("Read", "ls") + `,"tool_response":{"file":{"content":"deny"}}`, replaces + `{"file":{"content":"The tool has run…"type":"text"}}}`},
-			{"PostToolUse", call("mcp__a__b", "ls") + `,"tool_response":[{"type":"text","text":"deny"}]`, replaces + `[{"text":"The tool has run…`},
+			{"PostToolUse", call("Bash", "ls") + `,"tool_response":{"stdout":"deny"}`, replaces + `{…"stdout":"[REDACTED] The tool has run, but its output is withheld…`},
+			{"PostToolUse", call("Read", "ls") + `,"tool_response":{"file":{"content":"deny"}}`, replaces + `{"file":{"content":"[REDACTED] The tool has run…"type":"text"}}}`},
+			{"PostToolUse", call("mcp__a__b", "ls") + `,"tool_response":[{"type":"text","text":"deny"}]`, replaces + `[{"text":"[REDACTED] The tool has run…`},
 			{"PostToolUse", call("Novel", "ls") + `,"tool_response":{"a":"deny"}`, halts},
 			{"PostToolUseFailure", call("Bash", "ls") + `,"error":"TKN-1"`, ""},
 			{"PostToolBatch", "", halts},
@@ -348,6 +367,7 @@ func TestFailuresBlock(t *testing.T) {
 				host       *hook.Host
 				name, want string
 			}{
+				{claude, "PreSkillShellCommand", deniesSkill},
 				{claude, "PreToolUse", denies}, {claude, "UserPromptSubmit", blocks}, {claude, "PreCompact", blocks},
 				{claude, "PostToolUse", replaces + "…withheld…guardian doctor…"}, {claude, "Stop", tells}, {claude, "SubagentStop", tells},
 				{codex, "PreToolUse", denies}, {codex, "PreCompact", halts}, {codex, "Stop", tells},
@@ -382,7 +402,7 @@ func TestUnreadableEvents(t *testing.T) {
 	r.want(claude, "PreToolUse", `"tool_input":{"hook_event_name":"Stop",`, denies)
 	r.want(cursor, "beforeReadFile", `"file_path":"/a"`, `{"permission":"deny",…`)
 	r.want(cursor, "beforeShellExecution", "", forbids)
-	huge := strings.NewReader(event(claude, "PostToolUse", `"tool_name":"Bash","tool_response":"`+strings.Repeat("a", 16<<20)+`"`))
+	huge := strings.NewReader(event(claude, "PostToolUse", `"tool_name":"Bash","tool_response":"`+strings.Repeat("a", 64<<20)+`"`))
 	if a := claude.Run(t.Context(), huge, r.setup); !matches(a.Stdout, replaces+"…larger than…") || huge.Len() > 0 {
 		t.Errorf("got %+v, with %d bytes unread", a, huge.Len())
 	}

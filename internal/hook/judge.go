@@ -4,22 +4,26 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/guardian/guardian/internal/relay"
+	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
 // judge turns any Guardian's result into a verdict that the host can carry out
-// at this event. What it cannot carry out becomes a denial.
-func (e *event) judge(hook acs.Hook, r acs.Result) verdict {
+// at this event. What it cannot carry out becomes a denial. The subject is the
+// input or the output that was sent, if the step had one.
+func (e *event) judge(hook acs.Hook, r acs.Result, subject relay.Document) verdict {
 	reason := "Guardian: " + cmp.Or(r.Reasoning, "the policy objects to this step.")
 	switch r.Decision {
 	case acs.Allow:
+		if subject.Cut {
+			return e.judgeCut(subject)
+		}
 		return allowed
 	case acs.Modify:
-		if value, ok := e.modified(hook, r.Modifications); ok {
-			return verdict{decision: acs.Modify, reason: reason, value: value}
+		if value, ok := e.modified(hook, r.Modifications, subject); ok {
+			return verdict{decision: acs.Modify, reason: reason, value: value, judged: subject}
 		}
 		reason += " That takes a change which cannot be made here."
 	case acs.Ask:
@@ -37,25 +41,61 @@ func (e *event) judge(hook acs.Hook, r acs.Result) verdict {
 	return denied(reason)
 }
 
-// modified returns the input or output after all of m, or reports that some of it does not apply.
-func (e *event) modified(hook acs.Hook, m *acs.Modifications) (acs.Value, bool) {
-	switch {
-	case hook == acs.ToolCallRequest && e.input.Kind() == acs.Object && m.Content == nil && !e.mended:
-		input, ok := redact(e.input, m.Redactions, e.inArguments)
-		for name, value := range m.Overrides {
-			input = input.With(name, value)
-		}
-		return input, ok
-	case hook != acs.ToolCallResult || !e.canRedact || len(m.Overrides) > 0:
-		return acs.Value{}, false
-	case m.Content != nil:
-		return acs.Quote(*m.Content), true
+// judgeCut decides on an output of which the Guardian has allowed all that it could
+// take. The model gets only that part, if the host lets it be replaced.
+func (e *event) judgeCut(judged relay.Document) verdict {
+	const reason = "Guardian: the output is too large to be judged whole"
+	if e.canRedact {
+		value, _ := relay.Read(judged.JSON) // it has been read before
+		return verdict{decision: acs.Modify, reason: reason + ".", value: value, judged: judged}
 	}
-	return redact(e.output, m.Redactions, func(path []string) ([]string, bool) {
-		root := []string{"outputs", "0", "value"}
-		n := min(len(path), len(root))
-		return path[n:], slices.Equal(path[:n], root[:n])
-	})
+	for text := range e.output.View.Strings() {
+		if secret.Find(text) != nil {
+			return denied(reason + ", and holds a key or a token.")
+		}
+	}
+	return allowed
+}
+
+// modified returns the input or output after all of m, or reports that some of it does not apply.
+func (e *event) modified(hook acs.Hook, m *acs.Modifications, subject relay.Document) (relay.Document, bool) {
+	var patch relay.Patch
+	locate := inOutput
+	switch {
+	case hook == acs.ToolCallRequest && e.kind != skillCommand && subject.View.Kind() == acs.Object && m.Content == nil:
+		locate = e.inArguments
+	case hook != acs.ToolCallResult || !e.canRedact || len(m.Overrides) > 0:
+		return relay.Document{}, false
+	case m.Content != nil:
+		return document(acs.Quote(*m.Content)), true
+	}
+	for _, r := range m.Redactions {
+		path, ok := locate(relay.Path(r.Path))
+		if !ok {
+			return relay.Document{}, false
+		}
+		patch.Redact(path, r.Replacement)
+	}
+	for name, value := range m.Overrides {
+		patch.Set([]string{name}, value)
+	}
+	value, err := patched(subject, &patch)
+	return value, err == nil
+}
+
+func patched(d relay.Document, patch *relay.Patch) (relay.Document, error) {
+	text, err := d.Apply(patch)
+	if err != nil {
+		return relay.Document{}, err
+	}
+	return relay.Read(text)
+}
+
+// inOutput returns where a pointer leads in a result's only output.
+func inOutput(path []string) ([]string, bool) {
+	root := []string{"outputs", "0", "value"}
+	n := min(len(path), len(root))
+	return path[n:], slices.Equal(path[:n], root[:n])
 }
 
 // inArguments returns where a pointer leads in a call's input. ACS does not say
@@ -65,54 +105,24 @@ func (e *event) inArguments(path []string) ([]string, bool) {
 		if path = path[1:]; len(path) > 1 && path[1] == "value" {
 			path = slices.Delete(path, 1, 2)
 		}
-		return path, e.input.Get("arguments").IsZero() // else it could mean either
+		return path, e.input.View.Get("arguments").IsZero() // else it could mean either
 	}
 	return path, len(path) > 0
 }
 
-func redact(v acs.Value, redactions []acs.Redaction, locate func([]string) ([]string, bool)) (acs.Value, bool) {
-	tree := v.Any()
-	for _, r := range redactions {
-		path := strings.Split(r.Path, "/")[1:]
-		for i := range path {
-			path[i] = strings.ReplaceAll(strings.ReplaceAll(path[i], "~1", "/"), "~0", "~")
-		}
-		path, ok := locate(path)
-		if ok {
-			tree, ok = replace(tree, path, r.Replacement)
-		}
-		if !ok {
-			return acs.Value{}, false
-		}
-	}
-	v, err := acs.Marshal(tree)
-	return v, err == nil
-}
-
-// replace puts text at a path in a JSON tree, and reports whether there is such a place.
-func replace(tree any, path []string, text string) (_ any, ok bool) {
-	if len(path) == 0 {
-		return text, true
-	}
-	switch node := tree.(type) {
-	case object:
-		if child, found := node[path[0]]; found {
-			node[path[0]], ok = replace(child, path[1:], text)
-		}
-	case []any:
-		if i, err := strconv.Atoi(path[0]); err == nil && i >= 0 && i < len(node) {
-			node[i], ok = replace(node[i], path[1:], text)
-		}
-	}
-	return tree, ok
-}
-
 // substitute returns the text that the model gets in place of a tool's output.
 func (v verdict) substitute() string {
-	if v.decision == acs.Modify {
-		return asText(v.value)
+	if v.decision != acs.Modify {
+		return secret.StandIn + "] The tool has run, but its output is withheld. " + v.reason
 	}
-	return "The tool has run, but its output is withheld. " + v.reason
+	text := string(v.value.JSON)
+	if v.value.View.Kind() == acs.String {
+		text = v.value.View.Text()
+	}
+	if v.judged.Dropped {
+		text += "\n" + relay.CutMarker
+	}
+	return text
 }
 
 // textBlocks returns text as the content of an MCP result.

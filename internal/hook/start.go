@@ -35,7 +35,7 @@ func (x *exchange) start(ctx context.Context, subagent, about string) (verdict, 
 	if err != nil {
 		return v, err
 	}
-	if v == allowed {
+	if v.allows() {
 		x.dir.take(e.id("barred", subagent))
 	} else if err := x.dir.put(e.id("barred", subagent), v.reason); err != nil {
 		return v, err
@@ -50,7 +50,7 @@ func (x *exchange) admitted(ctx context.Context) (verdict, error) {
 	e := x.event
 	for _, subagent := range slices.Compact([]string{"", e.subagent}) {
 		if about := x.dir.get(e.id("undecided", subagent)); about != "" {
-			if v, err := x.start(ctx, subagent, about); err != nil || v != allowed {
+			if v, err := x.start(ctx, subagent, about); err != nil || !v.allows() {
 				return v, err
 			}
 		} else if reason := x.dir.get(e.id("barred", subagent)); reason != "" {

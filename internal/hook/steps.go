@@ -4,40 +4,39 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/google/uuid"
-
 	"github.com/guardian/guardian/pkg/acs"
 )
 
 // decide sends the steps that the event stands for.
 func (x *exchange) decide(ctx context.Context) (verdict, error) {
 	e := x.event
-	switch e.kind {
-	case sessionStart:
+	if e.kind == sessionStart {
 		x.dir.prune()
 		if err := x.open(ctx); err != nil {
 			return verdict{}, err
 		}
-		fallthrough
-	case subagentStart:
+	}
+	if err := x.reportUnseen(ctx); err != nil {
+		return verdict{}, err
+	}
+	if err := x.catchUp(ctx); err != nil {
+		return verdict{}, err
+	}
+	switch e.kind {
+	case sessionStart, subagentStart:
 		subagent, about := e.starts()
 		return x.start(ctx, subagent, about)
 	case subagentStop:
 		return x.step(ctx, acs.SubagentStop, object{"subagent_session_id": e.id("subagent", e.subagent), "outcome": x.outcome("cancelled", "failed")})
 	case prompt:
 		return x.prompt(ctx)
-	case call:
+	case call, skillCommand:
 		v, _, err := x.call(ctx)
 		return v, err
 	case fileRead:
-		v, id, err := x.call(ctx)
-		if err != nil || v.decision != acs.Allow {
-			return v, err
-		}
-		return x.result(ctx, id)
+		return x.fileRead(ctx)
 	case result, failedResult:
-		x.dir.take(e.id("twin", e.turn, e.twin))
-		return x.result(ctx, cmp.Or(x.dir.take(x.callID()), x.callID()))
+		return x.result(ctx)
 	case compaction:
 		trigger := "size_threshold"
 		if e.field("trigger") == "manual" {
@@ -64,7 +63,7 @@ func (x *exchange) outcome(aborted, failed string) string {
 }
 
 func (x *exchange) prompt(ctx context.Context) (verdict, error) {
-	if v, err := x.admitted(ctx); err != nil || v != allowed {
+	if v, err := x.admitted(ctx); err != nil || !v.allows() {
 		return v, err
 	}
 	e := x.event
@@ -94,66 +93,3 @@ func (x *exchange) stop(ctx context.Context) (v verdict, err error) {
 }
 
 func message(text string) object { return object{"content": []object{{"type": "text", "value": text}}} }
-
-// callID returns the request_id under which a call is first sent, which the
-// process that reports its result can work out too. It is "" if the host gave no id.
-func (x *exchange) callID() string {
-	if x.event.callID == "" {
-		return ""
-	}
-	return x.event.id("call", x.event.callID)
-}
-
-// call asks about a tool call, and returns the request_id that was decided.
-func (x *exchange) call(ctx context.Context) (verdict, string, error) {
-	e := x.event
-	twin := e.id("twin", e.turn, e.twin)
-	if v, err := x.admitted(ctx); err != nil || v != allowed {
-		return v, "", err
-	}
-	if e.twin != "" && e.callID == "" {
-		if id := x.dir.take(twin); uuid.Validate(id) == nil {
-			return allowed, id, nil
-		}
-	}
-
-	arguments := object{}
-	for name, value := range e.input.Members() {
-		arguments[name] = value
-	}
-	if e.input.Kind() != acs.Object {
-		arguments["input"] = e.input
-	}
-	r, err := x.send(ctx, acs.ToolCallRequest, acs.ToolCall(e.tool, arguments), x.callID())
-	if err != nil {
-		return verdict{}, "", err
-	}
-	v := e.judge(acs.ToolCallRequest, r)
-	if v.decision == acs.Deny || e.callID == "" {
-		return v, r.RequestID, nil
-	}
-	// Without these notes a result cites the wrong request, or a call is decided
-	// twice. Neither lets anything through, so neither is worth blocking for.
-	if r.RequestID != x.callID() {
-		err = x.dir.put(x.callID(), r.RequestID)
-	}
-	if e.twin != "" && v.decision == acs.Allow {
-		err = x.dir.put(twin, r.RequestID)
-	}
-	if err != nil {
-		x.dir.log(x.host, e, err)
-	}
-	return v, r.RequestID, nil
-}
-
-func (x *exchange) result(ctx context.Context, callID string) (verdict, error) {
-	e, outputs := x.event, []object{}
-	if !e.output.IsZero() {
-		outputs = append(outputs, object{"value": e.output})
-	}
-	payload := object{"tool": acs.Tool{Name: e.tool}, "exit_status": e.status, "outputs": outputs}
-	if uuid.Validate(callID) == nil {
-		payload["request_id_ref"] = callID
-	}
-	return x.step(ctx, acs.ToolCallResult, payload)
-}

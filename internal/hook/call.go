@@ -1,0 +1,129 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// call asks about a tool call, and returns the request_id that was decided.
+func (x *exchange) call(ctx context.Context) (verdict, string, error) {
+	e := x.event
+	if v, err := x.admitted(ctx); err != nil || !v.allows() {
+		return v, "", err
+	}
+	if e.twin != "" && e.callID == "" {
+		if id := x.dir.take(e.twinNote("twin")); uuid.Validate(id) == nil {
+			return allowed, id, nil
+		}
+	}
+
+	arguments := object{}
+	for name, value := range e.input.View.Members() {
+		arguments[name] = value
+	}
+	if e.input.View.Kind() != acs.Object {
+		arguments["input"] = e.input.View
+	}
+	request := acs.Message{Payload: acs.ToolCall(e.tool, arguments), RequestID: e.requestID()}
+	r, err := x.send(ctx, acs.ToolCallRequest, request)
+	if err != nil {
+		return verdict{}, "", err
+	}
+	v := e.judge(acs.ToolCallRequest, r, e.input)
+	if v.decision == acs.Deny {
+		return v, r.RequestID, nil
+	}
+	if err := x.dir.noteCall(e, v, r.RequestID); err != nil {
+		x.dir.log(e, err)
+	}
+	if e.mayHideOutput {
+		err = x.noteOpenCall(r.RequestID)
+	}
+	return v, r.RequestID, err
+}
+
+// twinNote returns the name of a note that all events of one Cursor call can find.
+func (e *event) twinNote(purpose string) string { return e.id(purpose, e.turn, e.twin) }
+
+// noteCall leaves the notes by which later events recognise a call that may run.
+// Without them a result cites the wrong request, or a call is decided twice.
+// Neither lets anything through, so neither is worth blocking for.
+func (f folder) noteCall(e *event, v verdict, requestID string) (err error) {
+	if e.callID == "" {
+		if e.twin != "" && e.kind == call {
+			return f.put(e.twinNote("decided"), requestID)
+		}
+		return nil
+	}
+	if requestID != e.requestID() {
+		err = f.put(e.requestID(), requestID)
+	}
+	if v.decision == acs.Ask {
+		err = cmp.Or(f.put(e.id("asked", e.callID), requestID), err)
+	}
+	if e.twin != "" && v.allows() {
+		err = cmp.Or(f.put(e.twinNote("twin"), requestID), err)
+	}
+	return err
+}
+
+// citedCall returns the request_id of the call that a result belongs to.
+func (f folder) citedCall(e *event) string {
+	return cmp.Or(f.get(e.twinNote("decided")), f.get(e.requestID()), e.requestID())
+}
+
+// forgetCall removes the notes on a call whose result has been dealt with.
+func (f folder) forgetCall(e *event) {
+	f.take(e.twinNote("twin"))
+	f.take(e.twinNote("decided"))
+	if e.callID != "" {
+		f.take(e.requestID())
+		f.take(e.id("asked", e.callID))
+		f.openCalls(e.session).remove(e.requestID())
+	}
+}
+
+func (x *exchange) result(ctx context.Context) (verdict, error) {
+	e := x.event
+	ended := callResult{Tool: e.tool, RequestID: x.dir.citedCall(e), Status: e.status}
+	sent, r, err := x.sendResult(ctx, ended, e.output)
+	if err != nil {
+		return verdict{}, err
+	}
+	x.dir.forgetCall(e)
+	v := e.judge(acs.ToolCallResult, r, sent)
+	if !e.answers || v.decision == acs.Deny {
+		return v, nil
+	}
+
+	// The answers are the user's word, as far as the model is shown them.
+	said := claudeAnswers(cmp.Or(v.value.View, e.output.View))
+	if said == "" {
+		return v, nil
+	}
+	onAnswers, err := x.step(ctx, acs.UserMessage, message(said))
+	if err != nil || !onAnswers.allows() {
+		return onAnswers, err
+	}
+	return v, nil
+}
+
+// fileRead asks about reading a file, and then about its content.
+func (x *exchange) fileRead(ctx context.Context) (verdict, error) {
+	e := x.event
+	v, requestID, err := x.call(ctx)
+	if err != nil || !v.allows() {
+		return v, err
+	}
+	ended := callResult{Tool: e.tool, RequestID: requestID, Status: e.status}
+	sent, r, err := x.sendResult(ctx, ended, e.output)
+	if err != nil {
+		ended.Status = "blocked"
+		return verdict{}, cmp.Or(x.dir.backlog(e.session).add(report{Result: ended}), err)
+	}
+	return e.judge(acs.ToolCallResult, r, sent), nil
+}
