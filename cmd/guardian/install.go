@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -39,8 +38,8 @@ func installCommand(config *settings.Settings) *cobra.Command {
 		if twice := install.Twice(file.Host, dir); twice != "" {
 			note("Warning: %s.", twice)
 		}
-		if runtime.GOOS == "windows" {
-			note("These hooks need a POSIX shell. If the host runs them in another, it may go ahead without asking.")
+		if outdated := install.Outdated(file.Host); outdated != "" {
+			note("Warning: %s.", outdated)
 		}
 		note("%s Check with `guardian doctor`.", file.Next())
 	})

@@ -46,7 +46,7 @@ func (r *Report) failf(format string, args ...any) {
 func files(h *hook.Host, dir string) []File {
 	all := []File{ProjectFile(h, dir)}
 	if h == hook.ClaudeCode {
-		all = append(all, File{Host: h, Path: filepath.Join(dir, ".claude", "settings.json"), Project: true})
+		all = append(all, newFile(h, filepath.Join(dir, ".claude", "settings.json"), true))
 	}
 	if user, err := UserFile(h); err == nil {
 		all = append(slices.DeleteFunc(all, func(f File) bool { return f.Path == user.Path }), user)
@@ -110,6 +110,9 @@ func Examine(ctx context.Context, h *hook.Host, dir string) Report {
 	if twice := Twice(h, dir); twice != "" {
 		r.failf("%s", twice)
 	}
+	if outdated := Outdated(h); outdated != "" {
+		r.failf("%s", outdated)
+	}
 	return r
 }
 
@@ -160,6 +163,9 @@ func (f File) inspect(r *Report, hooks members, runs map[string]int) (lines [][]
 				own, _ := decodeMembers(text)
 				if slices.Contains([]string{"", `""`, `"*"`}, string(group.get("matcher"))) && own.get("if") == nil && string(own.get("async")) != "true" {
 					runs[event.name]++
+				}
+				if f.windows && !x.runsOnWindows() {
+					r.failf("not every shell can read the line of %s; %s", event.name, f.remedy("install"))
 				}
 				if f.Host.Events[event.name].Gates() && !x.FailClosed && x.OnFailure != "block" {
 					r.failf("%s goes ahead if its hook fails; %s", event.name, f.remedy("install"))

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -29,6 +30,12 @@ type File struct {
 	Host    *hook.Host
 	Path    string
 	Project bool
+
+	windows bool // the host runs the lines in a shell of its own choice
+}
+
+func newFile(h *hook.Host, path string, project bool) File {
+	return File{Host: h, Path: path, Project: project, windows: runtime.GOOS == "windows"}
 }
 
 // UserFile returns the file whose hooks apply to all of this user's projects.
@@ -42,12 +49,12 @@ func UserFile(h *hook.Host) (File, error) {
 		}
 		dir = filepath.Join(home, l.dir)
 	}
-	return File{Host: h, Path: filepath.Join(dir, l.userFile)}, nil
+	return newFile(h, filepath.Join(dir, l.userFile), false), nil
 }
 
 // ProjectFile returns the file whose hooks apply in the project at dir.
 func ProjectFile(h *hook.Host, dir string) File {
-	return File{Host: h, Path: filepath.Join(dir, layouts[h].dir, layouts[h].projectFile), Project: true}
+	return newFile(h, filepath.Join(dir, layouts[h].dir, layouts[h].projectFile), true)
 }
 
 const (
@@ -110,15 +117,32 @@ type Change struct {
 
 // Install returns the change after which each event runs the program, once, with these flags.
 func (f File) Install(program string, flags ...string) (Change, error) {
-	var words []string
-	for _, word := range append([]string{program, "hook", f.Host.Name}, flags...) {
-		words = append(words, inert.Shell(word))
+	line, err := f.line(append([]string{program, "hook", f.Host.Name}, flags...))
+	if err != nil {
+		return Change{}, err
 	}
 	entries := map[string]jsontext.Value{}
 	for event, kind := range f.Host.Events {
-		entries[event] = layouts[f.Host].entry(strings.Join(words, " "), event, kind)
+		entries[event] = f.entry(line, event, kind)
+	}
+	if Outdated(f.Host) != "" {
+		for _, event := range laterEvents {
+			delete(entries, event)
+		}
 	}
 	return f.change(entries)
+}
+
+// line returns the command line that the host's shell reads as these words.
+func (f File) line(words []string) (string, error) {
+	if f.windows {
+		return windowsLine(words)
+	}
+	var quoted []string
+	for _, word := range words {
+		quoted = append(quoted, inert.Shell(word))
+	}
+	return strings.Join(quoted, " "), nil
 }
 
 // Uninstall returns the change that takes Guardian's hooks out.

@@ -60,3 +60,41 @@ func TestSettingsSurvive(t *testing.T) {
 		t.Errorf("got %q", after)
 	}
 }
+
+func TestWindowsLines(t *testing.T) {
+	t.Parallel()
+	for _, h := range hook.Hosts {
+		posix := File{Host: h, Path: filepath.Join(t.TempDir(), "hooks.json")}
+		windows := File{Host: h, Path: posix.Path, windows: true}
+		failures := func(f File) []string {
+			t.Helper()
+			c, err := f.Install(`C:\PROGRA~1\guardian.exe`, "--data-dir", `C:\Users\Zoë\.local`)
+			if err == nil {
+				err = c.Apply()
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			var r Report
+			_, _, hooks, _ := windows.read()
+			windows.inspect(&r, hooks, map[string]int{})
+			return r.Failed
+		}
+		if failures(posix) == nil {
+			t.Errorf("%s: a quoted line passes on Windows", h.Name)
+		}
+		if failed := failures(windows); failed != nil {
+			t.Errorf("%s: %q", h.Name, failed)
+		}
+		text, _ := os.ReadFile(windows.Path)
+		line := `"C:/PROGRA~1/guardian.exe hook ` + h.Name + ` --data-dir C:/Users/Zoë/.local"`
+		if strings.Count(string(text), line) != len(h.Events) || strings.Count(string(text), "guardian.exe") != len(h.Events) {
+			t.Errorf("got %s", text)
+		}
+		for _, dir := range []string{`C:\Users\Ada Byron`, `C:\a&b`, `C:\%a%`, `C:\$a`, `C:\o'b`, `C:\a(b)`} {
+			if _, err := windows.Install(`C:\guardian.exe`, "--data-dir", dir); err == nil {
+				t.Errorf("%s: %s is accepted", h.Name, dir)
+			}
+		}
+	}
+}

@@ -22,17 +22,34 @@ var layouts = map[*hook.Host]layout{
 		// The lines hold this machine's paths, so they stay out of the shared settings.json.
 		dir: ".claude", dirVariable: "CLAUDE_CONFIG_DIR", userFile: "settings.json", projectFile: "settings.local.json",
 		next: "Start Claude Code again.",
-		gaps: []string{"files attached with @", "sessions started with --bare or --safe-mode", "changing the output of a call that failed"},
+		gaps: []string{
+			"files attached with @",
+			"sessions started with --bare or --safe-mode",
+			"changing the output of a call that failed, or of a shell line in a skill",
+		},
 	},
 	hook.Codex: {
 		dir: ".codex", dirVariable: "CODEX_HOME", userFile: "hooks.json", projectFile: "hooks.json",
 		next: "Start Codex and trust the hooks in /hooks. Until then it skips them.",
-		gaps: []string{"anything, until the hooks are trusted in /hooks", "hosted tools such as web search", "text typed into a running process"},
+		gaps: []string{
+			"anything, until the hooks are trusted in /hooks",
+			"hosted tools such as web search",
+			"text typed into a running process",
+			"a command's workdir, which hooks are not shown: " +
+				"relative paths are resolved in the session's folder",
+			"the output of a command that is still running, and an MCP tool's error: " +
+				"they cannot be redacted, but taint the session",
+		},
 	},
 	hook.Cursor: {
 		dir: ".cursor", userFile: "hooks.json", projectFile: "hooks.json", flat: true,
 		next: "Start Cursor again.",
-		gaps: []string{"withholding the output of tools other than Read and MCP", "Tab completions", "cloud agents"},
+		gaps: []string{
+			"withholding the output of tools other than Read and MCP",
+			"the lines that Grep finds",
+			"Tab completions",
+			"cloud agents",
+		},
 	},
 }
 
@@ -40,20 +57,25 @@ var layouts = map[*hook.Host]layout{
 func (f File) Next() string { return layouts[f.Host].next }
 
 // entry returns what an event's list gets.
-func (l layout) entry(line, event string, kind hook.Kind) jsontext.Value {
+func (f File) entry(line, event string, kind hook.Kind) jsontext.Value {
 	x := handler{Command: line, Timeout: 2 * hook.Deadline.Seconds()}
 	if kind.Last() {
 		x.Timeout = 3 // the most that Codex takes
 	}
 	var entry any = &x
-	if l.flat {
+	if layouts[f.Host].flat {
 		x.FailClosed = kind.Gates() || event == "subagentStart" // which only Cursor can block
 	} else {
 		x.Type, entry = "command", map[string][]*handler{"hooks": {&x}}
 		if kind.Gates() {
-			x.Command, x.OnFailure = line+orBlock, "block"
-		} else if kind.Stops() {
-			x.Command = line + orFail
+			x.OnFailure = "block"
+		}
+		switch {
+		case f.windows: // Windows PowerShell has no ||
+		case kind.Gates():
+			x.Command += orBlock
+		case kind.Stops():
+			x.Command += orFail
 		}
 	}
 	text, _ := json.Marshal(entry, jsontext.AllowInvalidUTF8(true)) // nothing else in it can fail
