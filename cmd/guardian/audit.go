@@ -69,13 +69,12 @@ func auditShowCommand(config *settings.Settings) *cobra.Command {
 
 func showRecord(record auditchain.Record, asJSON bool) {
 	if asJSON {
-		receipt, _ := acs.Parse(record.Receipt) // damage has been reported
-		payload, _ := acs.Parse(record.Payload)
-		fmt.Println(inert.JSON(receipt.With("payload", payload).String()))
+		payload, _ := acs.Parse(record.Payload) // damage has been reported
+		fmt.Println(inert.JSON(record.JSON().With("payload", payload).String()))
 		return
 	}
 	printRecord(record)
-	if r, err := auditchain.ParseReceipt(record.Receipt); err == nil {
+	if r, err := record.Read(); err == nil {
 		if r.Reasoning != "" {
 			say("    %s", r.Reasoning)
 		}
@@ -89,7 +88,7 @@ func showRecord(record auditchain.Record, asJSON bool) {
 }
 
 func auditPruneCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "prune (--before TIME | --session ID)", Short: "Erase payloads; receipts stay, and the log still verifies", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "prune (--before TIME | --session ID)", Short: "Erase payloads and targets; receipts stay, and the log still verifies", Args: cobra.NoArgs}
 	var which store.Selection
 	cmd.Flags().Func("before", "those stored before this `time`: 2030-01-07, 2030-01-07T12:00:00Z, or so long ago, as in 90d", timeFlag(&which.Until))
 	cmd.Flags().StringVar(&which.Session, "session", "", "those of the session of this `id`")
@@ -139,7 +138,7 @@ func auditTailCommand(config *settings.Settings) *cobra.Command {
 				return err
 			}
 			if *asJSON {
-				fmt.Println(inert.JSON(string(row.Receipt)))
+				fmt.Println(inert.JSON(cmp.Or(row.JSON().String(), string(row.Receipt))))
 			} else {
 				printRecord(row.Record)
 			}
@@ -150,7 +149,7 @@ func auditTailCommand(config *settings.Settings) *cobra.Command {
 }
 
 func printRecord(record auditchain.Record) {
-	r, err := auditchain.ParseReceipt(record.Receipt)
+	r, err := record.Read()
 	if err != nil {
 		say("%s #%d cannot be read; run `guardian audit verify`", record.SessionID, record.Seq)
 		return

@@ -16,7 +16,12 @@ import (
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
-const exportFormat = "guardian-export/1"
+// The formats of an export. The second adds the members details and user, so an
+// export without payloads, which has neither, is of the first.
+const (
+	bareFormat   = "guardian-export/1"
+	exportFormat = "guardian-export/2"
+)
 
 // A line is a record in an export. docs/audit.md specifies it.
 type line struct {
@@ -26,6 +31,8 @@ type line struct {
 	Receipt   jsontext.Value  `json:"receipt"`
 	Entry     jsontext.Value  `json:"entry,omitzero"`
 	Payload   jsontext.Value  `json:"payload,omitzero"`
+	Details   jsontext.Value  `json:"details,omitzero"`
+	User      jsontext.Value  `json:"user,omitzero"`
 	Change    string          `json:"change,omitempty"` // as text, for it need not be canonical
 	After     *anchor         `json:"after,omitzero"`
 	place
@@ -114,14 +121,15 @@ func (e *Export) Write(ctx context.Context, s *store.Store, w io.Writer) (n int6
 			SessionID: strings.ToValidUTF8(row.SessionID, "\uFFFD"), Seq: row.Seq, Hash: row.Hash,
 			Receipt: embed(row.Receipt), Entry: embed(row.Entry), Change: strings.ToValidUTF8(string(row.Change), "\uFFFD"),
 		}
+		format := bareFormat
 		if !e.NoPayloads {
-			l.Payload = embed(row.Payload)
+			format, l.Payload, l.Details, l.User = exportFormat, embed(row.Payload), embed(row.Details), embed(row.User)
 		}
 		if l.place, err = p.place(row.ID); err == nil && e.isPartial() {
 			l.After, err = anchorOf(ctx, s, seen, row)
 		}
 		if held == nil {
-			l.Format, l.Partial, l.Checkpoint = exportFormat, e.isPartial(), string(note)
+			l.Format, l.Partial, l.Checkpoint = format, e.isPartial(), string(note)
 		} else if held.More = e.isPartial(); err == nil {
 			err = json.MarshalEncode(encoder, held)
 		}

@@ -73,8 +73,10 @@ func isOfLaterFormat(first []byte) bool {
 		Format string `json:"format"`
 	}
 	_ = json.Unmarshal(first, &l) // what is no record has no format
-	return l.Format != exportFormat && strings.HasPrefix(l.Format, "guardian-export/")
+	return !isKnown(l.Format) && strings.HasPrefix(l.Format, "guardian-export/")
 }
+
+func isKnown(format string) bool { return format == bareFormat || format == exportFormat }
 
 // Export verifies an export. It needs no store, and trusts no key in the file.
 func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
@@ -92,7 +94,7 @@ func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 		var l line
 		if c.report.Records == 0 && isOfLaterFormat(text) {
 			return nil, errLaterFormat
-		} else if json.Unmarshal(text, &l, json.RejectUnknownMembers(true)) != nil || l.Format != "" && l.Format != exportFormat {
+		} else if json.Unmarshal(text, &l, json.RejectUnknownMembers(true)) != nil || l.Format != "" && !isKnown(l.Format) {
 			c.fail("it is not a record")
 			garbled = true
 			continue
@@ -105,7 +107,7 @@ func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 		}
 		more = l.More
 		record := auditchain.Record{SessionID: l.SessionID, Seq: l.Seq, Hash: l.Hash, Receipt: l.Receipt}
-		record.Parts = auditchain.Parts{Entry: l.Entry, Change: []byte(l.Change), Payload: l.Payload}
+		record.Parts = auditchain.Parts{Entry: l.Entry, Change: []byte(l.Change), Payload: l.Payload, Details: l.Details, User: l.User}
 		if err := c.add(record, l.place, l.After, checkExported); err != nil {
 			return nil, err
 		}
@@ -135,7 +137,7 @@ func checkExported(head auditchain.Head, r auditchain.Record) (*auditchain.Recei
 	if receipt, err := head.CheckParts(r); err == nil {
 		return receipt, nil
 	}
-	for _, part := range []*[]byte{&r.Receipt, &r.Entry, &r.Payload} {
+	for _, part := range []*[]byte{&r.Receipt, &r.Entry, &r.Payload, &r.Details, &r.User} {
 		if canonical, err := acs.Parse(*part); err == nil {
 			*part = canonical.Bytes()
 		}

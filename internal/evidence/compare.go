@@ -28,13 +28,13 @@ func Compare(call, r *auditchain.Receipt, repeated bool) (violations []Violation
 	}
 	strays := slices.ContainsFunc(effect.Targets, func(target auditchain.Hash) bool { return allowedAs(permit, target).IsZero() })
 	if permit.Targets != nil && (strays || effect.Targets == nil) {
-		add(targetChanged, "the effect is on %q, which the call was not allowed to act on", r.Target)
+		add(targetChanged, "the effect is on %q, which the call was not allowed to act on", cmp.Or(r.Target, erased))
 	}
 	if !r.ArgumentsDigest.IsZero() && r.ArgumentsDigest != cmp.Or(permit.ArgumentsDigest, call.ArgumentsDigest) {
 		add(argumentsChanged, "the arguments are not those that were allowed")
 	}
-	if p := effect.Principal; p != "" && p != call.KeyID && p != call.AgentID && p != call.UserID {
-		add(principalChanged, "it ran as %q, who is not the call's key, agent or user", p)
+	if !ranAsCaller(call, r) {
+		add(principalChanged, "it ran as %q, who is not the call's key, agent or user", cmp.Or(effect.Principal, r.UserID, erased))
 	}
 	if repeated && r.Target == "" {
 		add(effectDuplicated, "the sink has seen this call, or its idempotency key, act before")
@@ -51,6 +51,21 @@ func Compare(call, r *auditchain.Receipt, repeated bool) (violations []Violation
 		}
 	}
 	return violations
+}
+
+// erased stands in a violation for text that the log no longer has.
+const erased = "(erased)"
+
+// ranAsCaller reports whether an effect names no principal, or the call's key,
+// agent or user. Digests tell that even where the names have been erased.
+func ranAsCaller(call, r *auditchain.Receipt) bool {
+	if digest := r.UserDigest; !digest.IsZero() && (digest == call.UserDigest || slices.Contains(call.Permit.Principals, digest)) {
+		return true
+	}
+	if name := cmp.Or(r.Effect.Principal, r.UserID); name != "" {
+		return name == call.KeyID || name == call.AgentID || name == call.UserID
+	}
+	return r.UserDigest.IsZero()
 }
 
 // arrivedLate reports whether only the sink's clock can say that an effect came

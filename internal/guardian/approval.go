@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -95,13 +96,32 @@ func (j *judgement) decideCall(ctx context.Context, in *policy.Input, v *policy.
 		if local {
 			a.Prepaid = strings.ToLower(j.RequestID)
 		}
-		j.outcome.save(a)
 		result.PolicyData = acs.Value{}.With("approval", acs.Value{}.With("id", acs.Quote(a.ID)).With("state", acs.Quote(string(a.State))))
 		if a.State == store.Pending && !local {
 			result.Reasoning += fmt.Sprintf(" Once a person has granted the approval %s, send the same call again.", a.ID)
 		}
+		if a.State == store.Pending {
+			a.KeyID = j.key.ID
+			a.Target, a.Reasoning = j.forApprover(v.Target, result.Reasoning)
+		}
+		j.outcome.save(a)
 	}
 	return result, nil
+}
+
+// maxShownTarget is how much of a target an approver is shown, in bytes.
+const maxShownTarget = 64 << 10
+
+// forApprover returns the target and the reasoning of an ask as an approver sees
+// them. Unlike a record, they keep account numbers, which are what must be checked.
+func (j *judgement) forApprover(target, reasoning string) (string, string) {
+	shown := auditchain.Receipt{Target: secret.MaskCredentials(clip(target, maxShownTarget)), Reasoning: reasoning}
+	var kept retained
+	if params, hidden := mask(j.Params, j.g.config.Mask, secret.MaskCredentials); params != j.Params {
+		kept.shown, kept.hidden = params, hidden
+	}
+	kept.censor(&shown)
+	return shown.Target, shown.Reasoning
 }
 
 // consult finds or opens the approval for a call that must be asked about, and
@@ -192,10 +212,15 @@ func (j *judgement) noteResult(context.Context) (*objection, error) {
 	if a.Prepaid == "" || a.State == store.Denied {
 		j.find("ran_without_approval", a.ID)
 	}
-	if a.State != store.Denied {
+	switch {
+	case a.State == store.Denied:
+		return nil, nil
+	case a.Prepaid != "":
 		a.State, a.AnsweredAt = store.ApprovedLocally, j.g.config.Now().UTC()
-		j.outcome.save(a)
+	default:
+		a.State = store.RanUnapproved // also under a grant, for the call was not sent again to use that
 	}
+	j.outcome.save(a)
 	return nil, nil
 }
 

@@ -33,6 +33,9 @@ func (kind claimKind[T]) read(ctx context.Context, j *judgement, names ...string
 	values := make(map[string]T, len(stored))
 	for name, data := range stored {
 		var value T
+		if text, err := j.g.vault.decrypt(data); err == nil {
+			data = text // most claims are not encrypted
+		}
 		if err := json.Unmarshal(data, &value); err != nil {
 			return nil, fmt.Errorf("a stored %s cannot be read: %w", kind, err)
 		}
@@ -46,6 +49,9 @@ func (kind claimKind[T]) write(j *judgement, name string, value T) {
 	data, err := json.Marshal(value)
 	if err != nil {
 		panic(err) // its text came from valid JSON
+	}
+	if kind == claimKind[T](spawns) {
+		data = j.g.vault.encrypt(data) // it holds an Intent and a user
 	}
 	j.outcome.writes = append(j.outcome.writes, store.Claim{Kind: string(kind), Name: name, Value: data})
 }

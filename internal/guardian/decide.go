@@ -63,7 +63,7 @@ func (g *Guardian) attempt(ctx context.Context, s *session, r *request) (answer 
 		g.unstored.add(r)
 		return o.refusal, nil
 	}
-	record, err := g.record(s.Head, r, o)
+	record, err := g.record(s.state, r, o)
 	if err != nil {
 		return nil, err
 	}

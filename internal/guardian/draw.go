@@ -21,11 +21,12 @@ type drawing struct {
 	// replaces is an earlier request for the same call. What that still holds passes to this one.
 	replaces string
 
-	now       time.Time
-	requestID string
-	writes    []store.Write
-	charges   []auditchain.Charge
-	keys      []string
+	now        time.Time
+	chargeTime time.Time
+	requestID  string
+	writes     []store.Write
+	charges    []auditchain.Charge
+	keys       []string
 }
 
 // draw checks a call against the limits and idempotency keys, and returns the
@@ -50,6 +51,11 @@ func (d *drawing) draw(ctx context.Context, in *policy.Input, edits policy.Edits
 		return nil, err
 	}
 	d.now, d.requestID = d.g.config.Now(), strings.ToLower(d.RequestID)
+	if slices.ContainsFunc(demands, func(demand policy.Demand) bool { return demand.Kind != policy.Idempotency }) {
+		if d.chargeTime, err = d.tx.ChargeTime(ctx, d.now); err != nil {
+			return nil, err
+		}
+	}
 	for i, demand := range demands {
 		take := d.charge
 		if demand.Kind == policy.Idempotency {
@@ -68,11 +74,11 @@ func (d *drawing) draw(ctx context.Context, in *policy.Input, edits policy.Edits
 
 func (d *drawing) charge(ctx context.Context, name string, demand policy.Demand) (*acs.Result, error) {
 	budget := store.Budget{Name: name, Rule: demand.Name(), Bucket: d.label(name, demand), Max: store.Amount{Rat: demand.Max}, Window: demand.Window}
-	if err := d.tx.Tally(ctx, &budget, d.now); err != nil {
+	if err := d.tx.Tally(ctx, &budget, d.chargeTime); err != nil {
 		return nil, err
 	}
 	if d.replaces != "" {
-		if err := d.tx.Discount(ctx, &budget, d.SessionID, d.replaces, d.now); err != nil {
+		if err := d.tx.Discount(ctx, &budget, d.SessionID, d.replaces, d.chargeTime); err != nil {
 			return nil, err
 		}
 	}
@@ -85,7 +91,7 @@ func (d *drawing) charge(ctx context.Context, name string, demand policy.Demand)
 			demand.Reason, budget.Max, period, budget.Used, remedy)), nil
 	}
 	amount := store.Amount{Rat: demand.Amount}
-	d.writes = append(d.writes, store.Charge{Budget: budget, Amount: amount, At: d.now, SessionID: d.SessionID, RequestID: d.requestID, Replaces: d.replaces})
+	d.writes = append(d.writes, store.Charge{Budget: budget, Amount: amount, At: d.chargeTime, SessionID: d.SessionID, RequestID: d.requestID, Replaces: d.replaces})
 	d.charges = append(d.charges, auditchain.Charge{Limit: demand.Name(), Amount: amount.String()})
 	return nil, nil
 }

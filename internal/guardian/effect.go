@@ -93,7 +93,7 @@ func (g *Guardian) RecordEffect(ctx context.Context, sink string, e Effect) (_ *
 		if err != nil {
 			return nil, false, err
 		}
-		record, err := head.Append(r, auditchain.Parts{})
+		record, err := g.newRecord(head, r, auditchain.Parts{})
 		if err == nil {
 			err = st.Append(ctx, record, writes...)
 		}
@@ -119,10 +119,11 @@ func (g *Guardian) effectReceipt(sink string, e Effect) (auditchain.Receipt, err
 		Kind: auditchain.KindEffect, SessionID: "\x01effects/" + sink,
 		// The store keeps request ids unique, but takes no account of their case.
 		RequestID: g.keyed([]byte("effect " + e.ID)).String(),
+		UserID:    clean(e.Principal, shortText),
 		Operation: clean(e.Operation, shortText), Target: clean(strings.Join(targets, ","), longText),
 		Effect: auditchain.Effect{
 			Sink: sink, ID: clean(e.ID, shortText), Digest: g.keyed(whole.Bytes()), SessionID: e.SessionID, RequestID: clean(e.RequestID, shortText),
-			Principal: clean(e.Principal, shortText), Targets: g.targetDigests(targets), ObservedAt: observed,
+			Targets: g.targetDigests(targets), ObservedAt: observed,
 		},
 	}
 	if !e.ArgumentsDigest.IsZero() {
@@ -149,6 +150,11 @@ func (g *Guardian) examine(ctx context.Context, r *auditchain.Receipt, key strin
 		violations = nil // its key may be one that only the receipts know
 	} else if call != nil {
 		r.CallID, r.Effect.CallSessionID, r.AgentID, r.Tool = strings.ToLower(call.RequestID), call.SessionID, call.AgentID, call.Tool
+		// A receipt of version 1 has its user in clear already, and no digest to compare.
+		if p := r.UserID; p == call.KeyID || p == call.AgentID || p == call.UserID && call.UserDigest.IsZero() {
+			r.Effect.Principal, r.UserID = p, ""
+		}
+		r.UserDigest = g.userDigest(r.UserID)
 		if strings.Contains(call.Target, secret.Hidden) {
 			r.Target = secret.Hidden // the operator's masks do not reach a report
 		}

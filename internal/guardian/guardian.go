@@ -93,6 +93,7 @@ type Guardian struct {
 	config     Config
 	policy     atomic.Pointer[policy.Set]
 	sessions   *sessions
+	vault      *vault
 	missed     *missed
 	unstored   *unstored
 	familiar   *lru.Cache[string, struct{}]
@@ -125,7 +126,6 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 	}
 	g := &Guardian{
 		config:     config,
-		sessions:   newSessions(config.Store, config.Log, cmp.Or(config.CacheBytes, config.MaxMemory/4)),
 		missed:     newMissed(),
 		unstored:   newUnstored(),
 		familiar:   newFamiliar(),
@@ -138,6 +138,8 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 	g.raised, _ = lru.New[auditchain.Hash, struct{}](maxRaised) // fails only for a size below 1
 	g.digesters.New = func() any { return hmac.New(sha256.New, config.DigestKey) }
 	g.lineageKey = provenance.Key(g.keyed([]byte("provenance fingerprints")).Bytes())
+	g.vault = newVault(g.keyed([]byte("session state")))
+	g.sessions = newSessions(config.Store, g.vault, config.Log, cmp.Or(config.CacheBytes, config.MaxMemory/4))
 
 	fingerprint := g.keyed([]byte("fingerprint")).Bytes()
 	stored, err := config.Store.Establish(ctx, store.Fingerprint, "digest", fingerprint)

@@ -163,6 +163,9 @@ func (g *Guardian) turnAway(req *acs.Request, key *keyring.Key, cause error) acs
 		// nobody authenticated would pass for the answer to a real call.
 		return g.respond(req.ID, g.ping(req))
 	}
+	if g.refusalLog.Allow() && req.KeyID != "" {
+		g.config.Log.Warn("a key was refused", "key_id", clean(req.KeyID, shortText), "reason", asRefusal(cause).Data.Reason)
+	}
 	response := g.respond(req.ID, asRefusal(cause))
 	if key != nil && key.Algorithm == acs.HMACSHA256 {
 		response, _ = key.Wire().Sign(response, req.SessionID) // HMAC cannot fail

@@ -101,7 +101,7 @@ func Declared(ctx context.Context, from *store.Store, sessionID string) (*Declar
 			_, err = s.Head.Check(row.Record)
 		}
 		if err == nil {
-			err = s.fold(row.Record)
+			err = s.fold(row.Record, nil)
 		}
 		if err != nil {
 			return nil, err

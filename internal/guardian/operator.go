@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/google/uuid"
 
 	"github.com/guardian/guardian/internal/store"
@@ -51,6 +50,9 @@ func (g *Guardian) Answer(ctx context.Context, id, approver string, answer Answe
 	} else if asked == nil {
 		return nil, fmt.Errorf("%w: there is no approval %q; see `guardian approvals list`", ErrNotFound, id)
 	}
+	if asked.State == store.Revoked || asked.State == store.Pending && g.config.Keys.Find(asked.KeyID) == nil {
+		return nil, fmt.Errorf("%w: the key %q, which asked for the approval %s, has been revoked or removed", ErrSettled, asked.KeyID, id)
+	}
 	err = g.amend(ctx, asked.SessionID, func(s *state, _ *request) (*outcome, error) {
 		now := g.config.Now().UTC().Truncate(time.Microsecond)
 		a := s.Approvals.find(func(a *approval) bool { return a.ID == id })
@@ -60,14 +62,14 @@ func (g *Guardian) Answer(ctx context.Context, id, approver string, answer Answe
 		a.State, a.AnsweredAt, a.Approver, a.Reason = store.Denied, now, approver, reason
 		o := &outcome{receipt: auditchain.Receipt{
 			Kind: auditchain.KindApproval, Decision: acs.Deny, Reasoning: a.Reason, CallID: asked.Receipt.RequestID,
-			Tool: asked.Receipt.Tool, Target: asked.Receipt.Target, ArgumentsDigest: asked.Receipt.ArgumentsDigest,
+			Tool: asked.Receipt.Tool, Target: clean(asked.Receipt.Target, longText), ArgumentsDigest: asked.Receipt.ArgumentsDigest,
 		}}
 		if answer.Approve {
 			// The agent gets as long to use it as the approver had to give it.
 			a.State, a.ExpiresAt, o.receipt.Decision = store.Approved, now.Add(a.ExpiresAt.Sub(a.AskedAt)), acs.Allow
 		}
 		o.save(a)
-		return o, o.extend(s, answer, now)
+		return o, g.extend(o, s, answer, now)
 	})
 	if err != nil {
 		return nil, err
@@ -76,7 +78,7 @@ func (g *Guardian) Answer(ctx context.Context, id, approver string, answer Answe
 }
 
 // extend adds an answer's extension, if it has one, with the ACS entry that section 9.1 demands.
-func (o *outcome) extend(s *state, answer Answer, now time.Time) error {
+func (g *Guardian) extend(o *outcome, s *state, answer Answer, now time.Time) error {
 	x := answer.Extension
 	switch {
 	case x == nil:
@@ -97,12 +99,20 @@ func (o *outcome) extend(s *state, answer Answer, now time.Time) error {
 	}
 	o.change.Standing, o.change.Unseen = &standingChange{Traits: &t}, true
 
+	// The entry cannot be erased, so it has only a digest of each resource.
+	added := slices.Clone(x.Capabilities)
+	for i, c := range added {
+		o.receipt.Extension = append(o.receipt.Extension, auditchain.Capability(c))
+		if c.Resource != "" {
+			added[i].Resource = g.targetDigests([]string{c.Resource})[0].String()
+		}
+	}
 	entryID := uuid.NewString()
 	entry, err := acs.Marshal(map[string]any{
 		"entry_id": entryID, "step_id": o.receipt.CallID, "step_type": "intent_extension", "timestamp": now.Format(time.RFC3339Nano),
 		"approver": acs.Approver{Type: "human", ID: o.receipt.Approver},
 		"intent_extension": map[string]any{
-			"capabilities": x.Capabilities, "scope": x.Scope,
+			"capabilities": added, "scope": x.Scope,
 			"provenance": map[string]string{"provenance_id": entryID, "origin": "user_input", "source_id": o.receipt.Approver},
 		},
 	})
@@ -130,11 +140,11 @@ func (g *Guardian) amend(ctx context.Context, sessionID string, decide func(*sta
 			return err
 		}
 		o.receipt.Time, o.receipt.AgentID = g.config.Now(), clean(s.Terms.AgentID, longText)
-		change, err := json.Marshal(o.change)
+		change, err := g.vault.marshalChange(s.state, o.change)
 		if err != nil {
 			return err
 		}
-		record, err := s.Head.Append(o.receipt, auditchain.Parts{Entry: o.entry, Change: change})
+		record, err := g.newRecord(s.Head, o.receipt, auditchain.Parts{Entry: o.entry, Change: change})
 		if err != nil {
 			return err
 		}

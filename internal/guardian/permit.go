@@ -23,6 +23,9 @@ func (j *judgement) permit(ctx context.Context, in *policy.Input, expected polic
 		expected = j.policy.Expect(ctx, in, arguments)
 	}
 	j.noteKey(arguments.Get("idempotency_key").Text())
+	if p.Keys != nil {
+		p.Principals = []auditchain.Hash{j.g.userDigest(j.key.ID), j.g.userDigest(clean(j.AgentID, shortText))}
+	}
 	p.Local = result.Decision == acs.Ask && j.abilities().ask == keyring.AskLocal
 	if !p.Local && !goesAhead(result.Decision) {
 		return

@@ -3,14 +3,12 @@ package guardian
 import (
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
-// record returns the record of an outcome, to follow head.
-func (g *Guardian) record(head auditchain.Head, r *request, o *outcome) (auditchain.Record, error) {
+// record returns the record of an outcome, to follow the last one of s.
+func (g *Guardian) record(s *state, r *request, o *outcome) (auditchain.Record, error) {
 	r.kept.censor(&o.receipt) // observers are shown it too
 	receipt := o.receipt
 	receipt.Time = g.config.Now()
@@ -29,13 +27,11 @@ func (g *Guardian) record(head auditchain.Head, r *request, o *outcome) (auditch
 	default:
 		receipt.Kind, parts.Entry = auditchain.KindStep, auditchain.Entry(r.Request)
 	}
-	if o.change != (change{}) {
-		var err error
-		if parts.Change, err = json.Marshal(o.change, json.Deterministic(true)); err != nil {
-			return auditchain.Record{}, err
-		}
+	var err error
+	if parts.Change, err = g.vault.marshalChange(s, o.change); err != nil {
+		return auditchain.Record{}, err
 	}
-	return head.Append(receipt, parts)
+	return g.newRecord(s.Head, receipt, parts)
 }
 
 // How much of an agent's text is kept outside the payload, in bytes.
@@ -44,7 +40,7 @@ const (
 	longText  = 1024
 )
 
-// clean makes an agent's text fit for a place that cannot be erased.
+// clean makes an agent's text fit for a receipt.
 func clean(text string, limit int) string {
 	// The margin lets a secret that straddles the limit be seen whole.
 	return clip(secret.Mask(clip(text, limit+longText)), limit)

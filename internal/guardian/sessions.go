@@ -24,6 +24,7 @@ const (
 // The store is the truth: any entry may be dropped, or be out of date.
 type sessions struct {
 	store *store.Store
+	vault *vault
 	log   *slog.Logger
 	limit int // on bytes
 
@@ -46,8 +47,8 @@ type session struct {
 	bytes int
 }
 
-func newSessions(s *store.Store, log *slog.Logger, limit int) *sessions {
-	return &sessions{store: s, log: log, limit: limit, byID: map[string]*session{}}
+func newSessions(s *store.Store, v *vault, log *slog.Logger, limit int) *sessions {
+	return &sessions{store: s, vault: v, log: log, limit: limit, byID: map[string]*session{}}
 }
 
 // acquire waits for the turn of a session, and returns it with its state.
@@ -137,13 +138,14 @@ func (c *sessions) load(ctx context.Context, s *session) error {
 		return err
 	}
 	loaded := new(state)
-	if json.Unmarshal(snapshot, loaded, strictly) != nil {
+	snapshot, err = c.vault.decrypt(snapshot)
+	if err != nil || json.Unmarshal(snapshot, loaded, strictly) != nil {
 		loaded = &state{Head: auditchain.Head{SessionID: s.id}}
 	}
 	from := loaded.Head.Seq
 	for row, err := range c.store.Since(ctx, s.id, from+1) {
 		if err == nil {
-			err = loaded.fold(row.Record)
+			err = loaded.fold(row.Record, c.vault)
 		}
 		if err != nil {
 			return err
@@ -162,7 +164,7 @@ func (c *sessions) catchUp(ctx context.Context, s *session) error {
 	known, found := s.Head, !s.exists()
 	for row, err := range c.store.Since(ctx, s.id, known.Seq) {
 		if err == nil && found {
-			err = s.fold(row.Record)
+			err = s.fold(row.Record, c.vault)
 		}
 		if err != nil {
 			return err
@@ -193,7 +195,7 @@ func (c *sessions) append(ctx context.Context, s *session, record auditchain.Rec
 	if s.state = nil; err != nil {
 		return err
 	}
-	if err := committed.foldOwn(record, &o.change); err != nil {
+	if err := committed.foldOwn(record, &o.change, c.vault); err != nil {
 		return err
 	}
 	if s.state = committed; record.Seq%snapshotEvery == 0 {
@@ -210,7 +212,7 @@ func (c *sessions) snapshot(s *state) {
 		ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
 		defer cancel()
 		if err == nil {
-			err = c.store.SaveSnapshot(ctx, head, data)
+			err = c.store.SaveSnapshot(ctx, head, c.vault.encrypt(data))
 		}
 		if err != nil {
 			c.log.Warn("could not save a snapshot", "session_id", head.SessionID, "cause", err)

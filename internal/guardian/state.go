@@ -53,6 +53,9 @@ type change struct {
 	Unseen    bool            `json:"unseen,omitzero"` // its entry reaches no client
 	Standing  *standingChange `json:"standing,omitzero"`
 	Inventory *agbom.Change   `json:"inventory,omitzero"`
+
+	// Encrypted holds some of the other members in a stored change: see [vault].
+	Encrypted string `json:"encrypted,omitempty"`
 }
 
 // strictly keeps a replica from deciding on a state that it has only partly understood.
@@ -61,15 +64,13 @@ var strictly = json.RejectUnknownMembers(true)
 func (s *state) exists() bool { return s.Head.Seq > 0 }
 
 // fold adds a record to s.
-func (s *state) fold(r auditchain.Record) error {
+func (s *state) fold(r auditchain.Record, v *vault) error {
 	if r.Seq != s.Head.Seq+1 || r.Previous != s.Head.Hash {
 		return fmt.Errorf("record %d of the session does not follow record %d; run `guardian audit verify`", r.Seq, s.Head.Seq)
 	}
-	var c change
-	if r.Change != nil {
-		if err := json.Unmarshal(r.Change, &c, strictly); err != nil {
-			return fmt.Errorf("record %d of the session cannot be read; upgrade this replica if a newer one wrote it, or else run `guardian audit verify`", r.Seq)
-		}
+	c, err := v.unmarshalChange(r.Change)
+	if err != nil {
+		return fmt.Errorf("record %d of the session cannot be read; upgrade this replica if a newer one wrote it, or else run `guardian audit verify`", r.Seq)
 	}
 	s.add(r, &c)
 	return nil
@@ -78,9 +79,9 @@ func (s *state) fold(r auditchain.Record) error {
 // foldOwn adds a record that was just made from c. It is read back as any other, so
 // that the code which recovers a session is the code that always runs. The exception
 // is the usual step, which adds only a call.
-func (s *state) foldOwn(r auditchain.Record, c *change) error {
+func (s *state) foldOwn(r auditchain.Record, c *change, v *vault) error {
 	if *c != (change{Call: c.Call}) {
-		return s.fold(r)
+		return s.fold(r, v)
 	}
 	s.add(r, c)
 	return nil
@@ -94,7 +95,7 @@ func (s *state) add(r auditchain.Record, c *change) {
 	}
 	s.Head = s.Head.Advance(r)
 	if a := c.Approval; a != nil {
-		if s.Approvals = s.Approvals.with(a); a.State == store.ApprovedLocally {
+		if s.Approvals = s.Approvals.with(a); a.State == store.ApprovedLocally || a.State == store.RanUnapproved {
 			count(&s.Calls, &call{Tool: a.Tool, Decision: acs.Allow})
 			count(&s.Turn, &call{Tool: a.Tool, Decision: acs.Allow})
 		}

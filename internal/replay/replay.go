@@ -55,7 +55,7 @@ func Run(ctx context.Context, stage *rehearsal.Stage, rows iter.Seq2[store.Row, 
 		}
 		n++
 		progress(n)
-		was, err := auditchain.ParseReceipt(row.Receipt)
+		was, err := row.Read()
 		if err != nil {
 			return nil, errors.New("a receipt cannot be read; run `guardian audit verify`")
 		}

@@ -21,10 +21,12 @@ const (
 	Denied          ApprovalState = "denied"
 	Expired         ApprovalState = "expired"
 	ApprovedLocally ApprovalState = "approved_locally" // the client asked its own user
+	RanUnapproved   ApprovalState = "ran_unapproved"   // the client ran the call, though nobody had answered
+	Revoked         ApprovalState = "revoked"          // the key that asked was revoked before anybody answered
 )
 
 // ApprovalStates lists them all.
-var ApprovalStates = []ApprovalState{Pending, Approved, Used, Denied, Expired, ApprovedLocally}
+var ApprovalStates = []ApprovalState{Pending, Approved, Used, Denied, Expired, ApprovedLocally, RanUnapproved, Revoked}
 
 // An Approval is an ask and what has become of it. As a [Write] it makes or
 // updates its row.
@@ -39,10 +41,15 @@ type Approval struct {
 	Approver   string        `json:"approver,omitempty"`
 	Reason     string        `json:"reason,omitempty"` // the approver's
 
-	// Announce has a new approval queued for the webhook.
-	Announce bool `json:"-"`
+	// The step that asks sets these.
+	KeyID    string `json:"-"` // of the latest step that asked
+	Announce bool   `json:"-"` // it is queued for the webhook, if it is new
+	// Target and Reasoning are whole, where the record has them masked or clipped,
+	// or lacks them. They are kept only while the approval is pending.
+	Target, Reasoning string `json:"-"`
 
-	// These are read from the record of the ask.
+	// These are read from the record of the ask. While the approval is pending,
+	// the receipt has the whole target and reasoning.
 	Receipt *auditchain.Receipt `json:"ask,omitzero"`
 	Params  acs.Value           `json:"params,omitzero"` // as they are retained; only from Approval
 }
@@ -54,35 +61,65 @@ func (a Approval) apply(ctx context.Context, c conn) error {
 	if a.Announce {
 		announce = a.AskedAt
 	}
+	open := a.State == Pending
 	return c.exec(ctx, `
-		INSERT INTO guardian.asks VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 0)
+		INSERT INTO guardian.asks (
+			id, session_id, seq, state, asked_at, expires_at, answered_at, approver, reason, announce_at, key_id, target, reasoning
+		) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, expires_at = excluded.expires_at,
-			answered_at = excluded.answered_at, approver = excluded.approver, reason = excluded.reason`,
+			answered_at = excluded.answered_at, approver = excluded.approver,
+			reason = CASE WHEN asks.state = 'pending' THEN excluded.reason ELSE asks.reason END,
+			key_id = coalesce(nullif(excluded.key_id, ''), asks.key_id), target = excluded.target, reasoning = excluded.reasoning`,
 		a.ID, a.SessionID, a.Seq, a.State, timeArg(a.AskedAt), timeArg(a.ExpiresAt), optionalTime(a.AnsweredAt),
-		textArg(a.Approver), textArg(a.Reason), optionalTime(announce))
+		textArg(a.Approver), textArg(a.Reason), optionalTime(announce), a.KeyID,
+		sql.NullString{String: textArg(a.Target), Valid: open}, sql.NullString{String: textArg(a.Reasoning), Valid: open})
 }
 
 func optionalTime(t time.Time) sql.NullString {
 	return sql.NullString{String: timeArg(t), Valid: !t.IsZero()}
 }
 
-// stateNow is the state of the approval a at the time $1.
-const stateNow = `CASE WHEN a.state IN ('pending', 'approved') AND a.expires_at <= $1 THEN 'expired' ELSE a.state END`
+// These are about the approval a at the time $1.
+const (
+	keyRevoked = `EXISTS (SELECT 1 FROM guardian.facts WHERE kind = '` + string(Revocation) + `' AND name = a.key_id)`
+	isPending  = `a.state = 'pending' AND a.expires_at > $1 AND NOT ` + keyRevoked
+	stateNow   = `CASE WHEN a.state = 'pending' AND ` + keyRevoked + ` THEN 'revoked'
+		WHEN a.state IN ('pending', 'approved') AND a.expires_at <= $1 THEN 'expired' ELSE a.state END`
+)
 
 func selectApprovals(payload string) string {
-	return `SELECT a.id, session_id, seq, ` + stateNow + `, asked_at, expires_at, answered_at, approver, reason, receipt, ` + payload + `
+	return `SELECT a.id, session_id, seq, ` + stateNow + `, asked_at, expires_at, answered_at, approver, reason,
+			key_id, target, reasoning, receipt, details, person, ` + payload + `
 		FROM guardian.asks a JOIN guardian.records r USING (session_id, seq) `
 }
 
 func scanApproval(rows *sql.Rows) (a Approval, err error) {
-	var receipt, payload []byte
+	var ask auditchain.Record
+	var target, reasoning sql.NullString
 	err = rows.Scan(&a.ID, &a.SessionID, &a.Seq, &a.State, (*timeColumn)(&a.AskedAt), (*timeColumn)(&a.ExpiresAt), (*timeColumn)(&a.AnsweredAt),
-		&a.Approver, &a.Reason, &receipt, &payload)
-	if err == nil {
-		a.Params, _ = acs.Parse(payload) // it may have been erased
-		a.Receipt, err = auditchain.ParseReceipt(receipt)
+		&a.Approver, &a.Reason, &a.KeyID, &target, &reasoning, &ask.Receipt, &ask.Details, &ask.User, &ask.Payload)
+	if err != nil {
+		return a, err
+	}
+	a.Params, _ = acs.Parse(ask.Payload) // it may have been erased
+	a.Receipt, err = ask.Read()
+	if err == nil && a.State == Pending && target.Valid {
+		a.Receipt.Target, a.Receipt.Reasoning = target.String, reasoning.String
 	}
 	return a, err
+}
+
+// CloseLapsed removes the whole target and reasoning of the approvals that are
+// over though nobody has answered them.
+func (s *Store) CloseLapsed(ctx context.Context, now time.Time) error {
+	const lapsed = `SELECT id FROM guardian.asks a WHERE target IS NOT NULL AND NOT (` + isPending + `)`
+	var found bool
+	if err := s.row(ctx, `SELECT EXISTS (`+lapsed+`)`, timeArg(now)).Scan(&found); err != nil || !found {
+		return err
+	}
+	return s.write(ctx, func(tx conn) error {
+		return tx.exec(ctx, `UPDATE guardian.asks SET target = NULL, reasoning = NULL WHERE id IN (`+lapsed+`)`, timeArg(now))
+	})
 }
 
 // Approval returns an approval as it stands now, or nil.
@@ -96,7 +133,7 @@ func (c conn) Approvals(ctx context.Context, state ApprovalState, session string
 	where := `WHERE ($2 = '' OR ` + stateNow + ` = $2) AND ($3 = '' OR session_id = $3)
 		AND ($4 = '' OR (asked_at, a.id) < (SELECT asked_at, id FROM guardian.asks WHERE id = $4))`
 	if state == Pending {
-		where += ` AND a.state = 'pending' AND expires_at > $1` // for the index
+		where += ` AND ` + isPending // for the index
 	}
 	return collect(ctx, c, scanApproval, selectApprovals("NULL")+where+` ORDER BY asked_at DESC, a.id DESC LIMIT $5`,
 		timeArg(now), state, textArg(session), textArg(page.After), page.Limit)

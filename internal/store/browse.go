@@ -19,17 +19,17 @@ type Brief struct {
 	*auditchain.Receipt
 }
 
-const selectBriefs = `SELECT id, session_id, seq, recorded_at, receipt FROM guardian.records `
+const selectBriefs = `SELECT id, session_id, seq, recorded_at, receipt, details, person FROM guardian.records `
 
 func scanBrief(rows *sql.Rows) (Brief, error) {
 	var r Row
-	err := rows.Scan(&r.ID, &r.SessionID, &r.Seq, (*timeColumn)(&r.Time), &r.Receipt)
+	err := rows.Scan(&r.ID, &r.SessionID, &r.Seq, (*timeColumn)(&r.Time), &r.Receipt, &r.Details, &r.User)
 	return r.Brief(), err
 }
 
 // Brief reads the receipt of r.
 func (r Row) Brief() Brief {
-	receipt, err := auditchain.ParseReceipt(r.Receipt)
+	receipt, err := r.Read()
 	if err != nil {
 		receipt = new(auditchain.Receipt)
 	}
@@ -124,6 +124,6 @@ func (c conn) ApprovalCounts(ctx context.Context, since, now time.Time, n int) (
 
 // Waiting counts the pending approvals, up to most.
 func (c conn) Waiting(ctx context.Context, now time.Time, most int) (n int, err error) {
-	err = c.row(ctx, `SELECT count(*) FROM (SELECT 1 FROM guardian.asks WHERE state = 'pending' AND expires_at > $1 LIMIT $2) pending`, timeArg(now), most).Scan(&n)
+	err = c.row(ctx, `SELECT count(*) FROM (SELECT 1 FROM guardian.asks a WHERE `+isPending+` LIMIT $2) pending`, timeArg(now), most).Scan(&n)
 	return n, err
 }

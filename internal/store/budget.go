@@ -42,27 +42,32 @@ func (a *Amount) Scan(src any) error {
 	return nil
 }
 
-// cutoff is the last time whose charges no longer count.
-func (b *Budget) cutoff(now time.Time) string {
-	if b.Window == 0 {
-		return timeArg(time.Unix(0, 0))
-	}
-	return timeArg(now.Add(-b.Window))
-}
-
 func scanAmount(rows *sql.Rows) (a Amount, err error) {
 	err = rows.Scan(&a)
 	return a, err
 }
 
-// Tally sets what b has used. Each charge is added to a total once and taken off
-// once, so this costs the same however many the window holds.
+// ChargeTime returns the time by which charges are made and expire, which must be
+// one clock for all replicas. That is the database server's, if there is one.
+func (c conn) ChargeTime(ctx context.Context, local time.Time) (now time.Time, err error) {
+	if !c.Remote() {
+		return local, nil
+	}
+	err = c.row(ctx, `SELECT clock_timestamp()`).Scan(&now)
+	return now, err
+}
+
+// Remote reports whether the database is a server, which replicas may share.
+func (c conn) Remote() bool { return c.db.Dialect() == "postgres" }
+
+// Tally sets what b has used at a [conn.ChargeTime]. Each charge is added to a total
+// once and taken off once, so this costs the same however many the window holds.
 func (c conn) Tally(ctx context.Context, b *Budget, now time.Time) error {
 	b.Used = Amount{new(big.Rat)}
 	// In one statement, so that both parts are of one moment.
 	for amount, err := range each(ctx, c, scanAmount, `
 		SELECT used FROM guardian.budgets WHERE name = $1
-		UNION ALL SELECT '-' || amount FROM guardian.charges WHERE budget = $1 AND charged_at <= $2`, b.Name, b.cutoff(now)) {
+		UNION ALL SELECT '-' || amount FROM guardian.charges WHERE budget = $1 AND expires_at <= $2 AND NOT refunded`, b.Name, timeArg(now)) {
 		if err != nil {
 			return err
 		}
@@ -71,11 +76,14 @@ func (c conn) Tally(ctx context.Context, b *Budget, now time.Time) error {
 	return nil
 }
 
+// oneCharge picks the charge of the request $3 of the session $2 on the budget $1.
+const oneCharge = ` FROM guardian.charges WHERE budget = $1 AND session_id = $2 AND request_id = $3`
+
 // Discount takes a call's charge off what b has been tallied to have used, for
 // a [Charge] that replaces it.
 func (c conn) Discount(ctx context.Context, b *Budget, session, requestID string, now time.Time) error {
-	amount, err := first(ctx, c, scanAmount, `SELECT amount FROM guardian.charges WHERE budget = $1 AND session_id = $2 AND request_id = $3 AND charged_at > $4`,
-		b.Name, session, requestID, b.cutoff(now))
+	amount, err := first(ctx, c, scanAmount, `SELECT amount`+oneCharge+` AND NOT refunded AND (expires_at IS NULL OR expires_at > $4)`,
+		b.Name, session, requestID, timeArg(now))
 	if amount != nil {
 		b.Used.Sub(b.Used.Rat, amount.Rat)
 	}
@@ -83,7 +91,8 @@ func (c conn) Discount(ctx context.Context, b *Budget, session, requestID string
 }
 
 // A Charge is a [Write] that draws on a budget, which must have been tallied at
-// the same time and under its lock.
+// the same time and under its lock. It lasts for the window that the budget has
+// now, whatever a later policy says.
 type Charge struct {
 	Budget
 	Amount               Amount
@@ -94,20 +103,28 @@ type Charge struct {
 
 func (ch Charge) row() string { return "budget " + ch.Name }
 
+const insertCharge = `
+	INSERT INTO guardian.charges (budget, session_id, request_id, amount, charged_at, expires_at, refunded)
+	VALUES ($1, $2, $3, $4, $5, $6, $7)`
+
 func (ch Charge) apply(ctx context.Context, c conn) error {
 	if ch.Replaces != "" {
-		err := c.exec(ctx, `DELETE FROM guardian.charges WHERE budget = $1 AND session_id = $2 AND request_id = $3`, ch.Name, ch.SessionID, ch.Replaces)
-		if err != nil {
+		if err := c.exec(ctx, `DELETE`+oneCharge, ch.Name, ch.SessionID, ch.Replaces); err != nil {
 			return err
 		}
 	}
+	var expires time.Time
+	if ch.Window > 0 {
+		expires = ch.At.Add(ch.Window)
+	}
 	used := Amount{new(big.Rat).Add(ch.Used.Rat, ch.Amount.Rat)}
 	return errors.Join(
-		c.exec(ctx, `DELETE FROM guardian.charges WHERE budget = $1 AND charged_at <= $2`, ch.Name, ch.cutoff(ch.At)),
-		c.exec(ctx, `INSERT INTO guardian.charges VALUES ($1, $2, $3, $4, $5)`, ch.Name, timeArg(ch.At), ch.Amount.String(), ch.SessionID, ch.RequestID),
+		c.exec(ctx, `DELETE FROM guardian.charges WHERE budget = $1 AND expires_at <= $2`, ch.Name, timeArg(ch.At)),
+		c.exec(ctx, insertCharge, ch.Name, ch.SessionID, ch.RequestID, ch.Amount.String(), timeArg(ch.At), optionalTime(expires), false),
 		c.exec(ctx, `
-			INSERT INTO guardian.budgets VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (name) DO UPDATE SET used = excluded.used, most = excluded.most, window_ms = excluded.window_ms`,
+			INSERT INTO guardian.budgets (name, rule, bucket, used, most, window_ms) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (name) DO UPDATE SET rule = excluded.rule, bucket = excluded.bucket, used = excluded.used,
+				most = excluded.most, window_ms = excluded.window_ms`,
 			ch.Name, ch.Rule, textArg(ch.Bucket), used.String(), ch.Max.String(), ch.Window.Milliseconds()))
 }
 
@@ -121,25 +138,45 @@ func (c conn) ChargedBy(ctx context.Context, session, requestID string) ([]strin
 }
 
 // A Refund is a [Write] that takes back a call's charge, under its budget's lock.
-type Refund struct{ Budget, SessionID, RequestID string }
+type Refund struct {
+	Budget, SessionID, RequestID string
+	// Undo makes a refunded charge count again, for a call that ran after all.
+	Undo bool
+}
 
 func (r Refund) row() string { return "budget " + r.Budget }
 
 func (r Refund) apply(ctx context.Context, c conn) error {
-	amount, err := first(ctx, c, scanAmount, `DELETE FROM guardian.charges WHERE budget = $1 AND session_id = $2 AND request_id = $3 RETURNING amount`,
-		r.Budget, r.SessionID, r.RequestID)
-	if amount == nil {
-		return err // it has left the window
+	// The row is replaced, because the server's role may not update charges.
+	var amount, used Amount
+	var charged, expires timeColumn
+	err := c.row(ctx, `DELETE`+oneCharge+` AND refunded = $4 RETURNING amount, charged_at, expires_at`,
+		r.Budget, r.SessionID, r.RequestID, r.Undo).Scan(&amount, &charged, &expires)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil // it has left the window, or is as it should be
+	} else if err != nil {
+		return err
 	}
-	var used Amount
 	if err := c.row(ctx, `SELECT used FROM guardian.budgets WHERE name = $1`, r.Budget).Scan(&used); err != nil {
 		return err
 	}
-	return c.exec(ctx, `UPDATE guardian.budgets SET used = $2 WHERE name = $1`, r.Budget, Amount{used.Sub(used.Rat, amount.Rat)}.String())
+	if r.Undo {
+		used.Add(used.Rat, amount.Rat)
+	} else {
+		used.Sub(used.Rat, amount.Rat)
+	}
+	return errors.Join(
+		c.exec(ctx, insertCharge, r.Budget, r.SessionID, r.RequestID, amount.String(),
+			timeArg(time.Time(charged)), optionalTime(time.Time(expires)), !r.Undo),
+		c.exec(ctx, `UPDATE guardian.budgets SET used = $2 WHERE name = $1`, r.Budget, used.String()))
 }
 
 // Budgets lists the budgets as they stand now. The cursor of one is its Name.
 func (c conn) Budgets(ctx context.Context, page Page, now time.Time) ([]Budget, error) {
+	now, err := c.ChargeTime(ctx, now)
+	if err != nil {
+		return nil, err
+	}
 	scan := func(rows *sql.Rows) (b Budget, err error) {
 		var ms int64
 		err = rows.Scan(&b.Name, &b.Rule, &b.Bucket, &b.Max, &ms)

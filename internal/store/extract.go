@@ -64,31 +64,3 @@ func (c conn) HeadBefore(ctx context.Context, session string, seq int64) (auditc
 	}
 	return head, err
 }
-
-// eraseBatch keeps each transaction too short to delay a decision.
-const eraseBatch = 500
-
-// Erase removes the payloads of the selected records. It calls progress with
-// the number so far.
-func (s *Store) Erase(ctx context.Context, which Selection, progress func(int64)) (erased int64, err error) {
-	var f filter
-	where := f.session(which) + f.during(which) + ` AND payload IS NOT NULL AND id > ` + f.arg(int64(0))
-	after := &f.args[len(f.args)-1]
-	for {
-		var n, through int64
-		err := s.row(ctx, `SELECT count(*), coalesce(max(id), 0) FROM (SELECT id FROM guardian.records WHERE `+where+
-			fmt.Sprint(` ORDER BY id LIMIT `, eraseBatch, `) batch`), f.args...).Scan(&n, &through)
-		if err != nil {
-			return erased, err
-		} else if n == 0 {
-			return erased, s.db.Scrub(ctx)
-		}
-		if err := s.write(ctx, func(tx conn) error {
-			return tx.exec(ctx, fmt.Sprint(`UPDATE guardian.records SET payload = NULL WHERE `, where, ` AND id <= $`, len(f.args)+1), append(f.args, through)...)
-		}); err != nil {
-			return erased, err
-		}
-		*after, erased = through, erased+n
-		progress(erased)
-	}
-}

@@ -20,7 +20,8 @@ type Row struct {
 
 // selectRows lacks only the last column, which is the payload or NULL.
 const selectRows = `
-	SELECT id, session_id, seq, recorded_at, coalesce(request_id, ''), nonce_digest, previous, chain_hash, hash, receipt, entry, change, `
+	SELECT id, session_id, seq, recorded_at, coalesce(request_id, ''), nonce_digest, previous, chain_hash, hash,
+		receipt, entry, change, details, person, `
 
 const (
 	withPayloads    = selectRows + `payload FROM guardian.records `
@@ -30,7 +31,7 @@ const (
 func scanRow(rows *sql.Rows) (r Row, err error) {
 	err = rows.Scan(&r.ID, &r.SessionID, &r.Seq, (*timeColumn)(&r.Time), &r.RequestID,
 		(*hashColumn)(&r.NonceDigest), (*hashColumn)(&r.Previous), (*hashColumn)(&r.ChainHash), (*hashColumn)(&r.Hash),
-		&r.Receipt, &r.Entry, &r.Change, &r.Payload)
+		&r.Receipt, &r.Entry, &r.Change, &r.Details, &r.User, &r.Payload)
 	return r, err
 }
 
@@ -70,7 +71,7 @@ func (c conn) Find(ctx context.Context, session, requestID string) (*auditchain.
 		if err != nil {
 			return nil, err
 		}
-		return auditchain.ParseReceipt(row.Receipt)
+		return row.Read()
 	}
 	return nil, nil
 }

@@ -48,7 +48,7 @@ func (r Reservation) row() string { return "reservation " + r.Name }
 func (r Reservation) apply(ctx context.Context, c conn) error {
 	return c.exec(ctx, `
 		INSERT INTO guardian.reservations VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-		ON CONFLICT (name) DO UPDATE SET state = excluded.state, reserved_at = excluded.reserved_at,
+		ON CONFLICT (name) DO UPDATE SET label = excluded.label, state = excluded.state, reserved_at = excluded.reserved_at,
 			session_id = excluded.session_id, request_id = excluded.request_id, arguments_digest = excluded.arguments_digest`,
 		r.Name, r.Rule, textArg(r.Label), Reserved, timeArg(r.ReservedAt), r.SessionID, r.RequestID, r.ArgumentsDigest)
 }

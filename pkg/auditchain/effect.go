@@ -11,6 +11,10 @@ type Permit struct {
 	// ArgumentsDigest is set if the call was modified, and is of the result.
 	ArgumentsDigest Hash   `json:"arguments_digest,omitzero"`
 	Keys            []Hash `json:"keys,omitempty"` // its idempotency keys
+	// Principals has the [Receipt.UserDigest] that an effect gets if it ran as the
+	// call's key or agent. It is set only beside Keys, by which an effect may be
+	// tied to its call after it was recorded.
+	Principals []Hash `json:"principals,omitempty"`
 
 	Required   bool `json:"required,omitzero"`   // it must have an effect
 	Repeatable bool `json:"repeatable,omitzero"` // it may have several on one target
@@ -24,7 +28,7 @@ type Effect struct {
 	ID     string `json:"effect_id"`
 	Digest Hash   `json:"digest"` // of the whole report
 
-	// What the sink says.
+	// What the sink says. A principal that may be a person is the receipt's user instead.
 	SessionID  string    `json:"session_id,omitempty"`
 	RequestID  string    `json:"request_id,omitempty"`
 	Principal  string    `json:"principal,omitempty"`

@@ -24,24 +24,37 @@ func hasEscapes(data []byte) bool {
 	return bytes.Contains(data, []byte("␀")) || bytes.Contains(data, []byte("␛"))
 }
 
-// ParseReceipt reads a stored receipt.
+// ParseReceipt reads a stored receipt alone. [Record.Read] adds its other parts.
 func ParseReceipt(data []byte) (*Receipt, error) {
 	receipt := new(Receipt)
+	return receipt, receipt.unmarshal(data)
+}
+
+// unmarshal sets those members of r that data has.
+func (r *Receipt) unmarshal(data []byte) error {
 	if !hasEscapes(data) {
-		return receipt, json.Unmarshal(data, receipt) // in a third of the time
+		return json.Unmarshal(data, r) // in a third of the time
 	}
 	value, err := acs.Parse(data)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return receipt, value.Rewrite(unescaper.Replace).Decode(receipt)
+	return value.Rewrite(unescaper.Replace).Decode(r)
 }
 
 // marshal returns the stored form of r.
 func (r *Receipt) marshal() ([]byte, error) {
 	data, err := r.canonical()
-	if err != nil || !hasEscapes(data) && !bytes.Contains(data, []byte(`\u0000`)) {
-		return data, err
+	if err != nil {
+		return nil, err
+	}
+	return escape(data)
+}
+
+// escape returns the stored form of canonical JSON.
+func escape(data []byte) ([]byte, error) {
+	if !hasEscapes(data) && !bytes.Contains(data, []byte(`\u0000`)) {
+		return data, nil
 	}
 	value, err := acs.Parse(data)
 	return value.Rewrite(escaper.Replace).Bytes(), err
@@ -66,6 +79,7 @@ func (r *Receipt) canonical() ([]byte, error) {
 	o.Text("cited_id", r.CitedID)
 	o.Text("decision", string(r.Decision))
 	o.Int("depth", int64(r.Depth))
+	o.Hex("details_digest", r.DetailsDigest.Bytes())
 	if !reflect.ValueOf(&r.Effect).Elem().IsZero() {
 		add(&o, "effect", r.Effect)
 	}
@@ -74,6 +88,7 @@ func (r *Receipt) canonical() ([]byte, error) {
 	addList(&o, "findings", r.Findings)
 	o.Text("hook", string(r.Hook))
 	o.Texts("idempotency_keys", r.IdempotencyKeys)
+	addList(&o, "intent_extension", r.Extension)
 	o.Text("key_id", r.KeyID)
 	o.Required("kind", string(r.Kind))
 	addList(&o, "labels", r.Labels)
@@ -100,6 +115,7 @@ func (r *Receipt) canonical() ([]byte, error) {
 	o.Text("tool", r.Tool)
 	o.Text("turn_id", r.TurnID)
 	addList(&o, "untrusted", r.Untrusted)
+	o.Hex("user_digest", r.UserDigest.Bytes())
 	o.Text("user_id", r.UserID)
 	return o.End()
 }
@@ -110,6 +126,7 @@ func (p *Permit) canonical() string {
 	o.Hex("arguments_digest", p.ArgumentsDigest.Bytes())
 	addList(&o, "keys", p.Keys)
 	o.Bool("local", p.Local)
+	addList(&o, "principals", p.Principals)
 	o.Bool("repeatable", p.Repeatable)
 	o.Bool("required", p.Required)
 	if len(p.Targets) > 0 {

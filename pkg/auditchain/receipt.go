@@ -18,11 +18,14 @@ const (
 
 	KindApproval       Kind = "approval"       // an approver's answer to an ask
 	KindReconciliation Kind = "reconciliation" // an operator's word on whether a call happened
+	KindLoss           Kind = "loss"           // that steps of the session were sent and not recorded
 	KindEffect         Kind = "effect"         // what a target system saw; it is in the stream of its sink
 )
 
 // A Receipt says what Guardian did with one request. It is stored as canonical
-// JSON and can never be erased, so it holds no secret.
+// JSON and can never be erased, so it holds no secret. Its target, its user and
+// whatever quotes them are stored beside it, and [Record.Read] puts them back.
+// Only a receipt of version 1, which has neither digest, holds those itself.
 //
 // Its strings are stored with each NUL written as "␀", and each "␀" or "␛"
 // preceded by "␛". That keeps them readable in SQL, where text cannot hold NUL.
@@ -34,6 +37,8 @@ type Receipt struct {
 	ChainHash     Hash   `json:"chain_hash,omitzero"`     // of the record's ACS entry
 	ChangeDigest  Hash   `json:"change_digest,omitzero"`  // of the record's state change
 	PayloadDigest Hash   `json:"payload_digest,omitzero"` // of the payload as it was stored
+	DetailsDigest Hash   `json:"details_digest,omitzero"` // of its [Details]
+	UserDigest    Hash   `json:"user_digest,omitzero"`    // of its [User]
 
 	Kind        Kind      `json:"kind"`
 	Time        time.Time `json:"time"` // by Guardian's clock, to the microsecond
@@ -82,6 +87,8 @@ type Receipt struct {
 	ApprovalID      string    `json:"approval_id,omitempty"`
 	ApprovalExpires time.Time `json:"approval_expires,omitzero"`
 	Approver        string    `json:"approver,omitempty"` // or the operator who reconciled
+	// Extension is what a grant added to the session's Intent.
+	Extension []Capability `json:"intent_extension,omitempty"`
 	// What a call took. The keys are named by keyed digests.
 	Charges         []Charge `json:"charges,omitempty"`
 	IdempotencyKeys []string `json:"idempotency_keys,omitempty"`
@@ -125,6 +132,13 @@ type Argument struct {
 	Inferred  bool   `json:"inferred,omitzero"`
 	SessionID string `json:"session_id,omitempty"`
 	Seq       int64  `json:"seq,omitzero"`
+}
+
+// A Capability is an entry of an Intent (section 9.1).
+type Capability struct {
+	Tool      string `json:"tool,omitempty"`
+	Operation string `json:"operation,omitempty"`
+	Resource  string `json:"resource,omitempty"`
 }
 
 // A Charge is what a call drew on a limit.

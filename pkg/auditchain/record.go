@@ -26,9 +26,13 @@ type Record struct {
 
 // Parts are what a receipt vouches for by hash. Each is JSON, or nil.
 type Parts struct {
-	Entry   []byte // the ACS entry of a step
-	Change  []byte // what the record adds to the session's state
-	Payload []byte // the request's params; a record stays whole if it is erased
+	Entry  []byte // the ACS entry of a step
+	Change []byte // what the record adds to the session's state
+
+	// A record stays whole if any of these is erased.
+	Payload []byte // the request's params
+	Details []byte // the stored form of its [Details]
+	User    []byte // the stored form of its [User]
 }
 
 // Entry returns the ACS entry for a step. It has the five members that other
@@ -58,6 +62,7 @@ func (h Head) Append(receipt Receipt, parts Parts) (Record, error) {
 	receipt.SessionID, receipt.Seq, receipt.Previous = h.SessionID, h.Seq+1, h.Hash
 	receipt.ChainHash = h.link(parts.Entry)
 	receipt.ChangeDigest, receipt.PayloadDigest = Sum(parts.Change), Sum(parts.Payload)
+	receipt.DetailsDigest, receipt.UserDigest = Sum(parts.Details), Sum(parts.User)
 	receipt.Time = receipt.Time.UTC().Truncate(time.Microsecond)
 	data, err := receipt.marshal()
 	if err != nil {

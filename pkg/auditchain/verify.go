@@ -22,8 +22,8 @@ func (f *Fault) Error() string {
 	return text
 }
 
-// Check verifies that r is whole and follows h, and returns its receipt. The
-// error is a [*Fault].
+// Check verifies that r is whole and follows h, and returns what [Record.Read]
+// would. The error is a [*Fault].
 //
 // Chains alone cannot show that records were cut from the end, or that a whole
 // session was rewritten and hashed again.
@@ -57,10 +57,21 @@ func (h Head) CheckParts(r Record) (*Receipt, error) {
 		return nil, h.fault("the ACS entry does not match the receipt")
 	case receipt.ChangeDigest != Sum(r.Change):
 		return nil, h.fault("the state change does not match the receipt")
-	case r.Payload != nil && (len(r.Payload) == 0 || receipt.PayloadDigest != Sum(r.Payload)):
+	case !erasedOrMatches(r.Payload, receipt.PayloadDigest):
 		return nil, h.fault("the payload does not match the receipt")
+	case !erasedOrMatches(r.Details, receipt.DetailsDigest):
+		return nil, h.fault("the details do not match the receipt")
+	case !erasedOrMatches(r.User, receipt.UserDigest):
+		return nil, h.fault("the user does not match the receipt")
+	}
+	if err := receipt.complete(r.Parts); err != nil {
+		return nil, h.fault("the receipt cannot be read")
 	}
 	return receipt, nil
+}
+
+func erasedOrMatches(part []byte, digest Hash) bool {
+	return part == nil || len(part) > 0 && Sum(part) == digest
 }
 
 func (h Head) fault(problem string) *Fault {

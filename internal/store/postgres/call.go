@@ -23,7 +23,7 @@ var (
 func newCall(function string, text, number, time, blob uint32) *call {
 	return &call{
 		name:  "guardian_" + function,
-		sql:   "SELECT guardian." + function + "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+		sql:   "SELECT guardian." + function + "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
 		types: append([]uint32{text, number, time, text}, slices.Repeat([]uint32{blob}, blobCount)...),
 	}
 }
@@ -35,10 +35,13 @@ func callFor(records []auditchain.Record) (_ *call, args []any) {
 	return appendMany, columns(records)
 }
 
-const blobCount = 8
+const blobCount = 10
 
 func blobs(r *auditchain.Record) [blobCount][]byte {
-	return [...][]byte{r.NonceDigest.Bytes(), r.Previous.Bytes(), r.ChainHash.Bytes(), r.Hash.Bytes(), r.Receipt, r.Entry, r.Change, r.Payload}
+	return [...][]byte{
+		r.NonceDigest.Bytes(), r.Previous.Bytes(), r.ChainHash.Bytes(), r.Hash.Bytes(),
+		r.Receipt, r.Entry, r.Change, r.Payload, r.Details, r.User,
+	}
 }
 
 func requestID(r *auditchain.Record) pgtype.Text {
@@ -76,7 +79,8 @@ func sizeOf(records []auditchain.Record) int {
 	size := 512
 	for i := range records {
 		r := &records[i]
-		size += 256 + len(r.SessionID) + len(r.RequestID) + len(r.Receipt) + len(r.Entry) + len(r.Change) + len(r.Payload)
+		size += 256 + len(r.SessionID) + len(r.RequestID) + len(r.Receipt)
+		size += len(r.Entry) + len(r.Change) + len(r.Payload) + len(r.Details) + len(r.User)
 	}
 	return size
 }

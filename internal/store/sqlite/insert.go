@@ -30,9 +30,10 @@ func (db *DB) Insert(ctx context.Context, records []auditchain.Record) ([]string
 func insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) (inserted []string, err error) {
 	statement, err := tx.PrepareContext(ctx, `
 		INSERT INTO records (
-			session_id, seq, recorded_at, request_id, nonce_digest, previous, chain_hash, hash, receipt, entry, change, payload
+			session_id, seq, recorded_at, request_id, nonce_digest, previous, chain_hash, hash,
+			receipt, entry, change, payload, details, person
 		)
-		SELECT ?1, ?2, ?3, nullif(?4, ''), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12
+		SELECT ?1, ?2, ?3, nullif(?4, ''), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14
 		WHERE ?2 = 1 OR ?6 = (SELECT hash FROM records WHERE session_id = ?1 AND seq = ?2 - 1)
 		ON CONFLICT DO NOTHING`)
 	if err != nil {
@@ -42,7 +43,7 @@ func insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) (inser
 	for _, r := range records {
 		result, err := statement.ExecContext(ctx,
 			r.SessionID, r.Seq, r.Time.UTC().Format(TimeLayout), r.RequestID, r.NonceDigest.Bytes(), r.Previous.Bytes(),
-			r.ChainHash.Bytes(), r.Hash.Bytes(), r.Receipt, r.Entry, r.Change, r.Payload)
+			r.ChainHash.Bytes(), r.Hash.Bytes(), r.Receipt, r.Entry, r.Change, r.Payload, r.Details, r.User)
 		if err != nil {
 			return nil, err
 		}
