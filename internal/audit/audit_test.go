@@ -170,7 +170,7 @@ func TestExports(t *testing.T) {
 		want(t, l.check(v, l.export(audit.Export{NoPayloads: true})), true, "left out: 12")
 		want(t, l.check(v, l.export(audit.Export{Checkpoint: earlier.Checkpoint})), false, "has 6 sealed records, but the checkpoint has 12")
 
-		later := guardiantest.JSON(whole[0]).With("format", acs.Quote("guardian-export/2")).With("novelty", acs.Quote(""))
+		later := guardiantest.JSON(whole[0]).With("format", acs.Quote("guardian-export/3")).With("novelty", acs.Quote(""))
 		if _, err := v.Export(t.Context(), strings.NewReader(later.String())); err == nil || !strings.Contains(err.Error(), "newer Guardian") {
 			t.Errorf("of a later format: %v", err)
 		}

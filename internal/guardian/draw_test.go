@@ -27,6 +27,35 @@ idempotency:
   - {id: once, tools: [order, pay], when: has(args.order), key: args.order}
 `)
 
+// age lets time pass for the charges in a store. Postgres goes by its own clock.
+func age(t *testing.T, at store.Location, c *clock, by time.Duration) {
+	c.move(by)
+	if at.URL != "" {
+		storetest.Exec(t, storetest.SQL(t, at), `UPDATE charges SET expires_at = expires_at - $1 * interval '1 second'`, by.Seconds())
+	}
+}
+
+func TestAChargeLastsAsLongAsThePolicyThatMadeItSaid(t *testing.T) {
+	limit := func(window string) string { return rules(" []\nlimits: [{id: texts, max: 2, window: " + window + "}]") }
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		var c clock
+		long, short := guardiantest.Start(t, at, limit("1d"), c.drives), guardiantest.Start(t, at, limit("1m"), c.drives)
+		long.Open().Call("sms", `{}`).Want(acs.Allow)
+		age(t, at, &c, time.Hour)
+		short.Open().Call("sms", `{}`).Want(acs.Allow)
+		long.Open().Call("sms", `{}`).Want(acs.Deny, "limit_exceeded")
+		short.Open().Call("sms", `{}`).Want(acs.Deny, "limit_exceeded")
+
+		age(t, at, &c, time.Hour)
+		long.Open().Call("sms", `{}`).Want(acs.Allow)
+		long.Open().Call("sms", `{}`).Want(acs.Deny, "limit_exceeded")
+		if at.URL != "" {
+			c.move(48 * time.Hour) // only the replica's clock
+			long.Open().Call("sms", `{}`).Want(acs.Deny, "limit_exceeded")
+		}
+	})
+}
+
 func TestLimitsAreExactAndSlide(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, at store.Location) {
 		var c clock
@@ -41,7 +70,7 @@ func TestLimitsAreExactAndSlide(t *testing.T) {
 		pay(`{"amount": 0.3, "odd": 1}`).Want(acs.Ask)
 
 		pay(`{"amount": 0.1}`).Want(acs.Allow) // in doubles, 0.1 + 0.2 is over 0.3
-		c.move(12 * time.Hour)
+		age(t, at, &c, 12*time.Hour)
 		equal(t, "the charge", g.Receipt(pay(`{"amount": 5, "cap": "0.20"}`).Want(acs.Modify)).Charges[0].Amount, "0.2")
 		pay(`{"amount": 1e-30}`).Want(acs.Deny, "spend")
 		pay(`{"amount": 0.1, "odd": 1}`).Want(acs.Deny, "spend")
@@ -49,7 +78,7 @@ func TestLimitsAreExactAndSlide(t *testing.T) {
 		other.AgentID = "other"
 		other.Open().Call("pay", `{"amount": 0.3}`).Want(acs.Allow)
 
-		c.move(12 * time.Hour)
+		age(t, at, &c, 12*time.Hour)
 		pay(`{"amount": 0.11}`).Want(acs.Deny, "spend")
 		pay(`{"amount": 0.1}`).Want(acs.Allow)
 		pay(`{"amount": 0.1}`).Want(acs.Deny, "spend")

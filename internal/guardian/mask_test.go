@@ -54,10 +54,11 @@ func TestMaskedValuesAreNowhereAndChangeNothing(t *testing.T) {
 
 		// An agent cannot hide what it does by calling it a secret.
 		kept := g.Receipt(s.Call("Read", `{"pin": ["/etc/shadow", "Read", "shadow"], "path": "/etc/shadow"}`))
-		equal(t, "tool and target", kept.Tool+" "+kept.Target, "Read /etc/shadow")
+		equal(t, "the tool", kept.Tool, "Read")
+		equal(t, "the target is kept", kept.Target == "/etc/shadow", retain != guardian.RetainNone)
 
 		for _, r := range g.Records(s) {
-			log.Write(slices.Concat(r.Receipt, r.Payload, r.Change))
+			log.Write(slices.Concat(r.Receipt, r.Payload, r.Change, r.Details, r.User))
 		}
 		if leaks := leak.FindAllString(log.String(), -1); leaks != nil {
 			t.Errorf("%s: %q", retain, leaks)

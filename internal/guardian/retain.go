@@ -22,6 +22,8 @@ const (
 	RetainFull   Retention = "full"
 	RetainMasked Retention = "masked"
 	RetainNone   Retention = "none"
+	// RetainReceipts keeps no payload but whole receipts. It is for a store that is thrown away.
+	RetainReceipts Retention = "receipts"
 )
 
 // MaskedMember marks stored params in which something was masked.
@@ -45,7 +47,7 @@ func (g *Guardian) retain(params acs.Value) (kept retained) {
 		params = shown.With("signature", acs.Value{}).With(MaskedMember, acs.Quote(rand.Text()))
 		kept.shown, kept.hidden = params, hidden
 	}
-	if g.config.Retain != RetainNone {
+	if g.config.Retain == RetainFull || g.config.Retain == RetainMasked {
 		kept.payload = params.Bytes()
 	}
 	return kept

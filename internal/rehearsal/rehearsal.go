@@ -51,7 +51,7 @@ func Open(ctx context.Context, set *policy.Set, self policy.Guardian) (_ *Stage,
 	}
 	s.guardian, err = guardian.New(ctx, guardian.Config{
 		Store: s.store, Keys: s.ring, DigestKey: keyring.NewSecret(), Policy: set, Log: slog.New(slog.DiscardHandler),
-		Retain: guardian.RetainNone, Self: self, MaxBytes: 128 << 20,
+		Retain: guardian.RetainReceipts, Self: self, MaxBytes: 128 << 20,
 		Now:     func() time.Time { return s.Now },
 		Inspect: func(in *policy.Input) { s.input = in },
 	})
