@@ -81,7 +81,7 @@ func (j *judgement) decideCall(ctx context.Context, in *policy.Input, v *policy.
 	// A client that asks its own user runs the call without another word.
 	local := result.Decision == acs.Ask && j.abilities().ask == keyring.AskLocal
 	takes := local || goesAhead(result.Decision)
-	if (takes || v.Decision == acs.Ask) && !j.g.config.Observe {
+	if (takes || v.Decision == acs.Ask) && !j.g.config.Observe && j.continued == nil {
 		d := drawing{judgement: j, takes: takes}
 		if a != nil && a.State == store.Used {
 			d.replaces = a.Prepaid

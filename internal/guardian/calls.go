@@ -21,6 +21,10 @@ type call struct {
 	// A wrapped MCP call has these too.
 	MCPID auditchain.Hash `json:"mcp_id,omitzero"`
 	Time  time.Time       `json:"time,omitzero"`
+	// Digest is the same in each of its rounds. NextRound is set while it waits for one.
+	Digest       auditchain.Hash `json:"digest,omitzero"`
+	NextRound    auditchain.Hash `json:"next_round,omitzero"`
+	AskedLocally bool            `json:"asked_locally,omitzero"`
 }
 
 // mcpPatience is how long an unanswered MCP call keeps its id to itself. A
@@ -37,6 +41,7 @@ func (j *judgement) call(decision acs.Decision) *call {
 	c.Reserved = len(j.outcome.receipt.IdempotencyKeys) > 0
 	if j.step.Wrapped {
 		c.MCPID, c.Time = mcpID(j.step.MCPID), j.g.config.Now().UTC()
+		c.Digest, c.AskedLocally = j.mcpCallDigest(), j.outcome.receipt.Permit.Local
 	}
 	return c
 }
@@ -68,12 +73,14 @@ func (j *judgement) pairCallAndResult(ctx context.Context) (*objection, error) {
 		if open != nil && goesAhead(open.Decision) && j.g.config.Now().Sub(open.Time) < mcpPatience {
 			return &mcpCallPending, nil
 		}
+		return j.admitMCPCall(), nil
 	case acs.ToolCallResult:
 		if open == nil {
 			return &mcpCallNotOpen, nil
 		}
 		j.step.Tool.Name = open.Tool
 		j.close(open)
+		j.noteMCPReply(*open)
 		j.settleKeys(open)
 	default:
 		if name, _ := acs.SplitMCP(j.Method); name == "notifications/cancelled" {
@@ -81,6 +88,7 @@ func (j *judgement) pairCallAndResult(ctx context.Context) (*objection, error) {
 				j.outcome.change.Closed = cancelled.RequestID
 			}
 		}
+		return j.pairTaskAndCall(ctx)
 	}
 	return nil, nil
 }
@@ -92,7 +100,7 @@ func (j *judgement) close(c *call) {
 
 // settleKeys has the step say what became of the call's idempotency keys.
 func (j *judgement) settleKeys(c *call) {
-	if c.Reserved {
+	if c.Reserved && !j.unfinished {
 		j.outcome.writes = append(j.outcome.writes, store.Settlement{SessionID: j.SessionID, RequestID: c.RequestID, State: j.outcomeOfCall()})
 	}
 }

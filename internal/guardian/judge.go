@@ -19,6 +19,9 @@ type judgement struct {
 	step    *acs.Step
 	policy  *policy.Set
 
+	continued  *call // the MCP call of which the step is a later round
+	unfinished bool  // the step is a reply that does not end its MCP call
+
 	review
 	outcome outcome // as far as it is known
 }
@@ -58,6 +61,7 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 
 	visit := &visit{j: j, ctx: ctx}
 	input := j.input()
+	j.uncountFirstRound(input)
 	input.AnyNew = visit.anyNew
 	if inspect := j.g.config.Inspect; inspect != nil {
 		inspect(input)
@@ -80,6 +84,9 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 	}
 	if j.step.Hook != acs.ToolCallRequest {
 		return j.conclude(j.withhold(&verdict)), nil
+	}
+	if err := j.waiveRepeatedAsk(ctx, input, &verdict); err != nil {
+		return nil, err
 	}
 	result, err := j.decideCall(ctx, input, &verdict)
 	if err != nil {
@@ -193,6 +200,7 @@ func (j *judgement) conclude(result acs.Result) *outcome {
 	case acs.ToolCallRequest:
 		receipt.ArgumentsDigest = j.argumentsDigest()
 		o.change.Call = j.call(result.Decision)
+		j.recordLaterRound()
 	case acs.ToolCallResult:
 		j.noteExit()
 	case acs.TurnStart, acs.UserMessage:

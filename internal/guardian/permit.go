@@ -62,6 +62,7 @@ func (j *judgement) noteExit() {
 		if r.CallID == "" { // no call was found, or the step was denied before one was sought
 			r.CitedID = clean(strings.ToLower(j.step.Payload.Get("request_id_ref").Text()), shortText)
 		}
+	case j.unfinished: // a later reply says how the call ended
 	case j.outcomeOfCall() == store.Confirmed:
 		r.ExitStatus = "success"
 	default:

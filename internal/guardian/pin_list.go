@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxPageOfTools = 1024
+	maxPageOfTools = 8192
 	// maxElsewhere is how many of other servers' tools a list is compared with.
 	maxElsewhere = 16 << 10
 
@@ -98,13 +98,21 @@ func (j *judgement) withhold(v *policy.Verdict) acs.Result {
 	v.ReasonCodes = slices.Concat(v.ReasonCodes, w.codes)
 	v.Reasoning = strings.TrimSpace(v.Reasoning + " Some tools are withheld until a person approves them; see `guardian pins list`.")
 	// An ask cannot carry redactions, and a list that is redacted as one text would still hold the tools.
-	if !goesAhead(v.Decision) || slices.ContainsFunc(v.Edits.Redactions, func(r acs.Redaction) bool { return r.Path == "/result/tools" }) {
+	coversList := func(r acs.Redaction) bool { return r.Path == "/result" || r.Path == "/result/tools" }
+	if !goesAhead(v.Decision) || slices.ContainsFunc(v.Edits.Redactions, coversList) {
 		v.Decision = acs.Deny
 		return j.fit(j.policy, v)
 	}
-	covered := map[string]bool{}
-	for _, r := range w.redactions {
-		covered[r.Path] = true
+	redacted, covered := map[string]bool{}, map[string]bool{}
+	for _, r := range v.Edits.Redactions {
+		redacted[r.Path] = true
+	}
+	for i, r := range w.redactions {
+		// Redactions may not overlap, so a tool that the policy redacts whole is withheld whole.
+		if tool := strings.TrimSuffix(r.Path, "/description"); redacted[tool] {
+			w.redactions[i].Path = tool
+		}
+		covered[w.redactions[i].Path] = true
 	}
 	others := slices.DeleteFunc(v.Edits.Redactions, func(r acs.Redaction) bool {
 		steps := strings.SplitN(r.Path, "/", 5) // "", result, tools, the index and the rest

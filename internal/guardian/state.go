@@ -16,8 +16,8 @@ import (
 
 // The bounds on a session's state. They keep a step's cost level.
 const (
-	// maxOpen is how many calls are awaited. The store can still find an older
-	// native call; the reply to an older MCP call is denied.
+	// maxOpen is how many calls are awaited, beside the MCP calls that are running.
+	// The store can still find an older native call.
 	maxOpen = 256
 	// maxTools is how many tools are counted one by one.
 	maxTools = 1024
@@ -47,7 +47,8 @@ type change struct {
 	NewTurn  bool   `json:"new_turn,omitzero"`
 	Deferred bool   `json:"deferred,omitzero"`
 	Call     *call  `json:"call,omitzero"`
-	Closed   string `json:"closed,omitempty"` // the request id of a call that is no longer awaited
+	Closed   string `json:"closed,omitempty"`  // the request id of a call that is no longer awaited
+	Reopened *call  `json:"reopened,omitzero"` // the closed call, if it is an MCP call that goes on
 
 	Approval  *approval       `json:"approval,omitzero"`
 	Unseen    bool            `json:"unseen,omitzero"` // its entry reaches no client
@@ -121,6 +122,9 @@ func (s *state) add(r auditchain.Record, c *change) {
 	if c.Closed != "" {
 		s.Open = slices.DeleteFunc(s.Open, func(open call) bool { return open.RequestID == c.Closed })
 	}
+	if c.Reopened != nil {
+		s.await(*c.Reopened)
+	}
 	if c.Call != nil {
 		count(&s.Calls, c.Call)
 		count(&s.Turn, c.Call)
@@ -135,9 +139,8 @@ func (s *state) await(c call) {
 	if !c.MCPID.IsZero() {
 		s.Open = slices.DeleteFunc(s.Open, func(open call) bool { return open.MCPID == c.MCPID })
 	}
-	if len(s.Open) == maxOpen {
-		// Many clients send no results, so their calls go first.
-		oldest := max(slices.IndexFunc(s.Open, func(open call) bool { return open.MCPID.IsZero() }), 0)
+	if len(s.Open) >= maxOpen && len(s.Open)-s.runningMCPCalls() >= maxOpen {
+		oldest := slices.IndexFunc(s.Open, func(open call) bool { return !open.isRunningMCP() })
 		copy(s.Open[1:], s.Open[:oldest]) // usually nothing, where slices.Delete would move all the rest
 		s.Open = s.Open[1:]
 	}

@@ -73,7 +73,7 @@ func (l *link) open(ctx context.Context) (*acs.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	offer := acs.ClientHello{Methods: []string{acs.ToolCallResult.Method(), acs.SessionEnd.Method()}}
+	offer := acs.ClientHello{Methods: []string{acs.SessionEnd.Method()}}
 	for _, method := range offered {
 		offer.Methods = append(offer.Methods, wrapped+method)
 	}
@@ -139,11 +139,14 @@ func (p *proxy) judge(ctx context.Context, method string, m *message, listed boo
 	if m.method == toolsCall {
 		server["listed"] = listed
 	}
+	if !m.task.IsZero() {
+		server["task"] = m.task
+	}
 	result, err := p.decide(ctx, acs.Message{Method: wrapped + method, Payload: m.view, Metadata: map[string]any{"x_guardian_mcp_server": server}})
 	if err != nil {
 		return nil, err
 	}
-	if m.stepID = result.RequestID; result.Decision == acs.Allow {
+	if result.Decision == acs.Allow {
 		return m.raw, nil
 	}
 	if names := result.PolicyData.Get("withheld_tools"); !names.IsZero() {

@@ -58,7 +58,8 @@ type message struct {
 	// fault says why it must not be forwarded. The method and id are then guesses.
 	fault error
 
-	stepID string // the ACS request that let it through
+	// task is the id of the task that a server's message is about, as the client knows it.
+	task acs.Value
 }
 
 // key identifies the message's id, however it is spelt.

@@ -17,7 +17,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/pkg/acs"
@@ -47,7 +46,6 @@ type proxy struct {
 	client, server *peer
 	version        atomic.Pointer[string] // of the server, once it has said
 	catalogue      catalogue
-	tasks          *lru.Cache[string, task]
 	replying       sync.Mutex // held from when a reply of the server's frees an id until it is judged
 }
 
@@ -56,7 +54,6 @@ type proxy struct {
 func relay(ctx context.Context, config Config, fromClient io.Reader, toClient io.Writer, fromServer io.Reader, toServer io.WriteCloser) {
 	p := &proxy{Config: config, client: newPeer("client", toClient), server: newPeer("server", toServer)}
 	p.link.connect, p.link.id = config.Connect, uuid.NewString()
-	p.tasks, _ = lru.New[string, task](maxTasks) // fails only for a size below 1
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -203,10 +200,10 @@ func (p *proxy) relayReply(ctx context.Context, m *message, from *peer) {
 	} else if version := result.Get("_meta", reserved+"serverInfo", "version"); from == p.server && !version.IsZero() {
 		p.version.Store(new(version.Text()))
 	}
-	line, err := p.judge(ctx, r.method, m, false)
-	if err == nil && from == p.server {
-		line, err = p.judgeTaskResult(ctx, r, line)
+	if from == p.server {
+		m.task = r.view.Get("params", "taskId")
 	}
+	line, err := p.judge(ctx, r.method, m, false)
 	if err != nil {
 		if r.method == toolsCall {
 			err = fmt.Errorf("the tool has run, but its result is withheld: %w", err)
@@ -216,8 +213,6 @@ func (p *proxy) relayReply(ctx context.Context, m *message, from *peer) {
 	}
 	if isList {
 		p.catalogue.add(viewOf(line).Get("result"))
-	} else if r.method == toolsCall {
-		p.noteTask(r, result)
 	}
 	r.answer(line)
 }

@@ -246,7 +246,7 @@ func TestTaskResultsMeetTheRulesOfTheirTool(t *testing.T) {
 		{"tasks/get", "t", `{"status":"working"}`, "working"},
 		{"tasks/get", "t", `{"result":` + result + `}`, redacted},
 		{"tasks/result", "t", result, redacted},
-		{"tasks/result", "other", result, "not started through"},
+		{"tasks/result", "other", result, "not started by"},
 	} {
 		b.client.say(`{"jsonrpc":"2.0","id":2,"method":%q,"params":{"taskId":%q}}`, c.method, c.task)
 		b.server.hear(c.method)

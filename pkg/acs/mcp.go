@@ -61,7 +61,7 @@ func exactCase(names ...string) shape {
 // reply travels under the method of its request.
 func (r *Request) wrappedStep() (*Step, error) {
 	method, _ := SplitMCP(r.Method)
-	message := r.Payload
+	message := withoutNulls(r.Payload)
 	isReply, isCall := message.Get("method").IsZero(), method == "tools/call"
 
 	check := mcpReplyShape
@@ -76,10 +76,10 @@ func (r *Request) wrappedStep() (*Step, error) {
 	}
 
 	step := &Step{Hook: MCP, Payload: message, Wrapped: true, MCPID: message.Get("id")}
-	params := message.Get("params")
+	params, opaque := message.Get("params"), opaquePlaces(method, isReply)
 	switch {
 	case isReply:
-		step.Fields = append(bareFields("/result", message.Get("result")), bareFields("/error", message.Get("error"))...)
+		step.Fields = append(contentFields("/result", message.Get("result"), opaque), bareFields("/error", message.Get("error"))...)
 		if isCall {
 			step.Hook = ToolCallResult
 		}
@@ -92,9 +92,9 @@ func (r *Request) wrappedStep() (*Step, error) {
 		for name, value := range step.Arguments.Members() {
 			step.Fields = append(step.Fields, Field{Pointer: "/params/arguments/" + escapePointer(name), Name: name, Value: value, Bare: true})
 		}
-		step.Fields = append(step.Fields, bareFields("/params", params.With("name", Value{}).With("arguments", Value{}))...)
+		step.Fields = append(step.Fields, contentFields("/params", params.With("name", Value{}).With("arguments", Value{}), opaque)...)
 	default:
-		step.Fields = bareFields("/params", params)
+		step.Fields = contentFields("/params", params, opaque)
 	}
 	return step, nil
 }

@@ -22,6 +22,9 @@ type Step struct {
 
 	Wrapped bool  // the payload is an MCP message
 	MCPID   Value // the JSON-RPC id of that message
+	// Task is set by a Guardian that finds the message to be about the task of a call.
+	// The step is then that call's result, and still an MCP message.
+	Task bool
 }
 
 // A Tool identifies what an agent calls.

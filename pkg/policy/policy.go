@@ -32,6 +32,7 @@ import (
 type Set struct {
 	files    []*file // by id
 	byHook   map[acs.Hook][]*rule
+	forTasks []*rule // those for a tool's result or for an MCP message
 	tools    []toolDescription
 	sight    sight
 	fallback acs.Decision
@@ -112,6 +113,9 @@ func (s *Set) link() {
 					if r.Mode == mode {
 						s.byHook[hook] = append(s.byHook[hook], r)
 					}
+				}
+				if r.Mode == mode && (slices.Contains(r.hooks, acs.ToolCallResult) || slices.Contains(r.hooks, acs.MCP)) {
+					s.forTasks = append(s.forTasks, r)
 				}
 			}
 		}

@@ -63,7 +63,11 @@ func (s *Set) Evaluate(ctx context.Context, in *Input) Verdict {
 
 	var v Verdict
 	var edits editor
-	for _, r := range s.byHook[in.Step.Hook] {
+	rules := s.byHook[in.Step.Hook]
+	if in.Step.Task {
+		rules = s.forTasks
+	}
+	for _, r := range rules {
 		if r.tools != nil && !r.tools.match(in.Step.Tool.Name) {
 			continue
 		}
