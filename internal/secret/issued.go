@@ -60,8 +60,9 @@ const pemBody = `(?:[^-"']|-[^-])*?[A-Za-z0-9+/]{16}(?:[^-"']|-[^-])*(?:-----END
 // longest is the most that is read of one secret, in bytes.
 const longest = 16 << 10
 
-// appendIssued adds the secrets of a known format that start in word.
-func appendIssued(spans []Span, text string, word Span) []Span {
+// issued adds the secrets of a known format that start in word.
+func (s *scanner) issued(word Span) {
+	text := s.text
 	// A word holds few fresh starts, unless it was made to cost time.
 	for i, tries := word.Start, 8; i < word.End && tries > 0; i++ {
 		if i+1 == len(text) || opens[text[i]]&(1<<(text[i+1]%64)) == 0 || !startsAfresh(text, i) {
@@ -74,13 +75,13 @@ func appendIssued(spans []Span, text string, word Span) []Span {
 			tries--
 			rest := i + len(f.prefix)
 			if match := f.rest().FindStringIndex(text[rest:min(rest+longest, len(text))]); match != nil {
-				spans = append(spans, Span{i, rest + match[1]})
-				i = rest + match[1] - 1
+				s.covered = rest + match[1]
+				s.add(Span{i, s.covered}, Certain)
+				i = s.covered - 1
 				break
 			}
 		}
 	}
-	return spans
 }
 
 // startsAfresh reports whether text[i] follows punctuation or an escape such as

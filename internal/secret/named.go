@@ -1,103 +1,101 @@
 package secret
 
 import (
-	"slices"
+	"regexp"
 	"strings"
 )
 
-var telling = []string{
-	"password", "passwd", "passphrase", "secret", "token", "credential", "credentials", "authorization", "cookie",
-	"apikey", "accesskey", "secretkey", "privatekey", "accountkey", "signingkey", "encryptionkey",
+// member adds the whole text, if it is the value of a name that makes it a secret.
+func (s *scanner) member(name string) {
+	if kind := kindOf(name); kind != ordinaryName {
+		value := Span{s.afterScheme(0), len(s.text)}
+		s.add(value, certaintyOf(kind, s.of(value), true))
+	}
 }
 
-var byLastLetter = func() (endings [256][]string) {
-	for _, ending := range telling {
-		last := ending[len(ending)-1]
-		endings[last] = append(endings[last], ending)
+// named adds the value that word announces, if it announces one:
+// NAME=value, "name": "value", --name value or Bearer value.
+func (s *scanner) named(word Span) {
+	if word.Start < s.valueEnd {
+		return
 	}
-	return endings
-}()
-
-// IsName reports whether a variable, option or member of this name would hold a
-// secret: DB_PASSWORD, --api-key and accessToken would, max_tokens would not.
-func IsName(name string) bool {
-	for name != "" && isJoint(name[len(name)-1]) {
-		name = name[:len(name)-1]
-	}
-	return len(name) >= len("token") &&
-		slices.ContainsFunc(byLastLetter[name[len(name)-1]|0x20], func(ending string) bool { return endsWith(name, ending) })
-}
-
-// endsWith ignores letter case, "_" and "-" in name.
-func endsWith(name, ending string) bool {
-	for i := len(name) - 1; i >= 0 && ending != ""; i-- {
-		if c := name[i]; c|0x20 == ending[len(ending)-1] {
-			ending = ending[:len(ending)-1]
-		} else if !isJoint(c) {
-			return false
-		}
-	}
-	return ending == ""
-}
-
-// valueAfter returns the value that word announces, if it announces one:
-// NAME=value, "name": "value", --name value, Bearer value or scheme://user:value@.
-func valueAfter(text string, word Span) Span {
-	name, i := text[word.Start:word.End], word.End
-	switch {
-	case i == len(text):
-		return Span{}
-	case strings.HasPrefix(text[i:], "://"):
-		return passwordInURL(text, i+len("://"))
+	name, text := s.of(word), s.text
+	kind, start := tellingName, skip(text, word.End, isBlank)
+	after := skip(text, skip(text, word.End, isQuoting), isBlank)
+	switch next := s.at(after); {
 	case name == "Bearer" || name == "bearer":
-		return valueAt(text, skip(text, i, isBlank))
-	case !IsName(name):
-		return Span{}
+	case next == ':' || next == '=' || next == '>':
+		kind = kindOf(name)
+		start = skip(text, skip(text, after, func(c byte) bool { return c == ':' || c == '=' || c == '>' }), isBlank)
+	case name[0] == '-' && next != '-' && start > word.End:
+		kind = kindOf(name)
+	default:
+		return
 	}
-	after := skip(text, skip(text, i, isQuoting), isBlank)
-	if next := skip(text, after, func(c byte) bool { return c == ':' || c == '=' || c == '>' }); next > after {
-		value := valueAt(text, skip(text, next, isBlank))
-		if scheme := strings.ToLower(text[value.Start:value.End]); scheme == "basic" || scheme == "bearer" || scheme == "token" {
-			return valueAt(text, skip(text, value.End, isBlank))
+	if kind == ordinaryName {
+		return
+	}
+
+	value, quoted := s.valueAt(start)
+	if rest := s.afterScheme(value.Start); rest > value.Start {
+		value, quoted = s.valueAt(rest)
+	}
+	if s.add(value, certaintyOf(kind, s.of(value), quoted)) {
+		s.covered = max(s.covered, value.End)
+	}
+	// The query of a URL has names of its own.
+	if s.valueEnd = value.End; urlStart.MatchString(s.of(value)) {
+		s.valueEnd = value.Start + strings.IndexAny(s.of(value)+"?", "?#")
+		if query := (Span{s.valueEnd, value.End}); strings.Contains(s.of(query), "://") {
+			s.valueEnd = value.End
 		}
-		return value
 	}
-	if strings.HasPrefix(name, "--") && !strings.HasPrefix(text[after:], "-") {
-		return valueAt(text, skip(text, i, isBlank))
-	}
-	return Span{}
 }
 
-func valueAt(text string, i int) Span {
-	start := skip(text, i, isQuoting)
+// afterScheme returns where credentials start in the value of an Authorization header at i.
+func (s *scanner) afterScheme(i int) int {
+	for _, scheme := range []string{"basic", "bearer", "token"} {
+		if end := i + len(scheme); isBlank(s.at(end)) && strings.EqualFold(s.text[i:end], scheme) {
+			return skip(s.text, end, isBlank)
+		}
+	}
+	return i
+}
+
+// valueAt returns the value that starts at i, without its quotes.
+func (s *scanner) valueAt(i int) (value Span, quoted bool) {
+	start := skip(s.text, i, isQuoting)
 	if start > i {
-		return Span{start, skip(text, start, func(c byte) bool { return c >= ' ' && !isQuoting(c) })}
+		return Span{start, skip(s.text, start, func(c byte) bool { return c >= ' ' && !isQuoting(c) })}, true
 	}
-	return Span{start, skip(text, start, func(c byte) bool { return c > ' ' && !isQuoting(c) && !strings.ContainsRune("&;,|<>", rune(c)) })}
+	return Span{start, skip(s.text, start, isUnquoted)}, false
 }
 
-func passwordInURL(text string, i int) Span {
-	authority := text[i:skip(text, i, func(c byte) bool { return c > ' ' && c != '/' && !isQuoting(c) })]
-	colon, at := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
-	if colon < 0 || at < colon {
-		return Span{}
-	}
-	return Span{i + colon + 1, i + at}
-}
+// isUnquoted reports whether c may stand in a value that has no quotes.
+func isUnquoted(c byte) bool { return c > ' ' && !isQuoting(c) && strings.IndexByte("&;,|<>", c) < 0 }
 
-func isJoint(c byte) bool   { return c == '_' || c == '-' }
-func isBlank(c byte) bool   { return c == ' ' || c == '\t' }
-func isQuoting(c byte) bool { return c == '"' || c == '\'' || c == '`' || c == '\\' }
+// certaintyOf judges a value that stands beside a name of some kind.
+func certaintyOf(kind nameKind, value string, quoted bool) Certainty {
+	switch {
+	case value == "" || strings.HasPrefix(value, StandIn):
+		return notSecret
+	case looksRandom(value, quoted) && !namesSomething(value):
+		return Certain
+	case kind == tellingName && isLiteral(value):
+		return Possible
+	}
+	return notSecret
+}
 
 // isLiteral reports whether value is more than a reference to a secret.
 func isLiteral(value string) bool {
-	return !strings.ContainsRune("${[(", rune(value[0]))
+	return value != "" && strings.IndexByte("${[(", value[0]) < 0
 }
 
 // looksRandom reports whether value is long and mixes letters and digits as a
 // generated secret does, and an identifier or an expression does not.
-func looksRandom(value string) bool {
-	if len(value) < 16 || !isLiteral(value) || strings.ContainsAny(value, " ()[]{}") {
+func looksRandom(value string, quoted bool) bool {
+	if len(value) < 16 || strings.ContainsAny(value, " \n") {
 		return false
 	}
 	changes := 0
@@ -106,5 +104,24 @@ func looksRandom(value string) bool {
 			changes++
 		}
 	}
+	if !isLiteral(value) || strings.ContainsAny(value, "()[]{}") {
+		// Frameworks such as Django draw their keys from punctuation too.
+		return quoted && len(value) >= 40 && changes >= 4 && !expression.MatchString(value)
+	}
 	return changes >= 3 || changes >= 1 && len(value) >= 32 && !strings.ContainsAny(value, "._-")
+}
+
+var (
+	expression = regexp.MustCompile(`^(\$[({]|\{\{|[{\[]")|\$\{\w+\}|\]\{\d|^\^.*\$$`)
+	urlStart   = regexp.MustCompile(`^[a-z][a-z0-9+.-]*://`)
+	// Keys in base64 hold slashes too, so a path must also show a folder's or a file's name.
+	pathForm = regexp.MustCompile(`^(~|\.\.?|[A-Za-z]:)[/\\]|^/([a-z]{2,}|Users)/[\w./@-]*$|^[a-z]{3,}/[a-z-]{3,}/[\w./@-]*$` +
+		`|^[\w./@-]*\.(json|pem|key|txt|ya?ml|p12|pfx|env|enc|gpg)$`)
+	// These are the ids of a cloud's resource, of some content, and of a blockchain's contract.
+	identifier = regexp.MustCompile(`^(arn|urn|sha\d+):|^0x[[:xdigit:]]{40}$`)
+)
+
+// namesSomething reports whether value says where or which something is.
+func namesSomething(value string) bool {
+	return urlStart.MatchString(value) || pathForm.MatchString(value) || identifier.MatchString(value)
 }

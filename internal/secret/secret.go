@@ -1,7 +1,8 @@
 // Package secret finds keys, tokens and passwords in text, in one pass.
 //
-// It knows the formats that issuers use, and values that stand beside a telling
-// name. It cannot see a secret that has neither, or one that was re-encoded.
+// It knows the formats that issuers use, values that stand beside a telling name, and
+// the places of passwords in connection strings and command lines. It cannot see a
+// secret that has none of these marks, or one that was re-encoded.
 package secret
 
 import (
@@ -17,18 +18,29 @@ const Hidden = "[REDACTED]"
 // A Span is the bytes from Start up to End of a text.
 type Span struct{ Start, End int }
 
-// Find returns where text holds what is almost surely a secret. It is for
-// decisions, where a false alarm stops someone's work.
-func Find(text string) []Span { return find(text, looksRandom) }
+// A Certainty says how sure the scanner is that something is a secret worth guarding.
+type Certainty int
+
+const (
+	notSecret Certainty = iota
+	// Possible is enough for what gets stored, where a miss costs more than a false alarm.
+	Possible
+	// Likely is enough to hide it from a model.
+	Likely
+	// Certain is needed to stop a call, where a false alarm stops someone's work.
+	Certain
+)
+
+// Find returns where text holds a [Certain] secret.
+func Find(text string) []Span { return Scan("", text, Certain) }
 
 // Mask hides whatever in text may be a credential, and all but the last four
-// characters of each card number and IBAN. It is for what gets stored, where a
-// miss costs more than a false alarm.
+// characters of each card number and IBAN. It is for what gets stored.
 func Mask(text string) string { return maskAccounts(MaskCredentials(text)) }
 
 // MaskCredentials is like Mask, but leaves card numbers and IBANs whole. It is
 // for a person who must check where a payment goes.
-func MaskCredentials(text string) string { return Hide(text, find(text, isLiteral)) }
+func MaskCredentials(text string) string { return Hide(text, Scan("", text, Possible)) }
 
 // Hide replaces the spans of text, which may overlap and come in any order.
 func Hide(text string, spans []Span) string {
@@ -49,29 +61,59 @@ func Hide(text string, spans []Span) string {
 	return out.String()
 }
 
-// find takes a value beside a telling name for a secret if accept does.
-func find(text string, accept func(value string) bool) []Span {
-	var spans []Span
-	covered, examined := 0, 0
+// Scan returns the secrets in text that have at least the given certainty. If text is
+// the value of a member or an argument, name is its name; otherwise it is "".
+func Scan(name, text string, least Certainty) []Span {
+	s := scanner{text: text, least: least}
+	s.member(name)
 	for word := range words(text) {
-		if word.End <= covered {
+		if word.End <= s.covered {
 			continue
 		}
-		before := len(spans)
-		spans = appendIssued(spans, text, word)
-		// Looking for names inside a value would read it again for each.
-		if word.Start >= examined {
-			value := valueAfter(text, word)
-			if examined = value.End; value.End > value.Start && accept(text[value.Start:value.End]) {
-				spans = append(spans, value)
-			}
+		s.issued(word)
+		if word.End == len(text) {
+			break
 		}
-		for _, span := range spans[before:] {
-			covered = max(covered, span.End)
+		s.connection(word)
+		s.named(word)
+		if least == Possible {
+			s.command(word)
 		}
 	}
-	return spans
+	return s.spans
 }
+
+// A scanner gathers the secrets of one text. Each of its methods looks for one kind.
+type scanner struct {
+	text  string
+	least Certainty
+	spans []Span
+	depth int // how many quotations the text lies in
+
+	// These offsets keep the work linear, for what lies before them is not read again.
+	covered    int // the end of the secret that holds the current word
+	valueEnd   int // the end of the last value that stood beside a telling name
+	commandEnd int // the end of the last command that was searched for passwords
+}
+
+// add notes a secret, and reports whether it is certain enough to count.
+func (s *scanner) add(secret Span, certainty Certainty) bool {
+	if certainty < s.least || secret.End <= secret.Start {
+		return false
+	}
+	s.spans = append(s.spans, secret)
+	return true
+}
+
+// at returns the byte at offset i of the text, or 0 if that lies outside it.
+func (s *scanner) at(i int) byte {
+	if i < 0 || i >= len(s.text) {
+		return 0
+	}
+	return s.text[i]
+}
+
+func (s *scanner) of(span Span) string { return s.text[span.Start:span.End] }
 
 // words yields each run of the characters that tokens and names are made of.
 func words(text string) iter.Seq[Span] {
@@ -99,8 +141,29 @@ func skip(text string, i int, class func(byte) bool) int {
 	return i
 }
 
-func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
-func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+// skipBack returns the first index of the run of the class that ends before i.
+func skipBack(text string, i int, class func(byte) bool) int {
+	for i > 0 && class(text[i-1]) {
+		i--
+	}
+	return i
+}
+
+// setOf returns the words of text as a set.
+func setOf(text string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(text) {
+		set[word] = true
+	}
+	return set
+}
+
+func isJoint(c byte) bool   { return c == '_' || c == '-' }
+func isBlank(c byte) bool   { return c == ' ' || c == '\t' }
+func isQuoting(c byte) bool { return c == '"' || c == '\'' || c == '`' || c == '\\' }
+func isUpper(c byte) bool   { return 'A' <= c && c <= 'Z' }
+func isDigit(c byte) bool   { return '0' <= c && c <= '9' }
+func isLetter(c byte) bool  { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 
 func isAlphanumeric(c byte) bool { return isLetter(c) || isDigit(c) }
 

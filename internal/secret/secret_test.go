@@ -79,12 +79,19 @@ func FuzzMask(f *testing.F) {
 func BenchmarkFind(b *testing.B) {
 	for name, unit := range map[string]string{
 		"prose": "go test ./internal/invoice/... -run TestRounding ", "starts": "eyJ-", "words": "eyJa ", "names": "token=", "headers": "-----BEGIN PRIVATE KEY----- ",
+		"settings": "host=a password=b ", "urls": "a://b:", "queries": "token=a://?", "commands": `curl "echo `,
 	} {
 		text := strings.Repeat(unit, 1<<20/len(unit))
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
 				secret.Find(text)
+			}
+		})
+		b.Run(name+"-mask", func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				secret.Mask(text)
 			}
 		})
 	}
