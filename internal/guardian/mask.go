@@ -2,6 +2,7 @@ package guardian
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -55,7 +56,7 @@ func mask(params acs.Value, masks []Mask, detect func(string) string) (shown acs
 	if len(masks) == 0 && (detect == nil || !mayHoldSecret(params, detect)) {
 		return params, nil
 	}
-	m := masker{masks: masks, detect: detect}
+	m := masker{masks: masks, detect: detect, program: programOf(params)}
 	shown, err := acs.Parse(m.rewrite(params))
 	if err != nil {
 		return acs.Value{}.With("payload", acs.Quote(secret.Hidden)), m.hidden
@@ -79,6 +80,12 @@ func mask(params acs.Value, masks []Mask, detect func(string) string) (shown acs
 	return shown, m.hidden
 }
 
+// programOf returns the command of a call, which some tools take apart from its "args".
+func programOf(params acs.Value) string {
+	payload := params.Get("payload")
+	return cmp.Or(payload.Get("arguments", "command", "value").Text(), payload.Get("params", "arguments", "command").Text())
+}
+
 // detector returns what finds the secrets in a request that is kept under r.
 func (r Retention) detector() func(string) string {
 	if r == RetainFull {
@@ -98,21 +105,32 @@ func looksLikeToken(value string) bool {
 	return strings.ContainsAny(value, "0123456789") && tokenForm.MatchString(value)
 }
 
-// longNumber matches a JSON number that has as many digits as a card's.
-var longNumber = regexp.MustCompile(`[:,\[]\d{13}`)
-
 func mayHoldSecret(params acs.Value, detect func(string) string) bool {
 	for text := range params.Strings() {
-		if secret.IsName(text) || detect(text) != text {
+		if secret.MayBeName(text) || secret.TakesPassword(text) || detect(text) != text {
 			return true
 		}
 	}
-	return longNumber.MatchString(params.String())
+	return hasLongNumber(params.String())
+}
+
+// hasLongNumber reports whether JSON text may hold a number with as many digits as a card's.
+func hasLongNumber(text string) bool {
+	digits := 0
+	for i := 1; i < len(text); i++ {
+		if text[i] < '0' || text[i] > '9' {
+			digits = 0
+		} else if digits++; digits == secret.ShortestCard && strings.IndexByte(":,[", text[i-digits]) >= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 type masker struct {
-	masks  []Mask
-	detect func(string) string // nil if only the masks apply
+	masks   []Mask
+	detect  func(string) string // nil if only the masks apply
+	program string              // what a list of arguments is given to, if the list does not start with it
 
 	in       *jsontext.Decoder
 	out      *jsontext.Encoder
@@ -126,11 +144,13 @@ type masker struct {
 func (m *masker) rewrite(v acs.Value) []byte {
 	var out bytes.Buffer
 	m.in, m.out = jsontext.NewDecoder(bytes.NewBuffer(v.Bytes())), jsontext.NewEncoder(&out)
-	m.value(false)
+	m.value(false, "", nil)
 	return out.Bytes()
 }
 
-func (m *masker) value(hide bool) {
+// value copies the next value, which has the given name. If it is an element of a list,
+// command holds the elements before it.
+func (m *masker) value(hide bool, name string, command *secret.Command) {
 	hide = hide || slices.ContainsFunc(m.masks, func(mask Mask) bool { return mask.covers(m.path) })
 	token, _ := m.in.ReadToken()
 	kind, text := token.Kind(), ""
@@ -138,7 +158,7 @@ func (m *masker) value(hide bool) {
 		if text = token.String(); hide {
 			token, m.hidden = jsontext.String(secret.Hidden), append(m.hidden, text)
 		} else if m.detect != nil {
-			if masked := m.detect(text); masked != text {
+			if masked := m.withoutSecrets(name, text, command); masked != text {
 				token = jsontext.String(masked)
 			}
 		}
@@ -149,21 +169,50 @@ func (m *masker) value(hide bool) {
 		return
 	}
 
+	command = nil
+	if kind == '[' {
+		command = new(secret.Command)
+		if name == "args" {
+			command.Next(m.program)
+		}
+	}
 	for i := 0; !strings.ContainsRune("]}\x00", rune(m.in.PeekKind())); i++ {
-		// ["--token", ...]
-		step, telling := strconv.Itoa(i), strings.HasPrefix(m.previous, "-") && secret.IsName(m.previous)
+		step, childName := strconv.Itoa(i), name
 		if kind == '{' {
 			step = m.name(i)
-			// {"name": "DB_PASSWORD", "value": ...}
-			telling = secret.IsName(step) || step == "value" && secret.IsName(m.previous)
+			childName = step
+		}
+		switch {
+		case kind == '[' && strings.HasPrefix(m.previous, "-"): // ["--token", ...]
+			childName = m.previous
+		case step == "value" && secret.MayBeName(m.previous): // {"name": "DB_PASSWORD", "value": ...}
+			childName = m.previous
+		case step == "value": // the standard wraps each argument so
+			childName = name
 		}
 		m.path = append(m.path, step)
-		m.value(hide || telling && m.detect != nil)
+		m.value(hide || m.detect != nil && secret.IsName(childName), childName, command)
 		m.path = m.path[:len(m.path)-1]
 	}
 	token, _ = m.in.ReadToken()
 	_ = m.out.WriteToken(token)
 	m.previous = ""
+}
+
+// withoutSecrets returns a string or a number less what its name, its place in a command
+// or its own form shows to be secret.
+func (m *masker) withoutSecrets(name, text string, command *secret.Command) string {
+	if command != nil {
+		if start, isPassword := command.Next(text); isPassword {
+			m.hidden = append(m.hidden, text[start:])
+			return m.detect(text[:start]) + secret.Hidden
+		}
+	}
+	if secret.IsValueOf(name, text) {
+		m.hidden = append(m.hidden, text)
+		return secret.Hidden
+	}
+	return m.detect(text)
 }
 
 // name copies the name of an object's member i, and returns it as it was.

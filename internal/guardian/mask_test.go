@@ -113,3 +113,26 @@ func TestCardsAndAccountsAreStoredByTheirLastFourCharacters(t *testing.T) {
 	}
 	g.Verify()
 }
+
+func TestPasswordsAreKnownByTheirPlace(t *testing.T) {
+	g := start(t, "policy: test\ndefault: allow")
+	s := g.Open()
+	for _, arguments := range []string{
+		`{"command": "mysql -u root -pswordfish shop && mkdir -p kept"}`,
+		`{"command": ["sshpass", "-p", "swordfish", "ssh", "-p", "kept", "host"]}`,
+		`{"command": ["bash", "-lc", "curl -u kept:swordfish https://example.test"]}`,
+		`{"command": "/usr/bin/curl", "args": ["-u", "kept:swordfish"]}`,
+		`{"dsn": "Server=kept;Uid=app;Pwd=swordfish"}`,
+		`{"SECRET_KEY_BASE": "swordfish1a2b3c4d5e6f", "token_budget": "kept"}`,
+		`{"env": [{"name": "GITHUB_TOKEN_CI", "value": "swordfish1a2b3c4d5e6f"}], "pageToken": "kept"}`,
+	} {
+		s.Call("run", arguments)
+		records := g.Records(s)
+		last := records[len(records)-1]
+		stored := slices.Concat(last.Receipt, last.Payload, last.Change)
+		if bytes.Contains(stored, []byte("swordfish")) || !bytes.Contains(last.Payload, []byte("kept")) {
+			t.Errorf("%s was stored as %s", arguments, stored)
+		}
+	}
+	g.Verify()
+}

@@ -52,7 +52,7 @@ func separatorAt(text string, i int) string {
 
 // The lengths of card numbers, in digits.
 const (
-	shortestCard = 13
+	ShortestCard = 13
 	longestCard  = 19
 )
 
@@ -114,7 +114,7 @@ var issuerRanges = []issuerRange{
 
 // isCard reports whether a network issues such digits, and their Luhn checksum holds.
 func isCard(digits string) bool {
-	issued := len(digits) >= shortestCard && slices.ContainsFunc(issuerRanges, func(r issuerRange) bool {
+	issued := len(digits) >= ShortestCard && slices.ContainsFunc(issuerRanges, func(r issuerRange) bool {
 		return r.first <= digits[:4] && digits[:4] <= r.last && slices.Contains(r.lengths, len(digits))
 	})
 	if !issued {

@@ -109,7 +109,7 @@ func (s *scanner) keyedPassword(key Span) {
 	after := s.text[password.End:min(password.End+reach, len(s.text))]
 	before = before[strings.LastIndexByte(before, '\n')+1:]
 	after, _, _ = strings.Cut(after, "\n")
-	if user, host, ok := otherSettings(before + " " + after); ok {
+	if user, host, ok := otherSettings(before, after); ok {
 		s.addPassword(password, user, host)
 	}
 }
@@ -141,36 +141,31 @@ func (s *scanner) settingAt(i int, separator byte) Span {
 // variableForm matches what a template puts in braces, where ODBC puts an odd password.
 var variableForm = regexp.MustCompile(`^(\d|[A-Za-z_.]*|[\w.]+[\[(].*|\{.*)$`)
 
-// The last words of the keys that connection strings use, as in "Data Source" and "User Id".
-var (
-	hostKeys  = setOf("host hostaddr hostname server servername source address addr dsn account")
-	userKeys  = setOf("user username uid id")
-	otherKeys = setOf("database databasename dbname catalog driver provider sslmode ssl abortconnect")
-)
-
-// otherSettings reports whether text around a password is a connection string, and for whom.
-func otherSettings(text string) (user, host string, ok bool) {
-	if _, url, isURL := strings.Cut(text, "://"); isURL {
-		host, ok = url[:skip(url, 0, isUnbroken)], true
-	}
+// otherSettings reports whether the text around a password is a connection string, and
+// for whom. It knows a key by its last word, as in "Data Source" and "User Id".
+func otherSettings(before, after string) (user, host string, ok bool) {
+	_, host, ok = strings.Cut(before[skipBack(before, len(before), isUnbroken):], "://")
+	text := strings.ToLower(before + " " + after)
 	for i := range len(text) {
 		if text[i] != '=' {
 			continue
 		}
 		end := skipBack(text, i, isBlank)
-		key := text[skipBack(text, end, func(c byte) bool { return inWord[c] }):end]
-		if key = strings.ToLower(key); !hostKeys[key] && !userKeys[key] && !otherKeys[key] {
-			continue
-		}
-		value := strings.TrimLeft(text[i+1:], ` '"`)
-		value = value[:skip(value, 0, isUnquoted)]
-		if ok = true; hostKeys[key] {
-			host = value
-		} else if userKeys[key] {
-			user = value
+		switch text[skipBack(text, end, func(c byte) bool { return inWord[c] }):end] {
+		case "host", "hostaddr", "hostname", "server", "servername", "source", "address", "addr":
+			host, ok = firstValue(text[i+1:]), true
+		case "user", "username", "uid", "id":
+			user, ok = firstValue(text[i+1:]), true
+		case "database", "databasename", "dbname", "catalog", "driver", "dsn", "provider", "sslmode", "ssl":
+			ok = true
 		}
 	}
 	return user, host, ok
+}
+
+func firstValue(text string) string {
+	text = text[skip(text, 0, func(c byte) bool { return isBlank(c) || isQuoting(c) }):]
+	return text[:skip(text, 0, isUnquoted)]
 }
 
 // addPassword adds what stands in the place of the password of user at host.

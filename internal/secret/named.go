@@ -13,6 +13,13 @@ func (s *scanner) member(name string) {
 	}
 }
 
+// IsValueOf reports whether value may be a secret, as a whole, because it has this name.
+func IsValueOf(name, value string) bool {
+	s := scanner{text: value, least: Possible}
+	s.member(name)
+	return s.spans != nil
+}
+
 // named adds the value that word announces, if it announces one:
 // NAME=value, "name": "value", --name value or Bearer value.
 func (s *scanner) named(word Span) {

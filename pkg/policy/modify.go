@@ -19,15 +19,24 @@ import (
 type Edits struct {
 	Overrides  map[string]acs.Value // by argument name
 	Redactions []acs.Redaction
-	// Redacted holds the value of each of the step's Fields after Redactions.
+	// Redacted holds the value of each of the step's Fields after Redactions. It is nil
+	// for a wrapped MCP message other than a call, which only Redactions can change.
 	Redacted []acs.Value
 }
 
 // IsZero reports whether there is nothing to change.
 func (e Edits) IsZero() bool { return len(e.Overrides)+len(e.Redactions) == 0 }
 
-// A finder returns the parts of a text that are to be hidden.
-type finder func(e *evaluation, text string) []secret.Span
+// A finder returns the parts of a text that are to be hidden. If the text is the value of
+// a member or an argument, name is its name.
+type finder func(e *evaluation, name, text string) []secret.Span
+
+// secrets returns the finder of secrets that have at least the given certainty.
+func secrets(least secret.Certainty) finder {
+	return func(_ *evaluation, name, text string) []secret.Span { return secret.Scan(name, text, least) }
+}
+
+func leakingImages(e *evaluation, _, text string) []secret.Span { return e.leakingImages(text) }
 
 func (f *file) parseModifications(r *rule, fields map[string]*yamlfile.Node) {
 	for argument, value := range fields["set"].Pairs() {
@@ -38,15 +47,15 @@ func (f *file) parseModifications(r *rule, fields map[string]*yamlfile.Node) {
 	}
 	for _, item := range fields["redact"].Some() {
 		if item.Text() == builtinPrefix+"secrets" {
-			r.redact = append(r.redact, func(_ *evaluation, text string) []secret.Span { return secret.Find(text) })
+			r.redact = append(r.redact, secrets(secret.Likely))
 		} else if item.Text() == builtinPrefix+"leaking-images" {
-			r.redact = append(r.redact, (*evaluation).leakingImages)
+			r.redact = append(r.redact, leakingImages)
 		} else if IsBuiltin(item.Text()) {
 			item.Errorf("rule %s: redact knows only builtin:secrets and builtin:leaking-images", r.ID)
 		} else if p, err := compileScanner(item.Text()); err != nil {
 			item.Errorf("rule %s: %v; redact takes RE2 expressions, builtin:secrets and builtin:leaking-images", r.ID, err)
 		} else {
-			r.redact = append(r.redact, func(e *evaluation, text string) []secret.Span { return p.find(e.ctx, text) })
+			r.redact = append(r.redact, func(e *evaluation, _, text string) []secret.Span { return p.find(e.ctx, text) })
 		}
 	}
 	r.sought = r.redact
@@ -101,15 +110,20 @@ func (d *editor) add(e *evaluation, r *rule) (matched bool, err error) {
 	return found || r.sought == nil || r.set != nil, nil
 }
 
+// holdsAny reports whether any of the finders finds something in the step's content.
 func (e *evaluation) holdsAny(finders []finder) bool {
-	for _, field := range e.Step.Fields {
-		for text := range field.Value.Strings() {
-			if e.ctx.Err() != nil || slices.ContainsFunc(finders, func(find finder) bool { return find(e, text) != nil }) {
-				return true
-			}
-		}
+	r := redactor{e: e, finders: finders} // with no memory, it stops at its first redaction
+	_, inArgumentName := r.redactStep()
+	return inArgumentName || r.redactions != nil
+}
+
+// hasSecret computes the variable has_secret.
+func (e *evaluation) hasSecret() (any, error) {
+	found := e.holdsAny([]finder{secrets(secret.Certain)})
+	if e.ctx.Err() != nil {
+		return nil, errTime
 	}
-	return false
+	return found, nil
 }
 
 func (d *editor) override(name string, value acs.Value) error {
@@ -151,26 +165,24 @@ func (d *editor) merge(e *evaluation) (Edits, error) {
 		return Edits{Overrides: d.overrides}, nil
 	}
 	r := redactor{e: e, finders: d.finders, memory: maxMemory}
-	var edits Edits
-	for _, field := range e.Step.Fields {
-		edits.Redacted = append(edits.Redacted, r.redact(field))
-	}
+	redacted, inArgumentName := r.redactStep()
 	switch {
 	case e.ctx.Err() != nil:
 		return Edits{}, errTime
 	case r.memory < 0:
 		return Edits{}, errMemory
+	case inArgumentName:
+		return Edits{}, conflict("what must be hidden is in the name of an argument, where it cannot be changed")
 	case e.Step.Hook != acs.ToolCallRequest:
-		edits.Redactions = r.redactions
-		return edits, nil
+		return Edits{Redactions: r.redactions, Redacted: redacted}, nil
 	}
 
 	// Clients disagree on where a call's pointers start, but all take overrides.
 	inArgument := false
 	for i, field := range e.Step.Fields {
-		if isArgument := strings.Contains(field.Pointer, "/arguments/"); isArgument && edits.Redacted[i] != field.Value {
+		if isArgument := strings.Contains(field.Pointer, "/arguments/"); isArgument && redacted[i] != field.Value {
 			inArgument = true
-			if err := d.override(field.Name, edits.Redacted[i]); err != nil {
+			if err := d.override(field.Name, redacted[i]); err != nil {
 				return Edits{}, err
 			}
 		}

@@ -7,6 +7,13 @@ import (
 	"github.com/guardian/guardian/pkg/policy"
 )
 
+// mcpResult returns the reply to a wrapped tools/call, whose result is given as JSON.
+func mcpResult(result string) *policy.Input {
+	request := acs.Request{Method: "protocols/MCP/tools/call"}
+	request.Payload = must(acs.Parse([]byte(`{"jsonrpc": "2.0", "id": 1, "result": ` + result + `}`)))
+	return &policy.Input{Step: must(request.Step()), Method: request.Method}
+}
+
 func TestModifications(t *testing.T) {
 	t.Parallel()
 	set := func(id, values string) string { return "{id: " + id + ", decision: modify, set: {" + values + "}}" }
@@ -43,7 +50,31 @@ func TestModifications(t *testing.T) {
 		},
 		"a member's name": {
 			[]string{redact("a", `'T\d'`)}, result(`{"A": "T0", "T1": 1, "T2": 2}`), "modify a",
-			`{"redactions":[{"path":"/outputs/0/value","replacement":"{\"A\":\"[REDACTED]\",\"[REDACTED]\":1,\"[REDACTED]\":2}"}]}`,
+			`{"redactions":[{"path":"/outputs/0/value","replacement":"{\"A\":\"[REDACTED]\",\"[REDACTED]\":1,\"[REDACTED] 2\":2}"}]}`,
+		},
+		"the smallest object around a name": {
+			[]string{redact("a", `'T\d'`)}, result(`{"a": [{"T1": {"T2": 1}, "[REDACTED]": 2}], "b": "T3"}`), "modify a",
+			`{"redactions":[{"path":"/outputs/0/value/a/0","replacement":"{\"[REDACTED] 2\":{\"[REDACTED]\":1},\"[REDACTED]\":2}"},` +
+				`{"path":"/outputs/0/value/b","replacement":"[REDACTED]"}]}`,
+		},
+		"an argument stays an object": {
+			[]string{redact("a", "T1")}, call("t", `{"o": {"T1": 1}}`), "modify a", `{"parameter_overrides":{"o":{"[REDACTED]":1}}}`,
+		},
+		"an argument's name": {[]string{redact("a", "T1")}, call("t", `{"T1": 1, "s": "T1"}`), "deny modify_conflict", ""},
+		"a name in an MCP result": {
+			[]string{redact("a", "T1")}, mcpResult(`{"content": [], "structuredContent": {"by": {"T1": 1}}}`), "modify a",
+			`{"redactions":[{"path":"/result/structuredContent/by","replacement":"{\"[REDACTED]\":1}"}]}`,
+		},
+		"a name at the top of an MCP result": {
+			[]string{redact("a", "T1")}, mcpResult(`{"T1": 1, "content": []}`), "modify a",
+			`{"redactions":[{"path":"/result","replacement":"{\"[REDACTED]\":1,\"content\":[]}"}]}`,
+		},
+		"lines keep their numbers": {
+			[]string{redact("a", `'(?s)<.*>'`)}, result(`"a <b\r\n\nc> d"`), "modify a",
+			`{"redactions":[{"path":"/outputs/0/value","replacement":"a [REDACTED]\r\n\n[REDACTED] d"}]}`,
+		},
+		"a long integer is a number": {
+			[]string{redact("a", `'\d+'`)}, result(acs.BigNumber("1234567890123456789").String()), "allow", `{}`,
 		},
 		"a call gets overrides": {
 			[]string{redact("a", "T1"), set("b", "n: 1")}, call("t", `{"s": ["T1"], "u": "fine"}`),

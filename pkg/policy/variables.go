@@ -63,6 +63,8 @@ var variables = map[string]variable{
 	"payload":  {jsonObject, nil, (*evaluation).payload},
 	"texts":    {stringList, nil, given(texts)},
 
+	"has_secret": {cel.BoolType, nil, (*evaluation).hasSecret},
+
 	"tool": {objectType[tool](), atTools, given(func(in *Input) *tool { return (*tool)(&in.Step.Tool) })},
 	"args": {jsonObject, atCalls, func(e *evaluation) (any, error) { return e.arguments() }},
 

@@ -1,10 +1,10 @@
 policy: secrets
 description: >-
   Keeps keys and tokens from leaving in a call and from reaching the model in a
-  result. It knows issuers' formats, and random values beside a telling name.
+  result. It knows issuers' formats, random values beside a telling name, and
+  the passwords of connection strings.
 
 variables:
-  carries_secret: texts.exists(t, t.hasSecret())
   # What a file tool or a shell line without the network does stays on the machine.
   stays_local: >-
     capabilities.size() > 0 && urls.size() == 0 &&
@@ -12,7 +12,7 @@ variables:
 
 rules:
   - id: secret-leaving
-    when: variables.carries_secret && !variables.stays_local
+    when: has_secret && !variables.stays_local
     decision: deny
     code: secret_in_call
     reason: >-
@@ -20,7 +20,7 @@ rules:
       from its own settings or from an environment variable instead.
 
   - id: secret-written
-    when: variables.carries_secret && variables.stays_local
+    when: has_secret && variables.stays_local
     decision: ask
     code: secret_in_call
     reason: >-
@@ -32,4 +32,6 @@ rules:
     decision: modify
     redact: builtin:secrets
     code: secret_redacted
-    reason: A key or a token was hidden. Refer to it by its name, not its value.
+    reason: >-
+      A key, a token or a password was hidden. Refer to it by its name, and do not
+      write [REDACTED] back in its place.
