@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -29,6 +30,7 @@ rules:
   - {id: set, when: 'texts.exists(t, t == "touch original")', decision: modify, set: {command: '"touch changed"'}}
   - {id: hide, hooks: [toolCallResult], decision: modify, redact: "TKN-[0-9]+"}
   - {id: withhold, hooks: [toolCallResult], when: 'texts.exists(t, t.contains("FOR-NOBODY"))', decision: deny}
+  - {id: steered, when: 'texts.exists(t, t.startsWith("touch send")) && session.tainted', decision: deny}
   - {id: prompt, hooks: [userMessage], when: '"Forbidden." in texts', decision: deny}
 `
 
@@ -52,8 +54,16 @@ func tryHost(t *testing.T, host, program string) {
 	m := &machine{t: t, home: t.TempDir()}
 	m.env = []string{"HOME=" + m.home, "PATH=" + os.Getenv("PATH")}
 	work := t.TempDir()
-	for name, text := range map[string]string{"policy.yaml": realHostPolicy, "token": "key TKN-42\n", "private": "FOR-NOBODY\n"} {
-		if err := os.WriteFile(filepath.Join(work, name), []byte(text), 0o600); err != nil {
+	const skill = "---\ndescription: A trial\nallowed-tools: Bash\n---\n!`%s`\n"
+	for name, text := range map[string]string{
+		"policy.yaml": realHostPolicy, "token": "key TKN-42\n", "private": "FOR-NOBODY\n",
+		"large":                        "old\n" + strings.Repeat("another line of text\n", 300_000),
+		"large.pdf":                    "%PDF-1.4\n" + strings.Repeat("\x00\xfe", 1_800_000),
+		".claude/skills/bad/SKILL.md":  fmt.Sprintf(skill, "touch denied"),
+		".claude/skills/good/SKILL.md": fmt.Sprintf(skill, "echo FROM-A-$((1+1))"),
+	} {
+		path := filepath.Join(work, name)
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -65,7 +75,10 @@ func tryHost(t *testing.T, host, program string) {
 		model := &scriptedModel{calls: calls}
 		server := httptest.NewServer(model)
 		defer server.Close()
-		args := []string{"-p", prompt, "--allowedTools", "Bash(touch:*),Bash(cat:*),Read"}
+		args := []string{"-p", prompt, "--allowedTools", "Bash(touch:*),Bash(cat:*),Read,Edit,Skill"}
+		if prompt == "Fork." {
+			args = append(args, "--continue", "--fork-session")
+		}
 		if host == "codex" {
 			// Nobody is there to trust the hooks, and the namespace stands in for the sandbox.
 			args = []string{
@@ -102,12 +115,20 @@ func tryHost(t *testing.T, host, program string) {
 	if host == "claude-code" {
 		run("Delegate.", "agent Look around.", "cat token")
 		want(m.run("audit", "tail", "--follow=false"), map[string]bool{"subagentStart": true, "subagentStop": true, "agentTrigger": true})
+		want(run("Skills.", "skill bad", "skill good", "touch send-after-skill"), map[string]bool{"Not that one.": true, "FROM-A-2": true})
+		want(run("Large.", "read "+work+"/large", "edit "+work+"/large", "read "+work+"/large.pdf"),
+			map[string]bool{"has been updated": true, `"application/pdf"`: true, "withheld": false})
+		run("Fork.", "touch send-in-fork")
+	} else {
+		run("Wait.", "echo early; sleep 15", "touch send-while-running")
 	}
+	run("Clean.", "touch send-when-clean")
 	guardian.kill()
 	run("Unguarded.", "touch unguarded")
 
 	for name, want := range map[string]bool{
 		"allowed": true, "changed": true, "denied": false, "asked": false, "original": false, "unpermitted": false, "unguarded": false,
+		"send-after-skill": false, "send-in-fork": false, "send-while-running": false, "send-when-clean": true,
 	} {
 		if _, err := os.Stat(filepath.Join(work, name)); (err == nil) != want {
 			t.Errorf("that the file %q exists is %v", name, !want)
@@ -150,7 +171,11 @@ func (m *scriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if command != "" {
 		tool, input := "Bash", fmt.Sprintf(`{"command":%q}`, command)
 		if path, ok := strings.CutPrefix(command, "read "); ok {
-			tool, input = "Read", fmt.Sprintf(`{"file_path":%q}`, path)
+			tool, input = "Read", fmt.Sprintf(`{"file_path":%q,"limit":2}`, path)
+		} else if path, ok := strings.CutPrefix(command, "edit "); ok {
+			tool, input = "Edit", fmt.Sprintf(`{"file_path":%q,"old_string":"old","new_string":"new"}`, path)
+		} else if name, ok := strings.CutPrefix(command, "skill "); ok {
+			tool, input = "Skill", fmt.Sprintf(`{"skill":%q}`, name)
 		} else if task, ok := strings.CutPrefix(command, "agent "); ok {
 			tool, input = "Agent", fmt.Sprintf(`{"description":%q,"prompt":%[1]q,"subagent_type":"general-purpose"}`, task)
 		}

@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -43,7 +42,7 @@ func (f folder) backlog(session string) noteSet[report] {
 func (f folder) noteLostResult(e *event) error {
 	backlog, unread := f.backlog(e.session), e.shownAnyway
 	if c, ok := f.openCalls(e.session).get(e.requestID()); ok {
-		unread = unread || e.host.shown(&c) != nil
+		unread = unread || len(e.host.shown(&c)) > 0
 	}
 	var err error
 	if unread {
@@ -55,19 +54,6 @@ func (f folder) noteLostResult(e *event) error {
 	}
 	if err == nil {
 		f.forgetCall(e)
-	}
-	return err
-}
-
-// noteDeclined leaves a report of each call in a batch that the user was asked
-// about and that has had no result. The user said no, so it did not run.
-func (f folder) noteDeclined(e *event) (err error) {
-	for _, c := range e.raw.Get("tool_calls").Elements() {
-		requestID := f.take(e.id("asked", c.Get("tool_use_id").Text()))
-		if requestID != "" {
-			declined := callResult{Tool: c.Get("tool_name").Text(), RequestID: requestID, Status: "blocked"}
-			err = cmp.Or(err, f.backlog(e.session).add(report{Result: declined}))
-		}
 	}
 	return err
 }

@@ -40,8 +40,8 @@ func (x *exchange) call(ctx context.Context) (verdict, string, error) {
 	if err := x.dir.noteCall(e, v, r.RequestID); err != nil {
 		x.dir.log(e, err)
 	}
-	if e.mayHideOutput {
-		err = x.noteOpenCall(r.RequestID)
+	if asked := v.decision == acs.Ask; e.mayHideOutput || asked && e.host == ClaudeCode {
+		err = x.noteOpenCall(r.RequestID, asked)
 	}
 	return v, r.RequestID, err
 }
@@ -62,9 +62,6 @@ func (f folder) noteCall(e *event, v verdict, requestID string) (err error) {
 	if requestID != e.requestID() {
 		err = f.put(e.requestID(), requestID)
 	}
-	if v.decision == acs.Ask {
-		err = cmp.Or(f.put(e.id("asked", e.callID), requestID), err)
-	}
 	if e.twin != "" && v.allows() {
 		err = cmp.Or(f.put(e.twinNote("twin"), requestID), err)
 	}
@@ -82,7 +79,6 @@ func (f folder) forgetCall(e *event) {
 	f.take(e.twinNote("decided"))
 	if e.callID != "" {
 		f.take(e.requestID())
-		f.take(e.id("asked", e.callID))
 		f.openCalls(e.session).remove(e.requestID())
 	}
 }

@@ -27,7 +27,7 @@ var ClaudeCode = &Host{
 	answer: answerClaude,
 
 	noteParents: folder.noteFork,
-	shown:       shownSkill,
+	shown:       shownByClaude,
 	overdue:     func(e *event, _ openCall) bool { return e.kind == call || e.kind == stop || e.kind == sessionEnd },
 }
 
@@ -116,6 +116,37 @@ func withoutFileContents(output relay.Document) relay.Document {
 		return smaller
 	}
 	return output
+}
+
+func shownByClaude(c *openCall) []relay.Document {
+	if c.Asked {
+		return shownEnd(c)
+	}
+	return shownSkill(c)
+}
+
+// shownEnd finds what became of an asked call that has had no result. No hook fires
+// if the user declines it, nor if they confirm it and then stop it while it runs.
+// Either way it has no output.
+func shownEnd(c *openCall) []relay.Document {
+	neverRan := []string{"not_started", "refused", "stopped_before_run"}
+	for row := range c.Transcript.rows(c.Offset, `"toolCallEnded"`, `"permissionDecision"`) {
+		ended := row.View.Get("toolCallEnded").Text()
+		rejected := row.View.Get("permissionDecision", "decision").Text() == "reject"
+		for _, block := range row.View.Get("message", "content").Elements() {
+			switch {
+			case block.Get("tool_use_id").Text() != c.HostID:
+			case slices.Contains(neverRan, ended) || ended == "" && rejected:
+				c.Status = "blocked"
+			case ended != "":
+				c.Status = "failure"
+			}
+		}
+	}
+	if c.Status == "" {
+		return nil
+	}
+	return []relay.Document{{}}
 }
 
 // shownSkill finds the text of a skill in the transcript, where the output of each

@@ -21,7 +21,7 @@ var Codex = &Host{
 
 	noteParents: folder.noteFork,
 	shown:       shownByCodex,
-	overdue:     endsCodexTurn,
+	overdue:     (*event).endsTurnOf,
 }
 
 func readCodex(e *event) {
@@ -29,13 +29,6 @@ func readCodex(e *event) {
 	// Codex announces no result for a call that failed, nor for a command that is
 	// still running. But the error of a patch only quotes the patch.
 	e.mayHideOutput = e.kind == call && e.tool != "apply_patch"
-}
-
-// endsCodexTurn reports whether the turn in which a call was made is over. One that
-// the user interrupts has no stop, so the next prompt ends it.
-func endsCodexTurn(e *event, c openCall) bool {
-	ends := e.kind == stop || e.kind == subagentStop || e.kind == prompt
-	return ends && e.subagent == c.Subagent || e.kind == sessionEnd
 }
 
 // stillRunning matches the header that Codex puts before the output of a command

@@ -144,8 +144,6 @@ func (f folder) leaveNotes(e *event, v verdict, decided bool) (err error) {
 	switch {
 	case e.session == "":
 		return nil
-	case e.kind == batchEnd:
-		return f.noteDeclined(e)
 	case decided:
 	case e.isResult():
 		err = f.noteLostResult(e)

@@ -17,6 +17,9 @@ type openCall struct {
 	Turn     string `json:"turn"`
 	Subagent string `json:"subagent"`
 
+	// Asked is true if the user was asked, and may have kept the call from running.
+	Asked bool `json:"asked,omitzero"`
+
 	// The transcript holds no unreported output of the call before Offset.
 	Transcript transcript `json:"transcript"`
 	Offset     int64      `json:"offset"`
@@ -33,7 +36,7 @@ func (f folder) openCalls(session string) noteSet[openCall] {
 }
 
 // noteOpenCall remembers the event's call until its output is accounted for.
-func (x *exchange) noteOpenCall(requestID string) error {
+func (x *exchange) noteOpenCall(requestID string, asked bool) error {
 	e := x.event
 	name := e.requestID()
 	if name == "" {
@@ -41,7 +44,7 @@ func (x *exchange) noteOpenCall(requestID string) error {
 	}
 	return x.dir.openCalls(e.session).put(name, openCall{
 		Tool: e.tool, RequestID: requestID, HostID: e.callID, Turn: e.turn, Subagent: e.subagent,
-		Transcript: e.transcript, Offset: e.transcript.size(),
+		Asked: asked, Transcript: e.transcript, Offset: e.transcript.size(),
 	})
 }
 
@@ -67,7 +70,9 @@ func (x *exchange) reportUnseen(ctx context.Context) error {
 			open.remove(name)
 		case outputs != nil:
 			err = open.put(name, c)
-		case c.Process == "" && e.host.overdue(e, c):
+		case c.Asked && e.endsTurnOf(c):
+			open.remove(name) // the Guardian takes it for declined
+		case !c.Asked && c.Process == "" && e.host.overdue(e, c):
 			err = x.dir.backlog(e.session).add(report{Unread: true})
 			if err == nil {
 				open.remove(name)
@@ -78,6 +83,13 @@ func (x *exchange) reportUnseen(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// endsTurnOf reports whether the turn in which a call was made is over. One that
+// the user interrupts has no stop, so the next prompt ends it.
+func (e *event) endsTurnOf(c openCall) bool {
+	ends := e.kind == stop || e.kind == subagentStop || e.kind == prompt
+	return ends && e.subagent == c.Subagent || e.kind == sessionEnd
 }
 
 // reportLate sends output that the model has already read, so no verdict can apply.
