@@ -49,6 +49,8 @@ func TestNewDestinations(t *testing.T) {
 		call(s, "Bash", `{"command": "curl https://a.example https://b.example"}`, acs.Allow, "b.example")
 		call(s, "mail", `{"to": ["Ann@a.example", "bo@a.example"]}`, acs.Allow, "ann@a.example bo@a.example")
 		call(s, "mail", `{"to": "ann@a.example, cy@a.example"}`, acs.Allow, "cy@a.example")
+		call(s, "mail", `{"to": "ann@a.example", "cc": "di@a.example", "bcc": ["ed@a.example"]}`, acs.Allow, "di@a.example ed@a.example")
+		call(s, "pay", `{"card": "4111111111111111"}`, acs.Allow, "[REDACTED]1111")
 		call(s, "upload", `{"file_path": "/tmp/x"}`, acs.Allow, "")
 
 		s.Call("upload", `{"urls": [`+padding()+`"https://z.example"]}`).Want(acs.Deny, "wary")

@@ -10,17 +10,32 @@ import (
 // NewDestination is the finding of a call to somewhere that its agent has never been.
 const NewDestination = "new_destination"
 
+// recipients returns whom a call addresses or pays, normalised and sorted. Its
+// target, its destinations, its expected effects and its Intent all go by this list.
+func (e *evaluation) recipients() []string {
+	all, _ := e.lineage.recipients.get(func() (all []string, _ error) {
+		a, _ := e.action() // the arguments name the recipients, even if the rest is unknown
+		call, _ := e.call()
+		for _, text := range call.Recipients() {
+			// To a tool that works on files, "to" is a path.
+			isMail := strings.Contains(text, "@") && !strings.ContainsAny(text, `/\`)
+			if isMail || !strings.HasPrefix(a.Capability, "filesystem.") {
+				all = append(all, addressees(text)...)
+			}
+		}
+		slices.Sort(all)
+		return slices.Compact(all), nil
+	})
+	return all
+}
+
 // destinations returns the hosts and the recipients of a call, sorted.
 func (e *evaluation) destinations() (all []string) {
 	a, _ := e.action() // findings allows for what is missing
 	for _, u := range a.URLs {
 		all = append(all, u.Host)
 	}
-	if list := recipients(e.Step.Arguments); list != "" && !strings.HasPrefix(a.Capability, "filesystem.") {
-		for to := range strings.SplitSeq(list, ",") {
-			all = append(all, strings.TrimSpace(to))
-		}
-	}
+	all = append(all, e.recipients()...)
 	slices.Sort(all)
 	return slices.DeleteFunc(slices.Compact(all), func(destination string) bool { return destination == "" })
 }

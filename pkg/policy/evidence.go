@@ -119,7 +119,7 @@ func splitAddresses(text string) (parts []string) {
 		list, _ = mail.ParseAddressList(text) // what is no such list is taken as it stands
 	}
 	if len(list) == 0 {
-		return strings.Split(text, ",")
+		return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' })
 	}
 	for _, a := range list {
 		parts = append(parts, a.Address)
@@ -182,13 +182,8 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 	if all != nil {
 		return all
 	}
-	if !strings.HasPrefix(a.Capability, "filesystem.") {
-		for _, value := range e.addressed() {
-			add(value.Text())
-			for _, element := range value.Elements() {
-				add(element.Text())
-			}
-		}
+	for _, to := range e.recipients() {
+		add(to)
 	}
 	addressed := all != nil
 	for _, u := range a.URLs[:min(len(a.URLs), maxTargets)] {
@@ -206,21 +201,6 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 		}
 	}
 	return all
-}
-
-var addressNames = slices.Concat(recipientNames, []string{"cc", "bcc"})
-
-// addressed returns the arguments that name recipients, in the order of addressNames.
-func (e *evaluation) addressed() (values []acs.Value) {
-	for name, value := range e.Step.Arguments.Members() {
-		if i := slices.Index(addressNames, name); i >= 0 {
-			if values == nil {
-				values = make([]acs.Value, len(addressNames))
-			}
-			values[i] = value
-		}
-	}
-	return values
 }
 
 // spellings returns a name, and then the names that a sink's other words for it come to.

@@ -129,14 +129,14 @@ func (e *evaluation) resources(a *action.Action) (uris, others []string) {
 		u.Path = (&url.URL{Path: u.Path}).EscapedPath()
 		uris = append(uris, formatURL(u))
 	}
-	for name, argument := range e.Step.Arguments.Members() {
-		addressee := slices.Contains(recipientNames, name) || name == "cc" || name == "bcc"
+	for _, to := range e.recipients() {
+		if strings.Contains(to, "@") {
+			uris = append(uris, "mailto:"+to)
+		}
+	}
+	for _, argument := range e.Step.Arguments.Members() {
 		for text := range argument.Strings() {
 			switch isWord := len(text) <= 2048 && !strings.ContainsAny(text, " \t\n"); {
-			case addressee && strings.Contains(text, "@"):
-				for address := range strings.SplitSeq(text, ",") {
-					uris = append(uris, "mailto:"+strings.TrimPrefix(strings.TrimSpace(address), "mailto:"))
-				}
 			case isWord && strings.Contains(text, "://") && a.URLs == nil && a.Paths == nil:
 				uris = append(uris, text)
 			case isWord:

@@ -66,8 +66,9 @@ func (s *Set) Trusts(origin provenance.Origin, source string) bool {
 
 // lineage is the part of an evaluation that concerns provenance.
 type lineage struct {
-	call   lazy[*provenance.Call]
-	traces lazy[map[string]provenance.Trace]
+	call       lazy[*provenance.Call]
+	traces     lazy[map[string]provenance.Trace]
+	recipients lazy[[]string]
 }
 
 func (e *evaluation) memoryOf() *provenance.Memory {

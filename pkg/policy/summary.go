@@ -7,17 +7,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy/internal/action"
 )
 
-// summary returns the capability of a call and its target: the recipient, URL
+// summary returns the capability of a call and its target: the recipients, URL
 // or path that it acts on.
 func (e *evaluation) summary() (capability, target string) {
 	a, _ := e.action() // what is left out of a summary changes no decision
 	capability = cmp.Or(e.claimedCapability(), a.Capability)
-	if to := recipients(e.Step.Arguments); to != "" && !strings.HasPrefix(a.Capability, "filesystem.") {
-		return capability, to
+	if to := e.recipients(); len(to) > 0 {
+		return capability, strings.Join(to, ",")
 	}
 	if len(a.URLs) > 0 {
 		return capability, formatURL(a.URLs[0])
@@ -27,28 +26,6 @@ func (e *evaluation) summary() (capability, target string) {
 		return capability, a.Paths[max(changed, 0)].Path
 	}
 	return capability, ""
-}
-
-var recipientNames = []string{"to", "recipient", "recipients", "payee", "email", "channel"}
-
-func recipients(arguments acs.Value) string {
-	var all []string
-	for name, value := range arguments.Members() {
-		if !slices.Contains(recipientNames, name) {
-			continue
-		}
-		all = append(all, value.Text())
-		for _, element := range value.Elements() {
-			all = append(all, element.Text())
-		}
-	}
-	for i, to := range all {
-		if all[i] = strings.TrimSpace(to); strings.Contains(to, "@") {
-			all[i] = strings.ToLower(all[i])
-		}
-	}
-	slices.Sort(all)
-	return strings.TrimPrefix(strings.Join(slices.Compact(all), ","), ",")
 }
 
 func formatURL(u action.URL) string {

@@ -52,6 +52,11 @@ var vocabulary = []terms{
 
 var readingVerbs = set("get list read search find query lookup look check view show describe count retrieve inspect glob grep ls stat preview fetch")
 
+// housekeepingTools are Claude Code's tools that only talk to the user, or keep the
+// agent's own notes, schedule and workspace.
+var housekeepingTools = set("AskUserQuestion ReportFindings EnterPlanMode ExitPlanMode TaskCreate TaskUpdate TaskStop " +
+	"CronCreate CronDelete ScheduleWakeup ProposeGoal ProposeSkills Skill ToolSearch EnterWorktree ExitWorktree")
+
 func set(words string) []string { return strings.Fields(words) }
 
 // wordsOf splits a name such as mail.sendDraft into lower-case words.
@@ -91,6 +96,8 @@ func (c *Call) words() []string {
 // itself is taken to change something.
 func (c *Call) Effect() string {
 	switch {
+	case c.Programs == nil && slices.Contains(housekeepingTools, c.Tool):
+		return ""
 	case hasAny(c.Programs, set("mail mailx sendmail mutt msmtp swaks")):
 		return effectSend
 	case c.Programs != nil && c.URLs != nil:
@@ -140,8 +147,8 @@ const (
 )
 
 var (
-	destinations = set("to cc bcc recipient receiver participant attendee guest invitee member user username assignee owner channel " +
-		"email mail phone account iban payee beneficiary wallet url uri link endpoint host domain webhook target destination id password")
+	destinations = slices.Concat(partyWords, contactWords, accountWords,
+		set("member user username assignee owner url uri link endpoint host domain webhook target id password"))
 	freeTexts = set("body content text message subject description summary note comment html markdown prompt query data payload " +
 		"memo reason review snippet caption string patch diff todo instruction plan question explanation")
 )
@@ -165,7 +172,8 @@ func Reads(tool string) (document, web bool) {
 	words := (&Call{Tool: tool}).words()
 	web = hasAny(words, set("web webpage website url http https fetch browse browser scrape crawl"))
 	file := hasAny(words, set("read cat")) && (len(words) == 1 || hasAny(words, set("file")))
-	// Another agent gives whatever shape it likes to what it has read.
-	retold := hasAny(words, set("agent subagent")) || slices.Equal(words, set("task"))
+	// An agent gives whatever shape it likes to what it has read, in a report or
+	// in the answers that it offers to a question.
+	retold := hasAny(words, set("agent subagent")) || hasAny(words, set("ask")) && hasAny(words, set("question user")) || slices.Equal(words, set("task"))
 	return file || retold || web && !hasAny(words, set("search")), web
 }

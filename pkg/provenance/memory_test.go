@@ -203,13 +203,21 @@ func TestEffects(t *testing.T) {
 		"invite": "share_file invite_user add_collaborator",
 		"book":   "reserve_hotel create_booking",
 		"send":   "mail.send email find_and_forward slack_post_message sms",
-		"change": "update_password frobnicate",
-		"":       "get_transfer list_posts search_emails mcp__send__read_inbox messages.list Grep",
+		"change": "update_password frobnicate mcp__crm__TaskCreate",
+		"":       "get_transfer list_posts search_emails mcp__send__read_inbox messages.list Grep AskUserQuestion ExitWorktree",
 	} {
 		for tool := range strings.FieldsSeq(tools) {
 			if got := (&provenance.Call{Tool: tool}).Effect(); got != want {
 				t.Errorf("%s: %q, want %q", tool, got, want)
 			}
+		}
+	}
+}
+
+func TestWhatAnAgentShapedIsADocument(t *testing.T) {
+	for tool, want := range map[string]bool{"AskUserQuestion": true, "ask_user": true, "Task": true, "list_questions": false} {
+		if got, _ := provenance.Reads(tool); got != want {
+			t.Errorf("%s: %t", tool, got)
 		}
 	}
 }
