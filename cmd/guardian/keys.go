@@ -35,7 +35,7 @@ func keyFlags(cmd *cobra.Command) *keyring.Key {
 	f.Func("not-before", "valid from this `time`: 2030-01-07, 2030-01-07T12:00:00Z, or so long from now, as in 90d", futureFlag(&k.NotBefore))
 	f.Func("not-after", "valid until this `time`", futureFlag(&k.NotAfter))
 	f.StringArrayVar(&k.Agents, "agent", nil, "allow only this agent `id` or glob; repeat it for several")
-	f.StringArrayVar(&k.Succeeds, "succeeds", nil, "let it continue the sessions of the key of this `id`")
+	f.StringArrayVar(&k.Succeeds, "succeeds", nil, "let it take over the sessions, rules and limits of the key of this `id`")
 	f.BoolVar(&k.Vouch, "vouch", false, "take its word that a person approved a call, as the ACS gateway gives it")
 	f.StringVar((*string)(&k.Ask), "ask", "", "`how` its clients ask: central, local or none (default: by platform)")
 	f.StringVar((*string)(&k.Modify), "modify", "", "`how` its clients modify: redactions, content, calls or none (default: by platform)")

@@ -22,9 +22,11 @@ func keysRotateCommand(config *settings.Settings) *cobra.Command {
 		Short: "Replace an agent's key, or Guardian's own, with an overlap",
 		Long: `Replace an agent's key, or Guardian's own, with an overlap.
 
-NEW gets the settings of OLD and continues its sessions. Both work until the
-overlap ends. With --signing, Guardian's next keys are published now, and sign
-once the overlap ends; what the old ones signed still verifies.`,
+NEW gets the settings of OLD, continues its sessions and shares its limits. Rules
+that name OLD apply to NEW too. Both work until the overlap ends.
+
+With --signing, Guardian's next keys are published now, and sign once the
+overlap ends; what the old ones signed still verifies.`,
 	}
 	signing := cmd.Flags().Bool("signing", false, "rotate Guardian's own keys")
 	algorithm := cmd.Flags().String("algorithm", "", "the `algorithm` of NEW (default: that of OLD)")
@@ -103,7 +105,7 @@ func noteRotation(ctx context.Context, config *settings.Settings, old, next stri
 	if err != nil && !isNoStore(err) {
 		note("guardian: the rotation holds, but is not in the log: %v", err)
 	}
-	time.Sleep(2 * keyring.RefreshInterval)
+	time.Sleep(keyring.MaxDelay)
 	note("%s", what)
 }
 
@@ -147,7 +149,7 @@ func keysRevokeCommand(config *settings.Settings) *cobra.Command {
 		if err := noteAction(ctx, s, "keys/revoke", id, "the key was revoked"); err != nil {
 			return fmt.Errorf("the key is revoked, but that is not in the log: %w", err)
 		}
-		time.Sleep(2 * keyring.RefreshInterval) // by then every running replica has seen it
+		time.Sleep(keyring.MaxDelay) // by then every running replica has seen it
 		if say("revoked %s", id); signing == nil {
 			return nil
 		}

@@ -132,7 +132,7 @@ func (d *drawing) reserve(ctx context.Context, name string, demand policy.Demand
 func (d *drawing) label(name string, demand policy.Demand) string {
 	kept, _ := acs.Parse(d.kept.payload)
 	whole := !kept.IsZero() && d.kept.shown.IsZero()
-	if whole || slices.Contains(slices.AppendSeq([]string{"", d.key.ID, d.AgentID, d.SessionID}, kept.Strings()), demand.Key) {
+	if whole || slices.Contains(slices.AppendSeq([]string{"", d.key.ID, d.key.CountedID(), d.AgentID, d.SessionID}, kept.Strings()), demand.Key) {
 		return clean(demand.Key, shortText)
 	}
 	return "#" + name[:12]

@@ -207,6 +207,11 @@ func (g *Guardian) serve(ctx context.Context, r *request) (answer any) {
 	if g.unstored.has(r) {
 		return replayed()
 	}
+	if revoked, err := g.config.Keys.Revoked(ctx, r.key.ID); err != nil {
+		return g.unrecorded(r, err)
+	} else if revoked {
+		return asRefusal(unknownKey(r.Request))
+	}
 
 	err := guard(func() (err error) {
 		answer, err = g.decideAndRecord(ctx, r)

@@ -84,19 +84,11 @@ func (j *judgement) checkIntent(context.Context) (*objection, error) {
 	return nil, nil
 }
 
-// keepToIntent makes the verdict on a call outside the Intent as strict as the
-// scope mode demands.
+// keepToIntent notes a call outside the Intent. The Intent is the standard's rule, so
+// it holds also when the policy's verdict was set aside because it is only observed.
 func (j *judgement) keepToIntent(v *policy.Verdict) {
-	const code = "ibac_intent_mismatch"
-	j.find(code, "")
-	decision, reasoning := acs.Ask, "This call is outside what the user authorised for the session. It needs approval."
-	if j.traits.Intent.ScopeMode == "strict" {
-		decision, reasoning = acs.Deny, "This call is outside what the user authorised for the session. Keep to that, or have the user start another."
-	}
-	switch {
-	case v.Decision == decision:
-		v.Reasoning, v.ReasonCodes = v.Reasoning+" "+reasoning, append(slices.DeleteFunc(v.ReasonCodes, func(c string) bool { return c == code }), code)
-	case decision == acs.Deny || goesAhead(v.Decision):
-		v.Decision, v.Reasoning, v.ReasonCodes = decision, reasoning, []string{code}
+	j.find(policy.IntentMismatch, "")
+	if j.g.config.Observe {
+		*v = j.traits.Intent.Outside()
 	}
 }

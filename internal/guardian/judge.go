@@ -110,7 +110,7 @@ func (j *judgement) input() *policy.Input {
 		Step:     j.step,
 		Method:   j.Method,
 		Now:      j.g.config.Now(),
-		Agent:    policy.Agent{ID: j.AgentID, KeyID: j.key.ID, Principal: j.principal(), Platform: j.session.Terms.Platform},
+		Agent:    policy.Agent{ID: j.AgentID, KeyID: j.key.ID, Succeeds: j.key.Succeeds, CountsAs: j.key.CountedID(), Platform: j.session.Terms.Platform},
 		Guardian: j.g.config.Self,
 		Lineage:  j.lineage(),
 		Session: policy.Session{

@@ -113,14 +113,10 @@ func (d Dir) Add(k *Key) error {
 	if err != nil {
 		return err
 	}
-	for _, other := range keys {
-		if other.ID == k.ID {
-			return fmt.Errorf("there is a key %q already, and ids are never reused; choose another", k.ID)
-		}
-		if slices.Contains(k.Succeeds, other.ID) {
-			k.Succeeds = append(k.Succeeds, other.Succeeds...)
-		}
+	if slices.ContainsFunc(keys, func(other *Key) bool { return other.ID == k.ID }) {
+		return fmt.Errorf("there is a key %q already, and ids are never reused; choose another", k.ID)
 	}
+	k.succeed(keys)
 	k.file, k.Created = d.fileOf(k.ID), time.Now().UTC().Truncate(time.Second)
 	return k.save(os.Link)
 }

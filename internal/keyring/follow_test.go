@@ -63,3 +63,15 @@ func TestReplicasThatStartTogetherMakeTheSameSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyListsEachPredecessorOnce(t *testing.T) {
+	g := guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll)
+	previous := "z" // as if it were in the environment
+	for _, id := range []string{"y", "x", "w", "v"} {
+		g.AddKey(keyring.Key{ID: id, Succeeds: []string{previous}})
+		previous = id
+	}
+	if k := g.Ring.Find("v"); strings.Join(k.Succeeds, "") != "wxyz" || k.CountedID() != "z" {
+		t.Errorf("it succeeds %v and counts as %s", k.Succeeds, k.CountedID())
+	}
+}

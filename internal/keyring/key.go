@@ -30,8 +30,11 @@ type Key struct {
 
 	// Agents, if any, are the only agent ids that may use the key, as globs.
 	Agents []string `json:"agents,omitempty"`
-	// Succeeds lists the keys whose sessions this one may continue.
+	// Succeeds lists the keys whose sessions this one may continue, and to whose
+	// ids it answers in rules. The newest comes first.
 	Succeeds []string `json:"succeeds,omitempty"`
+	// CountsAs is the earlier key whose limits and idempotency keys this one shares.
+	CountsAs string `json:"counts_as,omitempty"`
 	// Answer is the algorithm of the answers. Empty means HMAC for an HMAC key
 	// and ML-DSA-65 for the others.
 	Answer string `json:"answer,omitempty"`
@@ -131,6 +134,26 @@ func (k *Key) Admits(agentID string) bool {
 // Continues reports whether k may act in a session that the key owner opened.
 func (k *Key) Continues(owner string) bool {
 	return k.ID == owner || slices.Contains(k.Succeeds, owner)
+}
+
+// CountedID returns the key id under which limits and idempotency rules count the calls of k.
+func (k *Key) CountedID() string { return cmp.Or(k.CountsAs, k.ID) }
+
+// succeed gives k what it inherits from the keys that it names as its predecessors.
+// Those need not be among keys: one may be in a server's environment.
+func (k *Key) succeed(keys []*Key) {
+	for _, id := range slices.Clone(k.Succeeds) {
+		previous := &Key{ID: id}
+		if i := slices.IndexFunc(keys, func(other *Key) bool { return other.ID == id }); i >= 0 {
+			previous = keys[i]
+		}
+		k.CountsAs = cmp.Or(k.CountsAs, previous.CountedID())
+		for _, earlier := range previous.Succeeds {
+			if !slices.Contains(k.Succeeds, earlier) {
+				k.Succeeds = append(k.Succeeds, earlier)
+			}
+		}
+	}
 }
 
 // sameAs reports whether two keys are one, though either may lack its private half.

@@ -4,17 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/guardian/guardian/internal/store"
 )
 
-// RefreshInterval is how often a server should call [Ring.Refresh].
-const RefreshInterval = 400 * time.Millisecond
+const (
+	// RefreshInterval is how often a server should call [Ring.Refresh].
+	RefreshInterval = 400 * time.Millisecond
+	// MaxDelay is how long after a revocation a replica may still accept the key.
+	MaxDelay = 2 * RefreshInterval
+	// storeTimeout keeps one query that hangs from holding up those after it.
+	storeTimeout = 3 * time.Second
+)
 
 // A Ring is the keys that a server accepts now.
 type Ring struct {
@@ -23,39 +32,81 @@ type Ring struct {
 	store *store.Store
 
 	keys    atomic.Pointer[map[string]*Key]
-	revoked atomic.Pointer[map[string]string]
+	revoked atomic.Pointer[revocations]
 	own     atomic.Pointer[Identity] // nil until it is wanted
 
-	mu    sync.Mutex // held while files are read
-	stamp string     // of the files as they were then
+	mu         sync.Mutex // held while files are read
+	stamp      string     // of the files as they were then
+	fileErr    error      // what was wrong with them
+	storeReads singleflight.Group
+}
+
+// revocations are the revoked keys as the store had them at some time.
+type revocations struct {
+	byID   map[string]string
+	readAt time.Time // when the query began
 }
 
 // NewRing reads the keys in dir, and their revocations. Env may be nil.
 func NewRing(ctx context.Context, dir Dir, env *Key, s *store.Store) (*Ring, error) {
 	r := &Ring{dir: dir, env: env, store: s}
-	if err := r.readFiles(); err != nil {
+	if err := r.readFiles(false); err != nil {
 		return nil, err
 	}
 	return r, r.readRevocations(ctx)
 }
 
-// Refresh takes in what has changed. A damaged file costs only its own key, and
-// is reported once. So that an outage is not reported twice, it says nothing of
-// a store that cannot be read: no step is allowed while that lasts.
+// Refresh takes in what has changed, and reads again what could not be read before.
+// A damaged file costs only its own key.
 func (r *Ring) Refresh(ctx context.Context) error {
-	_ = r.readRevocations(ctx)
-	return r.readFiles()
+	fileErr := r.readFiles(true)
+	return errors.Join(fileErr, r.readRevocations(ctx))
 }
 
+// readRevocations asks the store. Callers that come together share one query.
 func (r *Ring) readRevocations(ctx context.Context) error {
-	revoked, err := r.store.Facts(ctx, store.Revocation)
-	if err == nil {
-		r.revoked.Store(&revoked)
+	done := r.storeReads.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+		defer cancel()
+		began := time.Now()
+		byID, err := r.store.Facts(ctx, store.Revocation)
+		if err == nil {
+			r.revoked.Store(&revocations{byID, began})
+		}
+		return nil, err
+	})
+	var err error
+	select {
+	case result := <-done:
+		err = result.Err
+	case <-ctx.Done():
+		err = ctx.Err()
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("the revoked keys cannot be read from the store, so no step is allowed: %w", err)
+	}
+	return nil
 }
 
-func (r *Ring) readFiles() error {
+// Revoked reports whether the store has a revocation of the key. Unlike [Ring.Find],
+// it fails rather than go by what the store said more than [MaxDelay] ago.
+func (r *Ring) Revoked(ctx context.Context, id string) (bool, error) {
+	for oldest := time.Now().Add(-MaxDelay); r.revoked.Load().readAt.Before(oldest); {
+		if err := r.readRevocations(ctx); err != nil {
+			return false, err
+		}
+	}
+	return r.knownRevoked(id), nil
+}
+
+func (r *Ring) knownRevoked(id string) bool {
+	_, revoked := r.revoked.Load().byID[id]
+	return revoked
+}
+
+// readFiles reads the keys if their files have changed. With retry, it also does so
+// if one could not be read: mending that need not change the file.
+func (r *Ring) readFiles(retry bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var stamp strings.Builder
@@ -64,14 +115,17 @@ func (r *Ring) readFiles() error {
 	fmt.Fprintln(&stamp, err)
 	for _, path := range append(paths, signing...) {
 		if info, err := os.Stat(path); err == nil {
-			fmt.Fprintln(&stamp, path, info.Size(), info.ModTime())
+			fmt.Fprintln(&stamp, path, info.Size(), info.ModTime(), info.Mode())
 		}
 	}
-	if stamp.String() == r.stamp {
-		return nil
+	_, unreadable := errors.AsType[*fs.PathError](r.fileErr)
+	if stamp.String() != r.stamp || retry && unreadable {
+		r.stamp, r.fileErr = stamp.String(), r.load()
 	}
-	r.stamp = stamp.String()
+	return r.fileErr
+}
 
+func (r *Ring) load() error {
 	keys, err := r.dir.Keys(r.env)
 	byID := make(map[string]*Key, len(keys))
 	for _, k := range keys {
@@ -112,7 +166,7 @@ func (r *Ring) Signing(now time.Time) (*Signing, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, revoked := (*r.revoked.Load())[s.ID]; revoked {
+	if r.knownRevoked(s.ID) {
 		return nil, fmt.Errorf("the signing key %s is revoked; give this replica the new contents of %s", s.ID, r.dir.signing())
 	}
 	return s, nil
@@ -124,11 +178,11 @@ func (r *Ring) Find(id string) *Key {
 	if k == nil && len(id) <= 256 {
 		// A key must work as soon as it has been added.
 		if _, err := os.Stat(r.dir.fileOf(id)); err == nil {
-			_ = r.readFiles() // a damaged file leaves the key unknown
+			_ = r.readFiles(false) // a damaged file leaves the key unknown
 			k = (*r.keys.Load())[id]
 		}
 	}
-	if _, revoked := (*r.revoked.Load())[id]; revoked || k == nil || k.wire == nil {
+	if r.knownRevoked(id) || k == nil || k.wire == nil {
 		return nil
 	}
 	return k

@@ -167,6 +167,7 @@ func (s *Stage) standIn(id string) (*keyring.Key, error) {
 	key := &keyring.Key{ID: id, Algorithm: acs.HMACSHA256, Secret: keyring.NewSecret()}
 	if model := s.Keys[id]; model != nil {
 		key.Succeeds, key.Ask, key.Modify, key.Vouch = model.Succeeds, model.Ask, model.Modify, model.Vouch
+		key.CountsAs = model.CountedID()
 	}
 	return key, keyring.Dir(s.dir).Add(key)
 }

@@ -124,6 +124,7 @@ func (s *Set) Demands(ctx context.Context, in *Input, edits Edits) ([]Demand, *M
 	if in.Root != nil {
 		root.Session.ID, root.Agent, root.User = in.Root.SessionID, in.Root.Agent, in.Root.User
 	}
+	root.Agent = root.Agent.counted()
 	e, asRoot := s.start(ctx, &own), s.start(ctx, &root)
 	defer e.frame.Close()
 	defer asRoot.frame.Close()

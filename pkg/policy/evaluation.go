@@ -66,6 +66,9 @@ func (l *lazy[T]) get(compute func() (T, error)) (T, error) {
 
 // start begins an evaluation. The caller closes its frame.
 func (s *Set) start(ctx context.Context, in *Input) *evaluation {
+	if len(in.Agent.Succeeds) > 0 {
+		in = new(*in) // setKeyID changes it
+	}
 	e := &evaluation{Input: in, ctx: ctx, set: s, sight: s.sight, facts: make([]fact, 0, 8)}
 	// Neither can fail for a new frame over an Activation.
 	e.frame, _ = interpreter.NewExecutionFrame(e)

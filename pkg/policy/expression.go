@@ -32,6 +32,8 @@ type expression struct {
 	uses []*expression
 	// constant is its value, if it is a literal or a list of literals.
 	constant ref.Val
+	// holdsKeyID is true if its value is made from agent.key_id, and is no test of it.
+	holdsKeyID bool
 }
 
 // compile returns nil for an absent or faulty expression. Owner names it in errors.
@@ -50,7 +52,9 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 	}
 	e := &expression{file: f, node: node, ast: checked, reads: map[string]bool{}}
 	var err error
-	if e.program, err = f.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.InterruptCheckFrequency(1), cel.CustomDecoratorV2(e.meter)); err != nil {
+	e.program, err = f.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.InterruptCheckFrequency(1),
+		cel.CustomDecoratorV2(e.meter), cel.CustomDecoratorV2(e.followRotation()))
+	if err != nil {
 		node.Errorf("%s: %v", owner, err)
 		return nil
 	}
@@ -72,6 +76,7 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 		}
 	}
 	e.capability = e.reads["capability"]
+	e.lintDivisions(owner)
 	return e
 }
 

@@ -42,15 +42,20 @@ type Lineage struct {
 	Binding bool
 }
 
-// An Agent is who asks. Only KeyID and Principal are proven.
+// An Agent is who asks. Only its key is proven.
 type Agent struct {
-	ID    string `cel:"id"`
-	KeyID string `cel:"key_id"`
-	// Principal is the id of the first key that KeyID was rotated from, or KeyID itself.
-	Principal   string `cel:"principal"`
+	ID          string `cel:"id"`
+	KeyID       string `cel:"key_id"`
 	Platform    string `cel:"platform"`
 	Environment string `cel:"environment"`
 	Dir         string `cel:"cwd"` // its working directory, if it says
+
+	// Succeeds lists the keys that KeyID was rotated from, newest first. A rule's
+	// test of agent.key_id recognises each of them.
+	Succeeds []string `cel:"-"`
+	// CountsAs is what agent.key_id is in a limit's bucket and in an idempotency
+	// key. It stays the same at a rotation. Empty means KeyID.
+	CountsAs string `cel:"-"`
 }
 
 // A User is the person for whom the agent says that it acts.

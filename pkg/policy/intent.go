@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy/internal/action"
 )
 
@@ -31,6 +32,24 @@ func (i Intent) Covers(narrower Intent) bool {
 			return startsAs(c.Tool, n.Tool) && startsAs(c.Operation, n.Operation) && c.coversResource(n.Resource)
 		})
 	})
+}
+
+// IntentMismatch is the reason code of a call outside its session's Intent.
+const IntentMismatch = "ibac_intent_mismatch"
+
+// Outside returns the verdict on a call outside i, if no rule is stricter.
+func (i Intent) Outside() Verdict {
+	decision, remedy := acs.Ask, "It needs approval."
+	if i.ScopeMode == "strict" {
+		decision, remedy = acs.Deny, "Keep to that, or have the user start another."
+	}
+	return Verdict{
+		Decision:       decision,
+		ShadowDecision: decision,
+		Reasoning:      "This call is outside what the user authorised for the session. " + remedy,
+		ReasonCodes:    []string{IntentMismatch},
+		OutsideIntent:  true,
+	}
 }
 
 // startsAs matches text against a name that may end in a star. An agent writes

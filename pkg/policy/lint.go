@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/overloads"
 	"github.com/google/cel-go/common/types"
 
 	"github.com/guardian/guardian/internal/yamlfile"
@@ -178,4 +179,36 @@ func neverEquals(fact ast.NavigableExpr, text string) string {
 		}
 	}
 	return ""
+}
+
+// lintDivisions warns of a division that may be of whole numbers. CEL then drops the
+// remainder, so that 5099 / 100 > 50 is false. Inside int(...), that is what is meant.
+func (e *expression) lintDivisions(owner string) {
+	for _, division := range e.find(ast.FunctionMatcher(operators.Divide)) {
+		dividend, divisor := division.Children()[0], division.Children()[1]
+		warning := "%s: this drops the remainder if both numbers are whole; " +
+			"write double(A) / double(B), or int(A / B) if you mean to drop it"
+		switch {
+		case isDouble(dividend) && isDouble(divisor), dividesEvenly(dividend, divisor):
+			continue
+		case isDouble(dividend) || isDouble(divisor):
+			warning = "%s: this fails, and so denies, if the other number is whole; write double(A) / double(B)"
+		case isInsideInt(division):
+			continue
+		}
+		e.file.warnings = append(e.file.warnings, e.place(division).Problem(warning, owner))
+	}
+}
+
+func isDouble(expr ast.NavigableExpr) bool { return expr.Type().IsExactType(types.DoubleType) }
+
+func dividesEvenly(dividend, divisor ast.NavigableExpr) bool {
+	a, known := dividend.AsLiteral().(types.Int)
+	b, _ := divisor.AsLiteral().(types.Int)
+	return b == 1 || known && b != 0 && a%b == 0
+}
+
+func isInsideInt(expr ast.NavigableExpr) bool {
+	outer, ok := expr.Parent()
+	return ok && outer.AsCall().FunctionName() == overloads.TypeConvertInt
 }

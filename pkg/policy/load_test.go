@@ -152,6 +152,32 @@ func TestWarnings(t *testing.T) {
 
 const saved = "# Refunds\npolicy: p\ndefault: allow\nrules:\n  - id: r\n    when: >-\n      args.cents\n      > 50\n    decision: deny\n"
 
+func TestDivisionThatDropsARemainderGetsAWarning(t *testing.T) {
+	t.Parallel()
+	const start = "policy: p\ndefault: allow\n"
+	const when = start + "rules:\n  - id: r\n    tools: a\n    decision: deny\n    when: "
+	const drops = "drops the remainder"
+	for text, says := range map[string]string{
+		when + "args.cents ‸/ 100 > 50":                                     drops,
+		when + "args.a ‸/ args.b > 50":                                      drops,
+		when + "double(size(texts) ‸/ 2) > 1.0":                             drops,
+		when + "args.share > 1 ‸/ 2":                                        drops,
+		when + "args.cents ‸/ 100.0 > 50":                                   "if the other number is whole",
+		start + "variables:\n  euros: args.cents ‸/ 100":                    drops,
+		start + "limits: [{id: l, tools: a, max: 5, amount: args.n ‸/ 10}]": drops,
+		when + "double(args.cents) / 100.0 > 50":                            "",
+		when + "int(args.cents / 100) > 50":                                 "",
+		when + "args.seconds > 3600 / 60":                                   "",
+	} {
+		if err := errors.Join(load(t, strings.Replace(text, "‸", "", 1)).Warnings()...); says != "" {
+			checkPlace(t, err, text, says)
+		} else if err != nil {
+			t.Error(err)
+		}
+	}
+	want(t, load(t, when+"double(args.cents) / 100.0 > 50"), call("a", `{"cents": 5099}`), "deny r")
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
 	wide := []byte{0xff, 0xfe}

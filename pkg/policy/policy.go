@@ -6,9 +6,8 @@
 // evaluated denies.
 //
 // A Set keeps no state, so the caller does the rest of a Guardian's work. It
-// says what came before in [Input], denies a call that is
-// [Verdict.OutsideIntent], and enforces the limits and idempotency keys that
-// [Set.Demands] returns.
+// says what came before in [Input], and enforces the limits and idempotency
+// keys that [Set.Demands] returns.
 //
 // docs/policy.md describes the file format and what a rule can read.
 //

@@ -44,7 +44,7 @@ type Verdict struct {
 	// Cited lists the labels of those that the deciding rules read, and their causes.
 	Cited []string
 	// OutsideIntent says that the session has an Intent, and the call is not in
-	// it. Decision takes no account of that: it is the standard's rule, not the policy's.
+	// it. Decision is then at least as strict as [Intent.Outside].
 	OutsideIntent bool
 }
 
@@ -101,7 +101,22 @@ func (s *Set) Evaluate(ctx context.Context, in *Input) Verdict {
 		v.OutsideIntent = !e.withinIntent()
 		e.cite(&v, enforced)
 	}
+	if v.OutsideIntent {
+		v.tighten(in.Session.Intent.Outside())
+	}
 	return v
+}
+
+// tighten makes v at least as strict as other, and adds the reasons of other if it decides.
+func (v *Verdict) tighten(other Verdict) {
+	v.ShadowDecision = stricter(v.ShadowDecision, other.Decision)
+	if v.Decision == other.Decision {
+		v.Reasoning += " " + other.Reasoning
+		given := func(code string) bool { return slices.Contains(other.ReasonCodes, code) }
+		v.ReasonCodes = append(slices.DeleteFunc(v.ReasonCodes, given), other.ReasonCodes...)
+	} else if stricter(v.Decision, other.Decision) == other.Decision {
+		v.Decision, v.Reasoning, v.ReasonCodes = other.Decision, other.Reasoning, other.ReasonCodes
+	}
 }
 
 func failed(r *rule, err error) Match {

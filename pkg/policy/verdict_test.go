@@ -246,3 +246,28 @@ func TestTarget(t *testing.T) {
 		}
 	}
 }
+
+func TestDecisionKeepsToTheIntent(t *testing.T) {
+	t.Parallel()
+	set := load(t, rules(
+		"{id: asks, tools: [asked], decision: ask}",
+		"{id: denies, tools: [denied], decision: deny}",
+		`{id: edits, tools: [edited], decision: modify, set: {n: "1"}}`,
+	))
+	for _, tt := range []struct{ mode, tool, outcome string }{
+		{"strict", "read", "allow"},
+		{"strict", "other", "deny ibac_intent_mismatch"},
+		{"strict", "asked", "deny ibac_intent_mismatch"},
+		{"strict", "denied", "deny denies ibac_intent_mismatch"},
+		{"moderate", "other", "ask ibac_intent_mismatch"},
+		{"moderate", "edited", "ask ibac_intent_mismatch"},
+		{"moderate", "asked", "ask asks ibac_intent_mismatch"},
+		{"moderate", "denied", "deny denies"},
+	} {
+		in := call(tt.tool, `{}`)
+		in.Session.Intent = policy.Intent{Declared: true, ScopeMode: tt.mode, Parsed: []policy.Capability{{Tool: "read"}}}
+		if v := want(t, set, in, tt.outcome); v.ShadowDecision != v.Decision {
+			t.Errorf("%v: the shadow decision is %s", tt, v.ShadowDecision)
+		}
+	}
+}
