@@ -25,7 +25,7 @@ var passwordOptions = func() map[string][]passwordOption {
 		"curl":                 "-u=: -U=: --user=: --proxy-user=: -E=: --cert=: --pass --oauth2-bearer",
 		"http https xh":        "-a=: --auth=:",
 		"redis-cli valkey-cli": "-a --pass",
-		"sqlcmd osql bcp zip unzip ipmitool mosquitto_pub mosquitto_sub":          "-P",
+		"sqlcmd osql bcp zip unzip ipmitool mosquitto_pub mosquitto_sub":          "-P", //nolint:misspell // the program is spelt so
 		"ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ldappasswd security": "-w",
 		"smbclient rpcclient": "-U=% --user=%",
 		"lftp":                "-u=,",

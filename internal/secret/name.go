@@ -38,10 +38,11 @@ var (
 		expiry expires expiration ttl time timeout timestamp date at count length size limit
 		error message request page contract mint`)
 
-	// These say, before "token" or "cookie", that it marks a place in a list or a retried request.
+	// These say, before "token" or "cookie", that it marks a place in a list, a request or a version.
 	markerWords = strings.Fields(`page paging pagination next prev continuation continue cursor
 		scroll skip delta sync resume resumption start starting forward backward after before
-		marker offset batch iterator idempotency idempotence clientrequest change publickey`)
+		marker offset batch iterator idempotency idempotence clientrequest change publickey
+		progress workdone partialresult cancellation concurrency lock`)
 	// A name with one of these grants access, whatever else it says.
 	grantingWords = setOf("access refresh session auth bearer api bot facebook fb")
 )

@@ -50,7 +50,8 @@ func TestPageTokensAreNoSecrets(t *testing.T) {
 	const names = `nextPageToken next_page_token pageToken page-token pagetoken nextpagetoken NextToken next-token
 		NEXT_PAGE_TOKEN prevPageToken continuationToken NextContinuationToken paginationToken pagingToken
 		starting-token $skiptoken %24deltatoken nextSyncToken resumeToken resumptionToken nextForwardToken
-		cursor_token scrollToken pagingCookie startPageToken ClientRequestToken idempotency_token PublicKeyToken`
+		cursor_token scrollToken pagingCookie startPageToken ClientRequestToken idempotency_token PublicKeyToken
+		progressToken`
 	wantCertainty(t, 0, fake(48), spellings(names)...)
 	wantCertainty(t, secret.Certain, "ghp_"+fake(36), spellings(names)...)
 	wantCertainty(t, secret.Certain, fake(48), spellings(`token access_token refreshToken SessionToken id_token

@@ -19,8 +19,7 @@ import (
 type Edits struct {
 	Overrides  map[string]acs.Value // by argument name
 	Redactions []acs.Redaction
-	// Redacted holds the value of each of the step's Fields after Redactions. It is nil
-	// for a wrapped MCP message other than a call, which only Redactions can change.
+	// Redacted holds the value of each of the step's Fields after Redactions.
 	Redacted []acs.Value
 }
 
@@ -114,7 +113,7 @@ func (d *editor) add(e *evaluation, r *rule) (matched bool, err error) {
 func (e *evaluation) holdsAny(finders []finder) bool {
 	r := redactor{e: e, finders: finders} // with no memory, it stops at its first redaction
 	_, inArgumentName := r.redactStep()
-	return inArgumentName || r.redactions != nil
+	return inArgumentName || r.memory < 0
 }
 
 // hasSecret computes the variable has_secret.

@@ -66,9 +66,10 @@ func TestModifications(t *testing.T) {
 			`{"redactions":[{"path":"/result/structuredContent/by","replacement":"{\"[REDACTED]\":1}"}]}`,
 		},
 		"a name at the top of an MCP result": {
-			[]string{redact("a", "T1")}, mcpResult(`{"T1": 1, "content": []}`), "modify a",
-			`{"redactions":[{"path":"/result","replacement":"{\"[REDACTED]\":1,\"content\":[]}"}]}`,
+			[]string{redact("a", "T1")}, mcpResult(`{"T1": 1, "content": ["T1"]}`), "modify a",
+			`{"redactions":[{"path":"/result","replacement":"{\"[REDACTED]\":1,\"content\":[\"[REDACTED]\"]}"}]}`,
 		},
+		"a state that only the server reads": {[]string{redact("a", "T1")}, mcpResult(`{"requestState": "T1"}`), "allow", `{}`},
 		"lines keep their numbers": {
 			[]string{redact("a", `'(?s)<.*>'`)}, result(`"a <b\r\n\nc> d"`), "modify a",
 			`{"redactions":[{"path":"/outputs/0/value","replacement":"a [REDACTED]\r\n\n[REDACTED] d"}]}`,

@@ -33,27 +33,40 @@ type redactor struct {
 // which no modification can change.
 func (r *redactor) redactStep() (values []acs.Value, inArgumentName bool) {
 	step := r.e.Step
-	if step.Wrapped && step.Hook != acs.ToolCallRequest {
-		// The Fields are the members of these objects, whose names an MCP peer chooses too.
-		for _, part := range []string{"params", "result", "error"} {
-			if value := step.Payload.Get(part); value.Kind() == acs.Object {
-				r.redact(acs.Field{Pointer: "/" + part, Value: value})
+	var parts []string // of an MCP message, with a match in the names that lead to a field
+	for _, field := range step.Fields {
+		name := field.Name
+		if step.Wrapped && name == "" {
+			path := slices.Collect(jsontext.Pointer(field.Pointer).Tokens())
+			name = path[len(path)-1]
+			if slices.ContainsFunc(path[1:], r.findsIn) && !slices.Contains(parts, path[0]) {
+				parts = append(parts, path[0])
 			}
 		}
-		return nil, false
+		values = append(values, r.redact(field.Pointer, name, field.Value))
+		inArgumentName = inArgumentName || r.findsIn(field.Name)
 	}
-	for _, field := range step.Fields {
-		values = append(values, r.redact(field))
-		inArgumentName = inArgumentName || field.Name != "" && r.hide("", field.Name) != field.Name
+	if step.Hook == acs.ToolCallRequest {
+		return values, inArgumentName || parts != nil
 	}
-	return values, inArgumentName
+	for _, part := range parts {
+		pointer := "/" + part
+		r.redactions = slices.DeleteFunc(r.redactions, func(earlier acs.Redaction) bool {
+			return strings.HasPrefix(earlier.Path, pointer+"/")
+		})
+		r.redact(pointer, "", step.Payload.Get(part))
+	}
+	return values, false
 }
 
-func (r *redactor) redact(field acs.Field) acs.Value {
-	r.root = field.Pointer
-	text := r.value(field.Name, field.Value)
-	if text == field.Value.String() {
-		return field.Value
+func (r *redactor) findsIn(name string) bool { return r.hide("", name) != name }
+
+// redact returns v, which is at pointer and has the given name, with everything hidden.
+func (r *redactor) redact(pointer, name string, v acs.Value) acs.Value {
+	r.root = pointer
+	text := r.value(name, v)
+	if text == v.String() {
+		return v
 	}
 	value, err := acs.Parse([]byte(text))
 	if err != nil {
@@ -116,9 +129,10 @@ func (r *redactor) object(label string, v acs.Value) string {
 		// In {"name": "DB_PASSWORD", "value": ...}, the first member names the second.
 		// Without such a member, "value" goes by the name of its object.
 		valueName := name
-		if name == "name" || name == "key" {
+		switch name {
+		case "name", "key":
 			label = value.Text()
-		} else if name == "value" {
+		case "value":
 			valueName = label
 		}
 		hidden := r.hide("", name)

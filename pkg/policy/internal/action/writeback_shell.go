@@ -65,13 +65,13 @@ func (s *standInFlow) read(text string, captured bool) {
 }
 
 func (s *standInFlow) statement(statement *syntax.Stmt, captured bool) {
-	input := ""
+	var inputs []string
 	for _, r := range statement.Redirs {
 		switch r.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
-			input += literalText(r.Hdoc)
+			inputs = append(inputs, literalText(r.Hdoc))
 		case syntax.WordHdoc:
-			input += literalText(r.Word)
+			inputs = append(inputs, literalText(r.Word))
 		case syntax.RdrIn, syntax.DplIn, syntax.DplOut:
 		default:
 			if literalText(r.Word) != "/dev/null" {
@@ -80,6 +80,7 @@ func (s *standInFlow) statement(statement *syntax.Stmt, captured bool) {
 		}
 	}
 
+	input := strings.Join(inputs, "\n")
 	call, isCall := statement.Cmd.(*syntax.CallExpr)
 	if isCall {
 		argv := make([]string, len(call.Args))
