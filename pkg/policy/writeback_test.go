@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy"
 )
@@ -125,4 +126,16 @@ func TestCommandsThatWriteAStandIn(t *testing.T) {
 			}
 		}
 	}
+}
+
+func FuzzWritesStandIn(f *testing.F) {
+	for _, line := range []string{"sed -i 's/a/§/' a", "sed '\\,§,d;s' a > b", "cat <<E | ssh h 'tee a'\n§\nE", "[[ -n $(a §) ]]"} {
+		f.Add(withStandIn(line))
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		line = strings.ToValidUTF8(line, "")
+		if policy.WritesStandIn(t.Context(), bash(line).Step) && !secret.HasStandIn(line) {
+			t.Errorf("%q has no stand-in to write", line)
+		}
+	})
 }
