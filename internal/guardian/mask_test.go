@@ -136,3 +136,13 @@ func TestPasswordsAreKnownByTheirPlace(t *testing.T) {
 	}
 	g.Verify()
 }
+
+// The session holds each answer to the standard's schemas, which allow only a string here.
+func TestAHiddenNameIsAnsweredWithItsObjectAsText(t *testing.T) {
+	g := start(t, rules(`
+  - {id: hide, hooks: [toolCallResult], decision: modify, redact: 'builtin:secrets'}`))
+	output := `{"owners": {"AKIAIOSFODNN7EXAMPLE": "ada"}, "count": 1}`
+	answer := g.Open().Step(acs.ToolCallResult, `{"tool": {"name": "t"}, "exit_status": "success", "outputs": [{"value": `+output+`}]}`)
+	redactions := answer.Want(acs.Modify, "hide").Modifications.Redactions
+	equal(t, "redactions", fmt.Sprint(redactions), `[{/outputs/0/value/owners {"[REDACTED]":"ada"}}]`)
+}
