@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
 	"strings"
 	"time"
@@ -35,7 +34,7 @@ func approvalsListCommand(config *settings.Settings) *cobra.Command {
 		}
 		return printList(all, *asJSON, "ID STATE EXPIRES AGENT TOOL TARGET WHY", func(a store.Approval) []string {
 			r := a.Receipt
-			return []string{a.ID, string(a.State), a.ExpiresAt.Format(time.RFC3339), r.AgentID, r.Tool, fmt.Sprintf("%.60s", r.Target), strings.Join(r.ReasonCodes, ",")}
+			return []string{a.ID, string(a.State), a.ExpiresAt.Format(time.RFC3339), r.AgentID, r.Tool, r.Target, strings.Join(r.ReasonCodes, ",")}
 		})
 	})
 	return cmd
@@ -45,7 +44,7 @@ func approvalsShowCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Print the whole call, and why it was stopped", Args: cobra.ExactArgs(1)}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, args []string) error {
-		var a store.Approval
+		var a admin.Approval
 		if err := c.Do(ctx, "approvals/"+url.PathEscape(args[0]), nil, &a); err != nil {
 			return err
 		} else if *asJSON {
@@ -59,12 +58,14 @@ func approvalsShowCommand(config *settings.Settings) *cobra.Command {
 			{"user:", metadata.Get("user_context", "user_id").Text()},
 			{"env:", metadata.Get("environment").Text()},
 			{"in:", cmp.Or(metadata.Get("cwd").Text(), metadata.Get("workspace_path").Text())},
+			{"target:", a.Receipt.Target},
 			{"answer:", strings.TrimSuffix(a.Approver+": "+a.Reason, ": ")},
 		} {
 			if line[1] != "" {
 				say("%-8s %s", line[0], line[1])
 			}
 		}
+		printExtension(a.Extension)
 		say("why:     %s", a.Receipt.Reasoning)
 		say("tool:    %s", a.Receipt.Tool)
 		say("call:    %s", cmp.Or(a.Params.Get("payload").String(), "its arguments are not retained"))
@@ -90,14 +91,26 @@ func answerCommand(config *settings.Settings, verb, short string) *cobra.Command
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, args []string) error {
-		var a store.Approval
+		var a admin.Approval
 		if err := c.Do(ctx, "approvals/"+url.PathEscape(args[0])+"/"+verb, answer, &a); err != nil {
 			return err
 		} else if *asJSON {
 			return printJSON(a)
 		}
 		say("%s is %s: %s by %s", a.ID, a.State, a.Receipt.Tool, a.Receipt.AgentID)
+		printExtension(a.Extension)
 		return nil
 	})
 	return cmd
+}
+
+// printExtension prints what a grant added to its session's Intent, if it added anything.
+func printExtension(x *guardian.Extension) {
+	if x == nil {
+		return
+	}
+	for _, c := range x.Capabilities {
+		say("intent:  extended to the tool %s, the operation %s and the resource %s",
+			cmp.Or(c.Tool, "*"), cmp.Or(c.Operation, "*"), cmp.Or(c.Resource, "*"))
+	}
 }

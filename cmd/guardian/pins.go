@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/guardian/guardian/internal/admin"
 	"github.com/guardian/guardian/internal/settings"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/worddiff"
 )
 
 func pinsCommand(config *settings.Settings) *cobra.Command {
@@ -21,11 +24,11 @@ func pinsListCommand(config *settings.Settings) *cobra.Command {
 	state := stateFlag(cmd, store.Held, append([]store.PinState{store.Held}, store.PinStates...)...)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, _ []string) error {
-		pins, err := admin.All[store.Pin](ctx, c, "pins", url.Values{"state": state()})
+		pins, err := admin.All[admin.Pin](ctx, c, "pins", url.Values{"state": state()})
 		if err != nil {
 			return err
 		}
-		err = printList(pins, *asJSON, "ID STATE KEY SERVER WHAT FINDINGS", func(p store.Pin) []string {
+		err = printList(pins, *asJSON, "ID STATE KEY SERVER WHAT FINDINGS", func(p admin.Pin) []string {
 			return []string{p.ID, string(p.State), p.Holder, p.Server, p.Subject(), strings.Join(p.Findings, ",")}
 		})
 		for _, p := range pins {
@@ -38,11 +41,23 @@ func pinsListCommand(config *settings.Settings) *cobra.Command {
 	return cmd
 }
 
-func printDiff(p store.Pin) {
+func printDiff(p admin.Pin) {
 	say("")
 	say("%s: %s of %s", p.ID, p.Subject(), p.Server)
-	for _, line := range p.Diff() {
+	diff := p.Diff()
+	for _, line := range diff {
 		say("  %s", line)
+	}
+	for _, line := range worddiff.Mark(diff) {
+		for _, span := range line.Spans {
+			if span.Changed {
+				say("%s %q", map[string]string{"-": "words removed:", "+": "words added:  "}[line.Sign], span.Text)
+			}
+		}
+	}
+	for _, a := range p.Answers {
+		did := map[bool]string{true: "kept the old", false: "approved a new"}[a.Kept]
+		say("%s %s definition at %s: %s", a.Approver, did, a.AnsweredAt.Format(time.RFC3339), cmp.Or(a.Reason, "no reason was given"))
 	}
 	say("to approve it:       guardian pins approve %s %s", p.ID, p.Seen.Digest)
 	if p.State == store.Changed {

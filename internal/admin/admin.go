@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -21,22 +22,44 @@ type Config struct {
 	Store    *store.Store
 	Metrics  http.Handler
 	Log      *slog.Logger
-	// Hosts are the names by which the listener is reached, besides localhost
-	// and its IP addresses.
+	// URL is the address by which people reach the listener, or "" for its own.
+	URL string
+	// Hosts are the names by which it is reached, besides localhost, its IP
+	// addresses and the name in URL.
 	Hosts []string
 }
 
 // Routes returns the routes of the admin listener.
 func Routes(config Config) http.Handler {
+	public, err := url.Parse(strings.TrimRight(config.URL, "/"))
+	if err != nil {
+		public = new(url.URL) // The settings refuse such an address.
+	}
 	private := http.NewServeMux()
 	private.Handle("/v1/", newAPI(config))
-	private.Handle("/", console.Handler(config.Guardian, config.Store, config.Log))
+	private.Handle("/", console.Handler(config.Guardian, config.Store, public, config.Log))
 
 	mux := http.NewServeMux()
 	// Scrapers seldom hold a token, and no metric holds an agent's text.
 	mux.Handle("GET /metrics", config.Metrics)
-	mux.Handle("/", harden(private, config.Hosts))
+	mux.Handle("/", harden(under(public.Path, private), append([]string{public.Hostname()}, config.Hosts...)))
 	return mux
+}
+
+// under serves next both at the root and below a path, since some proxies take
+// their path off a request and others do not.
+func under(path string, next http.Handler) http.Handler {
+	stripped := http.StripPrefix(path, next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == path:
+			http.Redirect(w, r, path+"/", http.StatusFound)
+		case strings.HasPrefix(r.URL.Path, path+"/"):
+			stripped.ServeHTTP(w, r)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
 }
 
 // harden keeps other sites out of the admin listener. A page can point a name of
@@ -57,7 +80,8 @@ func harden(next http.Handler, hosts []string) http.Handler {
 			host = strings.Trim(r.Host, "[]")
 		}
 		_, notIP := netip.ParseAddr(host)
-		if notIP != nil && !slices.ContainsFunc(append([]string{"localhost"}, hosts...), func(h string) bool { return strings.EqualFold(h, host) }) {
+		isHost := func(name string) bool { return name != "" && strings.EqualFold(name, host) }
+		if notIP != nil && !isHost("localhost") && !slices.ContainsFunc(hosts, isHost) {
 			fail(w, problem{http.StatusForbidden, "this is not a name of the admin listener; set admin-url to the address that you use"})
 			return
 		}

@@ -3,6 +3,7 @@ package admin
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
@@ -15,16 +16,31 @@ func (a *api) approvals(c call) (any, error) {
 		return nil, err
 	}
 	return list(c, func(page store.Page) ([]store.Approval, error) {
-		return a.Store.Approvals(c.Context(), state, c.URL.Query().Get("session_id"), page, time.Now())
+		session := c.URL.Query().Get("session_id")
+		found, err := a.Store.Approvals(c.Context(), state, session, page, time.Now())
+		// An id that was pasted with white space around it still finds its session.
+		if trimmed := strings.TrimSpace(session); found == nil && err == nil && trimmed != session && trimmed != "" {
+			return a.Store.Approvals(c.Context(), state, trimmed, page, time.Now())
+		}
+		return found, err
 	}, func(a store.Approval) string { return a.ID })
+}
+
+// An Approval is one approval, with what its grant added to the session's Intent.
+type Approval struct {
+	store.Approval
+	Extension *guardian.Extension `json:"intent_extension,omitzero"`
 }
 
 func (a *api) approval(c call) (any, error) {
 	found, err := a.Store.Approval(c.Context(), c.PathValue("id"), time.Now())
-	if found == nil && err == nil {
+	if err != nil {
+		return nil, err
+	} else if found == nil {
 		return nil, problem{http.StatusNotFound, fmt.Sprintf("there is no approval %q; see `guardian approvals list`", c.PathValue("id"))}
 	}
-	return found, err
+	extension, err := a.Guardian.ExtensionOf(c.Context(), found)
+	return Approval{*found, extension}, err
 }
 
 func (a *api) answer(approve bool) func(call) (any, error) {
@@ -34,7 +50,12 @@ func (a *api) answer(approve bool) func(call) (any, error) {
 			return nil, err
 		}
 		answer.Approve = approve
-		return a.Guardian.Answer(c.Context(), c.PathValue("id"), c.Name, answer)
+		answered, err := a.Guardian.Answer(c.Context(), c.PathValue("id"), c.Name, answer)
+		if err != nil {
+			return nil, err
+		}
+		extension, err := a.Guardian.ExtensionOf(c.Context(), answered)
+		return Approval{*answered, extension}, err
 	}
 }
 

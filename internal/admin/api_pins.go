@@ -1,14 +1,32 @@
 package admin
 
-import "github.com/guardian/guardian/internal/store"
+import (
+	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/store"
+)
+
+// A Pin is a pin with what approvers have said of it, the latest first.
+type Pin struct {
+	store.Pin
+	Answers []guardian.PinAnswer `json:"answers,omitempty"`
+}
 
 func (a *api) pins(c call) (any, error) {
 	state, err := stateIn(c, append([]store.PinState{store.Held}, store.PinStates...))
 	if err != nil {
 		return nil, err
 	}
-	return list(c, func(page store.Page) ([]store.Pin, error) { return a.Store.Pins(c.Context(), state, page) },
-		func(p store.Pin) string { return p.ID })
+	answers, err := a.Guardian.PinAnswers(c.Context())
+	if err != nil {
+		return nil, err
+	}
+	return list(c, func(page store.Page) (pins []Pin, err error) {
+		stored, err := a.Store.Pins(c.Context(), state, page)
+		for _, p := range stored {
+			pins = append(pins, Pin{p, answers[p.ID]})
+		}
+		return pins, err
+	}, func(p Pin) string { return p.ID })
 }
 
 // A PinApproval names the definition that an approver has read.

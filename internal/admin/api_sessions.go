@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -31,6 +32,8 @@ type record struct {
 	Hash    auditchain.Hash     `json:"receipt_hash"`
 	Receipt *auditchain.Receipt `json:"receipt"`
 	Params  acs.Value           `json:"params,omitzero"` // as they are retained
+
+	Extension *guardian.Extension `json:"intent_extension,omitzero"`
 }
 
 func (a *api) records(c call) (any, error) {
@@ -53,7 +56,7 @@ func (a *api) records(c call) (any, error) {
 			return nil, err
 		}
 		params, _ := acs.Parse(row.Payload) // it may have been erased
-		page.Items = append(page.Items, record{row.Hash, row.Brief().Receipt, params})
+		page.Items = append(page.Items, record{row.Hash, row.Brief().Receipt, params, guardian.ExtensionIn(row)})
 		if size += len(row.Payload); size > maxParams {
 			last = row.Seq
 			break

@@ -27,7 +27,7 @@ func TestTheAPIIgnoresNoQueryParameter(t *testing.T) {
 		"GET /v1/budgets":      "after limit",
 		"GET /v1/pins":         "after limit state",
 		"GET /v1/reservations": "after limit state",
-		"GET /v1/sessions":     "after limit agent_id key_id tool decision since until state",
+		"GET /v1/sessions":     "after limit agent_id key_id tool rule mode decision since until state",
 
 		"GET /v1/sessions/" + agent.ID + "/records": "after limit",
 

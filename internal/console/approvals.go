@@ -2,6 +2,8 @@ package console
 
 import (
 	"cmp"
+	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -11,13 +13,7 @@ import (
 	"github.com/guardian/guardian/pkg/policy"
 )
 
-const (
-	inboxPage   = 10
-	historyPage = 50
-	// inboxBytes is the size of the largest request that the inbox shows. A larger
-	// one is answered on its own page, so that none is approved from a part.
-	inboxBytes = 32 << 10
-)
+const historyPage = 50
 
 // An ask is an approval with all that its approver should weigh.
 type ask struct {
@@ -26,6 +22,10 @@ type ask struct {
 	Content  content
 	Lineages []lineage
 	TooLong  bool
+
+	// These are set on the approval's own page.
+	Extension *guardian.Extension
+	Refusal   string // why the visitor's answer came too late, if it did
 }
 
 // OutsideIntent reports whether a grant may extend the session's Intent.
@@ -66,23 +66,6 @@ func (c *console) listApprovals(v *visit, state store.ApprovalState, size int) (
 	return list, v.continued(next), err
 }
 
-func (c *console) inbox(v *visit) (view, error) {
-	pending, next, err := c.listApprovals(v, store.Pending, inboxPage)
-	if err != nil {
-		return view{}, err
-	}
-	asks, t := make([]ask, len(pending)), c.tracer(v)
-	for i, a := range pending {
-		if asks[i], err = c.ask(v, t, a.ID, false); err != nil {
-			return view{}, err
-		}
-	}
-	return view{template: "inbox", Title: "Inbox", Section: "inbox", Refresh: len(asks) == 0, Data: struct {
-		Asks []ask
-		Next string
-	}{asks, next}}, nil
-}
-
 func (c *console) history(v *visit) (view, error) {
 	state := store.ApprovalState(v.FormValue("state"))
 	if state != "" && !slices.Contains(store.ApprovalStates, state) {
@@ -98,8 +81,21 @@ func (c *console) history(v *visit) (view, error) {
 }
 
 func (c *console) approval(v *visit) (view, error) {
+	return c.showApproval(v, "")
+}
+
+func (c *console) showApproval(v *visit, refusal string) (view, error) {
 	a, err := c.ask(v, c.tracer(v), v.PathValue("id"), true)
-	return view{template: "approval", Title: "Approval", Section: "approvals", Data: a}, err
+	if err != nil {
+		return view{}, err
+	}
+	a.Refusal = refusal
+	a.Extension, err = c.guardian.ExtensionOf(v.Context(), a.Approval)
+	shown := view{template: "approval", Title: "Approval", Section: "approvals", Data: a}
+	if refusal != "" {
+		shown.status = http.StatusConflict
+	}
+	return shown, err
 }
 
 func (c *console) answer(v *visit) (view, error) {
@@ -114,7 +110,9 @@ func (c *console) answer(v *visit) (view, error) {
 		answer.Extension = &guardian.Extension{Scope: "session", Capabilities: []policy.Capability{{Tool: v.text("tool"), Resource: v.text("resource")}}}
 	}
 	a, err := c.guardian.Answer(v.Context(), v.PathValue("id"), v.holder.Name, answer)
-	if err != nil {
+	if errors.Is(err, guardian.ErrSettled) {
+		return c.showApproval(v, err.Error())
+	} else if err != nil {
 		return view{}, err
 	}
 	// Not to the inbox, where a second click could land on the next ask's button.

@@ -3,15 +3,10 @@
 package console_test
 
 import (
-	"context"
 	"fmt"
-	"net/http/httptest"
 	"net/url"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
@@ -22,64 +17,6 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// A browser is a headless Chromium on one site.
-type browser struct {
-	ctx  context.Context
-	root string
-	t    *testing.T
-}
-
-func launch(t *testing.T, s *site) *browser {
-	var program string
-	for _, name := range []string{"google-chrome", "chromium-browser", "chromium"} {
-		if path, err := exec.LookPath(name); err == nil {
-			program = path
-		}
-	}
-	if program == "" {
-		t.Skip("there is no chromium on PATH")
-	}
-	server := httptest.NewServer(s.routes)
-	t.Cleanup(server.Close)
-
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.Env("HOME="+t.TempDir()), chromedp.DisableGPU,
-		chromedp.StartTimeout(time.Minute), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
-	t.Cleanup(stop)
-	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(stop)
-	ctx, _ = chromedp.NewContext(ctx)
-	t.Cleanup(func() { _ = chromedp.Cancel(ctx) })
-	return &browser{ctx, server.URL, t}
-}
-
-func (b *browser) check(err error) {
-	b.t.Helper()
-	if err != nil {
-		b.t.Fatal(err)
-	}
-}
-
-// load runs steps that lead to a page with a status.
-func (b *browser) load(status int64, steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	response, err := chromedp.RunResponse(b.ctx, steps...)
-	if b.check(err); response.Status != status {
-		b.t.Fatalf("%s has the status %d, want %d", response.URL, response.Status, status)
-	}
-}
-
-func (b *browser) open(path string) { b.t.Helper(); b.load(200, chromedp.Navigate(b.root+path)) }
-
-// eval returns the value of an expression as text. The page's CSP does not bind it.
-func (b *browser) eval(expression string) string {
-	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	b.check(err)
-	return value
-}
-
 // markup would make an element, or an attribute, wherever it was not kept as text.
 func markup(field string) string {
 	return fmt.Sprintf(`"' data-x=1 ></title></pre><i data-x>%s</i>`, field)
@@ -88,7 +25,7 @@ func markup(field string) string {
 func TestBrowser(t *testing.T) {
 	t.Parallel()
 	s := start(t, guardiantest.SQLite(t))
-	b := launch(t, s)
+	b := launch(t, serve(t, s.routes))
 
 	// Markup goes in every field that an agent fills, with provenance declared and inferred.
 	hostile := func(id string) *guardiantest.Session {
@@ -116,7 +53,7 @@ func TestBrowser(t *testing.T) {
 	// Whoever gets the cookie can read the page, but cannot answer it.
 	jar, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{})
 	b.check(err)
-	copied := s.stranger().with("Cookie", "guardian="+jar.Cookies[0].Value)
+	copied := s.stranger().with("Cookie", jar.Cookies[0].Name+"="+jar.Cookies[0].Value)
 	copied.post(approval, "answer", "approve", "csrf", b.eval(`document.querySelector("[name=csrf]").value`)).want(403, "cannot prove")
 
 	b.check(chromedp.Do(b.ctx, chromedp.SendKeys(chromedp.CSS("[name=reason]"), markup("reason")+"\r")))
@@ -134,9 +71,10 @@ func TestBrowser(t *testing.T) {
 		timelineOf(agent):    "session agent user output tool name value source parent label reason",
 		timelineOf(inferred): "reader passage bucket key",
 		"/record?seq=3&session=" + url.QueryEscape(agent.ID): "agent user tool name value source parent label",
-		"/overview":     "bucket key shipper agent",
-		"/budgets":      "bucket",
-		"/reservations": "key shipper agent",
+		"/steps?rule=shop/payments":                          "agent tool",
+		"/overview":                                          "bucket key shipper agent",
+		"/budgets":                                           "bucket",
+		"/reservations":                                      "key shipper agent",
 	} {
 		b.open(path)
 		text := b.eval(`document.body.textContent`)

@@ -1,6 +1,7 @@
 // Package console serves the pages on which people answer asks and read the log.
 //
-// The pages are rendered here and work without script. Most of what they show was
+// The pages are rendered here and work without script; the scripts in static guard
+// the forms and keep the inbox up to date. Most of what they show was
 // written by an agent, so it goes through show or line, which also reveal what
 // a reader would not see.
 package console
@@ -30,9 +31,10 @@ var files embed.FS
 const (
 	patience   = 10 * time.Second // for the store, on one page
 	maxForm    = 64 << 10
-	maxWaiting = 999 // the highest count beside "Inbox"
+	maxWaiting = 999 // the highest count in the navigation
 
-	contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; " +
+		"img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
 type console struct {
@@ -41,11 +43,16 @@ type console struct {
 	log      *slog.Logger
 	sealer   sealer
 	pages    *template.Template
+	base     string // the path under which a proxy serves the console, or ""
 }
 
-// Handler returns the console, to be mounted at the root of a listener.
-func Handler(g *guardian.Guardian, s *store.Store, log *slog.Logger) http.Handler {
-	c := &console{g, s, log, newSealer(g.SignInKey()), template.Must(template.New("").Funcs(functions).ParseFS(files, "pages/*.html"))}
+// Handler returns the console, to be mounted at the root of a listener. Public is
+// the address by which people reach it, with no slash at its end. It may be empty.
+func Handler(g *guardian.Guardian, s *store.Store, public *url.URL, log *slog.Logger) http.Handler {
+	c := &console{
+		guardian: g, store: s, log: log, sealer: newSealer(g.SignInKey()), base: public.EscapedPath(),
+		pages: template.Must(template.New("").Funcs(functions).ParseFS(files, "pages/*.html")),
+	}
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]page{
 		"GET /{$}":              c.inbox,
@@ -54,12 +61,14 @@ func Handler(g *guardian.Guardian, s *store.Store, log *slog.Logger) http.Handle
 		"GET /sessions":         c.sessions,
 		"GET /sessions/{id...}": c.session,
 		"GET /session":          c.session, // browsers rewrite a path that holds an id such as ".."
+		"GET /steps":            c.steps,
+		"GET /pins/{id}":        c.pin,
 		"GET /record":           c.record,
 		"GET /overview":         c.overview,
 		"GET /budgets":          c.budgets,
 		"GET /pins":             c.pins,
 		"GET /reservations":     c.reservations,
-		"POST /sign-out":        signOut,
+		"POST /sign-out":        c.signOut,
 		"/":                     func(*visit) (view, error) { return view{}, missing("There is no such page.") },
 	} {
 		mux.Handle(pattern, c.guard(token.Auditor, serve))
@@ -73,6 +82,12 @@ func Handler(g *guardian.Guardian, s *store.Store, log *slog.Logger) http.Handle
 	})
 
 	origins := http.NewCrossOriginProtection()
+	if public.Host != "" {
+		// Over plain HTTP a browser sends only its Origin, and a proxy may replace the Host.
+		port := map[string]string{"http": ":80", "https": ":443"}[public.Scheme]
+		origin := public.Scheme + "://" + strings.TrimSuffix(strings.ToLower(public.Host), port)
+		_ = origins.AddTrustedOrigin(origin) // It fails only without a scheme or a host.
+	}
 	origins.SetDenyHandler(c.serve(func(*visit) (view, error) {
 		return view{}, problem{http.StatusForbidden, "That form was sent from another site, so nothing was done."}
 	}))
@@ -111,7 +126,7 @@ type view struct {
 
 	Title   string
 	Section string // the entry of the navigation that it is under
-	Refresh bool   // it holds no form, and should load again by itself
+	Refresh bool   // It holds no form, so without script it loads again by itself.
 	Data    any
 }
 
@@ -120,7 +135,7 @@ type frame struct {
 	view
 	token.Holder
 	CSRF    string
-	Waiting int
+	Waiting store.Backlog
 	Content template.HTML
 }
 
@@ -143,12 +158,12 @@ func (c *console) serve(p page) http.Handler {
 		v := &visit{Request: r, w: w, now: time.Now()}
 		shown, err := p(v)
 		if shown.redirect != "" {
-			http.Redirect(w, r, shown.redirect, http.StatusSeeOther)
+			http.Redirect(w, r, c.base+shown.redirect, http.StatusSeeOther)
 			return
 		}
 		f := frame{view: shown, Holder: v.holder, CSRF: v.csrf}
 		if err == nil && v.holder.Role.Includes(token.Auditor) {
-			f.Waiting, err = c.store.Waiting(r.Context(), v.now, maxWaiting)
+			f.Waiting, err = c.store.Backlog(r.Context(), v.now, maxWaiting)
 		}
 		if err != nil {
 			f.view = c.explain(v, err)
@@ -194,7 +209,17 @@ func (c *console) render(w http.ResponseWriter, f frame) {
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(max(f.status, http.StatusOK))
-	_, _ = whole.WriteTo(w) // the visitor has left
+	_, _ = c.rebase().WriteString(w, whole.String()) // The visitor may have left.
+}
+
+// rebase puts the base in front of each address on a page. Only our own markup can
+// match, because a quotation mark in any text has been escaped.
+func (c *console) rebase() *strings.Replacer {
+	var pairs []string
+	for _, attribute := range []string{` href="`, ` src="`, ` action="`} {
+		pairs = append(pairs, attribute+"/", attribute+template.HTMLEscapeString(c.base)+"/")
+	}
+	return strings.NewReplacer(pairs...)
 }
 
 // text reads a field of a form that was posted.
@@ -219,13 +244,19 @@ func (v *visit) continued(cursor string) string {
 	}
 	query := v.URL.Query()
 	query.Set("after", cursor)
+	query.Del("shown")
 	return (&url.URL{Path: v.URL.Path, RawQuery: query.Encode()}).String()
 }
 
 // paged reads a page of a list, and returns the cursor of the next if there is one.
+// Once a later page has emptied it reads the first, so only an empty list looks empty.
 func paged[T any](after string, size int, cursor func(T) string, read func(store.Page) ([]T, error)) (items []T, next string, err error) {
-	if items, err = read(store.Page{After: after, Limit: size + 1}); len(items) > size {
+	items, err = read(store.Page{After: after, Limit: size + 1})
+	switch {
+	case len(items) > size:
 		return items[:size], cursor(items[size-1]), err
+	case len(items) == 0 && after != "" && err == nil:
+		return paged("", size, cursor, read)
 	}
 	return items, "", err
 }

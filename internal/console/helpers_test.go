@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -47,8 +48,25 @@ type site struct {
 }
 
 func start(t testing.TB, at store.Location, changes ...func(*guardian.Config)) *site {
-	g := guardiantest.Start(t, at, policy, changes...)
-	return &site{g, admin.Routes(admin.Config{Guardian: g.Guardian, Store: g.Store, Metrics: http.NotFoundHandler(), Log: slog.New(slog.DiscardHandler)}), t}
+	s := &site{Guardian: guardiantest.Start(t, at, policy, changes...), t: t}
+	s.routes = s.routesAt("")
+	return s
+}
+
+// routesAt returns the routes that the setting admin-url gives.
+func (s *site) routesAt(address string) http.Handler {
+	return admin.Routes(admin.Config{
+		Guardian: s.Guardian.Guardian, Store: s.Store, URL: address,
+		Metrics: http.NotFoundHandler(), Log: slog.New(slog.DiscardHandler),
+	})
+}
+
+// answer answers the approval that has a page, without the console.
+func (s *site) answer(page, approver string, answer guardian.Answer) {
+	s.t.Helper()
+	if _, err := s.Answer(s.t.Context(), path.Base(page), approver, answer); err != nil {
+		s.t.Fatal(err)
+	}
 }
 
 func (s *site) issue(name string, role token.Role) string {

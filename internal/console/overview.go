@@ -48,13 +48,47 @@ type overview struct {
 	MoreBudgets bool
 }
 
-// A ruleTally counts the steps on which a rule fired.
+// A ruleTally counts the steps that a rule stopped or changed, or on which a shadow
+// rule fired.
 type ruleTally struct {
-	auditchain.Rule
+	Name          string
+	Decision      acs.Decision
 	Fired, Failed int
-	Decisive      int // of a shadow rule: it would have changed the answer
-	Percent       int // of the noisiest rule's count
-	Latest        *auditchain.Receipt
+	Decisive      int    // of a shadow rule: it would have changed the answer
+	Percent       int    // of the noisiest rule's count
+	URL           string // of the list of those steps
+}
+
+// ruleTallies are the tallies of one mode, by the names of their rules.
+type ruleTallies map[string]*ruleTally
+
+// add counts one step for a rule, and returns the rule's tally.
+func (all ruleTallies) add(rule auditchain.Rule) *ruleTally {
+	t := all[rule.Name()]
+	if t == nil {
+		t = &ruleTally{Name: rule.Name()}
+		all[t.Name] = t
+	}
+	// A rule that fails denies, whatever it decides otherwise.
+	if t.Fired == t.Failed {
+		t.Decision = rule.Decision
+	}
+	t.Fired++
+	if rule.Failure != "" {
+		t.Failed++
+	}
+	return t
+}
+
+// noisiest returns the highest tallies, each with a link to its steps since a time.
+func (all ruleTallies) noisiest(mode string, since time.Time) []*ruleTally {
+	list := slices.SortedFunc(maps.Values(all), func(a, b *ruleTally) int {
+		return cmp.Or(b.Fired-a.Fired, strings.Compare(a.Name, b.Name))
+	})
+	for _, t := range list {
+		t.Percent, t.URL = percent(t.Fired, list[0].Fired), stepsURL(since, "rule", t.Name, "mode", mode)
+	}
+	return list[:min(len(list), overviewRows)]
 }
 
 // A change counts the steps that enforcing every rule would have decided otherwise.
@@ -84,7 +118,7 @@ func (c *console) overview(v *visit) (view, error) {
 
 // tally counts the steps of the period.
 func (c *console) tally(v *visit, o *overview) error {
-	rules, changes := map[auditchain.Rule]*ruleTally{}, map[change]int{}
+	enforced, shadow, changes := ruleTallies{}, ruleTallies{}, map[change]int{}
 	for b, err := range c.store.Latest(v.Context(), store.Newest, o.Since) {
 		if err != nil {
 			return err
@@ -100,24 +134,21 @@ func (c *console) tally(v *visit, o *overview) error {
 		if changed {
 			changes[change{From: b.Decision, To: b.ShadowDecision}]++
 		}
-		for _, fired := range b.Rules {
-			rule := auditchain.Rule{Policy: fired.Policy, ID: fired.ID, Decision: fired.Decision, Shadow: fired.Shadow}
-			if rules[rule] == nil {
-				rules[rule] = &ruleTally{Rule: rule, Latest: b.Receipt}
+		for _, rule := range b.Objections() {
+			enforced.add(rule)
+		}
+		for _, rule := range b.Rules {
+			if !rule.Shadow {
+				continue
 			}
-			t := rules[rule]
-			if t.Fired++; fired.Failure != "" {
-				t.Failed++
-			}
-			if changed && fired.Decision == b.ShadowDecision {
+			t := shadow.add(rule)
+			if changed && rule.Decision == b.ShadowDecision {
 				t.Decisive++
 			}
 		}
 	}
 	o.Chart.layOut(o.CutAt)
-	// A rule that allows makes no noise, however often it fires.
-	o.Rules = noisiest(rules, func(r auditchain.Rule) bool { return !r.Shadow && r.Decision != acs.Allow })
-	o.Shadow = noisiest(rules, func(r auditchain.Rule) bool { return r.Shadow })
+	o.Rules, o.Shadow = enforced.noisiest("enforce", o.Since), shadow.noisiest("shadow", o.Since)
 	for _, from := range decisions {
 		for _, to := range decisions {
 			if n := changes[change{From: from, To: to}]; n > 0 {
@@ -128,17 +159,11 @@ func (c *console) tally(v *visit, o *overview) error {
 	return nil
 }
 
-func noisiest(rules map[auditchain.Rule]*ruleTally, wanted func(auditchain.Rule) bool) []*ruleTally {
-	list := slices.DeleteFunc(slices.Collect(maps.Values(rules)), func(t *ruleTally) bool { return !wanted(t.Rule) })
-	slices.SortFunc(list, func(a, b *ruleTally) int { return cmp.Or(b.Fired-a.Fired, strings.Compare(a.Name(), b.Name())) })
-	for _, t := range list {
-		t.Percent = percent(t.Fired, list[0].Fired)
-	}
-	return list[:min(len(list), overviewRows)]
-}
-
 // percent rounds up, so that what is there can be seen.
-func percent(part, whole int) int { return (100*part + whole - 1) / max(whole, 1) }
+func percent(part, whole int) int {
+	whole = max(whole, 1)
+	return (100*part + whole - 1) / whole
+}
 
 // A funnel follows asks to the calls that they let through.
 type funnel struct {
@@ -156,13 +181,14 @@ func newFunnel(n map[store.ApprovalState]int) funnel {
 	used := n[store.Used] + n[store.ApprovedLocally]
 	approved := used + n[store.Approved]
 	answered := approved + n[store.Denied]
-	asked := answered + n[store.Pending] + n[store.Expired]
+	asked := answered + n[store.Pending] + n[store.Expired] + n[store.RanUnapproved] + n[store.Revoked]
 	of := func(name string, count int) stage { return stage{name, count, percent(count, asked)} }
 	return funnel{
 		Stages: []stage{of("Asked", asked), of("Answered", answered), of("Approved", approved), of("Used", used)},
 		Lost: []stage{
 			of("pending", n[store.Pending]), of("expired unanswered", n[store.Expired]), of("denied", n[store.Denied]),
 			of("approved at the client", n[store.ApprovedLocally]),
+			of("ran without approval", n[store.RanUnapproved]), of("revoked with their key", n[store.Revoked]),
 		},
 		Cut: asked == overviewApprovals,
 	}

@@ -3,8 +3,10 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
@@ -26,10 +28,15 @@ func what(r *auditchain.Receipt) string {
 		return "Handshake"
 	case auditchain.KindRefusal:
 		return fmt.Sprintf("Refused with error %d", r.ErrorCode)
+	case auditchain.KindLoss:
+		return "Steps that were not recorded"
 	case auditchain.KindApproval:
 		return "Approver's answer"
 	case auditchain.KindReconciliation:
-		return "Reconciliation"
+		if slices.Contains(r.ReasonCodes, string(store.Released)) {
+			return "Reconciliation: it did not happen"
+		}
+		return "Reconciliation: it happened"
 	}
 	return cmp.Or(hookNames[r.Hook], string(r.Hook), r.Method, string(r.Kind), "Unreadable record")
 }

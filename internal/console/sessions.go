@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 
+	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 const (
-	sessionsPage = 50
 	timelinePage = 50
 	// chainReach is how many records of a session one page verifies.
 	chainReach = 40 * timelinePage
@@ -21,32 +20,17 @@ const (
 // decisions runs from the mildest to the strictest.
 var decisions = []acs.Decision{acs.Allow, acs.Modify, acs.Ask, acs.Defer, acs.Deny}
 
-func (c *console) sessions(v *visit) (view, error) {
-	filter, err := store.ParseSessionFilter(v.Form)
-	if err != nil {
-		return view{}, invalid("%v", err)
-	}
-	list, err := c.store.Sessions(v.Context(), filter, store.Page{After: v.FormValue("after"), Limit: sessionsPage})
-	list.Next = v.continued(list.Next)
-	return view{template: "sessions", Title: "Sessions", Section: "sessions", Data: struct {
-		store.SessionList
-		Form      url.Values
-		Filtered  bool
-		Decisions []acs.Decision
-		Tail      int
-	}{list, v.Form, filter != store.SessionFilter{}, decisions, store.SessionTail}}, err
-}
-
 // An event is a record on a page.
 type event struct {
 	*auditchain.Receipt
-	Hash     auditchain.Hash
-	Fault    string
-	Preview  string
-	Absent   string // why there is no preview
-	Content  content
-	Lineages []lineage
-	Effects  []*auditchain.Receipt
+	Hash      auditchain.Hash
+	Fault     string
+	Preview   string
+	Absent    string // why there is no preview
+	Content   content
+	Lineages  []lineage
+	Effects   []*auditchain.Receipt
+	Extension *guardian.Extension // of an approver's answer
 }
 
 // A chain is what a page has verified of a session.
@@ -144,7 +128,7 @@ func (c *console) events(v *visit, session string, after, through int64, whole b
 		} else if row == nil {
 			continue // the next one's fault says so
 		}
-		e := event{Receipt: row.Brief().Receipt, Hash: row.Hash}
+		e := event{Receipt: row.Brief().Receipt, Hash: row.Hash, Extension: guardian.ExtensionIn(*row)}
 		if f := fault(head, *row); f != nil && f.Seq == seq {
 			e.Fault = f.Problem
 		} else if f != nil {

@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"time"
 
+	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/token"
 )
 
@@ -25,21 +27,19 @@ type challenge struct{ problem }
 // guard serves p to those who have a role.
 func (c *console) guard(role token.Role, p page) http.Handler {
 	return c.serve(func(v *visit) (view, error) {
-		t, byCookie := c.credential(v)
-		if t.Token == "" {
-			return v.signInForm(http.StatusUnauthorized, ""), nil
-		}
-		holder, err := c.reader(v, t.Token)
+		t, holder, err := c.identify(v)
 		if err != nil {
 			return view{}, err
 		}
-		if v.holder, v.csrf = holder, t.CSRF; !holder.Role.Includes(role) {
+		v.holder, v.csrf = holder, t.CSRF
+		if !holder.Role.Includes(role) {
 			return view{}, problem{http.StatusForbidden, "Your token may only read. This takes one with the role approver."}
 		}
 		if v.ParseForm() != nil {
 			return view{}, invalid("The request cannot be read: it is malformed or too long.")
 		}
 		// No other site can make a browser send a header, so only a cookie needs these.
+		byCookie := t.CSRF != ""
 		if v.Method == http.MethodPost && byCookie {
 			if !v.posted("csrf", t.CSRF) {
 				return view{}, problem{http.StatusForbidden, "That form is not from this sign-in, so nothing was done. Load its page again."}
@@ -47,7 +47,7 @@ func (c *console) guard(role token.Role, p page) http.Handler {
 			if !v.posted("proof", t.Proof) {
 				c.log.Warn("a cookie of the console came without its proof; it may have been copied", "name", holder.Name)
 				v.holder = token.Holder{}
-				v.setCookie("", -1)
+				c.setCookie(v, "", -1)
 				return view{}, challenge{problem{http.StatusForbidden, "This browser cannot prove that it signed in here, so nothing was done. Sign in again."}}
 			}
 		}
@@ -59,17 +59,28 @@ func (v *visit) posted(name, secret string) bool {
 	return subtle.ConstantTimeCompare([]byte(v.PostForm.Get(name)), []byte(secret)) == 1
 }
 
-// credential returns the ticket of a visit, whose token is still to be checked.
-func (c *console) credential(v *visit) (t ticket, byCookie bool) {
-	if scheme, text, _ := strings.Cut(v.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return ticket{Token: strings.TrimSpace(text)}, false
+// identify returns who made a visit, and the ticket of their sign-in. The ticket is
+// empty if they sent a token instead.
+func (c *console) identify(v *visit) (ticket, token.Holder, error) {
+	scheme, text, _ := strings.Cut(v.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
+		holder, err := c.reader(v, strings.TrimSpace(text))
+		return ticket{}, holder, err
 	}
-	for _, cookie := range v.CookiesNamed(cookieName) { // another port may have set one too
-		if t, ok := c.sealer.open(cookie.Value, v.now); ok {
-			return t, true
+	refusal := challenge{problem{status: http.StatusUnauthorized}}
+	for _, t := range c.tickets(v) {
+		ended, err := c.store.Fact(v.Context(), store.SignOut, t.CSRF)
+		if err != nil {
+			return ticket{}, token.Holder{}, err
+		} else if ended != nil {
+			continue
+		}
+		holder, err := c.reader(v, t.Token)
+		if !errors.As(err, &refusal) {
+			return t, holder, err
 		}
 	}
-	return ticket{}, false
+	return ticket{}, token.Holder{}, refusal
 }
 
 // reader returns the holder of a token that may read.
@@ -119,11 +130,18 @@ func (c *console) signIn(v *visit) (view, error) {
 		return view{}, err
 	}
 	c.log.Info("signed in to the console", "name", holder.Name, "role", holder.Role, "proof", t.Proof != "")
-	v.setCookie(sealed, 0)
+	c.setCookie(v, sealed, 0)
 	return view{redirect: v.destination()}, nil
 }
 
-func signOut(v *visit) (view, error) {
-	v.setCookie("", -1)
+// signOut ends the browser's sign-ins in the store, so that no copy of a cookie outlasts them.
+func (c *console) signOut(v *visit) (view, error) {
+	c.setCookie(v, "", -1)
+	for _, t := range c.tickets(v) {
+		_, err := c.store.Establish(v.Context(), store.SignOut, t.CSRF, []byte(v.now.UTC().Format(time.RFC3339)))
+		if err != nil {
+			return view{}, err
+		}
+	}
 	return view{redirect: "/"}, nil
 }

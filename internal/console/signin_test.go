@@ -102,6 +102,19 @@ func TestCopiedCookie(t *testing.T) {
 	ann.post(approval, "answer", "approve", "proof", "in-her-browser").want(http.StatusSeeOther)
 }
 
+func TestSigningOutEndsACopyOfTheCookie(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		s := start(t, at)
+		text := s.issue("ann", token.Approver)
+		ann, elsewhere := s.signIn(text), s.signIn(text)
+		copied := start(t, at).stranger().with("Cookie", ann.header.Get("Cookie"))
+		copied.get("/").want(http.StatusOK)
+		ann.post("/sign-out").want(http.StatusSeeOther)
+		copied.get("/").want(http.StatusUnauthorized)
+		elsewhere.get("/").want(http.StatusOK)
+	})
+}
+
 func TestSignIn(t *testing.T) {
 	t.Parallel()
 	s := start(t, guardiantest.SQLite(t))
@@ -127,7 +140,7 @@ func TestSignIn(t *testing.T) {
 		{s.stranger().post("/sign-in", "token", text), "; Path=/; HttpOnly; SameSite=Strict"},
 		{s.stranger().post("https://localhost/sign-in", "token", text), "; Path=/; HttpOnly; Secure; SameSite=Strict"},
 		{s.stranger().with("Origin", "https://localhost").post("/sign-in", "token", text), "; Path=/; HttpOnly; Secure; SameSite=Strict"},
-		{s.signIn(text).post("/sign-out"), "guardian=; Path=/; Max-Age=0; HttpOnly; SameSite=Strict"},
+		{s.signIn(text).post("/sign-out"), "=; Path=/; Max-Age=0; HttpOnly; SameSite=Strict"},
 	} {
 		if got := c.Header().Get("Set-Cookie"); !strings.HasSuffix(got, c.want) {
 			t.Errorf("%s sets %q, want %q", c.name, got, c.want)

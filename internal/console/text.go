@@ -15,7 +15,7 @@ import (
 var functions = template.FuncMap{
 	"show": show, "lines": lines, "line": inert.Line, "clip": clip,
 	"stamp": stamp, "fromNow": fromNow, "span": span, "number": number[int], "count": count[int], "count64": count[int64],
-	"sessionURL": sessionURL, "recordURL": recordURL, "what": what, "reasoning": reasoning,
+	"indent": indent, "stepsURL": stepsURL, "sessionURL": sessionURL, "recordURL": recordURL, "what": what, "reasoning": reasoning,
 	"words": func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
 }
 

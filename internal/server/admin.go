@@ -32,11 +32,9 @@ func (s *Server) serveAdmin(ctx context.Context) error {
 	if s.adminListener == nil {
 		return nil
 	}
-	config := admin.Config{Guardian: s.Guardian, Store: s.Store, Metrics: s.metrics.Handler(), Log: s.log}
-	for _, address := range []string{s.settings.AdminURL, s.settings.URL(s.settings.AdminListen)} {
-		if u, err := url.Parse(address); err == nil && u.Host != "" {
-			config.Hosts = append(config.Hosts, u.Hostname())
-		}
+	config := admin.Config{Guardian: s.Guardian, Store: s.Store, Metrics: s.metrics.Handler(), Log: s.log, URL: s.settings.AdminURL}
+	if own, err := url.Parse(s.settings.URL(s.settings.AdminListen)); err == nil {
+		config.Hosts = []string{own.Hostname()}
 	}
 	return s.endpoint(s.adminListener).Serve(ctx, admin.Routes(config))
 }

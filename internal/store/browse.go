@@ -3,8 +3,10 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"iter"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -122,8 +124,35 @@ func (c conn) ApprovalCounts(ctx context.Context, since, now time.Time, n int) (
 	return counts, err
 }
 
-// Waiting counts the pending approvals, up to most.
-func (c conn) Waiting(ctx context.Context, now time.Time, most int) (n int, err error) {
-	err = c.row(ctx, `SELECT count(*) FROM (SELECT 1 FROM guardian.asks a WHERE `+isPending+` LIMIT $2) pending`, timeArg(now), most).Scan(&n)
-	return n, err
+// A Backlog counts what waits for a person.
+type Backlog struct{ Asks, Pins, Calls int }
+
+// Backlog counts the pending approvals, held pins and uncertain calls, each up to most.
+func (c conn) Backlog(ctx context.Context, now time.Time, most int) (b Backlog, err error) {
+	count := func(rows string) string { return `(SELECT count(*) FROM (SELECT 1 FROM ` + rows + ` LIMIT $3) found)` }
+	query := `SELECT ` +
+		count(`guardian.asks a WHERE `+isPending) + `, ` +
+		count(`guardian.pins WHERE state <> 'pinned'`) + `, ` +
+		count(`guardian.reservations WHERE state IN ('reserved', 'uncertain') AND (state = 'uncertain' OR reserved_at <= $2)`)
+	err = c.row(ctx, query, timeArg(now), timeArg(now.Add(-resultPatience)), most).Scan(&b.Asks, &b.Pins, &b.Calls)
+	return b, err
+}
+
+// ApprovalsByID returns those of a few approvals that exist, without their params.
+func (c conn) ApprovalsByID(ctx context.Context, ids []string, now time.Time) ([]Approval, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	args, places := []any{timeArg(now)}, make([]string, len(ids))
+	for i, id := range ids {
+		args, places[i] = append(args, textArg(id)), fmt.Sprint("$", i+2)
+	}
+	return collect(ctx, c, scanApproval, selectApprovals("NULL")+`WHERE a.id IN (`+strings.Join(places, ",")+`)`, args...)
+}
+
+// OperatorEntries yields the records of a session that have an ACS entry but answer
+// no request, as an extension of the Intent does. The index of requests finds them.
+func (c conn) OperatorEntries(ctx context.Context, session string) iter.Seq2[Row, error] {
+	const where = `WHERE lower(request_id) IS NULL AND session_id = $1 AND entry IS NOT NULL`
+	return each(ctx, c, scanRow, withoutPayloads+where, textArg(session))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"time"
 
@@ -39,6 +38,9 @@ type Session struct {
 	// These count among the last [SessionTail] records.
 	Denials int `json:"recent_denials"`
 	Asks    int `json:"recent_asks"`
+
+	// MatchedSeq is the last record that meets the filter of a list.
+	MatchedSeq int64 `json:"matched_seq,omitzero"`
 }
 
 // Session returns the summary of a session, or nil. Guardian's own streams are none.
@@ -74,45 +76,6 @@ func (c conn) Session(ctx context.Context, id string) (*Session, error) {
 	return s, nil
 }
 
-// A SessionFilter picks the sessions in which one record has all that it names.
-type SessionFilter struct {
-	Agent, Key, Tool string
-	Decision         acs.Decision
-	Since, Until     time.Time
-	State            string // of the session: "open", "ended" or "" for both
-}
-
-// SessionParameters are the query parameters that make a [SessionFilter].
-var SessionParameters = []string{"agent_id", "key_id", "tool", "decision", "since", "until", "state"}
-
-// ParseSessionFilter reads the [SessionParameters]. A time with no zone, as a browser sends it, is in UTC.
-func ParseSessionFilter(query url.Values) (SessionFilter, error) {
-	f := SessionFilter{Agent: query.Get("agent_id"), Key: query.Get("key_id"), Tool: query.Get("tool"), Decision: acs.Decision(query.Get("decision")), State: query.Get("state")}
-	if !slices.Contains([]acs.Decision{"", acs.Allow, acs.Modify, acs.Ask, acs.Defer, acs.Deny}, f.Decision) {
-		return f, errors.New("decision must be allow, modify, ask, defer or deny")
-	}
-	if f.State != "" && f.State != "open" && f.State != "ended" {
-		return f, errors.New("state must be open or ended")
-	}
-	for name, t := range map[string]*time.Time{"since": &f.Since, "until": &f.Until} {
-		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-			if parsed, err := time.Parse(layout, query.Get(name)); err == nil {
-				*t = parsed
-			}
-		}
-		if t.IsZero() && query.Get(name) != "" {
-			return f, fmt.Errorf("%s must be a time such as 2026-01-31T09:00:00Z, or a date", name)
-		}
-	}
-	return f, nil
-}
-
-func (f SessionFilter) matches(b Brief) bool {
-	is := func(want, got string) bool { return want == "" || want == got }
-	return is(f.Agent, b.AgentID) && is(f.Key, b.KeyID) && is(f.Tool, b.Tool) && is(string(f.Decision), string(b.Decision)) &&
-		Selection{Since: f.Since, Until: f.Until}.Covers(b.Time)
-}
-
 // A SessionList is one page of sessions.
 type SessionList struct {
 	Sessions []Session
@@ -144,7 +107,8 @@ func (c conn) Sessions(ctx context.Context, f SessionFilter, page Page) (list Se
 		if err != nil {
 			return SessionList{}, err
 		}
-		if effort++; effort > searchEffort || effort > 1 && time.Since(start) > searchTime {
+		effort++
+		if searchIsOver(effort, start) {
 			list.Next, list.GaveUpAt = fmt.Sprintf("%d-%d", top, b.ID), b.Time
 			break
 		}
@@ -174,6 +138,7 @@ func (c conn) Sessions(ctx context.Context, f SessionFilter, page Page) (list Se
 			list.Next = fmt.Sprintf("%d-%d", top, b.ID)
 			break
 		}
+		s.MatchedSeq = b.Seq
 		list.Sessions = append(list.Sessions, *s)
 	}
 	return list, nil

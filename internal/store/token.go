@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// SignOut is the kind of fact that ends a sign-in to the console, named by its id.
+const SignOut FactKind = "sign-out"
+
 // A Token is a credential for the admin listener. Only its hash is stored.
 type Token struct {
 	Name      string    `json:"name"`
