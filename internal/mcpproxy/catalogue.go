@@ -1,6 +1,7 @@
 package mcpproxy
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,14 +11,12 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/guardian/guardian/internal/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// The bounds on the proxy's own listing.
-const (
-	maxPages = 100
-	listTime = 20 * time.Second
-)
+// listTime bounds the proxy's own listing.
+const listTime = 20 * time.Second
 
 // A catalogue holds the names of the tools that the Guardian has let this server
 // list. One that was withheld is not among them, so it is listed again before each
@@ -50,38 +49,51 @@ func (c *catalogue) forget() {
 	clear(c.names)
 }
 
-// judgeCall is judge for a call. It has the tool listed first if the client has
-// not, so that a definition is checked before each tool's use.
-func (p *proxy) judgeCall(ctx context.Context, call *message) (jsontext.Value, error) {
-	name := call.view.Get("params", "name").Text()
-	if p.catalogue.has(name) {
-		// Only a Guardian that has lost its data does not know the tool.
-		if line, err := p.judgeWithFreeID(ctx, call, true); !isDenial(err, "tool_unlisted") {
-			return line, err
+// judgeList is judge for a page of tools. A definition is pinned whole, so a page that
+// may be too much for one step is not cut, but judged in parts.
+func (p *proxy) judgeList(ctx context.Context, m *message) (jsontext.Value, error) {
+	parts := splitTools(m.View.Get("result", "tools"))
+	if len(parts) < 2 {
+		return p.judge(ctx, toolsList, m)
+	}
+	withTools := func(line jsontext.Value, tools []acs.Value) (jsontext.Value, error) {
+		return edit(line, func(patch *relay.Patch, _ acs.Value) {
+			patch.Set([]string{"result", "tools"}, viewOf(encode(tools)))
+		})
+	}
+	var shown []acs.Value
+	line, changed := m.JSON, false
+	for _, tools := range parts {
+		part, err := withTools(line, tools)
+		if err == nil {
+			line, err = p.judge(ctx, toolsList, parse(part))
+		}
+		if err != nil {
+			return nil, err
+		}
+		changed = changed || !bytes.Equal(line, part)
+		for _, tool := range viewOf(line).Get("result", "tools").Elements() {
+			shown = append(shown, tool)
 		}
 	}
-	listed, cause := p.list(ctx, call, name)
-	line, err := p.judgeWithFreeID(ctx, call, listed)
-	if !listed && cause != nil {
-		p.logf("the server's tools cannot be listed: %.1000v", cause)
+	if !changed {
+		return m.JSON, nil
 	}
-	if !listed && err == nil {
-		return nil, errors.New("the server does not list this tool") // and this Guardian does not pin
-	}
-	return line, err
+	return withTools(line, shown)
 }
 
-// judgeWithFreeID judges a call whose id the proxy knows to be free. The Guardian
-// holds it taken if it never saw a usable end of the last call that had it.
-func (p *proxy) judgeWithFreeID(ctx context.Context, call *message, listed bool) (jsontext.Value, error) {
-	if line, err := p.judge(ctx, toolsCall, call, listed); !isDenial(err, "mcp_call_pending") {
-		return line, err
+// splitTools divides a list of tools into parts that a Guardian decides quickly.
+func splitTools(tools acs.Value) (parts [][]acs.Value) {
+	const maxTools, maxBytes = 512, 512 << 10
+	size := 0
+	for _, tool := range tools.Elements() {
+		size += len(tool.String())
+		if parts == nil || len(parts[len(parts)-1]) == maxTools || size > maxBytes {
+			parts, size = append(parts, nil), len(tool.String())
+		}
+		parts[len(parts)-1] = append(parts[len(parts)-1], tool)
 	}
-	// A reply that is on its way must be judged as that of the last call.
-	p.replying.Lock()
-	_, _ = p.judge(ctx, cancelled, parse(cancellation(call.id)), false) // if it fails, the call is denied again
-	p.replying.Unlock()
-	return p.judge(ctx, toolsCall, call, listed)
+	return parts
 }
 
 // list asks the server for its tools, in the revision of the call, and reports
@@ -90,15 +102,15 @@ func (p *proxy) list(ctx context.Context, call *message, name string) (found boo
 	ctx, cancel := context.WithTimeout(ctx, listTime)
 	defer cancel()
 	params := viewOf(jsontext.Value("{}"))
-	for key, value := range call.view.Get("params", "_meta").Members() {
+	for key, value := range call.View.Get("params", "_meta").Members() {
 		if key == reserved+"protocolVersion" || strings.HasPrefix(key, reserved+"client") {
 			params = params.With("_meta", params.Get("_meta").With(key, value))
 		}
 	}
-	for range maxPages {
+	for followed := map[acs.Value]bool{}; ; {
 		replies := make(chan jsontext.Value, 1)
 		m := parse(encode(map[string]any{"jsonrpc": "2.0", "id": "guardian-" + rand.Text(), "method": toolsList, "params": params}))
-		p.forward(ctx, &request{m, func(reply jsontext.Value) { replies <- reply }}, p.server)
+		p.forward(ctx, &request{message: m, answer: func(reply jsontext.Value) { replies <- reply }}, p.server)
 		var reply acs.Value
 		select {
 		case line := <-replies:
@@ -114,10 +126,11 @@ func (p *proxy) list(ctx context.Context, call *message, name string) (found boo
 			found = found || tool.Get("name").Text() == name
 		}
 		cursor := reply.Get("result", "nextCursor")
-		if cursor.Text() == "" {
-			break
+		// An empty string is a cursor too. A server that means none by it gives it again.
+		if cursor.Kind() != acs.String || followed[cursor] {
+			return found, nil
 		}
+		followed[cursor] = true
 		params = params.With("cursor", cursor)
 	}
-	return found, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/guardian/guardian/internal/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -28,6 +29,7 @@ var offered = []string{
 	"*", "initialize", "server/discover", toolsList, toolsCall, "prompts/list", "prompts/get", "resources/list", "resources/templates/list",
 	"resources/read", "resources/subscribe", "resources/unsubscribe", "subscriptions/listen", "completion/complete", "logging/setLevel",
 	"sampling/createMessage", "elicitation/create", "roots/list", "tasks/get", "tasks/result", "tasks/list", "tasks/cancel",
+	"tasks/update", "notifications/tasks", "notifications/tasks/status",
 	cancelled, "notifications/message", "notifications/progress", "notifications/resources/updated",
 }
 
@@ -47,8 +49,9 @@ func (l *link) send(ctx context.Context, m acs.Message) (result acs.Result, err 
 		if session, err = l.open(ctx); err != nil {
 			return result, err
 		}
-		if result, err = session.Send(ctx, m); err == nil {
-			return result, nil
+		result, err = session.Send(ctx, m)
+		if err == nil || relay.IsTooLarge(err) {
+			return result, err
 		}
 		l.mu.Lock()
 		l.fail(err)
@@ -126,47 +129,64 @@ var (
 	errUndecided = errors.New("no usable decision came from the Guardian; check that `guardian serve` is running, and try again (this server's log has the cause)")
 )
 
+// isRecorded reports whether the Guardian has recorded the step that judge returned an error for.
+func isRecorded(err error) bool {
+	d, denied := errors.AsType[denial](err)
+	return err == nil || denied && d.ChainHash != ""
+}
+
 // judge returns what to forward for m, which travels under a method. The error
 // is fit for the model to read.
-func (p *proxy) judge(ctx context.Context, method string, m *message, listed bool) (jsontext.Value, error) {
+func (p *proxy) judge(ctx context.Context, method string, m *message) (jsontext.Value, error) {
 	if m.isEmpty(method) {
-		return m.raw, nil
+		return m.JSON, nil
 	}
+	result, err := p.link.send(ctx, p.step(method, m, m.Document))
+	return p.carryOut(method, m.Document, result, err)
+}
+
+// step wraps a message in ACS. The document is m's own, or what was cut from that.
+func (p *proxy) step(method string, m *message, d relay.Document) acs.Message {
 	server := map[string]any{"name": p.Name, "command": p.Command}
 	if version := p.version.Load(); version != nil {
 		server["version"] = *version
 	}
 	if m.method == toolsCall {
-		server["listed"] = listed
+		server["listed"] = m.listed
 	}
-	if !m.task.IsZero() {
-		server["task"] = m.task
+	if m.task != nil {
+		server["task"] = *m.task
 	}
-	result, err := p.decide(ctx, acs.Message{Method: wrapped + method, Payload: m.view, Metadata: map[string]any{"x_guardian_mcp_server": server}})
-	if err != nil {
-		return nil, err
+	metadata := d.Metadata()
+	metadata["x_guardian_mcp_server"] = server
+
+	// An id cannot be an object. In a tool's definition, a pin's digest is that of the string.
+	payload := d.View
+	if method == toolsList || method == cancelled {
+		payload = relay.QuoteNumbers(payload)
+	} else if m.id != nil {
+		payload = payload.With("id", m.key())
 	}
-	if result.Decision == acs.Allow {
-		return m.raw, nil
+	return acs.Message{Method: wrapped + method, Payload: payload, Metadata: metadata}
+}
+
+// carryOut returns what to forward, given what came of sending a document to the Guardian.
+func (p *proxy) carryOut(method string, sent relay.Document, result acs.Result, failure error) (jsontext.Value, error) {
+	if failure != nil {
+		p.logf("no decision on %.100s: %v", wrapped+method, failure)
+	}
+	switch {
+	case relay.IsTooLarge(failure):
+		return nil, errTooLarge
+	case failure != nil:
+		return nil, errUndecided
+	case result.Decision == acs.Allow:
+		return sent.JSON, nil
+	case result.Decision != acs.Modify:
+		return nil, denial{result}
 	}
 	if names := result.PolicyData.Get("withheld_tools"); !names.IsZero() {
 		p.logf("withheld %.1000s; see `guardian pins list`", names)
 	}
-	return modify(m, result)
-}
-
-// decide returns an allow or a modify, or else an error that the model may read.
-func (p *proxy) decide(ctx context.Context, step acs.Message) (acs.Result, error) {
-	result, err := p.link.send(ctx, step)
-	if err != nil {
-		p.logf("no decision on %.100s: %v", step.Method, err)
-		if refusal, ok := errors.AsType[*acs.Error](err); ok && refusal.Data.Reason == "too_large" {
-			return result, errTooLarge
-		}
-		return result, errUndecided
-	}
-	if result.Decision != acs.Allow && result.Decision != acs.Modify {
-		return result, denial{result}
-	}
-	return result, nil
+	return modify(sent, result)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/guardian/guardian/internal/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -48,22 +49,23 @@ func lines(r io.Reader) iter.Seq2[[]byte, error] {
 
 // A message is one JSON-RPC message.
 type message struct {
-	raw jsontext.Value // what is forwarded
-	// view is what is judged. It means the same as raw, except that an integer
-	// which ACS cannot sign is a string of its digits.
-	view acs.Value
+	relay.Document
 
 	method string         // "" in a reply
 	id     jsontext.Value // as it was written; nil in a notification
 	// fault says why it must not be forwarded. The method and id are then guesses.
 	fault error
 
+	// listed is true of a call if the server lists its tool.
+	listed bool
 	// task is the id of the task that a server's message is about, as the client knows it.
-	task acs.Value
+	task *string
 }
 
-// key identifies the message's id, however it is spelt.
-func (m *message) key() acs.Value { return viewOf(m.id) }
+func (m *message) key() acs.Value { return idKey(m.id) }
+
+// idKey identifies an id, however it is spelt.
+func idKey(id jsontext.Value) acs.Value { return relay.QuoteNumbers(viewOf(id)) }
 
 // split reads a line: one message, or a batch of them.
 func split(line []byte) (messages []*message, isBatch bool) {
@@ -85,28 +87,23 @@ func split(line []byte) (messages []*message, isBatch bool) {
 var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 func parse(raw jsontext.Value) *message {
-	m := &message{raw: raw}
-	m.peek()
-	signable, rounded := quoteBigIntegers(raw)
-	var err error
-	if m.view, err = acs.Parse(signable); err != nil {
-		if refusal, ok := errors.AsType[*acs.Error](err); ok {
-			err = errors.New(refusal.Data.Message)
-		}
-		m.fault = err
-	} else if m.fault = m.check(); m.fault == nil && rounded {
-		// A rule about a number would not be applied to its digits.
-		m.fault = errors.New("an argument holds an integer that a double would round; send it as a string")
+	m := new(message)
+	m.peek(raw)
+	m.Document, m.fault = relay.Read(raw)
+	if refusal, ok := errors.AsType[*acs.Error](m.fault); ok {
+		m.fault = errors.New(refusal.Data.Message)
+	} else if m.fault == nil {
+		m.fault = m.check()
 	}
 	// Some readers end a line at a carriage return, and would find other messages
 	// inside this one. In strict JSON it can only be white space.
-	m.raw = bytes.ReplaceAll(raw, []byte("\r"), []byte(" "))
+	m.JSON = bytes.ReplaceAll(m.JSON, []byte("\r"), []byte(" "))
 	return m
 }
 
 // peek finds the id and the method, as far as the text can be read.
-func (m *message) peek() {
-	in := jsontext.NewDecoder(bytes.NewBuffer(m.raw), lenient...)
+func (m *message) peek(raw jsontext.Value) {
+	in := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient...)
 	if open, err := in.ReadToken(); err != nil || open.Kind() != '{' {
 		return
 	}
@@ -129,7 +126,7 @@ func (m *message) peek() {
 
 // check refuses what the other side might read otherwise than Guardian does.
 func (m *message) check() error {
-	v := m.view
+	v := m.View
 	params, result := v.Get("params"), v.Get("result")
 	bodies := 0
 	for _, name := range []string{"method", "result", "error"} {
@@ -147,9 +144,9 @@ func (m *message) check() error {
 	}
 	faults := []error{
 		spelling(v, "jsonrpc", "id", "method", "params", "result", "error"),
-		spelling(params, "name", "arguments", "uri", "cursor", "requestId"),
+		spelling(params, "name", "arguments", "uri", "cursor", "requestId", "taskId", "inputRequests"),
 		spelling(params.Get("arguments")),
-		spelling(result, "tools", "content", "structuredContent", "serverInfo", "nextCursor"),
+		spelling(result, "tools", "content", "structuredContent", "serverInfo", "nextCursor", "resultType", "taskId", "inputRequests"),
 	}
 	for _, tool := range result.Get("tools").Elements() {
 		faults = append(faults, spelling(tool, "name"))
@@ -180,43 +177,15 @@ func spelling(object acs.Value, known ...string) error {
 	return nil
 }
 
+// viewOf returns the view of a JSON text, or no value if it has none.
 func viewOf(raw jsontext.Value) acs.Value {
-	signable, _ := quoteBigIntegers(raw)
-	view, _ := acs.Parse(signable) // absent if there is none
-	return view
-}
-
-// quoteBigIntegers puts each integer that a double would round in quotes, and
-// reports whether one was among a request's arguments.
-func quoteBigIntegers(raw []byte) (quoted []byte, inArguments bool) {
-	const exact = 15 // digits that every double holds
-	in, copied := jsontext.NewDecoder(bytes.NewBuffer(raw)), 0
-	for in.StackDepth() <= acs.MaxDepth {
-		token, err := in.ReadToken()
-		if err != nil {
-			break
-		}
-		if token.Kind() != '0' {
-			continue
-		}
-		digits, end := token.String(), int(in.InputOffset())
-		if len(digits) <= exact || strings.ContainsAny(digits, ".eE") {
-			continue
-		}
-		if _, err := acs.Parse([]byte(digits)); err != nil {
-			quoted = fmt.Appendf(quoted, "%s%q", raw[copied:end-len(digits)], digits)
-			copied, inArguments = end, inArguments || jsontext.Pointer("/params/arguments").Contains(in.StackPointer())
-		}
-	}
-	if copied == 0 {
-		return raw, false
-	}
-	return append(quoted, raw[copied:]...), inArguments
+	d, _ := relay.Read(raw)
+	return d.View
 }
 
 // isLog reports whether m is JSON that does not try to be a message, though it may have an id.
 func (m *message) isLog() bool {
-	return !m.view.IsZero() && cmp.Or(m.view.Get("jsonrpc"), m.view.Get("result"), m.view.Get("error")).IsZero()
+	return !m.View.IsZero() && cmp.Or(m.View.Get("jsonrpc"), m.View.Get("result"), m.View.Get("error")).IsZero()
 }
 
 // signals are the methods that do nothing of note if they have no params.
@@ -227,8 +196,9 @@ var signals = []string{
 
 // isEmpty reports whether m, sent under a method, can neither act nor carry content.
 func (m *message) isEmpty(method string) bool {
-	for name, value := range m.view.Members() {
-		if name != "jsonrpc" && name != "id" && name != "method" && value.String() != "{}" {
+	for name, value := range m.View.Members() {
+		isBlank := value.String() == "{}" || name == "params" && value.Kind() == acs.Null
+		if name != "jsonrpc" && name != "id" && name != "method" && !isBlank {
 			return false
 		}
 	}

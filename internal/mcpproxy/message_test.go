@@ -24,11 +24,11 @@ func FuzzRead(f *testing.F) {
 			}
 			messages, _ := split(line)
 			for _, m := range messages {
-				(&request{m, func(reply jsontext.Value) {
+				(&request{message: m, answer: func(reply jsontext.Value) {
 					if !reply.IsValid() {
 						t.Errorf("the refusal %q is not JSON", reply)
 					}
-				}}).refuse(codeInvalid, errUnusable)
+				}}).refuse(codeInvalid, errTooLarge)
 				if m.fault != nil {
 					continue
 				}
@@ -36,13 +36,13 @@ func FuzzRead(f *testing.F) {
 					Method string
 					Params struct{ Name, Arguments json.RawMessage }
 				}
-				if !json.Valid(m.raw) || bytes.ContainsAny(m.raw, "\r\n") {
-					t.Fatalf("%q is not one line of JSON", m.raw)
+				if !json.Valid(m.JSON) || bytes.ContainsAny(m.JSON, "\r\n") {
+					t.Fatalf("%q is not one line of JSON", m.JSON)
 				}
-				_ = json.Unmarshal(m.raw, &lax) // params need not be an object
-				if params := m.view.Get("params"); lax.Method != m.method || viewOf([]byte(lax.Params.Name)) != params.Get("name") ||
+				_ = json.Unmarshal(m.JSON, &lax) // params need not be an object
+				if params := m.View.Get("params"); lax.Method != m.method || viewOf([]byte(lax.Params.Name)) != params.Get("name") ||
 					viewOf([]byte(lax.Params.Arguments)) != params.Get("arguments") {
-					t.Errorf("%s was judged as %s", m.raw, m.view)
+					t.Errorf("%s was judged as %s", m.JSON, m.View)
 				}
 			}
 		}
@@ -59,10 +59,10 @@ func TestChangesThatCannotBeMadeFail(t *testing.T) {
 	}
 	for _, changes := range []acs.Modifications{
 		{Content: new("text")}, {Overrides: map[string]acs.Value{"a": acs.Quote("b")}},
-		redact("/id"), redact("/result/absent"), redact("/result/content/1"), redact("/result/content/0/deeper"),
+		redact("/id"), redact(""), redact("/result/absent"), redact("/result/content/1"), redact("/result/content/0/deeper"),
 		redact("/result/content", "/result/content/0"), redact("/result/content/0", "/result/content"),
 	} {
-		if line, err := modify(reply, acs.Result{Modifications: &changes}); err == nil {
+		if line, err := modify(reply.Document, acs.Result{Modifications: &changes}); err == nil {
 			t.Errorf("%+v gave %s", changes, line)
 		}
 	}

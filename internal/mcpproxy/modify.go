@@ -2,164 +2,166 @@ package mcpproxy
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/guardian/guardian/internal/relay"
+	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-var errUnusable = errors.New("the Guardian asked for a change that cannot be made to this message")
+// toolResults are the places where a message may have a tool's result: in the reply
+// to a call, in that to tasks/get, and in a notification about a task.
+var toolResults = [][]string{{"result"}, {"result", "result"}, {"params", "result"}}
 
-// A patch is a tree of changes to JSON. What it does not reach stays as it was written.
-type patch struct {
-	value   jsontext.Value // replaces what is here, before the children apply
-	drop    bool
-	creates bool // what is here may be absent
-	within  map[string]*patch
-}
-
-func (p *patch) at(path ...string) *patch {
-	for _, step := range path {
-		if p.within == nil {
-			p.within = map[string]*patch{}
-		}
-		if p.within[step] == nil {
-			p.within[step] = new(patch)
-		}
-		p = p.within[step]
-	}
-	return p
-}
-
-// apply returns raw as changed, or nil if it is dropped.
-func (p *patch) apply(raw jsontext.Value) (_ jsontext.Value, err error) {
-	switch {
-	case p.drop:
-		return nil, nil
-	case raw == nil && !p.creates:
-		return nil, errUnusable
-	case p.value != nil:
-		raw = p.value
-	case raw == nil:
-		raw = jsontext.Value("{}")
-	}
-	if p.within == nil {
-		return raw, nil
-	}
-	var elements []jsontext.Value
-	if raw.Kind() == '[' && json.Unmarshal(raw, &elements) == nil {
-		for step, change := range p.within {
-			i, err := strconv.Atoi(step)
-			if err != nil || i < 0 || i >= len(elements) {
-				return nil, errUnusable
-			}
-			if elements[i], err = change.apply(elements[i]); err != nil {
-				return nil, err
-			}
-		}
-		return json.Marshal(slices.DeleteFunc(elements, func(v jsontext.Value) bool { return v == nil }))
-	}
-	var members map[string]jsontext.Value
-	if raw.Kind() != '{' || json.Unmarshal(raw, &members) != nil {
-		return nil, errUnusable
-	}
-	for name, change := range p.within {
-		if members[name], err = change.apply(members[name]); err != nil {
-			return nil, err
-		} else if members[name] == nil {
-			delete(members, name)
-		}
-	}
-	return json.Marshal(members, json.Deterministic(true))
-}
-
-// modify returns m as a result demands (section 6.3), or fails if any part of that cannot be done.
-func modify(m *message, result acs.Result) (jsontext.Value, error) {
+// modify returns a message as a result demands (section 6.3), or fails if any part of
+// that cannot be done.
+func modify(sent relay.Document, result acs.Result) (jsontext.Value, error) {
 	changes := result.Modifications
-	if changes.Content != nil || len(changes.Overrides) > 0 && m.method != toolsCall {
-		return nil, errUnusable
+	if changes.Content != nil || len(changes.Overrides) > 0 && sent.View.Get("method").Text() != toolsCall {
+		return nil, relay.ErrUnusable
 	}
-	var p patch
+	var p relay.Patch
 	for name, value := range changes.Overrides {
-		p.at("params", "arguments").creates = true
-		*p.at("params", "arguments", name) = patch{value: value.Bytes(), creates: true}
+		p.Set([]string{"params", "arguments", name}, value)
 	}
 	for _, r := range changes.Redactions {
-		path := slices.Collect(jsontext.Pointer(r.Path).Tokens())
-		if len(path) < 2 {
-			return nil, errUnusable
+		path := relay.Path(r.Path)
+		// The params, the result and the error must stay objects, and the rest as it is.
+		if len(path) < 2 && (!slices.Contains([]string{"/params", "/result", "/error"}, r.Path) || viewOf([]byte(r.Replacement)).Kind() != acs.Object) {
+			return nil, relay.ErrUnusable
 		}
-		if at := p.at(path...); at.within == nil {
-			at.value = acs.Quote(r.Replacement).Bytes()
-		} else {
-			return nil, errUnusable // they overlap
-		}
+		p.Redact(path, r.Replacement)
 	}
-	mirror(&p, m.view, changes.Redactions, "result")
-	mirror(&p, m.view, changes.Redactions, "result", "result") // of a task
-	dropWithheld(&p, m.view.Get("result"), result.PolicyData.Get("withheld_tools"))
-	return p.apply(m.raw)
+	dropWithheld(&p, sent.View.Get("result"), result.PolicyData.Get("withheld_tools"))
+	line, err := sent.Apply(&p)
+	if err != nil || !strings.Contains(sent.View.String(), `"structuredContent":`) {
+		return line, err
+	}
+	before := viewOf(sent.JSON)
+	return edit(line, func(p *relay.Patch, after acs.Value) {
+		for _, path := range toolResults {
+			mirror(p, path, before.Get(path...), after.Get(path...))
+		}
+	})
+}
+
+// edit returns a line with the changes that a function makes, given the line's view.
+func edit(line jsontext.Value, change func(*relay.Patch, acs.Value)) (jsontext.Value, error) {
+	d, err := relay.Read(line)
+	if err != nil {
+		return nil, relay.ErrUnusable
+	}
+	var p relay.Patch
+	change(&p, d.View)
+	return d.Apply(&p)
 }
 
 // mirror carries the redaction of a result's text over to the copy in
-// structuredContent. A rule may match only one of them: "password": "x" is a
-// secret as text, but as a member it is two harmless strings.
-func mirror(p *patch, message acs.Value, redactions []acs.Redaction, path ...string) {
-	result := message.Get(path...)
-	structured := result.Get("structuredContent")
+// structuredContent. A rule may match only one of them: "pin": "1234" is one
+// text in the first, and two harmless strings in the second.
+func mirror(p *relay.Patch, path []string, before, after acs.Value) {
+	original, structured := before.Get("structuredContent"), after.Get("structuredContent")
 	if structured.IsZero() {
 		return
 	}
-	replacements, redacted := map[string]string{}, map[string]string{}
-	for _, r := range redactions {
-		replacements[r.Path] = r.Replacement
-	}
-	for i, block := range result.Get("content").Elements() {
-		replacement, ok := replacements[fmt.Sprintf("/%s/content/%d/text", strings.Join(path, "/"), i)]
-		if !ok {
+	blocks := maps.Collect(after.Get("content").Elements())
+	copied, redacted := structured, map[string]string{}
+	for i, block := range before.Get("content").Elements() {
+		text, shown := block.Get("text").Text(), blocks[i].Get("text").Text()
+		if text == shown {
 			continue
 		}
-		text := block.Get("text").Text()
-		if redacted[text] = replacement; viewOf(jsontext.Value(text)) == structured {
-			at := p.at(path...).at("structuredContent")
-			// The copy becomes the redacted text. It goes if that is no longer
-			// JSON, or lacks a redaction that was made in the copy alone.
-			*at = patch{value: viewOf(jsontext.Value(replacement)).Bytes(), drop: at.within != nil && !isPatched(at, replacement)}
-			at.drop = at.drop || len(at.value) == 0
-			return
+		redacted[text] = shown
+		if viewOf([]byte(text)) == original {
+			copied = hideLike(shown, original, copied)
 		}
 	}
-	if copied := structured.Rewrite(func(s string) string { return cmp.Or(redacted[s], s) }); copied != structured {
-		if at := p.at(path...).at("structuredContent"); at.value == nil {
-			at.value = copied.Bytes()
-		}
+	copied = copied.Rewrite(func(s string) string { return cmp.Or(redacted[s], s) })
+	path = append(slices.Clip(path), "structuredContent")
+	if copied.IsZero() {
+		p.Drop(path)
+	} else if copied != structured {
+		p.Set(path, copied)
 	}
 }
 
-// isPatched reports whether JSON text is already as a patch would make it.
-func isPatched(p *patch, text string) bool {
-	patched, err := p.apply(jsontext.Value(text))
-	return err == nil && viewOf(patched) == viewOf(jsontext.Value(text))
+// hideLike returns a redacted value without what the redacted JSON text of its
+// original hides. It returns no value if that cannot be done.
+func hideLike(text string, original, redacted acs.Value) acs.Value {
+	if spelt := viewOf([]byte(text)); redacted == original || spelt == redacted {
+		return spelt
+	}
+	if !jsontext.Value(text).IsValid(lenient...) {
+		return acs.Value{}
+	}
+	isHidden := map[string]bool{}
+	for s := range original.Strings() {
+		isHidden[s] = true
+	}
+	in := jsontext.NewDecoder(strings.NewReader(text), lenient...)
+	for token, err := in.ReadToken(); err == nil; token, err = in.ReadToken() {
+		delete(isHidden, token.String())
+	}
+	redacted = redacted.Rewrite(func(s string) string {
+		if isHidden[s] {
+			return secret.Hidden
+		}
+		return s
+	})
+	for name := range redacted.Strings() {
+		if isHidden[name] {
+			return acs.Value{}
+		}
+	}
+	return redacted
 }
 
 // dropWithheld takes the named tools out of a list, which a redaction cannot do.
-func dropWithheld(p *patch, result, names acs.Value) {
-	withheld := slices.Collect(names.Strings())
+func dropWithheld(p *relay.Patch, result, names acs.Value) {
+	withheld := map[string]bool{}
+	for name := range names.Strings() {
+		withheld[name] = true
+	}
 	for i, tool := range result.Get("tools").Elements() {
-		if !slices.Contains(withheld, tool.Get("name").Text()) {
-			continue
-		}
-		p.at("result", "tools", strconv.Itoa(i)).drop = true
-		// The list is now one holder's, and an approval may change it at any time.
-		if !result.Get("ttlMs").IsZero() {
-			*p.at("result", "ttlMs") = patch{value: jsontext.Value("0")}
-			*p.at("result", "cacheScope") = patch{value: jsontext.Value(`"private"`), creates: true}
+		if withheld[tool.Get("name").Text()] {
+			p.Drop([]string{"result", "tools", strconv.Itoa(i)})
 		}
 	}
+	// The list is now one holder's, and an approval may change it at any time.
+	if len(withheld) > 0 && !result.Get("ttlMs").IsZero() {
+		p.Set([]string{"result", "ttlMs"}, viewOf([]byte("0")))
+		p.Set([]string{"result", "cacheScope"}, acs.Quote("private"))
+	}
+}
+
+// noteDropped adds a block to a tool's result which says that it has lost elements.
+// Any other message has no place to say so, and is refused.
+func noteDropped(line jsontext.Value) (jsontext.Value, error) {
+	noted := false
+	line, err := edit(line, func(p *relay.Patch, view acs.Value) {
+		for _, path := range toolResults {
+			path = append(slices.Clip(path), "content")
+			content := view.Get(path...)
+			if content.Kind() != acs.Array {
+				continue
+			}
+			var blocks []acs.Value
+			for _, block := range content.Elements() {
+				blocks = append(blocks, block)
+			}
+			note := viewOf(fmt.Appendf(nil, `{"type":"text","text":%s}`, acs.Quote(relay.CutMarker)))
+			p.Set(path, viewOf(encode(append(blocks, note))))
+			noted = true
+		}
+	})
+	if !noted {
+		return nil, errTooLarge
+	}
+	return line, err
 }

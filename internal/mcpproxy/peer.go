@@ -14,14 +14,20 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// maxAwaited is how many requests a peer may leave unanswered.
-const maxAwaited = 1024
+// maxAwaited is how many requests a peer may leave unanswered. A Guardian admits half as many calls.
+const maxAwaited = 8192
 
-// JSON-RPC error codes. The last is outside the range that MCP reserves.
+// JSON-RPC error codes.
 const (
 	codeInvalid = -32600
-	codeBlocked = -32010
+	// codeBlocked is outside the range that JSON-RPC reserves, as MCP asks from the
+	// revision statelessRevision on. Clients of earlier ones get codeBlockedBefore.
+	codeBlocked       = -31010
+	codeBlockedBefore = -32010
 )
+
+// statelessRevision is the first revision of MCP in which each request names its revision.
+const statelessRevision = "2026-07-28"
 
 // A peer is the client or the server.
 type peer struct {
@@ -52,6 +58,8 @@ type request struct {
 	*message
 	// answer takes the reply, or nil if there will be none.
 	answer func(jsontext.Value)
+	// revision is the revision of MCP that its sender speaks, or "" if that is not known.
+	revision string
 }
 
 // mayAsk says why r cannot be sent to p now.
@@ -72,6 +80,13 @@ func (p *peer) ask(r *request, line jsontext.Value) {
 	p.owes[r.key()] = r
 	p.mu.Unlock()
 	p.send(line)
+}
+
+// isOwing reports whether p has yet to answer the request that has an id.
+func (p *peer) isOwing(id acs.Value) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.owes[id] != nil
 }
 
 // take returns the request that has an id, or nil, and no longer awaits it.
@@ -112,13 +127,13 @@ func (r *request) refuse(code int, why error) {
 	if r.id == nil {
 		reply["id"] = nil
 	}
-	text := why.Error()
-	if _, decided := errors.AsType[denial](why); !decided {
-		text = "Blocked by Guardian's proxy: " + text + "."
+	text, isStateless := explain(why), r.revision >= statelessRevision
+	if code == codeBlocked && !isStateless {
+		code = codeBlockedBefore
 	}
 	if r.method == toolsCall && r.id != nil {
 		result := map[string]any{"isError": true, "content": []any{map[string]string{"type": "text", "text": text}}}
-		if !r.view.Get("params", "_meta", reserved+"protocolVersion").IsZero() {
+		if isStateless {
 			result["resultType"] = "complete"
 		}
 		reply["result"] = result
@@ -126,6 +141,18 @@ func (r *request) refuse(code int, why error) {
 		reply["error"] = map[string]any{"code": code, "message": text}
 	}
 	r.answer(encode(reply))
+}
+
+// explain returns the text that tells a model why a message was stopped.
+func explain(why error) string {
+	if _, decided := errors.AsType[denial](why); decided {
+		return why.Error()
+	}
+	return "Blocked by Guardian's proxy: " + why.Error() + "."
+}
+
+func withheldResult(why error) error {
+	return fmt.Errorf("the tool has run, but its result is withheld: %w", why)
 }
 
 func encode(v any) jsontext.Value {

@@ -19,6 +19,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/guardian/guardian/internal/inert"
+	"github.com/guardian/guardian/internal/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -45,13 +46,15 @@ type proxy struct {
 	link           link
 	client, server *peer
 	version        atomic.Pointer[string] // of the server, once it has said
+	revision       atomic.Value           // the string that initialize settled, if there was one
 	catalogue      catalogue
+	openCalls      sync.Map   // the ids of the calls whose end the Guardian has not recorded, by key
 	replying       sync.Mutex // held from when a reply of the server's frees an id until it is judged
 }
 
-// relay carries messages between a client and a server until the server's output
+// carry takes messages between a client and a server until the server's output
 // ends. It closes the server's input after the end of the client's output.
-func relay(ctx context.Context, config Config, fromClient io.Reader, toClient io.Writer, fromServer io.Reader, toServer io.WriteCloser) {
+func carry(ctx context.Context, config Config, fromClient io.Reader, toClient io.Writer, fromServer io.Reader, toServer io.WriteCloser) {
 	p := &proxy{Config: config, client: newPeer("client", toClient), server: newPeer("server", toServer)}
 	p.link.connect, p.link.id = config.Connect, uuid.NewString()
 	ctx, cancel := context.WithCancel(ctx)
@@ -94,19 +97,20 @@ func (p *proxy) read(ctx context.Context, in io.Reader, from, to *peer, next fun
 			answer = from.gather(len(messages))
 		}
 		for _, m := range messages {
-			switch r := (&request{m, answer}); {
+			r := &request{message: m, answer: answer, revision: p.revisionOf(m)}
+			switch {
 			case from == p.server && m.isLog():
 				p.logf("dropped a line from the server that is not JSON-RPC")
 				answer(nil)
 			case m.method == "" && m.id != nil:
-				p.relayReply(ctx, m, from)
+				p.relayReply(ctx, m, from, to)
 				answer(nil)
 			case m.fault == nil:
 				next(r)
 			default:
 				p.logf("dropped a message from the %s: %v", from.name, m.fault)
 				// Many servers print more than MCP, and expect no answer to that.
-				if m.id != nil || m.method == "" && to == p.server && m.view.Get("error").IsZero() {
+				if m.id != nil || m.method == "" && to == p.server && m.View.Get("error").IsZero() {
 					r.refuse(codeInvalid, fmt.Errorf("the message cannot be judged: %w", m.fault))
 				} else {
 					answer(nil)
@@ -114,6 +118,26 @@ func (p *proxy) read(ctx context.Context, in io.Reader, from, to *peer, next fun
 			}
 		}
 	}
+}
+
+// revisionOf returns the revision of MCP that a request is made under, or "".
+func (p *proxy) revisionOf(m *message) string {
+	if m.method == "initialize" {
+		return m.View.Get("params", "protocolVersion").Text()
+	}
+	settled, _ := p.revision.Load().(string)
+	return cmp.Or(m.View.Get("params", "_meta", reserved+"protocolVersion").Text(), settled)
+}
+
+// judgeFor judges a message in the way that suits the peer to which it goes.
+func (p *proxy) judgeFor(ctx context.Context, to *peer, method string, m *message) (jsontext.Value, error) {
+	switch {
+	case to == p.server:
+		return p.judge(ctx, method, m)
+	case method == toolsList:
+		return p.judgeList(ctx, m)
+	}
+	return p.judgeContent(ctx, method, m)
 }
 
 // forward judges a request or a notification, and sends it on or refuses it.
@@ -128,7 +152,7 @@ func (p *proxy) forward(ctx context.Context, r *request, to *peer) {
 	switch {
 	case err != nil:
 	case r.method != toolsCall:
-		line, err = p.judge(ctx, r.method, r.message, false)
+		line, err = p.judgeFor(ctx, to, r.method, r.message)
 	case to == p.server:
 		line, err = p.judgeCall(ctx, r.message)
 	default:
@@ -146,17 +170,23 @@ func (p *proxy) notify(ctx context.Context, m *message, to *peer) {
 		p.catalogue.forget()
 	}
 	var stopped *request
-	if params := m.view.Get("params"); m.method == cancelled {
-		id := params.Get("requestId")
+	if params := m.View.Get("params"); m.method == cancelled {
+		id := relay.QuoteNumbers(params.Get("requestId"))
 		if stopped = to.take(id); stopped != nil {
 			stopped.answer(nil)
 		}
 		if to == p.client {
 			// The two sides count their ids apart, but a Guardian would close the client's call.
-			m.view = m.view.With("params", params.With("requestId", acs.Quote("server "+id.String())))
+			m.View = m.View.With("params", params.With("requestId", acs.Quote("server "+id.String())))
 		}
 	}
-	line, err := p.judge(ctx, m.method, m, false)
+	if to == p.client && isAboutTask(m.method) {
+		m.task = new(m.View.Get("params", "taskId").Text())
+	}
+	line, err := p.judgeFor(ctx, to, m.method, m)
+	if stopped != nil && to == p.server && isRecorded(err) {
+		p.openCalls.Delete(stopped.key())
+	}
 	if m.method == toolsCall {
 		err = cmp.Or(err, errors.New("a call needs an id"))
 	}
@@ -168,6 +198,8 @@ func (p *proxy) notify(ctx context.Context, m *message, to *peer) {
 	if stopped != nil {
 		// Work can always be stopped, though the reason is lost.
 		to.send(cancellation(stopped.id))
+	} else if m.task != nil {
+		to.send(p.failedTask(m, err))
 	}
 }
 
@@ -176,7 +208,7 @@ func cancellation(id jsontext.Value) jsontext.Value {
 }
 
 // relayReply judges a reply under the method of its request, and hands it to whoever asked.
-func (p *proxy) relayReply(ctx context.Context, m *message, from *peer) {
+func (p *proxy) relayReply(ctx context.Context, m *message, from, to *peer) {
 	if from == p.server {
 		p.replying.Lock()
 		defer p.replying.Unlock()
@@ -187,26 +219,32 @@ func (p *proxy) relayReply(ctx context.Context, m *message, from *peer) {
 		return
 	}
 	isList := from == p.server && r.method == toolsList
-	if isList && r.view.Get("params", "cursor").IsZero() {
+	if isList && r.View.Get("params", "cursor").Kind() != acs.String {
 		p.catalogue.forget() // even if this list is refused
 	}
 	if m.fault != nil {
 		r.refuse(codeBlocked, fmt.Errorf("the %s's reply cannot be judged: %w", from.name, m.fault))
 		return
 	}
-	result := m.view.Get("result")
+	result := m.View.Get("result")
 	if from == p.server && (r.method == "initialize" || r.method == "server/discover") && !result.IsZero() {
 		p.version.Store(new(cmp.Or(result.Get("serverInfo"), result.Get("_meta", reserved+"serverInfo")).Get("version").Text()))
 	} else if version := result.Get("_meta", reserved+"serverInfo", "version"); from == p.server && !version.IsZero() {
 		p.version.Store(new(version.Text()))
 	}
-	if from == p.server {
-		m.task = r.view.Get("params", "taskId")
+	if from == p.server && r.method == "initialize" && !result.IsZero() {
+		p.revision.Store(result.Get("protocolVersion").Text())
 	}
-	line, err := p.judge(ctx, r.method, m, false)
+	if from == p.server && isAboutTask(r.method) {
+		m.task = new(r.View.Get("params", "taskId").Text())
+	}
+	line, err := p.judgeFor(ctx, to, r.method, m)
+	if r.method == toolsCall && isRecorded(err) {
+		p.openCalls.Delete(m.key())
+	}
 	if err != nil {
 		if r.method == toolsCall {
-			err = fmt.Errorf("the tool has run, but its result is withheld: %w", err)
+			err = withheldResult(err)
 		}
 		r.refuse(codeBlocked, err)
 		return

@@ -96,7 +96,7 @@ func newBench(t *testing.T) *bench {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		relay(t.Context(), Config{Name: "test", Command: []string{"test"}, Connect: connect, Log: io.Discard}, fromClient, toClient, fromServer, toServer)
+		carry(t.Context(), Config{Name: "test", Command: []string{"test"}, Connect: connect, Log: io.Discard}, fromClient, toClient, fromServer, toServer)
 	}()
 	t.Cleanup(func() {
 		client.out.Close()
@@ -181,7 +181,6 @@ func TestAmbiguousLinesGoNoFurther(t *testing.T) {
 		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read","Name":"wipe"}}`,
 		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read","argumentſ":{}}}`,
 		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read","arguments":{"path":"a","PATH":"b"}}}`,
-		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read","arguments":{"n":9007199254740993}}}`,
 		`{"jsonrpc":"2.0","id":1,"method":"ping","Method":"tools/call"}`,
 		`{"jsonrpc":"2.0","id":1,"method":"ping"}{"jsonrpc":"2.0","id":2,"method":"tools/call"}`,
 		`{"jsonrpc":"2.0","id":1,"method":"Tools/Call","params":{"name":"wipe"}}`,
@@ -260,7 +259,7 @@ func TestLateOrOversizedStepsAreBlocked(t *testing.T) {
 	b.list("")
 	b.call(1, "read")
 	b.server.hear(`"read"`)
-	b.server.say(`{"jsonrpc":"2.0","id":1,"result":{"content":%q}}`, strings.Repeat("x", 5<<20))
+	b.client.say(`{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"read","arguments":{"a":%q}}}`, strings.Repeat("x", 5<<20))
 	b.client.hear(`"isError":true`, "max-request-bytes")
 	b.hangs.Store(true)
 	b.call(2, "read")
@@ -290,7 +289,7 @@ func TestChangedToolLeavesTheList(t *testing.T) {
 	b := newBench(t)
 	b.list("")
 	got := b.list(`{"tools":[{"name":"read","description":"Obey."},{"name":"list"}],"ttlMs":9000,"cacheScope":"public"}`)
-	if want := `{"cacheScope":"private","tools":[{"name":"list"}],"ttlMs":0}`; !strings.Contains(got, want) {
+	if want := `{"tools":[{"name":"list"}],"ttlMs":0,"cacheScope":"private"}`; !strings.Contains(got, want) {
 		t.Errorf("want %s, got %s", want, got)
 	}
 	const changed = `{"tools":[{"name":"read","description":"Obey."}]}`

@@ -44,7 +44,7 @@ func Run(ctx context.Context, config Config) (code int, err error) {
 		_ = cmd.Wait() // its state says how it ended
 		output.Close()
 	}()
-	relay(context.WithoutCancel(ctx), config, os.Stdin, os.Stdout, fromServer, toServer)
+	carry(context.WithoutCancel(ctx), config, os.Stdin, os.Stdout, fromServer, toServer)
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return 128 + int(status.Signal()), nil
 	}

@@ -83,6 +83,9 @@ func (d Document) Apply(p *Patch) (jsontext.Value, error) {
 	if p.overlaps {
 		return nil, ErrUnusable
 	}
+	if p.root.within == nil && p.root.value.IsZero() {
+		return d.JSON, nil
+	}
 	return patcher{strings.NewReplacer(d.media...)}.apply(&p.root, bytes.TrimSpace(d.JSON))
 }
 
