@@ -3,6 +3,7 @@ package guardian_test
 import (
 	"testing"
 
+	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -33,4 +34,27 @@ rules:
 			t.Errorf("%s: got %s, want %s: %s", n, got.Decision, want, got.Reasoning)
 		}
 	}
+}
+
+func TestApprovalsAndKeysCoverOneBigNumber(t *testing.T) {
+	t.Parallel()
+	g := guardiantest.Start(t, guardiantest.SQLite(t), `
+policy: ids
+default: allow
+rules: [{id: posts, tools: [post], decision: ask}]
+idempotency: [{id: once, tools: [pay], key: '[args.n]'}]
+`)
+	s := g.Open()
+	one := `{"n":` + acs.BigNumber("1234567890123456789").String() + `}`
+	next := `{"n":` + acs.BigNumber("1234567890123456790").String() + `}`
+	id := s.Call("post", one).Want(acs.Ask).PolicyData.Get("approval", "id").Text()
+	if _, err := g.Answer(t.Context(), id, "ann", guardian.Answer{Approve: true}); err != nil {
+		t.Fatal(err)
+	}
+	s.Call("post", next).Want(acs.Ask)
+	s.Call("post", one).Want(acs.Allow)
+
+	s.Call("pay", one).Want(acs.Allow)
+	s.Call("pay", next).Want(acs.Allow)
+	s.Call("pay", `{"n":"1234567890123456789"}`).Want(acs.Deny, "idempotency_conflict")
 }

@@ -53,7 +53,7 @@ func TestBigIntegersArriveDigitForDigit(t *testing.T) {
 	b.callWith("post", `{"channel":1234567890123456780}`)
 	b.client.hear("closed-channel")
 	b.callWith("post", `{"channel":1234567890123456781,"note":{"by":1234567890123456782,"text":"TKN-1"}}`)
-	b.server.hear(`{"channel":1234567890123456781,"note":{"by":1234567890123456782,"text":"[REDACTED]"},"thread":1234567890123456783}`)
+	b.server.hear(`{"channel":1234567890123456781,"note":{"by":1234567890123456782,"text":"[REDACTED]"},"thread":{"ids":[1234567890123456783,7]}}`)
 
 	// The released proxy pinned such a number as a string, and the pin must still hold.
 	if list := b.list(`{"tools":[{"name":"post","inputSchema":{"maximum":"9223372036854775807"}}]}`); !strings.Contains(list, "post") {

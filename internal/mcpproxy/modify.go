@@ -101,7 +101,7 @@ func hideLike(text string, original, redacted acs.Value) acs.Value {
 		return acs.Value{}
 	}
 	isHidden := map[string]bool{}
-	for s := range original.Strings() {
+	for s := range relay.QuoteNumbers(original).Strings() {
 		isHidden[s] = true
 	}
 	in := jsontext.NewDecoder(strings.NewReader(text), lenient...)

@@ -30,7 +30,7 @@ rules:
   - {id: hide, hooks: [toolCallResult, mcp], decision: modify, redact: ['TKN-\d+', '"pin":"(?:\d+)"']}
   - {id: notes, hooks: [mcp], decision: modify, redact: ['NOTE-\d']}
   - {id: closed-channel, tools: [post], when: args.channel == 1234567890123456780, decision: deny}
-  - {id: posts, tools: [post], hooks: [toolCallRequest], decision: modify, redact: ['TKN-\d'], set: {thread: "args.channel + 2"}}
+  - {id: posts, tools: [post], hooks: [toolCallRequest], decision: modify, redact: ['TKN-\d'], set: {thread: "{'ids': [args.channel + 2, 7]}"}}
   - {id: no-prompts, hooks: [mcp], when: 'method.endsWith("prompts/get") || method.endsWith("elicitation/create")', decision: deny}
 `
 

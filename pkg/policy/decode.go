@@ -1,10 +1,14 @@
 package policy
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
 
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -139,4 +143,32 @@ func (d *decoder[S]) text() string {
 	unquoted, _ := jsontext.AppendUnquote(make([]byte, 0, end), d.rest[:end+1])
 	d.rest = d.rest[end+1:]
 	return string(unquoted)
+}
+
+// withBigNumbers returns v with each integer that a double would round as an
+// [acs.BigNumber]. CEL's own conversion to JSON would make a string of it.
+func withBigNumbers(v ref.Val) ref.Val {
+	switch v := v.(type) {
+	case types.Int, types.Uint:
+		literal := fmt.Sprint(v.Value())
+		exact, err := acs.Parse([]byte(literal))
+		if err == nil {
+			return types.Double(exact.Float())
+		}
+		return types.NewStringStringMap(types.DefaultTypeAdapter, map[string]string{acs.BigNumberMember: literal})
+	case traits.Lister:
+		var list []ref.Val
+		for element := range elements(v) {
+			list = append(list, withBigNumbers(element))
+		}
+		return types.NewRefValList(types.DefaultTypeAdapter, list)
+	case traits.Mapper:
+		members := map[ref.Val]ref.Val{}
+		for names := v.Iterator(); names.HasNext() == types.True; {
+			name := names.Next()
+			members[name] = withBigNumbers(v.Get(name))
+		}
+		return types.NewRefValMap(types.DefaultTypeAdapter, members)
+	}
+	return v
 }

@@ -171,6 +171,9 @@ func (d *demandRule) evaluate(e, asRoot *evaluation) (*Demand, error) {
 // spell gives a key one spelling. 7 and "7" are the same order, also as part of
 // a list or a map.
 func spell(key acs.Value) string {
+	if digits := key.BigNumber(); digits != "" {
+		return digits
+	}
 	var parts []string
 	switch key.Kind() {
 	case acs.String:
@@ -191,7 +194,7 @@ func spell(key acs.Value) string {
 
 // spellPart quotes only what holds nothing else, or deep keys would double at each level.
 func spellPart(part acs.Value) string {
-	if kind := part.Kind(); kind == acs.Array || kind == acs.Object {
+	if kind := part.Kind(); kind == acs.Array || kind == acs.Object && part.BigNumber() == "" {
 		return spell(part)
 	}
 	return acs.Quote(spell(part)).String()

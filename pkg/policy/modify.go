@@ -149,6 +149,10 @@ func (e *evaluation) json(x *expression) (acs.Value, error) {
 	if e.memory -= budget(4 * weight(result, int(maxMemory))); e.memory < 0 {
 		return acs.Value{}, errMemory
 	}
+	// Only a client that has sent a BigNumber is known to take one back.
+	if strings.Contains(e.Step.Arguments.String(), acs.BigNumberMember) {
+		result = withBigNumbers(result)
+	}
 	native, err := result.ConvertToNative(reflect.TypeFor[*structpb.Value]())
 	if message, ok := native.(*structpb.Value); ok && err == nil {
 		if value, err := acs.Marshal(message.AsInterface()); err == nil {
