@@ -15,13 +15,15 @@ import (
 
 // CutMarker stands where part of an output was taken out. It starts as the marker of a
 // secret does, so that a Guardian stops an agent that writes it back into a file.
-const CutMarker = "[REDACTED: the output was too large, and part of it is left out]"
+const CutMarker = secret.StandIn + ": the output was too large, and part of it is left out]"
 
 const (
 	// usualLimit is the size of a view that a Guardian with default settings takes.
 	usualLimit = 4<<20 - 64<<10
 	// shortestCut is the length below which no string is cut.
 	shortestCut = 512
+	// longestCut is the most that a cut leaves of a string. No model reads more.
+	longestCut = 1 << 20
 )
 
 // Send has a tool's output judged. It calls send with d, less its media. While the
@@ -70,7 +72,7 @@ func (d Document) Metadata() map[string]any {
 func (d Document) cutTo(limit int) (Document, bool) {
 	c := cutter{dropped: d.Dropped}
 	text := d.JSON
-	for c.maxString = limit / 2; c.maxString >= shortestCut; c.maxString /= 2 {
+	for c.maxString = min(limit/2, longestCut); c.maxString >= shortestCut; c.maxString /= 2 {
 		shorter, err := c.cut(text)
 		if err != nil {
 			break
