@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,9 +27,9 @@ var ClaudeCode = &Host{
 	read:   readClaude,
 	answer: answerClaude,
 
-	noteParents: folder.noteFork,
-	shown:       shownByClaude,
-	overdue:     func(e *event, _ openCall) bool { return e.kind == call || e.kind == stop || e.kind == sessionEnd },
+	prepare: func(f folder, e *event) error { return cmp.Or(f.noteFork(e), f.noteSchedules(e)) },
+	shown:   shownByClaude,
+	overdue: func(e *event, _ openCall) bool { return e.kind == call || e.kind == stop || e.kind == sessionEnd },
 }
 
 func readClaude(e *event) {

@@ -19,9 +19,9 @@ var Codex = &Host{
 	read:   readCodex,
 	answer: answerCodex,
 
-	noteParents: folder.noteFork,
-	shown:       shownByCodex,
-	overdue:     (*event).endsTurnOf,
+	prepare: folder.noteFork,
+	shown:   shownByCodex,
+	overdue: (*event).endsTurnOf,
 }
 
 func readCodex(e *event) {

@@ -25,7 +25,7 @@ var Cursor = &Host{
 	read:   readCursor,
 	answer: answerCursor,
 
-	noteParents: folder.noteCursorParents,
+	prepare: folder.noteCursorParents,
 }
 
 func readCursor(e *event) {

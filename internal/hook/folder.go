@@ -64,6 +64,12 @@ func (f folder) put(name, text string) error {
 	return nil
 }
 
+func (f folder) checkWritable() error {
+	name := uuid.NewString()
+	defer f.take(name)
+	return f.put(name, name)
+}
+
 // get returns a note, or "" if there is none.
 func (f folder) get(name string) string {
 	text, _ := os.ReadFile(f.note(name))

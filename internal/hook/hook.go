@@ -38,8 +38,8 @@ type Host struct {
 	// answer returns what the host is to be told, or nil for nothing.
 	answer func(*event, verdict) object
 
-	// noteParents leaves a report of any other session whose context the event's has.
-	noteParents func(folder, *event) error
+	// prepare keeps the notes that an event calls for whether or not the Guardian is up.
+	prepare func(folder, *event) error
 	// shown returns the outputs of an open call that are new in its transcript, and
 	// moves the call past them.
 	shown func(*openCall) []relay.Document
@@ -99,16 +99,7 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 			v = denied(reason)
 		}
 	} else if err == nil && e.kind != ignored {
-		v, err = within(ctx, func() (verdict, error) {
-			if err := h.noteParents(dir, e); err != nil {
-				return verdict{}, err
-			}
-			client, err := setup.Client()
-			if err != nil {
-				return verdict{}, localError{err}
-			}
-			return newExchange(e, client, dir).decide(ctx)
-		})
+		v, err = within(ctx, func() (verdict, error) { return h.decide(ctx, e, setup) })
 	}
 	if err != nil {
 		dir.log(e, err)
@@ -133,6 +124,25 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 		answer.Stdout = string(text) + "\n"
 	}
 	return answer
+}
+
+// decide gets the Guardian's verdict on an event.
+func (h *Host) decide(ctx context.Context, e *event, setup Setup) (verdict, error) {
+	dir := folder(setup.Dir)
+	if e.isCall() {
+		// What becomes of a call may need a note, and by then it is too late to stop it.
+		if err := dir.checkWritable(); err != nil {
+			return verdict{}, err
+		}
+	}
+	if err := h.prepare(dir, e); err != nil {
+		return verdict{}, err
+	}
+	client, err := setup.Client()
+	if err != nil {
+		return verdict{}, localError{err}
+	}
+	return newExchange(e, client, dir).decide(ctx)
 }
 
 // answerFormat sorts the members of objects, and leaves numbers as they were written.

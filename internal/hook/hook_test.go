@@ -3,6 +3,7 @@ package hook_test
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -414,6 +415,29 @@ func TestUnreadableEvents(t *testing.T) {
 			}
 		}
 	}
+}
+
+// FuzzEvent checks that no event gets past a hook that has no Guardian.
+func FuzzEvent(f *testing.F) {
+	for _, name := range []string{"PreToolUse", "PreSkillShellCommand", "PostToolUse", "SessionStart"} {
+		f.Add(event(claude, name, call("Edit", "a")+`,"source":"fork","tool_response":{"originalFile":"\ud83d","n":1e999}`))
+	}
+	f.Add(event(cursor, "postToolUse", call("MCP:a", "a")+`,"tool_output":"{\"a\":[1]}"`))
+	setup := hook.Setup{Dir: f.TempDir(), Client: func() (*acs.Client, error) { return nil, errors.New("no key") }}
+	f.Fuzz(func(t *testing.T, text string) {
+		parsed, _ := acs.Parse([]byte(text))
+		for _, h := range hook.Hosts {
+			a := h.Run(t.Context(), strings.NewReader(text), setup)
+			if strings.Contains(a.Stdout+a.Stderr, "panic: ") || a.Stdout != "" && !json.Valid([]byte(a.Stdout)) {
+				t.Errorf("%s: got %+v", h.Name, a)
+			}
+			isCall := strings.EqualFold(parsed.Get("hook_event_name").Text(), "PreToolUse")
+			ignored := h == claude && parsed.Get("cursor_version").Text() != ""
+			if decision, _ := a.Decision(); isCall && !ignored && decision != acs.Deny {
+				t.Errorf("%s: a call gets %s", h.Name, decision)
+			}
+		}
+	})
 }
 
 func TestLogIsBoundedAndPrivate(t *testing.T) {
