@@ -13,7 +13,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"hash"
 	"log/slog"
 	"sync"
@@ -150,19 +149,6 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 		return nil, errors.New("this database was made with another digest.key; give every replica the same contents of data-dir")
 	}
 	return g, g.SetPolicy(ctx, config.Policy)
-}
-
-// Policy returns the policy in force.
-func (g *Guardian) Policy() *policy.Set { return g.policy.Load() }
-
-// SetPolicy puts a policy in force. It stores the text first, so that the
-// version in every receipt can be looked up.
-func (g *Guardian) SetPolicy(ctx context.Context, set *policy.Set) error {
-	if _, err := g.config.Store.Establish(ctx, store.PolicyVersion, set.Version(), []byte(set.Text())); err != nil {
-		return fmt.Errorf("storing the policy: %w", err)
-	}
-	g.policy.Store(set)
-	return nil
 }
 
 // MaxBytes returns the size of the largest message that Handle takes.

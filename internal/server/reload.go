@@ -2,21 +2,28 @@ package server
 
 import (
 	"context"
-	"crypto/sha256"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/settings"
-	"github.com/guardian/guardian/internal/yamlfile"
 	"github.com/guardian/guardian/pkg/policy"
 )
 
 const reloadInterval = 300 * time.Millisecond
+
+// A file that is cut between two rules is still valid, so changed files are taken only
+// once they have stayed the same from one reading to the next. These are the longer
+// times for which they must do so when there is a sign that more is to come.
+const (
+	// cutWait is for a file that was written in place, and lacks rules that it had.
+	cutWait = 2 * time.Second
+	// writerWait is for a file that a program still has open for writing.
+	writerWait = 10 * time.Second
+)
 
 // A reloader follows the policy's files and the TLS certificate. It takes a new
 // version whole or not at all.
@@ -29,12 +36,26 @@ type reloader struct {
 	requests chan struct{}
 	failed   func() // counts a policy that was not taken
 
-	tried [sha256.Size]byte // the files as they were last loaded, well or not
+	tried snapshot // the files as they were last loaded, well or not
 	cert  atomic.Pointer[tls.Certificate]
 }
 
+func (r *reloader) snapshot() snapshot {
+	return takeSnapshot(append([]string{r.settings.TLSCert, r.settings.TLSKey}, r.settings.Policy...))
+}
+
+// start loads the first policy. No other is in force meanwhile, so it waits only
+// briefly for a writer that has paused.
 func (r *reloader) start() (*policy.Set, error) {
-	r.tried = r.digest()
+	r.tried = r.snapshot()
+	for changed := time.Now(); r.tried.beingWritten(nil) && time.Since(changed) < cutWait; {
+		time.Sleep(reloadInterval)
+		files := r.snapshot()
+		if !files.equal(r.tried) {
+			changed = time.Now()
+		}
+		r.tried = files
+	}
 	if err := r.loadCertificate(); err != nil {
 		return nil, err
 	}
@@ -44,32 +65,48 @@ func (r *reloader) start() (*policy.Set, error) {
 func (r *reloader) run(ctx context.Context, g *guardian.Guardian) {
 	ticker := time.NewTicker(reloadInterval)
 	defer ticker.Stop()
-	for seen := r.tried; ; {
+	seen, changed, requested := r.tried, time.Now(), false
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-r.requests:
-			seen = r.digest()
+			requested = true
 		case <-ticker.C:
-			// Files that are still being written are left alone.
-			before := seen
-			if seen = r.digest(); seen != before || seen == r.tried {
-				continue
-			}
 		}
-		if r.reload(ctx, g) {
-			r.tried = seen
+		before := seen
+		seen = r.snapshot()
+		steady := seen.equal(before)
+		if !steady {
+			changed = time.Now()
+		}
+		if seen.equal(r.tried) {
+			r.tried = seen // a file may have been replaced by one just like it
+		}
+		due := requested || steady && !seen.equal(r.tried)
+		if due && r.reload(ctx, g, seen, time.Since(changed)) {
+			r.tried, requested = seen, false
 		}
 	}
 }
 
-// reload reports false if the same files are worth another try.
-func (r *reloader) reload(ctx context.Context, g *guardian.Guardian) (settled bool) {
+// reload loads files that have been the same for some time. It reports false if they
+// are worth another try.
+func (r *reloader) reload(ctx context.Context, g *guardian.Guardian, files snapshot, steadyFor time.Duration) bool {
+	if files.beingWritten(r.tried) && steadyFor < writerWait {
+		return false
+	}
+	set, loadErr := policy.Load(r.settings.Policy...)
+	if !r.snapshot().equal(files) {
+		return false // they changed as they were loaded
+	}
+	if loadErr == nil && steadyFor < cutWait && !files.swapped(r.tried) && removesRules(g.Policy(), set) {
+		return false
+	}
 	if err := r.loadCertificate(); err != nil {
 		r.log.Error("certificate reload failed; the last good one stays", "cause", err)
 	}
-	set, err := policy.Load(r.settings.Policy...)
-	settled = err != nil // a fault in the files lasts until they change; one of the store may pass
+	err := loadErr
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, guardian.Timeout)
 		defer cancel()
@@ -78,10 +115,17 @@ func (r *reloader) reload(ctx context.Context, g *guardian.Guardian) (settled bo
 	if err != nil {
 		r.failed()
 		r.log.Error("policy reload failed; the last good policy stays", "version", g.Policy().Version(), "cause", err)
-		return settled
+		return loadErr != nil // a fault in the files lasts until they change; one of the store may pass
 	}
 	logPolicy(r.log, "policy reloaded", set)
 	return true
+}
+
+func removesRules(old, next *policy.Set) bool {
+	var history policy.History
+	history.Next(old)
+	_, change := history.Next(next)
+	return change.Removed != nil
 }
 
 func logPolicy(log *slog.Logger, message string, set *policy.Set) {
@@ -89,21 +133,6 @@ func logPolicy(log *slog.Logger, message string, set *policy.Set) {
 	for _, warning := range set.Warnings() {
 		log.Warn("policy warning", "warning", warning)
 	}
-}
-
-// digest sums the names and contents of the files. An unreadable one counts as empty.
-func (r *reloader) digest() [sha256.Size]byte {
-	h := sha256.New()
-	for _, source := range append([]string{r.settings.TLSCert, r.settings.TLSKey}, r.settings.Policy...) {
-		paths, _ := yamlfile.Under(source)
-		for _, path := range append(paths, source) {
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				data, _ := os.ReadFile(path)
-				fmt.Fprintf(h, "%q %d %s", path, len(data), data)
-			}
-		}
-	}
-	return [sha256.Size]byte(h.Sum(nil))
 }
 
 func (r *reloader) loadCertificate() error {

@@ -30,8 +30,30 @@ type Demand struct {
 	Window      time.Duration // 0 for ever
 }
 
-// Counter returns the name under which a limit's charges or an idempotency rule's keys are stored.
-func (r Rule) Counter() string { return r.Name() }
+// Counter returns the name under which a limit's charges or an idempotency rule's keys
+// are stored. It is the rule's own, unless its file or a [History] gives it another.
+func (r Rule) Counter() string { return cmp.Or(r.counter, r.Name()) }
+
+// describe returns the Rule of d, with the counter that it has in s.
+func (s *Set) describe(d *demandRule) Rule {
+	r := d.Rule
+	r.counter = cmp.Or(s.counters[r.Name()], r.counter)
+	return r
+}
+
+// checkCounters refuses two rules with one counter, which would count each call twice.
+func (s *Set) checkCounters() {
+	owners := map[string]*demandRule{}
+	for _, f := range s.files {
+		for _, d := range f.demands {
+			if other := owners[d.Counter()]; other != nil && other.Name() != d.Name() {
+				cmp.Or(d.counterNode, other.counterNode).Errorf(
+					"%s and %s have the same counter; give one of them another", other.Name(), d.Name())
+			}
+			owners[d.Counter()] = d
+		}
+	}
+}
 
 // A demandRule is an entry under limits or idempotency.
 type demandRule struct {
@@ -39,10 +61,11 @@ type demandRule struct {
 	key, amount *expression
 	max         *big.Rat // nil for idempotency
 	window      time.Duration
+	counterNode *yamlfile.Node // nil unless it states its counter
 }
 
 func (f *file) parseDemands(fields map[string]*yamlfile.Node) {
-	common := []string{"id!", "description", "tools", "when", "code", "reason"}
+	common := []string{"id!", "description", "tools", "when", "code", "reason", "counter"}
 	for _, node := range fields["limits"].Some() {
 		fields := node.Fields(append(common, "per", "amount", "max!", "window")...)
 		d := f.parseDemand(node, fields, Limit, "per")
@@ -68,6 +91,7 @@ func (f *file) parseDemand(node *yamlfile.Node, fields map[string]*yamlfile.Node
 		Policy: f.id, ID: id, Kind: kind, Decision: acs.Deny, Mode: Enforce, Builtin: f.builtin,
 		Code: cmp.Or(identifier(fields["code"]), id), Reason: strings.TrimSpace(fields["reason"].Text()),
 	}}}
+	d.counterNode, d.counter = fields["counter"], fields["counter"].Text()
 	d.when, d.key = f.condition(fields["when"], &d.rule), f.compileFor(fields[key], &d.rule)
 	if id != "" && (slices.ContainsFunc(f.rules, func(r *rule) bool { return r.ID == id }) ||
 		slices.ContainsFunc(f.demands, func(other *demandRule) bool { return other.ID == id })) {
@@ -135,6 +159,7 @@ func (s *Set) Demands(ctx context.Context, in *Input, edits Edits) ([]Demand, *M
 		if err != nil {
 			return nil, new(failed(&d.rule, err))
 		} else if demand != nil {
+			demand.Rule = s.describe(d)
 			demands = append(demands, *demand)
 		}
 	}
@@ -152,7 +177,7 @@ func (d *demandRule) evaluate(e, asRoot *evaluation) (*Demand, error) {
 	if !matched || err != nil {
 		return nil, err
 	}
-	demand := &Demand{Rule: d.Rule, Max: d.max, Window: d.window}
+	demand := &Demand{Max: d.max, Window: d.window}
 	if d.key != nil {
 		key, err := asRoot.json(d.key)
 		if err != nil {

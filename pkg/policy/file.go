@@ -26,6 +26,7 @@ type file struct {
 	rules     []*rule // by id
 	demands   []*demandRule
 	overrides []*yamlfile.Node
+	sections  []string // which it has of the keys that guard steps and are no lists of rules
 	warnings  []error
 
 	env       *cel.Env // with the file's variables
@@ -53,6 +54,11 @@ func parseFile(d document) *file {
 	f.trust = parseTrust(fields["provenance"])
 	f.evidence = parseEvidence(fields["evidence"])
 	f.overrides = fields["overrides"].List()
+	for _, section := range []string{"default", "tools", "provenance", "evidence"} {
+		if !fields[section].IsEmpty() {
+			f.sections = append(f.sections, section)
+		}
+	}
 	for name, value := range fields["variables"].Pairs() {
 		f.declare(name, value)
 	}

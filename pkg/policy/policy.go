@@ -7,7 +7,7 @@
 //
 // A Set keeps no state, so the caller does the rest of a Guardian's work. It
 // says what came before in [Input], and enforces the limits and idempotency
-// keys that [Set.Demands] returns.
+// keys that [Set.Demands] returns. A [History] keeps their counters across renames.
 //
 // docs/policy.md describes the file format and what a rule can read.
 //
@@ -36,6 +36,7 @@ type Set struct {
 	sight    sight
 	fallback acs.Decision
 	version  string
+	counters map[string]string // by the name of a limit or an idempotency rule; see [History]
 }
 
 // Load reads and compiles policies. A source is a file, a folder of .yaml and
@@ -46,6 +47,28 @@ func Load(sources ...string) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	return compile(documents)
+}
+
+// LoadText compiles what [Set.Text] returned.
+func LoadText(text string) (*Set, error) {
+	documents := splitText(text)
+	if documents == nil {
+		return nil, errors.New("the text holds no policy")
+	}
+	s, err := compile(documents)
+	if err == nil {
+		s.version = versionOf(text)
+	}
+	return s, err
+}
+
+func versionOf(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+func compile(documents []document) (*Set, error) {
 	s := &Set{byHook: map[acs.Hook][]*rule{}}
 	for _, document := range documents {
 		s.files = append(s.files, parseFile(document))
@@ -63,8 +86,7 @@ func Load(sources ...string) (*Set, error) {
 	if err := s.err(); err != nil {
 		return nil, err
 	}
-	digest := sha256.Sum256([]byte(s.Text()))
-	s.version = hex.EncodeToString(digest[:])
+	s.version = versionOf(s.Text())
 	return s, nil
 }
 
@@ -98,6 +120,7 @@ func (s *Set) link() {
 		}
 	}
 	s.fallback = cmp.Or(s.fallback, unstated)
+	s.checkCounters()
 	for _, f := range s.files {
 		for _, node := range f.overrides {
 			f.override(node, rules)
@@ -133,7 +156,7 @@ func (s *Set) Text() string {
 			texts[i] = fmt.Sprintf("# %s\n%s", f.Name, f.Text)
 		}
 	}
-	return strings.Join(texts, "\n---\n")
+	return strings.Join(texts, documentSeparator)
 }
 
 // Default returns the decision for a tool call that no rule lets through.
@@ -157,7 +180,7 @@ func (s *Set) Rules() []Rule {
 			rules = append(rules, r.Rule)
 		}
 		for _, d := range f.demands {
-			rules = append(rules, d.Rule)
+			rules = append(rules, s.describe(d))
 		}
 	}
 	return rules

@@ -42,6 +42,8 @@ type Rule struct {
 	Code     string       `json:"code"`
 	Reason   string       `json:"reason,omitempty"`
 	Builtin  bool         `json:"builtin,omitzero"`
+
+	counter string // "" for its name
 }
 
 // Name returns "POLICY/RULE", which is unique in a [Set].

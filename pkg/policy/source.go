@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,6 +64,28 @@ func readDocument(name string) (document, error) {
 		return document{}, fmt.Errorf("reading a policy: %w", err)
 	}
 	return document{File: file}, nil
+}
+
+// documentSeparator stands between the files in [Set.Text].
+const documentSeparator = "\n---\n"
+
+var (
+	packHeading = regexp.MustCompile(`^# (builtin:\w+)\n`)
+	// yamlContent matches a line that is no comment, directive or document marker.
+	yamlContent = regexp.MustCompile(`(?m)^[ \t]*([^\s#%.-]|--- +[^\s#])`)
+)
+
+// splitText undoes [Set.Text]. A file may have a separator of its own, above or below
+// its content, so the pieces without content are left out.
+func splitText(text string) (documents []document) {
+	for piece := range strings.SplitSeq(text, documentSeparator) {
+		if heading := packHeading.FindStringSubmatch(piece); heading != nil {
+			documents = append(documents, document{yamlfile.Parse(heading[1], []byte(piece[len(heading[0]):])), true})
+		} else if yamlContent.MatchString(piece) {
+			documents = append(documents, document{File: yamlfile.Parse("stored policy", []byte(piece))})
+		}
+	}
+	return documents
 }
 
 // expand returns the files or packs that a source stands for.
