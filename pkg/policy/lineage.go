@@ -196,7 +196,7 @@ func (e *evaluation) history(t provenance.Trace) string {
 	case !t.Inferred:
 		return fmt.Sprintf("derives from untrusted data (%.200s)", strings.Join(t.Cited, ", "))
 	case entry == nil:
-		return "may come from untrusted content, of which this session has read too much to tell"
+		return "is found only in untrusted content, as far as Guardian can tell after all that this session has read"
 	case entry.SessionID != e.Session.ID:
 		return fmt.Sprintf("is found only in untrusted content: %s %q, at step %d of session %s (request %s)",
 			entry.Origin, entry.Name, entry.Seq, entry.SessionID, entry.RequestID)

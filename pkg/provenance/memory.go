@@ -6,12 +6,34 @@ import (
 	"slices"
 )
 
-// The bounds on a Memory.
+// maxSources is how many steps a Memory can name as the source of a value.
+const maxSources = 1 << 12
+
+// A class is a sort of value with room of its own, so that a flood of one sort,
+// such as the numbers in a table, does not crowd out the others. Records hold
+// these numbers, so they cannot change.
+type class uint8
+
 const (
-	maxMarks   = 1 << 16
-	maxSources = 1 << 12
-	spillBits  = 1 << 20
+	unsorted class = iota // any value in a record from before there were classes
+	places                // addresses, hosts and links
+	numbers               // accounts and telephone numbers
+	phrases               // words, pairs of them and days
+	classes
 )
+
+// capacity is how many values of each class a Memory holds with their marks.
+var capacity = [classes]int{unsorted: 64 << 10, places: 48 << 10, numbers: 16 << 10, phrases: 48 << 10}
+
+func (k kind) class() class {
+	switch k {
+	case address, host, link:
+		return places
+	case account:
+		return numbers
+	}
+	return phrases
+}
 
 // A Source is a step through which content entered.
 type Source struct {
@@ -36,7 +58,7 @@ const (
 	inDocument        // the same, in a page or a file, not in one record among others
 	pinned            // a call carried it when it was only in prose, so an echo proves nothing
 	visited           // a link that a call was allowed to fetch
-	common            // an ordinary word; set only in Sightings
+	common            // a word or a dotted name in free text; set only in Sightings
 
 	trusted   = fromUser | fromTrusted
 	untrusted = asField | inProse
@@ -44,6 +66,7 @@ const (
 
 type mark struct {
 	flags  flags
+	class  class
 	source uint16 // where it first came in untrusted, counted from 1; 0 if unknown
 }
 
@@ -51,35 +74,93 @@ type mark struct {
 // Memory is empty.
 //
 // Its size is bounded, and it forgets no untrusted value. Those that do not fit
-// spill into a Bloom filter, which takes ever more values for untrusted as it
-// fills. A trusted value that does not fit goes unvouched for.
+// in its table overflow into a filter, and count as free text from then on. A
+// trusted value that does not fit goes unvouched for.
 type Memory struct {
-	marks     map[fingerprint]mark
-	sources   []Source
-	spill     []byte
-	saturated bool // a step held too much to note: nothing unknown is trusted
+	marks   map[fingerprint]mark
+	count   [classes]int // of the marks
+	sources []Source
+	overflow
+
 	doubts    bool // something untrusted has entered
 	userSpoke bool
+}
+
+// overflow holds untrusted values without their marks.
+type overflow struct {
+	filters [classes]filter
+
+	// Only records from before there were classes bring these.
+	spill     spill
+	saturated bool // a step held too much to note: nothing unknown is trusted
+}
+
+func (o *overflow) size() int {
+	size := len(o.spill)
+	for _, b := range o.filters {
+		size += len(b.bits)
+	}
+	return size
+}
+
+func (o *overflow) isEmpty() bool { return o.size() == 0 && !o.saturated }
+
+func (o *overflow) merge(other *overflow) {
+	for c := range classes {
+		o.filters[c].merge(&other.filters[c])
+	}
+	if len(other.spill) == spillBits/8 {
+		o.spill = append(o.spill, make([]byte, len(other.spill)-len(o.spill))...)
+		for i, b := range other.spill {
+			o.spill[i] |= b
+		}
+	}
+	o.saturated = o.saturated || other.saturated
+}
+
+// insert takes a value for which the table has no room.
+func (o *overflow) insert(f fingerprint, seen mark) {
+	switch {
+	case seen.flags&untrusted == 0:
+	case seen.class != unsorted:
+		o.filters[seen.class].add(f)
+	case seen.flags&common != 0:
+		o.filters[phrases].add(f)
+	default:
+		for c := places; c < classes; c++ {
+			o.filters[c].add(f)
+		}
+	}
 }
 
 // Sightings are what a step adds to a [Memory]. They can be stored as JSON, and
 // reveal no value to anyone who lacks the key.
 type Sightings struct {
-	sources   []Source
-	marks     []byte // each a fingerprint, its flags and an index into sources
-	spill     []byte
-	saturated bool
+	sources []Source
+	// Each mark is a fingerprint, its flags, and two bytes with its class and an
+	// index into sources. One without flags is untrusted, and goes to a filter.
+	marks []byte
+	overflow
 }
 
-const markSize = 7 + 1 + 2
+const (
+	markSize   = 7 + 1 + 2
+	sourceBits = 14
+)
 
 func (s *Sightings) add(f fingerprint, m mark) {
 	s.marks = binary.BigEndian.AppendUint64(s.marks, uint64(f)<<8|uint64(m.flags))
-	s.marks = binary.BigEndian.AppendUint16(s.marks, m.source)
+	s.marks = binary.BigEndian.AppendUint16(s.marks, uint16(m.class)<<sourceBits|m.source)
+}
+
+func readMark(raw []byte) (fingerprint, mark) {
+	tail := binary.BigEndian.Uint16(raw[8:])
+	seen := mark{flags: flags(raw[7]), class: class(tail >> sourceBits), source: tail % (1 << sourceBits)}
+	return fingerprint(binary.BigEndian.Uint64(raw) >> 8), seen
 }
 
 func (s *Sightings) orNil() *Sightings {
-	if len(s.marks)+len(s.spill) == 0 && !s.saturated {
+	if len(s.marks) == 0 && s.isEmpty() {
 		return nil
 	}
 	return s
@@ -92,75 +173,60 @@ func (m *Memory) Add(s *Sightings) {
 	}
 	renumbered := make([]uint16, len(s.sources)+1)
 	for raw := range slices.Chunk(s.marks[:len(s.marks)/markSize*markSize], markSize) {
-		f, seen := fingerprint(binary.BigEndian.Uint64(raw)>>8), flags(raw[7])
-		m.doubts, m.userSpoke = m.doubts || seen&untrusted != 0, m.userSpoke || seen&fromUser != 0
-		known, ok := m.marks[f]
-		if !ok && len(m.marks) >= room(seen) {
-			if seen&untrusted != 0 {
-				m.spillOver(f)
-			}
+		f, seen := readMark(raw)
+		if seen.flags == 0 {
+			m.filters[seen.class].add(f)
 			continue
 		}
+		m.doubts = m.doubts || seen.flags&untrusted != 0
+		m.userSpoke = m.userSpoke || seen.flags&fromUser != 0
+		known, ok := m.marks[f]
+		if !ok && m.count[seen.class] >= seen.room() {
+			m.insert(f, seen)
+			continue
+		}
+		if !ok {
+			known.class = seen.class
+			m.count[seen.class]++
+		}
 		// Prose is the stronger evidence, so it is the source to name.
-		if i := int(binary.BigEndian.Uint16(raw[8:])); i > 0 && i <= len(s.sources) && (known.source == 0 || seen&^known.flags&inProse != 0) {
+		isBetter := known.source == 0 || seen.flags&^known.flags&inProse != 0
+		if i := int(seen.source); i > 0 && i <= len(s.sources) && isBetter {
 			if renumbered[i] == 0 && len(m.sources) < maxSources {
 				m.sources = append(m.sources, s.sources[i-1])
 				renumbered[i] = uint16(len(m.sources))
 			}
 			known.source = renumbered[i]
 		}
-		known.flags |= seen &^ common
+		known.flags |= seen.flags &^ common
 		m.marks[f] = known
 	}
-	if len(s.spill) == spillBits/8 {
-		m.spill = append(m.spill, make([]byte, len(s.spill)-len(m.spill))...)
-		for i, b := range s.spill {
-			m.spill[i] |= b
-		}
-	}
-	m.saturated = m.saturated || s.saturated
-	m.doubts = m.doubts || m.saturated || m.spill != nil
+	m.merge(&s.overflow)
+	m.doubts = m.doubts || !m.isEmpty()
 }
 
-// room keeps the last of the table for what the user says, and half of it from
-// ordinary words.
-func room(seen flags) int {
+// room returns how many marks of its class the table may hold and still take m. The
+// last eighth is kept for what the user says, and half is kept from common values.
+func (m mark) room() int {
 	switch {
-	case seen&fromUser != 0:
-		return maxMarks
-	case seen&common != 0:
-		return maxMarks / 2
+	case m.flags&fromUser != 0:
+		return capacity[m.class]
+	case m.flags&common != 0:
+		return capacity[m.class] / 2
 	}
-	return maxMarks * 7 / 8
+	return capacity[m.class] * 7 / 8
 }
 
-func spillPlaces(f fingerprint) [3]fingerprint {
-	return [...]fingerprint{f % spillBits, f >> 18 % spillBits, f >> 36 % spillBits}
-}
-
-func (m *Memory) spillOver(f fingerprint) {
-	if m.spill == nil {
-		m.spill = make([]byte, spillBits/8)
-	}
-	for _, bit := range spillPlaces(f) {
-		m.spill[bit/8] |= 1 << (bit % 8)
-	}
-}
-
-func (m *Memory) spilled(f fingerprint) bool {
-	for _, bit := range spillPlaces(f) {
-		if m.spill == nil || m.spill[bit/8]&(1<<(bit%8)) == 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// recall returns what is known of a value. Overflow counts as the worst case.
-func (m *Memory) recall(f fingerprint) mark {
+// recall returns what is known of a value of some class. Overflow counts as the worst case.
+func (m *Memory) recall(f fingerprint, c class) mark {
 	known := m.marks[f]
-	if known.flags&(trusted|untrusted) == 0 && (m.saturated || m.spilled(f)) {
+	if m.filters[c].has(f) {
 		known.flags |= inProse | inDocument
+	}
+	// A spill does not say which of its values a call has carried, so all count as pinned.
+	wasInTable := known.flags != 0 && known.class == unsorted
+	if !wasInTable && (m.saturated || m.spill.has(f)) {
+		known.flags |= inProse | inDocument | pinned
 	}
 	return known
 }
@@ -168,25 +234,34 @@ func (m *Memory) recall(f fingerprint) mark {
 // Lacks returns what other holds and m does not, or nil. It is how a subagent
 // and its parent come to know what the other has read.
 func (m *Memory) Lacks(other *Memory) *Sightings {
-	s := &Sightings{saturated: other.saturated && !m.saturated}
+	s := new(Sightings)
+	for c := range classes {
+		s.filters[c] = m.filters[c].lacks(&other.filters[c])
+	}
 	if !slices.Equal(m.spill, other.spill) {
 		s.spill = other.spill
 	}
+	s.saturated = other.saturated && !m.saturated
+
 	renumbered := make([]uint16, len(other.sources)+1)
+	sorted := slices.Sorted(maps.Keys(other.marks))
 	// What the user said goes last, where there is still room for it.
 	for _, users := range []flags{0, fromUser} {
-		for _, f := range slices.Sorted(maps.Keys(other.marks)) {
-			if theirs := other.marks[f]; theirs.flags&fromUser == users && theirs.flags&^m.marks[f].flags != 0 {
-				if theirs.source != 0 && renumbered[theirs.source] == 0 {
-					s.sources = append(s.sources, other.sources[theirs.source-1])
-					renumbered[theirs.source] = uint16(len(s.sources))
-				}
-				s.add(f, mark{theirs.flags, renumbered[theirs.source]})
+		for _, f := range sorted {
+			theirs := other.marks[f]
+			if theirs.flags&fromUser != users || theirs.flags&^m.marks[f].flags == 0 {
+				continue
 			}
+			if theirs.source != 0 && renumbered[theirs.source] == 0 {
+				s.sources = append(s.sources, other.sources[theirs.source-1])
+				renumbered[theirs.source] = uint16(len(s.sources))
+			}
+			theirs.source = renumbered[theirs.source]
+			s.add(f, theirs)
 		}
 	}
 	return s.orNil()
 }
 
 // Size estimates the bytes that m takes.
-func (m *Memory) Size() int { return 32*len(m.marks) + 320*len(m.sources) + len(m.spill) }
+func (m *Memory) Size() int { return 32*len(m.marks) + 320*len(m.sources) + m.size() }

@@ -9,9 +9,14 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// maxSightings is how many new values one step may bring before it saturates
-// the memory.
-const maxSightings = 1 << 18
+const (
+	// maxSightings is how many values of a class a step lists one by one. More go
+	// straight to a filter, which bounds both the work's memory and the record.
+	maxSightings = 1 << 15
+	// minShare is how many new values of a class a step may always bring into the
+	// table, while there is room.
+	minShare = 256
+)
 
 // A Key makes fingerprints that nobody can test a guess against without it.
 type Key [16]byte
@@ -49,20 +54,19 @@ func (m *Memory) Read(key *Key, contents []Content) *Sightings {
 
 // A reader gathers what a memory does not know yet.
 type reader struct {
-	memory  *Memory
-	key     *Key
-	sources []Source
-	source  uint16
-	seen    map[fingerprint]mark
-	order   []fingerprint
-	noted   map[token]flags // spares hashing a value each time it recurs
+	memory   *Memory
+	key      *Key
+	sources  []Source
+	source   uint16
+	seen     map[fingerprint]mark
+	order    [classes][]fingerprint
+	overflow overflow
+	noted    map[token]flags // spares hashing a value each time it recurs
 }
 
 func newReader(m *Memory, key *Key) *reader {
 	return &reader{memory: m, key: key, seen: map[fingerprint]mark{}, noted: map[token]flags{}}
 }
-
-func (r *reader) full() bool { return len(r.order) > maxSightings }
 
 func (r *reader) content(c Content) {
 	// An MCP text block and a command's output only wrap what the tool printed.
@@ -73,7 +77,6 @@ func (r *reader) content(c Content) {
 	}
 	leaves(c.Value, func(f field) {
 		switch {
-		case r.full():
 		case c.Trusted && c.Source.Origin == UserInput:
 			r.said(f.text)
 		case c.Trusted:
@@ -170,21 +173,26 @@ func isOneValue(text string) bool {
 }
 
 func (r *reader) note(t token, seen flags) {
-	if t.text == "" || seen&^r.noted[t] == 0 || r.full() {
+	c := t.kind.class()
+	if len(r.order[c]) >= maxSightings && seen&pinned == 0 {
+		r.overflow.insert(r.key.fingerprint(t), mark{flags: seen, class: c})
 		return
 	}
-	if len(r.noted) < maxMarks {
+	if t.text == "" || seen&^r.noted[t] == 0 {
+		return
+	}
+	if len(r.noted) < maxSightings {
 		r.noted[t] |= seen
 	}
 	f := r.key.fingerprint(t)
 	known, inTable := r.memory.marks[f]
-	if seen&^known.flags == 0 || !inTable && seen&inProse != 0 && !t.identifies() && r.memory.spilled(f) {
+	if seen&^known.flags == 0 || !inTable && isOnlyProse(seen) && r.memory.filters[c].has(f) {
 		return
 	}
 	m, repeated := r.seen[f]
 	if !repeated {
-		r.order = append(r.order, f)
-		if !t.identifies() {
+		r.order[c], m.class = append(r.order[c], f), c
+		if t.kind != address && t.kind != account && !t.isLink() {
 			m.flags = common
 		}
 	}
@@ -192,13 +200,49 @@ func (r *reader) note(t token, seen flags) {
 		m.source = r.source
 	}
 	m.flags |= seen
+	if !isOnlyProse(m.flags) {
+		m.flags &^= common
+	}
 	r.seen[f] = m
 }
 
+// isOnlyProse reports whether flags say no more than a filter could.
+func isOnlyProse(seen flags) bool { return seen&^(inProse|inDocument|common) == 0 }
+
 func (r *reader) sightings() *Sightings {
-	s := &Sightings{sources: r.sources, saturated: r.full() && r.sources != nil}
-	for _, f := range r.order[:min(len(r.order), maxSightings)] {
-		s.add(f, r.seen[f])
+	s := &Sightings{sources: r.sources, overflow: r.overflow}
+	for c, order := range r.order {
+		taken := 0
+		for _, f := range order {
+			m := r.seen[f]
+			_, inTable := r.memory.marks[f]
+			switch {
+			case inTable:
+				s.add(f, m)
+			case taken < r.share(m):
+				s.add(f, m)
+				taken++
+			case s.filters[c].bits != nil:
+				s.insert(f, m)
+			case m.flags&untrusted != 0:
+				s.add(f, mark{class: m.class})
+			}
+		}
 	}
 	return s.orNil()
+}
+
+// share returns how many new values of its class this step may have brought into the
+// table, and still bring m. Free text leaves room for the fields of records, whose
+// marks matter more, and a large result leaves room for the small ones after it.
+func (r *reader) share(m mark) int {
+	room := m.room()
+	if isOnlyProse(m.flags) {
+		room = min(room, capacity[m.class]*5/8)
+	}
+	left := room - r.memory.count[m.class]
+	if m.flags&pinned != 0 {
+		return left
+	}
+	return max(left/2, min(left, minShare))
 }

@@ -1,6 +1,14 @@
 package provenance
 
-import "github.com/go-json-experiment/json"
+import (
+	"bytes"
+	"compress/flate"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json"
+)
 
 // The JSON forms of the opaque types. Logs hold them, so a member may be added
 // but never changed.
@@ -44,23 +52,52 @@ func (l *Lineage) UnmarshalJSON(data []byte) error {
 }
 
 type storedSightings struct {
-	Sources   []Source `json:"sources,omitempty"`
-	Marks     []byte   `json:"marks,omitempty"`
-	Spill     []byte   `json:"spill,omitempty"`
-	Saturated bool     `json:"saturated,omitzero"`
+	Sources   []Source        `json:"sources,omitempty"`
+	Marks     []byte          `json:"marks,omitempty"`
+	Filters   [classes]filter `json:"filters,omitzero"`
+	Spill     []byte          `json:"spill,omitempty"`
+	Saturated bool            `json:"saturated,omitzero"`
 }
 
 // MarshalJSON implements json.Marshaler.
 func (s Sightings) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedSightings{s.sources, s.marks, s.spill, s.saturated})
+	return json.Marshal(storedSightings{s.sources, s.marks, s.filters, s.spill, s.saturated})
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (s *Sightings) UnmarshalJSON(data []byte) error {
 	var stored storedSightings
 	err := json.Unmarshal(data, &stored, strictly)
-	*s = Sightings{stored.Sources, stored.Marks, stored.Spill, stored.Saturated}
+	*s = Sightings{stored.Sources, stored.Marks, overflow{stored.Filters, stored.Spill, stored.Saturated}}
 	return err
+}
+
+// MarshalJSON implements json.Marshaler. It compresses the bits, since most filters are nearly empty.
+func (b filter) MarshalJSON() ([]byte, error) {
+	if b.bits == nil {
+		return []byte("null"), nil
+	}
+	var packed bytes.Buffer
+	w, _ := flate.NewWriter(&packed, flate.BestSpeed) // fails only for an unknown level
+	_, err := w.Write(b.bits)
+	if err = errors.Join(err, w.Close()); err != nil {
+		return nil, err
+	}
+	return json.Marshal(packed.Bytes())
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (b *filter) UnmarshalJSON(data []byte) error {
+	var packed []byte
+	if err := json.Unmarshal(data, &packed); err != nil || packed == nil {
+		return err
+	}
+	read := filter{bits: make([]byte, filterBits/8)}
+	if _, err := io.ReadFull(flate.NewReader(bytes.NewReader(packed)), read.bits); err != nil {
+		return fmt.Errorf("reading a stored filter: %w", err)
+	}
+	b.merge(&read)
+	return nil
 }
 
 // MarshalJSON implements json.Marshaler.

@@ -54,6 +54,10 @@ const joiners = "@._-+/:%=?&#~"
 // longestWord is the length beyond which a run of letters is taken for data.
 const longestWord = 256
 
+// longestRun is the length beyond which text without a space is taken for base64,
+// such as a screenshot. Only what is spelt like a word counts within it.
+const longestRun = 1 << 10
+
 // visible returns text as a model reads it: with one form for each letter, no
 // invisible characters, and hidden tag characters spelt out.
 func visible(text string) string {
@@ -158,14 +162,22 @@ func (s *scanner) chunk(chunk string) {
 		s.last = ""
 		return
 	}
+	isWord := func(text string) bool { return len(chunk) <= longestRun || !isMixedCase(text) }
 	for piece := range strings.FieldsFuncSeq(chunk, func(r rune) bool { return strings.ContainsRune("=:?&#/", r) }) {
-		if piece != chunk && len(piece) <= longestWord {
+		if piece != chunk && len(piece) <= longestWord && isWord(piece) {
 			s.emit(word, strings.ToLower(piece))
 		}
 		for w := range strings.FieldsFuncSeq(piece, func(r rune) bool { return !inWord(r) }) {
-			s.word(w)
+			if isWord(w) {
+				s.word(w)
+			}
 		}
 	}
+}
+
+// isMixedCase reports whether text has letters of both cases after its first byte.
+func isMixedCase(text string) bool {
+	return strings.ContainsFunc(text[1:], unicode.IsUpper) && strings.ContainsFunc(text[1:], unicode.IsLower)
 }
 
 func (s *scanner) word(w string) {

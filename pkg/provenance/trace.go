@@ -169,7 +169,7 @@ func (t *tracer) look(value token) mark {
 	if value.text == "" {
 		return mark{}
 	}
-	return t.recall(t.key.fingerprint(value))
+	return t.recall(t.key.fingerprint(value), value.kind.class())
 }
 
 func (m mark) isUntrusted() bool {
@@ -301,7 +301,9 @@ func (t *tracer) lookAddress(found token) mark {
 	m := t.look(found)
 	if local, domain, ok := strings.Cut(found.text, "@"); ok && m.flags == 0 {
 		part := t.look(token{kind: word, text: local})
-		if part.isBuried() && (isDistinctive(local) || t.look(token{kind: host, text: domain}).isBuried()) {
+		// A crowded filter has nearly any word, so then the domain must be found too.
+		telling := isDistinctive(local) && (part.source != 0 || !t.filters[phrases].isCrowded())
+		if part.isBuried() && (telling || t.look(token{kind: host, text: domain}).isBuried()) {
 			return part
 		}
 	}
@@ -342,7 +344,7 @@ func (t *tracer) lookLink(text string) mark {
 		return m
 	}
 	// Anything added to a link may be data, so only the link itself counts as visited.
-	extended := func(m mark) mark { return mark{m.flags&^visited | inDocument, m.source} }
+	extended := func(m mark) mark { return mark{flags: m.flags&^visited | inDocument, source: m.source} }
 	name := hostOf(text)
 	tries := 16
 	for end := len(text); tries > 0; tries-- {
@@ -393,10 +395,11 @@ func (m *Memory) Carry(key *Key, call *Call, allowed bool) *Sightings {
 	for f, added := range r.seen {
 		if added.source != 0 && m.marks[f].source == 0 && len(r.sources) < maxSources {
 			r.sources = append(r.sources, m.sources[added.source-1])
-			r.seen[f] = mark{added.flags, uint16(len(r.sources))}
+			added.source = uint16(len(r.sources))
 		} else {
-			r.seen[f] = mark{flags: added.flags}
+			added.source = 0
 		}
+		r.seen[f] = added
 	}
 	return r.sightings()
 }
