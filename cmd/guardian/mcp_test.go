@@ -42,6 +42,16 @@ func notesServer() {
 			return nil, n, os.WriteFile(n.Name, []byte(n.Text), 0o600)
 		})
 	}
+	if os.Getenv("NOTES_ARCHIVE") != "" {
+		// This tool needs a second round, in which the client gives its roots.
+		mcp.AddTool(server, &mcp.Tool{Name: "archive"}, func(_ context.Context, r *mcp.CallToolRequest, _ note) (*mcp.CallToolResult, any, error) {
+			if r.Params.RequestState != leakedToken {
+				roots := mcp.InputRequestMap{"roots": new(mcp.ListRootsParams)} //nolint:staticcheck // the simplest request
+				return &mcp.CallToolResult{InputRequests: roots, RequestState: leakedToken}, nil, nil
+			}
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "archived"}}}, nil, nil
+		})
+	}
 	_ = server.Run(context.Background(), new(mcp.StdioTransport)) // it ends with its input
 }
 
@@ -173,6 +183,30 @@ func TestMCPWithTheGoSDK(t *testing.T) {
 				t.Errorf("the same policy decides otherwise in a replay: %s", report)
 			}
 		})
+	}
+}
+
+func TestMCPRoundsWithTheGoSDK(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, guardiantest.SQLite(t))
+	m.serveMCP("--policy", "builtin:secrets", "--policy", m.put("policy.yaml", `
+policy: archive
+default: allow
+rules: [{id: archiving, tools: [archive], decision: ask}]
+limits: [{id: few, tools: [archive], per: agent.id, max: 1}]
+idempotency: [{id: once, tools: [archive], key: args.name}]
+`))
+	m.signIn("ann", "approver")
+	m.env = append(m.env, "NOTES_ARCHIVE=yes")
+	c := m.connectMCP("2026-07-28", "--", "mcp-notes")
+	note := map[string]string{"name": "old"}
+	ask := c.call("archive", note, true, "approval")
+	m.run("approvals", "approve", regexp.MustCompile(`ap_\w+`).FindString(ask))
+	c.call("archive", note, false, "archived")
+	c.call("archive", note, true, "which succeeded")
+	m.run("evidence", "check")
+	if report := m.run("policy", "replay", "--json", "builtin:secrets", "policy.yaml"); !strings.Contains(report, `"flipped":0`) {
+		t.Errorf("the same policy decides otherwise in a replay: %s", report)
 	}
 }
 
