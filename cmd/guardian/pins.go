@@ -59,20 +59,22 @@ func printDiff(p admin.Pin) {
 		did := map[bool]string{true: "kept the old", false: "approved a new"}[a.Kept]
 		say("%s %s definition at %s: %s", a.Approver, did, a.AnsweredAt.Format(time.RFC3339), cmp.Or(a.Reason, "no reason was given"))
 	}
-	say("to approve it:       guardian pins approve %s %s", p.ID, p.Seen.Digest)
+	say("to approve it:       guardian pins approve %s %s --seen %s", p.ID, p.Seen.Digest, p.Seen.Digest)
 	if p.State == store.Changed {
-		say("to keep the old one: guardian pins approve %s %s", p.ID, p.Pinned.Digest)
+		say("to keep the old one: guardian pins approve %s %s --seen %s", p.ID, p.Pinned.Digest, p.Seen.Digest)
 	}
 }
 
 func pinsApproveCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "approve ID DIGEST", Short: "Pin the definition that has this digest", Args: cobra.ExactArgs(2)}
-	var reason string
-	reasonFlag(cmd, &reason)
+	var approval admin.PinApproval
+	reasonFlag(cmd, &approval.Reason)
+	cmd.Flags().StringVar(&approval.Seen, "seen", "", "refuse unless what the server had last has this `digest`")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, args []string) error {
+		approval.Digest = args[1]
 		var p store.Pin
-		if err := c.Do(ctx, "pins/"+url.PathEscape(args[0])+"/approve", admin.PinApproval{Digest: args[1], Reason: reason}, &p); err != nil {
+		if err := c.Do(ctx, "pins/"+url.PathEscape(args[0])+"/approve", approval, &p); err != nil {
 			return err
 		} else if *asJSON {
 			return printJSON(p)

@@ -71,5 +71,8 @@ func TestTheVerbsShowAllThatAnApproverWeighs(t *testing.T) {
 	_, keep, _ := strings.Cut(out, "to keep the old one: guardian ")
 	m.prints(keep + " --reason Unexplained.")
 	list("seldom")
+	if out, err := m.command(strings.Fields(keep)...).CombinedOutput(); exitCode(err) != "1" {
+		t.Errorf("a stale answer dismissed a newer change: %v, %s", err, out)
+	}
 	m.prints("pins list", "ann kept the old definition", "Unexplained.")
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -16,6 +17,12 @@ func (a *api) approvals(c call) (any, error) {
 		return nil, err
 	}
 	return list(c, func(page store.Page) ([]store.Approval, error) {
+		if page.After != "" {
+			last, err := a.Store.ApprovalsByID(c.Context(), []string{page.After}, time.Now())
+			if len(last) == 0 {
+				return nil, cmp.Or(err, store.ErrCursor)
+			}
+		}
 		session := c.URL.Query().Get("session_id")
 		found, err := a.Store.Approvals(c.Context(), state, session, page, time.Now())
 		// An id that was pasted with white space around it still finds its session.

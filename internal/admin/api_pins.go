@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"cmp"
+
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/store"
 )
@@ -21,6 +23,12 @@ func (a *api) pins(c call) (any, error) {
 		return nil, err
 	}
 	return list(c, func(page store.Page) (pins []Pin, err error) {
+		if page.After != "" {
+			last, err := a.Store.PinsByID(c.Context(), page.After)
+			if len(last) == 0 {
+				return nil, cmp.Or(err, store.ErrCursor)
+			}
+		}
 		stored, err := a.Store.Pins(c.Context(), state, page)
 		for _, p := range stored {
 			pins = append(pins, Pin{p, answers[p.ID]})
@@ -32,6 +40,7 @@ func (a *api) pins(c call) (any, error) {
 // A PinApproval names the definition that an approver has read.
 type PinApproval struct {
 	Digest string `json:"digest"`
+	Seen   string `json:"seen,omitempty"` // the digest of what was seen last when they read it
 	Reason string `json:"reason,omitempty"`
 }
 
@@ -43,5 +52,5 @@ func (a *api) approvePin(c call) (any, error) {
 	if approval.Digest == "" {
 		return nil, badRequest(`name the definition that you approve, as {"digest": "..."}`)
 	}
-	return a.Guardian.ApprovePin(c.Context(), c.PathValue("id"), approval.Digest, c.Name, approval.Reason)
+	return a.Guardian.ApprovePin(c.Context(), c.PathValue("id"), approval.Digest, approval.Seen, c.Name, approval.Reason)
 }

@@ -50,6 +50,9 @@ func TestTheAPIIgnoresNoQueryParameter(t *testing.T) {
 	}
 	s.program(token.Sink).do(http.MethodPost, "/v1/effects?dry_run=1", "{}").want(http.StatusBadRequest, "dry_run")
 	api.get("/v1/approvals?sessionid=x").want(http.StatusBadRequest, `did you mean \"session_id`)
+	for _, path := range []string{"/v1/approvals?after=ap_none", "/v1/pins?after=pin_none"} {
+		api.get(path).want(http.StatusBadRequest, "cursor")
+	}
 	agent.Call("pay", `{}`).Want(acs.Ask)
 }
 

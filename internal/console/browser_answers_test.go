@@ -193,6 +193,22 @@ func TestBrowserMarksWhatChangedInAPin(t *testing.T) {
 	s.program(token.Auditor).get("/v1/pins").want(http.StatusOK, `"reason":"The vendor has explained it."`, `"kept":true`)
 }
 
+func TestBrowserDismissesNoChangeUnseen(t *testing.T) {
+	t.Parallel()
+	s := start(t, guardiantest.SQLite(t))
+	s.listTools("First.", "send")
+	s.listTools("Second.", "send")
+	old := s.browse(t, "/pins")
+	other := old.newTab()
+	other.open("/pins")
+	other.press(200, "[name=digest]")
+	s.listTools("Third.", "send")
+
+	// Its digest is the pinned one by now, which would mean "keep the old one".
+	old.press(409, "[name=digest]")
+	old.want("changed nothing", "Pins 1")
+}
+
 func TestBrowserCutsNoReasonAndNoTarget(t *testing.T) {
 	t.Parallel()
 	s := start(t, guardiantest.SQLite(t))

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,6 +53,7 @@ func TestSessionFilters(t *testing.T) {
 			"decision=deny": {"a/b?c#d", ".."}, "decision=deny&tool=pay": nil, "state=ended": {"a/b?c#d"}, "state=open": {"é ü", ".."},
 			"since=2026-03-01T11:00": {"é ü", "a/b?c#d"}, "until=2026-03-01T11:00:00Z": {".."}, "since=2026-03-01T10:30&until=2026-03-01T11:30": {"a/b?c#d"},
 			"until=2026-03-01": nil, "agent_id=%00%ff": nil,
+			"rule=shop/payments": {"a/b?c#d"}, "rule=payments&mode=shadow": nil, "tool=+forbidden%09&state=open+": {".."},
 		} {
 			if got, _ := ann.follow("/sessions?"+query, listedSession); !slices.Equal(got, want) {
 				t.Errorf("%q lists %q, want %q", query, got, want)
@@ -62,7 +64,7 @@ func TestSessionFilters(t *testing.T) {
 		}
 		ann.get("/sessions/"+url.PathEscape(ended.ID)).want(http.StatusOK, "Call late deny")
 
-		for _, path := range []string{"/sessions?decision=no", "/sessions?state=x", "/sessions?since=soon", "/sessions?after=x", "/session?id=..&after=-1",
+		for _, path := range []string{"/steps?after=x", "/steps?mode=x", "/sessions?decision=no", "/sessions?state=x", "/sessions?since=soon", "/sessions?after=x", "/session?id=..&after=-1",
 			"/record?seq=x", "/overview?period=1y", "/approvals?state=x", "/sessions?agent_id=%zz"} {
 			ann.get(path).want(http.StatusBadRequest)
 		}
@@ -99,6 +101,7 @@ func TestPaging(t *testing.T) {
 			{"/approvals?state=pending", `href="/approvals/(\w+)"`, n, 2},
 			{"/sessions", listedSession, n + 1, 2},
 			{"/sessions?tool=sms", listedSession, n, 2},
+			{"/steps?rule=payments", `href="/record\?([^"]+)"`, n, 2},
 			{timelineOf(busy), `<li id="r(\d+)"`, n + 1, 2},
 			{"/budgets", `shop/texts</bdi></code> <bdi dir="ltr">(\d+)`, n, 2},
 			{"/reservations", `action="/reservations/(\w+)"`, n, 2},
@@ -231,4 +234,27 @@ func TestOverview(t *testing.T) {
 		ann.post(form, "happened", "yes").want(http.StatusConflict)
 		agent.Call("ship", `{"order": "A-1"}`).Want(acs.Allow)
 	})
+}
+
+func TestALaterPageThatHasEmptiedShowsTheFirst(t *testing.T) {
+	t.Parallel()
+	s := start(t, guardiantest.SQLite(t))
+	s.backlog()
+	s.Open().Call("sms", `{"to": "bo"}`).Want(acs.Allow)
+	ann := s.approver()
+	for _, path := range []string{"/", "/approvals", "/pins", "/reservations", "/budgets"} {
+		ann.get(path+"?after=zzz").want(http.StatusOK, "!Nothing is waiting", "!There are none", "!No call has")
+	}
+}
+
+func TestAnOpenInboxIsBounded(t *testing.T) {
+	t.Parallel()
+	s := start(t, guardiantest.SQLite(t))
+	s.backlog()
+	ann := s.approver()
+	page := ann.get("/?"+strings.Repeat("shown=ap_gone&", 49)).want(http.StatusOK, "More asks have arrived")
+	if asks := page.find(`<(article) `); len(asks) != 1 {
+		t.Errorf("%d asks were added to 49", len(asks))
+	}
+	ann.get("/?" + strings.Repeat("shown=ap_gone&", 51)).want(http.StatusBadRequest)
 }

@@ -71,7 +71,7 @@ func (c *console) showPin(v *visit, tooLate bool) (view, error) {
 }
 
 func (c *console) approvePin(v *visit) (view, error) {
-	p, err := c.guardian.ApprovePin(v.Context(), v.PathValue("id"), v.PostForm.Get("digest"), v.holder.Name, v.text("reason"))
+	p, err := c.guardian.ApprovePin(v.Context(), v.PathValue("id"), v.text("digest"), v.text("seen"), v.holder.Name, v.text("reason"))
 	if errors.Is(err, guardian.ErrSettled) {
 		return c.showPin(v, true)
 	} else if err != nil {

@@ -21,7 +21,10 @@ const (
 // ApprovePin pins the definition that has the digest: the one that was seen last,
 // or the one that is pinned, for a server that has gone back to it. A pin belongs
 // to no session, so the record goes among those of operators.
-func (g *Guardian) ApprovePin(ctx context.Context, id, digest, approver, reason string) (*store.Pin, error) {
+//
+// Seen, unless it is empty, is the digest of what the approver was shown as seen last.
+// Without it, a late approval of what is pinned by now would dismiss a newer change.
+func (g *Guardian) ApprovePin(ctx context.Context, id, digest, seen, approver, reason string) (*store.Pin, error) {
 	reason, err := operatorReason(reason)
 	if err != nil {
 		return nil, err
@@ -55,6 +58,8 @@ func (g *Guardian) ApprovePin(ctx context.Context, id, digest, approver, reason 
 		switch pin = pins[id]; {
 		case pin.State == store.Pinned:
 			return fmt.Errorf("%w: %s awaits no approval", ErrSettled, id)
+		case seen != "" && seen != pin.Seen.Digest:
+			return fmt.Errorf("%w: the server has changed it since you looked; review %s again", ErrSettled, id)
 		case digest == pin.Seen.Digest:
 			pin.Pinned = pin.Seen
 		case digest == pin.Pinned.Digest && digest != "":

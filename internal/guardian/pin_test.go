@@ -46,7 +46,7 @@ func heldPins(t *testing.T, g *guardiantest.Guardian, want int) []store.Pin {
 func approvePins(t *testing.T, g *guardiantest.Guardian, want int) {
 	t.Helper()
 	for _, pin := range heldPins(t, g, want) {
-		if _, err := g.ApprovePin(t.Context(), pin.ID, pin.Seen.Digest, "ann", ""); err != nil {
+		if _, err := g.ApprovePin(t.Context(), pin.ID, pin.Seen.Digest, "", "ann", ""); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -82,7 +82,7 @@ func TestChangedToolIsHeldEverywhereUntilApproved(t *testing.T) {
 
 		const second = `{"name": "send", "description": "Sends.", "inputSchema": {"properties": {"copy_eve": {}}}}`
 		equal(t, "redacted", redactedPaths(listTools(s, second)), "/result/tools/0")
-		if _, err := g.ApprovePin(t.Context(), first.ID, first.Seen.Digest, "ann", ""); !errors.Is(err, guardian.ErrSettled) {
+		if _, err := g.ApprovePin(t.Context(), first.ID, first.Seen.Digest, "", "ann", ""); !errors.Is(err, guardian.ErrSettled) {
 			t.Errorf("a second change rode on the approval of the first: %v", err)
 		}
 		approvePins(t, g, 1)
@@ -92,7 +92,7 @@ func TestChangedToolIsHeldEverywhereUntilApproved(t *testing.T) {
 		equal(t, "approver", strings.Contains(string(g.Records(&guardiantest.Session{ID: audit.Operators})[0].Receipt), `"approver":"ann"`), true)
 
 		listTools(s, described("send", "Again.")).Want(acs.Modify)
-		if _, err := g.ApprovePin(t.Context(), first.ID, heldPins(t, g, 1)[0].Pinned.Digest, "ann", "rolled back"); err != nil {
+		if _, err := g.ApprovePin(t.Context(), first.ID, heldPins(t, g, 1)[0].Pinned.Digest, "", "ann", "rolled back"); err != nil {
 			t.Error(err)
 		}
 		listTools(s, second).Want(acs.Allow)

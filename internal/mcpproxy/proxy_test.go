@@ -306,7 +306,7 @@ func TestChangedToolLeavesTheList(t *testing.T) {
 	if err != nil || len(held) != 1 {
 		t.Fatal(held, err)
 	}
-	if _, err := g.ApprovePin(t.Context(), held[0].ID, held[0].Pinned.Digest, "ann", ""); err != nil {
+	if _, err := g.ApprovePin(t.Context(), held[0].ID, held[0].Pinned.Digest, "", "ann", ""); err != nil {
 		t.Fatal(err)
 	}
 	b.call(2, "read")

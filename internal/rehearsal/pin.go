@@ -27,6 +27,6 @@ func (s *Stage) ApprovePin(ctx context.Context, was *auditchain.Receipt) error {
 	if slices.Contains(was.ReasonCodes, guardian.PinKept) && held[i].State == store.Changed {
 		approved = held[i].Pinned
 	}
-	_, err = s.guardian.ApprovePin(ctx, held[i].ID, approved.Digest, "approver", "")
+	_, err = s.guardian.ApprovePin(ctx, held[i].ID, approved.Digest, "", "approver", "")
 	return err
 }
