@@ -40,8 +40,10 @@ func (x *exchange) call(ctx context.Context) (verdict, string, error) {
 	if err := x.dir.noteCall(e, v, r.RequestID); err != nil {
 		x.dir.log(e, err)
 	}
-	if asked := v.decision == acs.Ask; e.mayHideOutput || asked && e.host == ClaudeCode {
-		err = x.noteOpenCall(r.RequestID, asked)
+	if e.mayHideOutput {
+		err = x.noteOpenCall(e.tool, r.RequestID, awaitedOutput)
+	} else if v.decision == acs.Ask && e.host == ClaudeCode {
+		err = x.noteOpenCall(e.tool, r.RequestID, awaitedEnd)
 	}
 	return v, r.RequestID, err
 }

@@ -37,6 +37,7 @@ func readClaude(e *event) {
 	switch e.kind {
 	case prompt:
 		e.relayed = e.relayed || !writtenByUser(e.field("source"), e.text)
+		e.mayAttach = strings.Contains(e.text, "@")
 	case skillCommand:
 		e.mayHideOutput = true
 		if e.subagent != "" {
@@ -117,55 +118,6 @@ func withoutFileContents(output relay.Document) relay.Document {
 		return smaller
 	}
 	return output
-}
-
-func shownByClaude(c *openCall) []relay.Document {
-	if c.Asked {
-		return shownEnd(c)
-	}
-	return shownSkill(c)
-}
-
-// shownEnd finds what became of an asked call that has had no result. No hook fires
-// if the user declines it, nor if they confirm it and then stop it while it runs.
-// Either way it has no output.
-func shownEnd(c *openCall) []relay.Document {
-	neverRan := []string{"not_started", "refused", "stopped_before_run"}
-	for row := range c.Transcript.rows(c.Offset, `"toolCallEnded"`, `"permissionDecision"`) {
-		ended := row.View.Get("toolCallEnded").Text()
-		rejected := row.View.Get("permissionDecision", "decision").Text() == "reject"
-		for _, block := range row.View.Get("message", "content").Elements() {
-			switch {
-			case block.Get("tool_use_id").Text() != c.HostID:
-			case slices.Contains(neverRan, ended) || ended == "" && rejected:
-				c.Status = "blocked"
-			case ended != "":
-				c.Status = "failure"
-			}
-		}
-	}
-	if c.Status == "" {
-		return nil
-	}
-	return []relay.Document{{}}
-}
-
-// shownSkill finds the text of a skill in the transcript, where the output of each
-// of its shell lines stands in that line's place.
-func shownSkill(c *openCall) []relay.Document {
-	// The id starts with that of the Skill call, if the user did not type the skill's name.
-	skillCall, _, _ := strings.Cut(c.HostID, ":")
-	for row := range c.Transcript.rows(c.Offset, `"turnCompanion"`) {
-		source := row.View.Get("sourceToolUseID").Text()
-		typed := source == "" && strings.Contains(c.HostID, ":inner:") && row.View.Get("promptId").Text() == c.Turn
-		content := row.Get("message", "content")
-		isSkill := row.View.Get("turnCompanion").String() == "true" && content.View.Kind() == acs.Array
-		if isSkill && (typed || source != "" && source == skillCall) {
-			c.Status = "success"
-			return []relay.Document{document(acs.Quote(strings.Join(slices.Collect(content.View.Strings()), "\n")))}
-		}
-	}
-	return nil
 }
 
 func answerClaude(e *event, v verdict) object {

@@ -79,7 +79,8 @@ type event struct {
 
 	// relayed says that a prompt was written by an agent, not by the user.
 	relayed bool
-
+	// mayAttach says that a prompt may name files, which the host reads without a call.
+	mayAttach bool
 	// answers says that the output holds what a person has answered.
 	answers bool
 

@@ -17,7 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/guardiantest"
 	"github.com/guardian/guardian/internal/hook"
 	"github.com/guardian/guardian/pkg/acs"
@@ -51,9 +50,9 @@ type rig struct {
 
 func newRig(t *testing.T) *rig { return rigWith(t, policy) }
 
-func rigWith(t *testing.T, policy string, changes ...func(*guardian.Config)) *rig {
+func rigWith(t *testing.T, policy string) *rig {
 	t.Parallel()
-	r := &rig{t: t, session: session, Guardian: guardiantest.Start(t, guardiantest.SQLite(t), policy, changes...)}
+	r := &rig{t: t, session: session, Guardian: guardiantest.Start(t, guardiantest.SQLite(t), policy)}
 	r.handle = func(message []byte) []byte { return r.Raw(message) }
 	r.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		message, _ := io.ReadAll(req.Body)

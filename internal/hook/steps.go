@@ -79,7 +79,11 @@ func (x *exchange) prompt(ctx context.Context) (verdict, error) {
 			return v, err
 		}
 	}
-	return x.step(ctx, hook, payload)
+	v, err := x.step(ctx, hook, payload)
+	if err == nil && v.allows() && e.mayAttach {
+		err = x.noteOpenCall("Read", "", awaitedFiles)
+	}
+	return v, err
 }
 
 func (x *exchange) stop(ctx context.Context) (v verdict, err error) {

@@ -1,7 +1,10 @@
 package hook
 
 import (
+	"cmp"
 	"context"
+
+	"github.com/google/uuid"
 
 	"github.com/guardian/guardian/internal/relay"
 )
@@ -17,8 +20,7 @@ type openCall struct {
 	Turn     string `json:"turn"`
 	Subagent string `json:"subagent"`
 
-	// Asked is true if the user was asked, and may have kept the call from running.
-	Asked bool `json:"asked,omitzero"`
+	Awaits awaited `json:"awaits"`
 
 	// The transcript holds no unreported output of the call before Offset.
 	Transcript transcript `json:"transcript"`
@@ -30,21 +32,30 @@ type openCall struct {
 	Status string `json:"-"`
 }
 
+// awaited is what the hook looks for in the transcript.
+type awaited string
+
+const (
+	// awaitedOutput is the output of a call that has run. If it cannot be found, it is unread.
+	awaitedOutput awaited = "output"
+	// awaitedEnd is whether a call that the user was asked about has run.
+	awaitedEnd awaited = "end"
+	// awaitedFiles are those that a prompt attaches, if any. The host reads them unasked.
+	awaitedFiles awaited = "files"
+)
+
 // openCalls returns those of a session, which is given by the host's id.
 func (f folder) openCalls(session string) noteSet[openCall] {
 	return noteSet[openCall]{f, derivedID(session, "open")}
 }
 
 // noteOpenCall remembers the event's call until its output is accounted for.
-func (x *exchange) noteOpenCall(requestID string, asked bool) error {
+func (x *exchange) noteOpenCall(tool, requestID string, awaits awaited) error {
 	e := x.event
-	name := e.requestID()
-	if name == "" {
-		name = requestID
-	}
-	return x.dir.openCalls(e.session).put(name, openCall{
-		Tool: e.tool, RequestID: requestID, HostID: e.callID, Turn: e.turn, Subagent: e.subagent,
-		Asked: asked, Transcript: e.transcript, Offset: e.transcript.size(),
+	return x.dir.openCalls(e.session).put(cmp.Or(e.requestID(), uuid.NewString()), openCall{
+		Tool: tool, RequestID: requestID, Awaits: awaits,
+		HostID: e.callID, Turn: e.turn, Subagent: e.subagent,
+		Transcript: e.transcript, Offset: e.transcript.size(),
 	})
 }
 
@@ -70,9 +81,9 @@ func (x *exchange) reportUnseen(ctx context.Context) error {
 			open.remove(name)
 		case outputs != nil:
 			err = open.put(name, c)
-		case c.Asked && e.endsTurnOf(c):
-			open.remove(name) // the Guardian takes it for declined
-		case !c.Asked && c.Process == "" && e.host.overdue(e, c):
+		case c.Awaits != awaitedOutput && e.endsTurnOf(c):
+			open.remove(name) // the user declined it, or attached nothing more
+		case c.Awaits == awaitedOutput && c.Process == "" && e.host.overdue(e, c):
 			err = x.dir.backlog(e.session).add(report{Unread: true})
 			if err == nil {
 				open.remove(name)
@@ -96,7 +107,7 @@ func (e *event) endsTurnOf(c openCall) bool {
 func (x *exchange) reportLate(ctx context.Context, c openCall, output relay.Document) error {
 	ended := callResult{Tool: c.Tool, RequestID: c.RequestID, Status: c.Status}
 	if c.Status == "" {
-		ended.Status = "success" // the command has started, and ACS has no word for that
+		ended.Status = "success" // so far, for which ACS has no word
 	}
 	_, _, err := x.sendResult(ctx, ended, output)
 	if isInvalid(err) {

@@ -23,7 +23,7 @@ var layouts = map[*hook.Host]layout{
 		dir: ".claude", dirVariable: "CLAUDE_CONFIG_DIR", userFile: "settings.json", projectFile: "settings.local.json",
 		next: "Start Claude Code again.",
 		gaps: []string{
-			"files attached with @",
+			"files attached with @: they cannot be denied or redacted",
 			"sessions started with --bare or --safe-mode",
 			"changing the output of a call that failed, or of a shell line in a skill",
 		},
