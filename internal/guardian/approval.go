@@ -127,7 +127,9 @@ func (j *judgement) forApprover(target, reasoning string) (string, string) {
 // consult finds or opens the approval for a call that must be asked about, and
 // changes the verdict by its state. It returns the approval as it then stands.
 func (j *judgement) consult(v *policy.Verdict) *approval {
-	now, action, objections := j.g.config.Now().UTC().Truncate(time.Microsecond), j.action(), slices.Clone(v.ReasonCodes)
+	now, objections := j.g.config.Now().UTC().Truncate(time.Microsecond), slices.Clone(v.ReasonCodes)
+	// An approval that version 1 stored is bound to the labels too.
+	action, labelled := j.action(j.withoutLabels()), j.action(j.step.Arguments)
 	for _, m := range v.Matches {
 		if m.Mode == policy.Enforce && m.Decision == acs.Ask {
 			objections = append(objections, m.Name())
@@ -135,7 +137,7 @@ func (j *judgement) consult(v *policy.Verdict) *approval {
 	}
 	a := j.session.Approvals.find(func(a *approval) bool {
 		covers := !slices.ContainsFunc(objections, func(o string) bool { return !slices.Contains(a.Objections, o) })
-		return a.Action == action && (covers || a.State == store.Denied)
+		return (a.Action == action || a.Action == labelled) && (covers || a.State == store.Denied)
 	})
 	if a == nil {
 		a = &approval{Action: action, Objections: objections, Tool: clean(j.step.Tool.Name, shortText), Approval: store.Approval{
@@ -170,11 +172,34 @@ func (j *judgement) consult(v *policy.Verdict) *approval {
 	return a
 }
 
+// labelArguments holds the arguments that only describe a call to its user, by
+// platform and tool. An agent words them anew each time.
+var labelArguments = map[string]map[string][]string{
+	"claude-code": {
+		"Bash": {"description"}, "PowerShell": {"description"}, "Monitor": {"description"},
+		"Agent": {"description"}, "Task": {"description"}, "Workflow": {"description", "title"}, "ScheduleWakeup": {"reason"},
+	},
+	"codex":    {"Bash": {"description"}},
+	"cursor":   {"Shell": {"description"}, "Task": {"description"}},
+	"opencode": {"bash": {"description"}, "task": {"description"}},
+}
+
+// withoutLabels returns the arguments of the call that decide what it does.
+func (j *judgement) withoutLabels() acs.Value {
+	arguments := j.step.Arguments
+	if !j.step.Wrapped {
+		for _, name := range labelArguments[j.platform()][j.step.Tool.Name] {
+			arguments = arguments.With(name, acs.Value{})
+		}
+	}
+	return arguments
+}
+
 // action returns the digest of all that decides what the call does, where and for whom.
-func (j *judgement) action() auditchain.Hash {
+func (j *judgement) action(arguments acs.Value) auditchain.Hash {
 	tool, payload, metadata := j.step.Tool, j.step.Payload, j.Metadata
 	bound := []acs.Value{
-		j.step.Arguments, payload.Get("operation"), payload.Get("capability"), payload.Get("raw_command"),
+		arguments, payload.Get("operation"), payload.Get("capability"), payload.Get("raw_command"),
 		metadata.Get("cwd"), metadata.Get("workspace_path"), metadata.Get("environment"), metadata.Get("user_context", "user_id"),
 	}
 	if j.step.Wrapped {

@@ -5,6 +5,7 @@ package guardian_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -163,6 +164,59 @@ func TestClientsThatAskElsewhere(t *testing.T) {
 	ask = central.Call("refund", `{"order": "o10", "cents": 900}`)
 	if findings := findingsOf(g, resultOf(central, "refund", ask, "success")); !slices.Contains(findings, "ran_without_approval") {
 		t.Error(findings)
+	}
+	equal(t, "the state of an ask that nobody answered", stateOf(t, g, ask), store.RanUnapproved)
+}
+
+func TestTheAskOfARevokedKeyCannotBeApproved(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		var log syncBuffer
+		g := guardiantest.Start(t, at, refundPolicy, func(c *guardian.Config) { c.Log = slog.New(slog.NewTextHandler(&log, nil)) })
+		s := g.Session()
+		s.Key = g.AddKey(keyring.Key{ID: "stolen"})
+		ask := s.Open().Call("refund", refund).Want(acs.Ask)
+		if _, err := g.Store.Establish(t.Context(), store.Revocation, "stolen", []byte("2026-01-01T00:00:00Z")); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", guardian.Answer{Approve: true}); !errors.Is(err, guardian.ErrSettled) {
+			t.Errorf("the grant: %v", err)
+		}
+		equal(t, "the state", stateOf(t, g, ask), store.Revoked)
+		equal(t, "the view", storetest.Column(t, storetest.SQL(t, at), `SELECT state FROM approvals`)[0], "revoked")
+		pending, _ := g.Store.Approvals(t.Context(), store.Pending, "", store.Page{Limit: 9}, time.Now())
+		equal(t, "those pending", len(pending), 0)
+
+		equal(t, "refreshing", g.Ring.Refresh(t.Context()), nil)
+		g.Raw(s.CallEnvelope("refund", refund).Bytes())
+		if !strings.Contains(log.String(), `level=WARN msg="a key was refused" key_id=stolen`) {
+			t.Error(log.String())
+		}
+
+		// The key that succeeds it can ask for the same again.
+		s.Key = g.AddKey(keyring.Key{ID: "fresh", Succeeds: []string{"stolen"}})
+		grant(t, g, s.Call("refund", refund).Want(acs.Ask))
+		s.Call("refund", refund).Want(acs.Allow)
+	})
+}
+
+func TestAnApprovalCoversARewordedLabelAndNothingElse(t *testing.T) {
+	g := start(t, rules(" [{id: all, decision: ask}]"))
+	const first = `{"command": "make deploy", "description": "Deploy"}`
+	for _, c := range []struct {
+		platform, tool, second string
+		want                   acs.Decision
+	}{
+		{"claude-code", "Bash", `{"command": "make deploy", "description": "Ship it"}`, acs.Allow},
+		{"claude-code", "Bash", `{"command": "make deploy"}`, acs.Allow},
+		{"claude-code", "Bash", `{"command": "make destroy", "description": "Deploy"}`, acs.Ask},
+		{"claude-code", "Bash", `{"command": "make deploy", "description": "Deploy", "dangerouslyDisableSandbox": true}`, acs.Ask},
+		{"claude-code", "mcp__tracker__create", `{"command": "make deploy", "description": "Ship it"}`, acs.Ask},
+		{"other", "Bash", `{"command": "make deploy", "description": "Ship it"}`, acs.Ask},
+	} {
+		s := g.Open()
+		s.Metadata = map[string]any{"platform": c.platform}
+		grant(t, g, s.Call(c.tool, first).Want(acs.Ask))
+		s.Call(c.tool, c.second).Want(c.want)
 	}
 }
 

@@ -13,18 +13,20 @@ import (
 
 // A call is a tool call that was decided.
 type call struct {
-	RequestID string       `json:"request_id"` // in lower case
-	Tool      string       `json:"tool"`
-	Decision  acs.Decision `json:"decision"`
-	Reserved  bool         `json:"reserved,omitzero"` // it took an idempotency key
+	RequestID    string       `json:"request_id"` // in lower case
+	Tool         string       `json:"tool"`
+	Decision     acs.Decision `json:"decision"`
+	Reserved     bool         `json:"reserved,omitzero"` // it took an idempotency key
+	Charged      bool         `json:"charged,omitzero"`  // it is a local ask that drew on a limit
+	AskedLocally bool         `json:"asked_locally,omitzero"`
+	Subagent     string       `json:"subagent,omitempty"` // that made a local ask: see [judgement.subagent]
 
 	// A wrapped MCP call has these too.
 	MCPID auditchain.Hash `json:"mcp_id,omitzero"`
 	Time  time.Time       `json:"time,omitzero"`
 	// Digest is the same in each of its rounds. NextRound is set while it waits for one.
-	Digest       auditchain.Hash `json:"digest,omitzero"`
-	NextRound    auditchain.Hash `json:"next_round,omitzero"`
-	AskedLocally bool            `json:"asked_locally,omitzero"`
+	Digest    auditchain.Hash `json:"digest,omitzero"`
+	NextRound auditchain.Hash `json:"next_round,omitzero"`
 }
 
 // mcpPatience is how long an unanswered MCP call keeps its id to itself. A
@@ -34,14 +36,19 @@ const mcpPatience = 10 * time.Minute
 var (
 	mcpCallPending = objection{"mcp_call_pending", "A call with this MCP id still awaits its reply. Use another id."}
 	mcpCallNotOpen = objection{"mcp_call_not_open", "This MCP reply answers no call that was let through. Send the call for a decision first."}
+
+	resultOfStoppedCall = objection{"result_of_stopped_call", "This is the result of a call that was not let through, so it is withheld."}
 )
 
 func (j *judgement) call(decision acs.Decision) *call {
 	c := &call{RequestID: strings.ToLower(j.RequestID), Tool: clean(j.step.Tool.Name, shortText), Decision: decision}
 	c.Reserved = len(j.outcome.receipt.IdempotencyKeys) > 0
+	if c.AskedLocally = j.outcome.receipt.Permit.Local; c.AskedLocally {
+		c.Charged, c.Subagent = len(j.outcome.receipt.Charges) > 0, j.subagent()
+	}
 	if j.step.Wrapped {
 		c.MCPID, c.Time = mcpID(j.step.MCPID), j.g.config.Now().UTC()
-		c.Digest, c.AskedLocally = j.mcpCallDigest(), j.outcome.receipt.Permit.Local
+		c.Digest = j.mcpCallDigest()
 	}
 	return c
 }
@@ -122,7 +129,7 @@ func (j *judgement) resolveReference(ctx context.Context) error {
 	j.close(cited)
 	// Clients report a call that they blocked as a result too.
 	if ran := j.step.Payload.Get("exit_status").Text() != "blocked"; ran && (cited.Decision == acs.Deny || cited.Decision == acs.Defer) {
-		j.find("result_of_stopped_call", reference)
+		j.find(resultOfStoppedCall.code, reference)
 	}
 	if cited.Tool != "" && cited.Tool != clean(j.step.Tool.Name, shortText) {
 		j.find("result_tool_mismatch", "the call was to "+cited.Tool)
@@ -131,7 +138,15 @@ func (j *judgement) resolveReference(ctx context.Context) error {
 		}
 	}
 	j.settleKeys(cited)
-	return nil
+	return j.settleCharges(ctx, cited)
+}
+
+// withholdStopped denies the result of a call that should not have run.
+func (j *judgement) withholdStopped(context.Context) (*objection, error) {
+	if j.hasFinding(resultOfStoppedCall.code) && !j.g.config.Observe {
+		return &resultOfStoppedCall, nil
+	}
+	return nil, nil
 }
 
 // findCall returns the session's call with this request id, or nil.
@@ -140,9 +155,18 @@ func (j *judgement) findCall(ctx context.Context, id string) (*call, error) {
 		return &j.session.Open[i], nil
 	}
 	receipt, err := j.g.config.Store.Find(ctx, j.SessionID, id)
-	// Claude Code announces a call to its Agent tool as a subagentStart.
-	if receipt == nil || receipt.Hook != acs.ToolCallRequest && receipt.Hook != acs.SubagentStart {
+	switch {
+	case err != nil:
 		return nil, err
+	case receipt == nil && j.g.unstored.hasID(j.request, id),
+		receipt != nil && receipt.Kind == auditchain.KindRefusal && acs.HookOf(receipt.Method) == acs.ToolCallRequest:
+		return &call{RequestID: id, Decision: acs.Deny}, nil
+	// Claude Code announces a call to its Agent tool as a subagentStart.
+	case receipt == nil || receipt.Hook != acs.ToolCallRequest && receipt.Hook != acs.SubagentStart:
+		return nil, nil
 	}
-	return &call{RequestID: id, Tool: receipt.Tool, Decision: receipt.Decision, Reserved: len(receipt.IdempotencyKeys) > 0}, err
+	return &call{
+		RequestID: id, Tool: receipt.Tool, Decision: receipt.Decision,
+		Reserved: len(receipt.IdempotencyKeys) > 0, Charged: len(receipt.Charges) > 0, AskedLocally: receipt.Permit.Local,
+	}, nil
 }

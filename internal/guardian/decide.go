@@ -21,7 +21,8 @@ type outcome struct {
 	change  change
 	writes  []store.Write
 	entry   []byte   // of an intent_extension
-	heard   []string // the subagents whose missed stop it makes up for
+	locks   []string // that its writes need, unless the request holds a transaction
+	takenIn bool     // it notes the content that the step brings
 }
 
 // decideAndRecord takes the session's turn, decides, and returns the answer
@@ -37,6 +38,10 @@ func (g *Guardian) decideAndRecord(ctx context.Context, r *request) (answer any,
 		return nil, err
 	}
 	defer g.sessions.release(s)
+	g.awaitLosses(ctx, s.state)
+	if err := g.recordLosses(ctx, s); err != nil {
+		return nil, err
+	}
 
 	for fresh := false; ; fresh = true {
 		if s.exists() && !r.key.Continues(s.Terms.KeyID) {
@@ -67,6 +72,11 @@ func (g *Guardian) attempt(ctx context.Context, s *session, r *request) (answer 
 	if err != nil {
 		return nil, err
 	}
+	if o.locks != nil && r.tx == nil {
+		if r.tx, err = g.config.Store.Lock(ctx, o.locks...); err != nil {
+			return nil, err
+		}
+	}
 	switch err := g.commit(ctx, s, r, record, o); {
 	case errors.Is(err, store.ErrReplay):
 		return replayed(), nil
@@ -78,7 +88,7 @@ func (g *Guardian) attempt(ctx context.Context, s *session, r *request) (answer 
 		g.answerUnder(&s.Terms, r)
 		return o.hello, nil
 	}
-	g.missed.forget(r, o.heard)
+	r.takenIn = o.takenIn
 	o.result.ChainHash = record.ChainHash.String()
 	o.result.PolicyData = o.result.PolicyData.With("receipt", acs.Value{}.With("hash", acs.Quote(record.Hash.String())))
 	g.config.Log.Debug("decided", "session_id", r.SessionID, "seq", record.Seq, "method", r.Method, "decision", o.result.Decision)

@@ -38,10 +38,14 @@ var platforms = map[string]abilities{
 	"nat":         {keyring.AskNone, keyring.ModifyContent},
 }
 
+func (j *judgement) platform() string {
+	return cmp.Or(j.Metadata.Get("platform").Text(), j.session.Terms.Platform)
+}
+
 // abilities go by the key's settings, then by what the client says of this step
 // in metadata.x_guardian_abilities, then by its platform.
 func (j *judgement) abilities() abilities {
-	known := platforms[cmp.Or(j.Metadata.Get("platform").Text(), j.session.Terms.Platform)]
+	known := platforms[j.platform()]
 	said := j.Metadata.Get("x_guardian_abilities")
 	switch ask := keyring.AskAbility(said.Get("ask").Text()); ask {
 	case keyring.AskCentral, keyring.AskLocal, keyring.AskNone:

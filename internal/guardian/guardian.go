@@ -77,6 +77,8 @@ type Config struct {
 	MaxDeferrals   int // in one session
 	CacheBytes     int // for the state of idle sessions; 0 for a quarter of MaxMemory
 	Now            func() time.Time
+	// LossDir is where lost steps wait while the store is down; "" for only in memory.
+	LossDir string
 	// Observers are shown each answer.
 	Observers []Observer
 	// Overloaded is told the limit that an authentic request met.
@@ -93,7 +95,7 @@ type Guardian struct {
 	policy     atomic.Pointer[policy.Set]
 	sessions   *sessions
 	vault      *vault
-	missed     *missed
+	losses     *losses
 	unstored   *unstored
 	familiar   *lru.Cache[string, struct{}]
 	raised     *lru.Cache[auditchain.Hash, struct{}]
@@ -125,7 +127,6 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 	}
 	g := &Guardian{
 		config:     config,
-		missed:     newMissed(),
 		unstored:   newUnstored(),
 		familiar:   newFamiliar(),
 		slow:       newSlowPool(),
@@ -139,6 +140,10 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 	g.lineageKey = provenance.Key(g.keyed([]byte("provenance fingerprints")).Bytes())
 	g.vault = newVault(g.keyed([]byte("session state")))
 	g.sessions = newSessions(config.Store, g.vault, config.Log, cmp.Or(config.CacheBytes, config.MaxMemory/4))
+	var err error
+	if g.losses, err = newLosses(config.LossDir); err != nil {
+		return nil, fmt.Errorf("reading the lost steps that wait to be recorded: %w", err)
+	}
 
 	fingerprint := g.keyed([]byte("fingerprint")).Bytes()
 	stored, err := config.Store.Establish(ctx, store.Fingerprint, "digest", fingerprint)

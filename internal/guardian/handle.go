@@ -26,6 +26,9 @@ type request struct {
 	event  *Event
 	answer string // the algorithm to answer with
 	kept   retained
+
+	takenIn bool  // a committed record notes the content that it brings
+	failure error // why it has no record, if that is known
 }
 
 type transportKey struct{}
@@ -47,11 +50,11 @@ func (g *Guardian) Handle(ctx context.Context, message []byte) []byte {
 	}
 
 	if len(message) > g.config.MaxBytes {
-		return g.Refuse(g.TooLarge())
+		return g.Unreadable(ctx, g.TooLarge(), message)
 	}
 	value, err := g.parsers.parse(ctx, message)
 	if err != nil {
-		return g.Refuse(asRefusal(err))
+		return g.Unreadable(ctx, asRefusal(err), message)
 	}
 	if value.Kind() != acs.Array {
 		return g.observed(ctx, value, len(message), start).Bytes()
@@ -64,7 +67,7 @@ func (g *Guardian) Handle(ctx context.Context, message []byte) []byte {
 		}
 	}
 	if len(batch) == 0 || len(batch) > maxBatch {
-		return g.Refuse(acs.Errorf(acs.CodeInvalidRequest, "batch_size", "a batch must hold 1 to %d requests", maxBatch))
+		return g.Unreadable(ctx, acs.Errorf(acs.CodeInvalidRequest, "batch_size", "a batch must hold 1 to %d requests", maxBatch), message)
 	}
 	answers := []byte{'['}
 	for _, envelope := range batch {
@@ -97,13 +100,25 @@ func (g *Guardian) answer(ctx context.Context, envelope acs.Value, event *Event)
 	}()
 	req, err := acs.ParseRequest(envelope)
 	if err != nil {
+		g.loseUnreadable(ctx, envelope.Bytes())
 		return g.respond(envelope.Get("id"), asRefusal(err))
 	}
 	key, err := g.authenticate(req)
-	if err != nil {
+	if err != nil && !errors.Is(err, errKeyInactive) {
 		return g.turnAway(req, key, err)
 	}
 	r := &request{Request: req, key: key, event: event}
+	defer func() {
+		if r.takenIn {
+			return
+		}
+		if l, lost := g.lossOf(req); lost {
+			g.lose(ctx, l, r.failure)
+		}
+	}()
+	if err != nil {
+		return g.turnAway(req, key, err)
+	}
 	if req.Method != acs.MethodPing {
 		event.Request = g.observable(req, acs.Value{})
 	}
@@ -150,10 +165,14 @@ func (g *Guardian) authenticate(req *acs.Request) (*keyring.Key, error) {
 		return key, err
 	}
 	if status := key.Status(g.config.Now()); status != keyring.Active {
-		return key, acs.Errorf(acs.CodeSignatureInvalid, "key_"+status, "the key %q is %s; see its dates in `guardian keys list`", key.ID, status)
+		refusal := acs.Errorf(acs.CodeSignatureInvalid, "key_"+status, "the key %q is %s; see its dates in `guardian keys list`", key.ID, status)
+		return key, errors.Join(errKeyInactive, refusal)
 	}
 	return key, nil
 }
+
+// errKeyInactive marks the refusal of a good signature by a key that is outside its dates.
+var errKeyInactive = errors.New("the key is not active")
 
 // turnAway answers a request that is not authentic. Guardian's own keys sign
 // nothing for a stranger.
@@ -237,9 +256,8 @@ func guard(f func() error) (err error) {
 
 // unrecorded returns the answer to a request for which no record is known to exist.
 func (g *Guardian) unrecorded(r *request, cause error) any {
-	if g.unstored.add(r); acs.HookOf(r.Method) == acs.SubagentStop {
-		g.missed.add(r)
-	}
+	g.unstored.add(r)
+	r.failure = cause
 	g.logFailure(r, cause)
 	code, reasoning := "store_unavailable", "Guardian could not record this step in time, so it cannot go ahead. Send it again later under a new request_id."
 	switch met, overloaded := errors.AsType[limit](cause); {

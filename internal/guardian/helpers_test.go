@@ -3,6 +3,8 @@
 package guardian_test
 
 import (
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -37,6 +39,24 @@ func unsigned(envelope acs.Value) acs.Value {
 }
 
 func clockAt(now time.Time) func() time.Time { return func() time.Time { return now } }
+
+// A syncBuffer is a log that background work may write to.
+type syncBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *syncBuffer) Write(data []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(data)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -175,7 +175,6 @@ func TestResultThatCitesNoCallIsAFinding(t *testing.T) {
 		{g.Open().Call("read", "{}").RequestID, "request_id_ref_unresolved"},
 		{s.Step(acs.SessionStart, "{}").RequestID, "request_id_ref_unresolved"},
 		{s.Call("write", "{}").RequestID, "result_tool_mismatch"},
-		{s.Call("forbidden", "{}").RequestID, "result_of_stopped_call result_tool_mismatch"},
 	} {
 		payload := guardiantest.JSON(resultWithTicket)
 		if c.reference != "" {

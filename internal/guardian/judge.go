@@ -38,25 +38,35 @@ var (
 
 // judge applies the standard's own rules, then the policy. The error is the store's.
 func (j *judgement) judge(ctx context.Context) (*outcome, error) {
-	switch {
-	case !j.session.Terms.admits(j.AgentID) || !j.key.Admits(j.AgentID):
-		return j.object(identityMismatch), nil
-	case j.session.Ended:
-		return j.object(sessionEnded), nil
-	}
 	j.traits, j.memory = j.session.traits, &j.session.Memory
-	if j.step.Hook == acs.SessionEnd {
+	// This comes before all that could deny a subagentStart, or the child would run unbound.
+	objection, err := j.announceChild(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !j.session.Terms.admits(j.AgentID) || !j.key.Admits(j.AgentID) {
+		return j.object(identityMismatch), nil
+	}
+	if j.step.Hook == acs.SessionEnd && !j.session.Ended {
 		j.end()
 	}
-	for _, check := range checks {
-		if objection, err := check(j, ctx); err != nil {
-			return nil, err
-		} else if objection != nil {
-			if !slices.ContainsFunc(j.outcome.receipt.Findings, func(f auditchain.Finding) bool { return f.Code == objection.code }) {
-				j.find(objection.code, "")
-			}
-			return j.object(*objection), nil
+	if objection == nil {
+		objection, err = j.run(ctx, intake)
+	}
+	if err == nil && j.session.Ended {
+		return j.object(sessionEnded), nil
+	}
+	if err == nil && objection == nil {
+		objection, err = j.run(ctx, checks)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if objection != nil {
+		if !j.hasFinding(objection.code) {
+			j.find(objection.code, "")
 		}
+		return j.object(*objection), nil
 	}
 
 	visit := &visit{j: j, ctx: ctx}
@@ -83,6 +93,7 @@ func (j *judgement) judge(ctx context.Context) (*outcome, error) {
 		j.keepToIntent(&verdict)
 	}
 	if j.step.Hook != acs.ToolCallRequest {
+		j.noteRedactions(&verdict)
 		return j.conclude(j.withhold(&verdict)), nil
 	}
 	if err := j.waiveRepeatedAsk(ctx, input, &verdict); err != nil {
@@ -115,7 +126,8 @@ func (j *judgement) input() *policy.Input {
 		Lineage:  j.lineage(),
 		Session: policy.Session{
 			ID: j.SessionID, Calls: j.session.Calls, Turn: j.session.Turn,
-			Tainted: j.traits.Tainted, Private: j.traits.Private, Depth: int64(len(j.traits.Ancestors)), Intent: j.traits.Intent,
+			Tainted: j.traits.Tainted, Unread: len(j.traits.Unread) > 0,
+			Private: j.traits.Private, Depth: int64(len(j.traits.Ancestors)), Intent: j.traits.Intent,
 			Inventory: j.inventory,
 		},
 	}
@@ -149,6 +161,10 @@ func (j *judgement) find(code, detail string) {
 	j.outcome.receipt.Findings = append(j.outcome.receipt.Findings, auditchain.Finding{Code: code, Detail: clean(detail, longText)})
 }
 
+func (j *judgement) hasFinding(code string) bool {
+	return slices.ContainsFunc(j.outcome.receipt.Findings, func(f auditchain.Finding) bool { return f.Code == code })
+}
+
 // noteVerdict records what the policy said, which may not be what is answered.
 func (j *judgement) noteVerdict(v *policy.Verdict) {
 	receipt := &j.outcome.receipt
@@ -173,7 +189,11 @@ func (j *judgement) object(o objection) *outcome {
 func (j *judgement) conclude(result acs.Result) *outcome {
 	o, receipt := &j.outcome, &j.outcome.receipt
 	if !j.step.Hook.Admits(result.Decision) {
-		result.Decision = acs.Allow
+		// What a hook cannot carry out is a denial, if it admits that.
+		result.Decision, result.AskDetails, result.DeferDetails, result.Modifications = acs.Deny, nil, nil, nil
+		if !j.step.Hook.Admits(acs.Deny) {
+			result.Decision = acs.Allow
+		}
 	}
 	// Of all denials, a shadow rule could lift only the default.
 	if receipt.ShadowDecision == result.Decision || result.Decision == acs.Deny && !slices.Contains(result.ReasonCodes, "default_deny") {

@@ -65,7 +65,7 @@ func (j *judgement) takeIn(ctx context.Context) (*objection, error) {
 		}
 	}
 	nodes, conflict := j.readLabels(labels)
-	taints := conflict != nil
+	taints := conflict != nil || j.outcome.receipt.Taints
 	for _, node := range nodes {
 		taints = taints || !node.Trusted
 	}
@@ -85,6 +85,7 @@ func (j *judgement) takeIn(ctx context.Context) (*objection, error) {
 		}
 	}
 	j.outcome.receipt.Tainted, j.outcome.receipt.Taints = j.traits.Tainted, taints
+	j.outcome.takenIn = true
 	if j.step.Hook == acs.MemoryStore {
 		j.remember(taints || j.traits.Tainted && !j.session.Terms.Labelled)
 	}
@@ -230,7 +231,7 @@ func (j *judgement) doubt(ctx context.Context, arrivals []arrival) (err error) {
 		relayed := j.traits.BornTainted && (a.Source.Origin == provenance.UserInput || a.label.Origin == provenance.UserInput)
 		a.doubted, a.enters = a.doubted || all || relayed, a.enters && !relayed
 		// An agent wrote it, and may have made a field of what it read in prose.
-		a.Document = a.Document || a.doubted || j.step.Hook == acs.SubagentStop
+		a.Document = a.Document || a.doubted || j.step.Hook == acs.SubagentStop || j.step.Hook == acs.AgentTrigger && !a.Trusted
 	}
 	return err
 }

@@ -131,7 +131,11 @@ func (g *Guardian) amend(ctx context.Context, sessionID string, decide func(*sta
 		return err
 	}
 	defer g.sessions.release(s)
+	return g.amendHeld(ctx, s, decide)
+}
 
+// amendHeld is [Guardian.amend] for a caller that has the session's turn.
+func (g *Guardian) amendHeld(ctx context.Context, s *session, decide func(*state, *request) (*outcome, error)) (err error) {
 	attempt := func() error {
 		r := new(request)
 		defer r.unlock()

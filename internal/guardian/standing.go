@@ -21,6 +21,13 @@ type standing struct {
 type traits struct {
 	Tainted bool `json:"tainted,omitzero"`
 	Private bool `json:"private,omitzero"`
+	// Unread names the content that the agent may have read, and Guardian has not: each by
+	// the request id of its call, by [Guardian.contentName], or as [unreadForGood].
+	Unread []string `json:"unread,omitempty"`
+	// LostStops are the subagents whose stop was lost since the session's last step.
+	LostStops []string `json:"lost_stops,omitempty"`
+	// Redacted is true once the agent has been shown a stand-in for hidden text.
+	Redacted bool `json:"redacted,omitzero"`
 
 	Intent     policy.Intent `json:"intent,omitzero"`
 	Inherited  bool          `json:"inherited,omitzero"` // the Intent is a parent's, and may be narrowed once
@@ -69,7 +76,7 @@ type review struct {
 	traits  traits
 	changed bool
 
-	memory   *provenance.Memory // the session's, or at a subagent's first step its parent's
+	memory   *provenance.Memory // the session's, with what the step has absorbed
 	change   standingChange
 	labels   map[string]provenance.Node // by argument name
 	contents []provenance.Content
@@ -105,15 +112,23 @@ func (r *review) learn(s *provenance.Sightings) {
 // A check is one of the standard's stateful rules. The error is the store's.
 type check func(*judgement, context.Context) (*objection, error)
 
-// checks run in this order, up to the first that objects. What a step brings in
-// is noted early, because a client may be unable to withhold it.
-var checks = []check{
-	(*judgement).announceChild,
+// intake notes what a step brings into its session. It comes first, and runs in a
+// session that has ended too, because a client may be unable to withhold that.
+var intake = []check{
+	(*judgement).readClientNotes,
 	(*judgement).checkAncestors,
-	(*judgement).hearMissed,
+	(*judgement).hearLostStops,
 	(*judgement).pairCallAndResult,
 	(*judgement).noteResult,
+	(*judgement).makeUpForLoss,
 	(*judgement).takeIn,
+	(*judgement).releaseDeclined,
+}
+
+// checks are the rules that only decide.
+var checks = []check{
+	(*judgement).withholdStopped,
+	(*judgement).checkStandIns,
 	(*judgement).checkChainHead,
 	(*judgement).checkIntent,
 	(*judgement).checkSubagent,
@@ -121,6 +136,17 @@ var checks = []check{
 	(*judgement).checkTurn,
 	(*judgement).checkInventory,
 	(*judgement).checkPins,
+}
+
+// run runs a list in its order, up to the first check that objects.
+func (j *judgement) run(ctx context.Context, list []check) (*objection, error) {
+	for _, check := range list {
+		objection, err := check(j, ctx)
+		if objection != nil || err != nil {
+			return objection, err
+		}
+	}
+	return nil, nil
 }
 
 // settle completes the change to the standing, now that the decision is known.
@@ -141,6 +167,9 @@ func (j *judgement) settle(decision acs.Decision) {
 	receipt := &j.outcome.receipt
 	if n := len(j.traits.Ancestors); n > 0 {
 		receipt.ParentSessionID, receipt.Depth = j.traits.Ancestors[n-1].SessionID, n
+	}
+	if receipt.Taints && !j.traits.Tainted {
+		j.edit().Tainted = true
 	}
 	if j.changed {
 		j.change.Traits = &j.traits

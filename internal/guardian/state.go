@@ -49,6 +49,8 @@ type change struct {
 	Call     *call  `json:"call,omitzero"`
 	Closed   string `json:"closed,omitempty"`  // the request id of a call that is no longer awaited
 	Reopened *call  `json:"reopened,omitzero"` // the closed call, if it is an MCP call that goes on
+	// Declined has the request ids of the local asks whose turn has ended with no result.
+	Declined *[]string `json:"declined,omitzero"`
 
 	Approval  *approval       `json:"approval,omitzero"`
 	Unseen    bool            `json:"unseen,omitzero"` // its entry reaches no client
@@ -121,6 +123,9 @@ func (s *state) add(r auditchain.Record, c *change) {
 	}
 	if c.Closed != "" {
 		s.Open = slices.DeleteFunc(s.Open, func(open call) bool { return open.RequestID == c.Closed })
+	}
+	if c.Declined != nil {
+		s.Open = slices.DeleteFunc(s.Open, func(open call) bool { return slices.Contains(*c.Declined, open.RequestID) })
 	}
 	if c.Reopened != nil {
 		s.await(*c.Reopened)

@@ -63,12 +63,12 @@ func (j *judgement) checkAncestors(ctx context.Context) (*objection, error) {
 	}
 	ancestors := j.traits.Ancestors
 	switch {
-	case ancestors == nil:
-		return nil, nil
 	case j.traits.Denied:
 		return &subagentDenied, nil
+	case ancestors == nil:
+		return nil, nil
 	case first || j.step.Hook == acs.UserMessage || j.step.Hook == acs.AgentTrigger:
-		if err := j.hearParent(ctx, first); err != nil {
+		if err := j.hearParent(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -91,23 +91,32 @@ func (j *judgement) checkAncestors(ctx context.Context) (*objection, error) {
 }
 
 // hearParent has a subagent know all that its parent has read so far.
-func (j *judgement) hearParent(ctx context.Context, first bool) error {
+func (j *judgement) hearParent(ctx context.Context) error {
 	parent, err := j.peek(ctx, j.traits.Ancestors[len(j.traits.Ancestors)-1].SessionID)
 	if err != nil {
 		return err
 	}
 	j.absorb(parent)
-	j.edit().BornTainted = parent.Tainted
-	if first {
-		j.memory = &parent.Memory
-	}
+	j.edit().BornTainted = parent.isTainted()
 	return nil
 }
 
+// absorb has the session know all that another has read, from this step on.
 func (j *judgement) absorb(other *state) {
-	j.learn(j.session.Memory.Lacks(&other.Memory))
+	if lacking := j.memory.Lacks(&other.Memory); lacking != nil {
+		j.learn(lacking)
+		both := new(provenance.Memory) // the session's own changes only with its record
+		if own := both.Lacks(j.memory); own != nil {
+			both.Add(own)
+		}
+		both.Add(lacking)
+		j.memory = both
+	}
 	t := j.edit()
-	t.Tainted, t.Private = t.Tainted || other.Tainted, t.Private || other.Private
+	t.Tainted, t.Private, t.Redacted = t.Tainted || other.Tainted, t.Private || other.Private, t.Redacted || other.Redacted
+	if len(other.Unread) > 0 || len(other.LostStops) > 0 {
+		t.addUnread(unreadForGood)
+	}
 }
 
 func (j *judgement) isParentOf(other *state) bool {
@@ -133,11 +142,10 @@ func (j *judgement) hearChild(ctx context.Context) (clean, tainted bool, err err
 	}
 	j.checkFinalHash(child.Head.ChainHash)
 	j.absorb(child)
-	return !child.Tainted, child.Tainted, nil
+	return !child.isTainted(), child.isTainted(), nil
 }
 
-// announceChild leaves the outcome of a subagentStart for the child to find. It
-// comes before all that could deny the start, or the child would run unbound.
+// announceChild leaves the outcome of a subagentStart for the child to find.
 func (j *judgement) announceChild(ctx context.Context) (*objection, error) {
 	if j.step.Hook != acs.SubagentStart {
 		return nil, nil

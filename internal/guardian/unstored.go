@@ -36,12 +36,20 @@ func (u *unstored) has(r *request) bool {
 	return u.seen.Len() > 0 && slices.ContainsFunc(ids(r), u.seen.Contains)
 }
 
-// ids are bound to the key, so that one key cannot use up those of another.
+// hasID reports whether the session of r has sent this request id and left no record.
+func (u *unstored) hasID(r *request, requestID string) bool {
+	return u.seen.Contains(scoped(r, "id "+strings.ToLower(requestID)))
+}
+
 func ids(r *request) []auditchain.Hash {
-	scope := r.key.ID + "\x00" + r.SessionID + "\x00"
-	ids := []auditchain.Hash{auditchain.Sum([]byte(scope + "id " + strings.ToLower(r.RequestID)))}
+	ids := []auditchain.Hash{scoped(r, "id "+strings.ToLower(r.RequestID))}
 	if r.Nonce != "" {
-		ids = append(ids, auditchain.Sum([]byte(scope+"nonce "+r.Nonce)))
+		ids = append(ids, scoped(r, "nonce "+r.Nonce))
 	}
 	return ids
+}
+
+// scoped binds an id to the key and the session, so that one key cannot use up those of another.
+func scoped(r *request, id string) auditchain.Hash {
+	return auditchain.Sum([]byte(r.key.ID + "\x00" + r.SessionID + "\x00" + id))
 }

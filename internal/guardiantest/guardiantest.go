@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/guardian/guardian/internal/acstest"
@@ -63,13 +64,17 @@ func Start(t testing.TB, at store.Location, policyText string, changes ...func(*
 
 	config := guardian.Config{
 		Store: g.Store, Keys: g.Ring, DigestKey: bytes.Repeat([]byte{7}, 32),
-		Policy: Policy(t, policyText), Log: slog.New(slog.DiscardHandler),
+		Policy: Policy(t, policyText), Log: slog.New(slog.DiscardHandler), LossDir: filepath.Join(at.Dir, "lost"),
 	}
 	for _, change := range changes {
 		change(&config)
 	}
 	g.Guardian, err = guardian.New(t.Context(), config)
 	check(t, err)
+	var running sync.WaitGroup
+	ctx := t.Context()
+	running.Go(func() { g.Run(ctx) })
+	t.Cleanup(running.Wait)
 	return g
 }
 

@@ -142,7 +142,7 @@ func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
 		Observers: s.observers(), Trace: s.sinks.Emission(), Announce: config.WebhookURL != "",
 		SkewWindow: config.SkewWindow, MaxBytes: config.MaxRequestBytes, MaxDeferrals: config.MaxDeferrals,
 		MaxInFlight: config.MaxInFlight, MaxKeyInFlight: config.MaxKeyInFlight, MaxKeyRate: config.MaxKeyRate, MaxMemory: int(config.MaxMemory),
-		Overloaded: s.metrics.Overloaded,
+		Overloaded: s.metrics.Overloaded, LossDir: filepath.Join(config.DataDir, "lost"),
 	})
 	if err != nil {
 		return err
@@ -187,6 +187,10 @@ func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) err
 	})
 	group.Go(func() error { return s.serveAdmin(ctx) })
 	group.Go(func() error { return s.announceApprovals(ctx) })
+	group.Go(func() error {
+		s.Guardian.Run(ctx)
+		return nil
+	})
 	group.Go(func() error {
 		s.reloader.run(ctx, s.Guardian)
 		return nil

@@ -193,7 +193,7 @@ func (l *lane) answer(h head) (more bool) {
 	if body.N > 0 {
 		// Closing on unread data would reset the connection, and might lose the answer.
 		_ = l.stream.CloseWrite()
-		p.discard()
+		p.discard(new(excerpt))
 	}
 	return more
 }

@@ -50,7 +50,7 @@ func (s *steps) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.serve(r.Context(), &post{
 		conn: connOf(r), deadlines: http.NewResponseController(w), body: r.Body,
 		head:   head{length: r.ContentLength, forwardedProto: r.Header.Get("X-Forwarded-Proto"), traceparent: r.Header.Get("Traceparent")},
-		secure: r.TLS != nil, expects: r.Header.Get("Expect") != "",
+		secure: r.TLS != nil,
 	}, func(status int, answer []byte) { writeJSON(w, status, answer) })
 }
 

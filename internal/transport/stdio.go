@@ -53,18 +53,18 @@ func Stdio(ctx context.Context, g *guardian.Guardian, in io.Reader, out io.Write
 
 // A frame is a message, or the reason why there is none.
 type frame struct {
-	body    []byte
+	body    []byte // or its ends, if it is refused
 	arrived time.Time
 	refusal *acs.Error
 	end     error // nothing can be read after it
 }
 
 func (f frame) answer(ctx context.Context, g *guardian.Guardian) json.RawMessage {
-	if f.refusal != nil {
-		return g.Refuse(f.refusal)
-	}
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), f.arrived.Add(guardian.Deadline))
 	defer cancel()
+	if f.refusal != nil {
+		return g.Unreadable(ctx, f.refusal, f.body)
+	}
 	return g.Handle(guardian.Via(ctx, "stdio"), f.body)
 }
 
@@ -117,7 +117,9 @@ func (s *frameStream) read() (f frame) {
 	case err != nil:
 	case size > int64(s.guardian.MaxBytes()):
 		f.refusal = s.guardian.TooLarge()
-		_, err = io.CopyN(io.Discard, s.in, size)
+		var seen excerpt
+		_, err = io.CopyN(&seen, s.in, size)
+		f.body = seen.ends
 	default:
 		f.body = make([]byte, size)
 		_, err = io.ReadFull(s.in, f.body)

@@ -22,9 +22,8 @@ func newSteps(g *guardian.Guardian) *steps { return &steps{g, newRooms(g.MaxMemo
 // A post is a request whose head has been read.
 type post struct {
 	head
-	body    io.Reader
-	secure  bool
-	expects bool // the client waits to be asked for the body
+	body   io.Reader
+	secure bool
 
 	conn      *conn // nil if it came through no Listener
 	deadlines interface {
@@ -54,7 +53,7 @@ func (s *steps) answer(connected context.Context, p *post) (status int, answer [
 
 	most := s.guardian.MaxBytes()
 	if p.length > int64(most) {
-		return s.refuse(p, errTooLarge)
+		return s.refuse(ctx, p, new(excerpt), errTooLarge)
 	}
 	size := int(p.length)
 	if size < 0 {
@@ -66,8 +65,10 @@ func (s *steps) answer(connected context.Context, p *post) (status int, answer [
 		err = errTooLarge
 	}
 	if err != nil {
+		begun := new(excerpt)
+		_, _ = begun.Write(body)
 		room.used.Add(-held)
-		return s.refuse(p, err)
+		return s.refuse(ctx, p, begun, err)
 	}
 	if held > 0 {
 		defer room.used.Add(-held)
@@ -83,18 +84,19 @@ func (s *steps) answer(connected context.Context, p *post) (status int, answer [
 
 var errTooLarge = errors.New("too large")
 
-// refuse answers a request whose body was not read.
-func (s *steps) refuse(p *post, cause error) (status int, answer []byte) {
+// refuse answers a request whose body was not read, beyond what is in seen.
+func (s *steps) refuse(ctx context.Context, p *post, seen *excerpt, cause error) (status int, answer []byte) {
+	status = http.StatusOK
+	refusal := acs.Errorf(acs.CodeInvalidRequest, "body_incomplete", "the body came too slowly, or was cut short; send it again")
 	switch {
 	case errors.Is(cause, errTooLarge):
-		p.discard()
-		return http.StatusRequestEntityTooLarge, s.guardian.Refuse(s.guardian.TooLarge())
+		p.discard(seen)
+		status, refusal = http.StatusRequestEntityTooLarge, s.guardian.TooLarge()
 	case errors.Is(cause, errNoRoom):
-		p.discard()
-		return http.StatusOK, s.guardian.Refuse(guardian.Overloaded())
+		p.discard(seen)
+		refusal = guardian.Overloaded()
 	}
-	return http.StatusOK, s.guardian.Refuse(acs.Errorf(acs.CodeInvalidRequest, "body_incomplete",
-		"the body came too slowly, or was cut short; send it again"))
+	return status, s.guardian.Unreadable(ctx, refusal, seen.ends)
 }
 
 // read reads up to size bytes of the body, in portions that double. The caller
@@ -135,9 +137,9 @@ func fill(buffer []byte, from io.Reader) (_ []byte, err error) {
 }
 
 // discard reads for a moment what a client is still sending. Most clients read
-// no answer until they have sent everything.
-func (p *post) discard() {
-	if !p.expects && p.deadlines.SetReadDeadline(time.Now().Add(500*time.Millisecond)) == nil {
-		_, _ = io.CopyN(io.Discard, p.body, 64<<20)
+// no answer until they have sent everything, and the ends say whose step is lost.
+func (p *post) discard(seen *excerpt) {
+	if p.deadlines.SetReadDeadline(time.Now().Add(2*time.Second)) == nil {
+		_, _ = io.CopyN(seen, p.body, 256<<20)
 	}
 }

@@ -1,0 +1,202 @@
+package guardian
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/provenance"
+)
+
+// A loss is a step that bears on later decisions, and that Guardian refused, shed or
+// failed to record. It waits in [losses] until it can be a record of its session.
+type loss struct {
+	KeyID     string   `json:"key_id"`
+	SessionID string   `json:"session_id"`
+	RequestID string   `json:"request_id,omitempty"` // "" if the signature could not be checked
+	Hook      acs.Hook `json:"hook,omitempty"`       // "" if the client only said that text was unread
+
+	CallID   string          `json:"call_id,omitempty"` // that a result cites
+	MCPID    auditchain.Hash `json:"mcp_id,omitzero"`   // of the wrapped call that it answers
+	Content  string          `json:"content,omitempty"` // see [Guardian.contentName]
+	Subagent string          `json:"subagent,omitempty"`
+}
+
+// mcpContent are the MCP methods whose replies are content for the model.
+var mcpContent = []string{"tools/call", "resources/read", "prompts/get", "tasks/get", "tasks/result"}
+
+// hookOfLoss returns the hook of a method if losing its step matters, and else "".
+func hookOfLoss(method string, isMCPRequest bool) acs.Hook {
+	switch hook := acs.HookOf(method); hook {
+	case acs.ToolCallResult, acs.KnowledgeRetrieval, acs.MemoryContextRetrieval, acs.AgentTrigger, acs.SubagentStart, acs.SubagentStop:
+		return hook
+	case acs.MCP:
+		name, _ := acs.SplitMCP(method)
+		if name == "notifications/tasks" || !isMCPRequest && slices.Contains(mcpContent, name) {
+			return hook
+		}
+	}
+	return ""
+}
+
+// lossOf returns what is lost if an authentic request is not taken in, or false.
+func (g *Guardian) lossOf(req *acs.Request) (loss, bool) {
+	payload := req.Payload
+	l := loss{KeyID: req.KeyID, SessionID: req.SessionID, RequestID: req.RequestID}
+	l.Hook = hookOfLoss(req.Method, !payload.Get("method").IsZero())
+	if req.Metadata.Get(acs.MetadataUnread).Text() == acs.UnreadText && l.Hook != acs.SubagentStart {
+		l.Hook = ""
+		return l, true
+	}
+	switch l.Hook {
+	case "":
+		return l, false
+	case acs.SubagentStart, acs.SubagentStop:
+		l.Subagent = clip(payload.Get("subagent_session_id").Text(), longText)
+		return l, true
+	case acs.AgentTrigger:
+		origin := triggerOrigins[payload.Get("trigger_type").Text()]
+		if origin == provenance.UserInput || origin == provenance.System {
+			return l, false
+		}
+	case acs.ToolCallResult:
+		l.CallID = clip(strings.ToLower(payload.Get("request_id_ref").Text()), shortText)
+		if payload.Get("exit_status").Text() == "blocked" && isEmpty(payload.Get("outputs")) {
+			return l, false
+		}
+	case acs.MCP:
+		if name, _ := acs.SplitMCP(req.Method); name == "tools/call" {
+			l.MCPID = mcpID(payload.Get("id"))
+		}
+	}
+	l.Content = g.contentName(req)
+	return l, true
+}
+
+// contentName names what a step carries, so that it is known if it is sent again.
+func (g *Guardian) contentName(req *acs.Request) string {
+	content := req.Payload
+	if result := content.Get("result"); acs.HookOf(req.Method) == acs.MCP && !result.IsZero() {
+		content = result // without the MCP id, which is new each time
+	}
+	return g.keyed([]byte("content " + auditchain.Sum(content.Bytes()).String())).String()
+}
+
+// recordLosses adds a record to s for the losses that wait for it, if they change
+// anything. The caller has the session's turn.
+func (g *Guardian) recordLosses(ctx context.Context, s *session) error {
+	waiting := g.losses.of(s.id)
+	if waiting == nil {
+		return nil
+	}
+	err := g.amendHeld(ctx, s, func(st *state, r *request) (*outcome, error) {
+		j := &judgement{g: g, request: r, session: st}
+		j.traits = st.traits
+		for _, l := range waiting {
+			if r.key = g.config.Keys.Find(l.KeyID); r.key == nil {
+				r.key = &keyring.Key{ID: l.KeyID} // it has been revoked since
+			}
+			if !st.exists() || !r.key.Continues(st.Terms.KeyID) {
+				continue
+			}
+			if err := j.weigh(ctx, l); err != nil {
+				return nil, err
+			}
+		}
+		if j.outcome.receipt.Findings == nil {
+			return nil, errNoChange
+		}
+		o := &j.outcome
+		o.receipt.Kind, o.receipt.KeyID = auditchain.KindLoss, st.Terms.KeyID
+		o.receipt.Reasoning = "The agent sent a step that Guardian could not read or record."
+		o.change.Standing = &standingChange{Traits: &j.traits}
+		return o, nil
+	})
+	if err != nil && !errors.Is(err, errNoChange) {
+		return err
+	}
+	g.losses.remove(s.id, len(waiting))
+	return nil
+}
+
+var errNoChange = errors.New("there is nothing to record")
+
+// weigh adds to the outcome what a loss means for its session.
+func (j *judgement) weigh(ctx context.Context, l loss) error {
+	st := j.g.config.Store
+	if l.RequestID != "" {
+		// The commit may have landed after all, or somebody has replayed an old step.
+		receipt, err := st.Find(ctx, l.SessionID, l.RequestID)
+		if err != nil || receipt != nil && receipt.Kind == auditchain.KindStep && !slices.Contains(receipt.ReasonCodes, internalError.code) {
+			return err
+		}
+	}
+	switch l.Hook {
+	case acs.SubagentStart:
+		return j.barChild(ctx, l)
+	case acs.SubagentStop:
+		if len(j.traits.LostStops) < maxUnread && l.Subagent != "" {
+			if !slices.Contains(j.traits.LostStops, l.Subagent) {
+				j.traits.LostStops = append(slices.Clip(j.traits.LostStops), l.Subagent)
+				j.find("step_lost", string(l.Hook))
+			}
+			return nil
+		}
+	}
+
+	name, tool := l.Content, ""
+	i := slices.IndexFunc(j.session.Open, func(c call) bool {
+		return c.RequestID == l.CallID || !l.MCPID.IsZero() && c.MCPID == l.MCPID
+	})
+	switch {
+	case i >= 0:
+		name, tool = j.session.Open[i].RequestID, j.session.Open[i].Tool
+	case !l.MCPID.IsZero():
+		return nil // it has been sent again, or answers no call that was let through
+	case l.CallID != "":
+		cited, err := st.Find(ctx, l.SessionID, l.CallID)
+		if err != nil || cited == nil && l.RequestID == "" {
+			return err
+		}
+		if cited != nil {
+			// The same, unless the session has stopped awaiting the call, or never did.
+			forgotten := len(j.session.Open) >= maxOpen || cited.Hook == acs.SubagentStart
+			if !forgotten || cited.Decision == acs.Deny {
+				return nil
+			}
+			name, tool = l.CallID, cited.Tool
+		}
+	}
+	if j.traits.addUnread(name) {
+		_, web := provenance.Reads(tool)
+		j.traits.Private = j.traits.Private || !web && l.Hook != ""
+		j.find("step_lost", strings.TrimSpace(string(l.Hook)+" "+tool))
+	}
+	return nil
+}
+
+// barChild keeps a subagent from acting whose start got no decision, unless
+// another start has had one.
+func (j *judgement) barChild(ctx context.Context, l loss) error {
+	if l.Subagent == "" || l.RequestID == "" {
+		return nil
+	}
+	name := j.claimName(j.principal(), l.Subagent)
+	found, err := spawns.read(ctx, j, name)
+	if err == nil && len(found) == 0 {
+		spawns.write(j, name, spawn{Denied: true})
+		j.find("step_lost", string(l.Hook))
+	}
+	return err
+}
+
+// isStoreFailure reports whether a step went unrecorded because of the store.
+func isStoreFailure(cause error) bool {
+	_, overloaded := errors.AsType[limit](cause)
+	return cause != nil && !overloaded && !errors.Is(cause, errPanic) && !errors.Is(cause, store.ErrStale)
+}
