@@ -167,8 +167,8 @@ func TestErasablePartsCannotBeForged(t *testing.T) {
 
 func TestAnOpenApprovalShowsItsWholeTarget(t *testing.T) {
 	const account = "DE89370400440532013000"
-	for _, retain := range []guardian.Retention{guardian.RetainMasked, guardian.RetainNone} {
-		storetest.Each(t, func(t *testing.T, at store.Location) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		for _, retain := range []guardian.Retention{guardian.RetainMasked, guardian.RetainNone} {
 			g := guardiantest.Start(t, at, personalPolicy, func(c *guardian.Config) { c.Retain = retain })
 			target := func(ask *guardiantest.Answer) string {
 				a, _ := g.Store.Approval(t.Context(), approvalOf(ask), time.Now())
@@ -177,7 +177,7 @@ func TestAnOpenApprovalShowsItsWholeTarget(t *testing.T) {
 			pay := func() *guardiantest.Answer { return g.Open().Call("pay", `{"iban": "`+account+`"}`).Want(acs.Ask) }
 			granted, lapsed := pay(), pay()
 			equal(t, "while it is open", target(granted), account)
-			equal(t, "the view", strings.ToUpper(storetest.Column(t, storetest.SQL(t, at), `SELECT target FROM approvals`)[0]), account)
+			equal(t, "the view", strings.ToUpper(storetest.Column(t, storetest.SQL(t, at), `SELECT target FROM approvals WHERE state = 'pending' ORDER BY asked_at DESC`)[0]), account)
 
 			grant(t, g, granted)
 			equal(t, "closing", g.Store.CloseLapsed(t.Context(), time.Now().Add(2*time.Hour)), nil)
@@ -185,6 +185,6 @@ func TestAnOpenApprovalShowsItsWholeTarget(t *testing.T) {
 			equal(t, "once it is granted", target(granted), want)
 			equal(t, "once it has lapsed", target(lapsed), want)
 			equal(t, "the number is stored", bytes.Contains(bytes.ToUpper(stored(t, at)), []byte(account)), false)
-		})
-	}
+		}
+	})
 }

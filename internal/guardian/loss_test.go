@@ -120,7 +120,8 @@ func startThrottled(t *testing.T, at store.Location, policy string) *throttled {
 }
 
 func (g *throttled) exhaust() {
-	for g.Session().Hello().Hello != nil {
+	for range 21 {
+		g.Session().Hello()
 	}
 }
 
