@@ -17,7 +17,7 @@ func (g *Guardian) newRecord(head auditchain.Head, receipt auditchain.Receipt, p
 	details, found := takeDetails(&receipt, g.Policy())
 	if g.config.Retain == RetainNone {
 		// Of all details, only what an operator has written is kept.
-		details.Target = ""
+		details.Target, details.Extension = "", nil
 		found = found && (receipt.Kind == auditchain.KindApproval || receipt.Kind == auditchain.KindReconciliation)
 	}
 	var err error

@@ -74,6 +74,7 @@ func (g *Guardian) Answer(ctx context.Context, id, approver string, answer Answe
 	if err != nil {
 		return nil, err
 	}
+	_ = g.config.Store.CloseLapsed(ctx, g.config.Now()) // else [Guardian.Run] does it
 	return g.config.Store.Approval(ctx, id, g.config.Now())
 }
 

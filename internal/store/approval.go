@@ -109,17 +109,18 @@ func scanApproval(rows *sql.Rows) (a Approval, err error) {
 	return a, err
 }
 
-// CloseLapsed removes the whole target and reasoning of the approvals that are
-// over though nobody has answered them.
+// CloseLapsed removes the whole target and reasoning of the approvals that are over
+// though nobody has answered them. It clears those of all closed ones from the files.
 func (s *Store) CloseLapsed(ctx context.Context, now time.Time) error {
 	const lapsed = `SELECT id FROM guardian.asks a WHERE target IS NOT NULL AND NOT (` + isPending + `)`
 	var found bool
-	if err := s.row(ctx, `SELECT EXISTS (`+lapsed+`)`, timeArg(now)).Scan(&found); err != nil || !found {
-		return err
+	err := s.row(ctx, `SELECT EXISTS (`+lapsed+`)`, timeArg(now)).Scan(&found)
+	if found {
+		err = s.write(ctx, func(tx conn) error {
+			return tx.exec(ctx, `UPDATE guardian.asks SET target = NULL, reasoning = NULL WHERE id IN (`+lapsed+`)`, timeArg(now))
+		})
 	}
-	return s.write(ctx, func(tx conn) error {
-		return tx.exec(ctx, `UPDATE guardian.asks SET target = NULL, reasoning = NULL WHERE id IN (`+lapsed+`)`, timeArg(now))
-	})
+	return errors.Join(err, s.db.Scrub(ctx, false))
 }
 
 // Approval returns an approval as it stands now, or nil.

@@ -67,5 +67,5 @@ func (s *Store) eraseCopies(ctx context.Context, which Selection) error {
 	if err := s.CloseLapsed(ctx, time.Now()); err != nil {
 		return err
 	}
-	return s.db.Scrub(ctx)
+	return s.db.Scrub(ctx, true)
 }

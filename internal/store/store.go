@@ -38,8 +38,9 @@ type database interface {
 	InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record) (bool, error)
 	// AwaitWriters returns once no record that is now uncommitted can appear.
 	AwaitWriters(ctx context.Context) error
-	// Scrub clears erased data from the files, as far as it can.
-	Scrub(ctx context.Context) error
+	// Scrub clears erased data from the files, as far as it can. Unless it is
+	// patient, it waits for no reader, and so delays no decision.
+	Scrub(ctx context.Context, patient bool) error
 	Close() error
 }
 

@@ -119,7 +119,7 @@ func (*DB) TableExists() string {
 }
 
 // Scrub leaves old row versions to VACUUM.
-func (*DB) Scrub(context.Context) error { return nil }
+func (*DB) Scrub(context.Context, bool) error { return nil }
 
 // Close closes the connections.
 func (db *DB) Close() error {

@@ -16,6 +16,9 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
+// busyTimeout is how long a statement waits for a lock, in milliseconds.
+const busyTimeout = "3000"
+
 // TimeLayout is how times are stored, in UTC. Its text sorts as time does.
 const TimeLayout = "2006-01-02T15:04:05.000000Z"
 
@@ -34,7 +37,7 @@ func Open(ctx context.Context, path string, durable bool) (*DB, error) {
 	if err := create(path); err != nil {
 		return nil, err
 	}
-	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "_pragma=busy_timeout(3000)"}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "_pragma=busy_timeout(" + busyTimeout + ")"}
 	db := &DB{path: path}
 	if db.read, err = sql.Open("sqlite", uri.String()); err != nil {
 		return nil, err
@@ -104,8 +107,13 @@ func (*DB) TableExists() string {
 
 // Scrub empties the write-ahead log, unless a reader is still using it. The
 // main file is seen to by secure_delete.
-func (db *DB) Scrub(ctx context.Context) error {
-	_, err := db.write.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+func (db *DB) Scrub(ctx context.Context, patient bool) error {
+	statements := `PRAGMA wal_checkpoint(TRUNCATE)`
+	if !patient {
+		statements = `PRAGMA busy_timeout = 0; ` + statements + `; PRAGMA busy_timeout = ` + busyTimeout
+		ctx = context.WithoutCancel(ctx)
+	}
+	_, err := db.write.ExecContext(ctx, statements)
 	return err
 }
 
