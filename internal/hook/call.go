@@ -75,12 +75,12 @@ func (f folder) citedCall(e *event) string {
 	return cmp.Or(f.get(e.twinNote("decided")), f.get(e.requestID()), e.requestID())
 }
 
-// forgetCall removes the notes on a call whose result has been dealt with.
+// forgetCall removes the notes on a call whose result has been dealt with. The note of
+// its request_id stays, since a host may announce a result twice.
 func (f folder) forgetCall(e *event) {
 	f.take(e.twinNote("twin"))
 	f.take(e.twinNote("decided"))
 	if e.callID != "" {
-		f.take(e.requestID())
 		f.openCalls(e.session).remove(e.requestID())
 	}
 }
