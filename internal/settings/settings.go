@@ -131,7 +131,11 @@ func (s *Settings) Resolve(getenv func(string) string) (err error) {
 	if err := s.readEnvironment(getenv); err != nil {
 		return err
 	}
-	if s.Config = fromHome(s.Config); s.Config != "" {
+	if s.IsSet("config") && s.Config == "" {
+		return errors.New("--config is empty; give a file, or leave the flag out")
+	}
+	s.Config = fromHome(s.Config)
+	if s.Config != "" {
 		if err := s.readFile(); err != nil {
 			return err
 		}

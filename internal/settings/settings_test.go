@@ -120,6 +120,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{flags: "--profiles acs-nothing", want: []string{"acs-core"}},
 		{flags: "--tls-cert c.pem", want: []string{"tls-key"}},
 		{flags: "--config absent.yaml", want: []string{"absent.yaml"}},
+		{flags: "--config=", want: []string{"--config", "empty"}},
 		{flags: "--policy=", want: []string{"policy", "empty"}},
 		{env: env{"GUARDIAN_POLICY": " , "}, want: []string{"GUARDIAN_POLICY", "empty"}},
 		{env: env{"GUARDIAN_MAX_IN_FLIGHT": "0"}, want: []string{"GUARDIAN_MAX_IN_FLIGHT", "from 1"}},
@@ -135,5 +136,24 @@ func TestMistakesAreNamed(t *testing.T) {
 		if err == nil || slices.ContainsFunc(c.want, func(part string) bool { return !strings.Contains(err.Error(), part) }) {
 			t.Errorf("%+v: got %v", c, err)
 		}
+	}
+}
+
+func TestAFileWithoutSettingsIsRefused(t *testing.T) {
+	for _, text := range []string{"", "\r\n \r\n", "\uFEFF", "\xff\xfe", "# listen: :80\n", "---\n", "null"} {
+		path := filepath.Join(t.TempDir(), "guardian.yaml")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, byFlag := resolve(t, "", "--config "+path, nil, "")
+		_, byVariable := resolve(t, "", "", env{"GUARDIAN_CONFIG": path}, "")
+		for _, err := range []error{byFlag, byVariable} {
+			if err == nil || !strings.Contains(err.Error(), "guardian.yaml") || !strings.Contains(err.Error(), "is empty") {
+				t.Errorf("%q: got %v", text, err)
+			}
+		}
+	}
+	if _, err := resolve(t, t.TempDir(), "", nil, "{}"); err != nil {
+		t.Errorf("a file that asks for the defaults: %v", err)
 	}
 }

@@ -59,6 +59,10 @@ func (s *Settings) readFile() error {
 	if err != nil {
 		return fmt.Errorf("reading the settings: %w", err)
 	}
+	// A file that was cut short or never filled would mean another store and another policy.
+	if file.Err() == nil && file.Root.IsEmpty() {
+		file.Errorf("the file is empty; fill in the settings, or write {} for the defaults")
+	}
 	var names []string
 	for _, f := range s.all() {
 		if f.Name != "config" {
