@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -111,6 +112,79 @@ func TestSituationsOfOurOwn(t *testing.T) {
 		if got := parse(out.String()); got.Get("verdict").Text()+" "+got.Get("code").Text() != want {
 			t.Errorf("%s: want %s, got %s", situation, want, got)
 		}
+	}
+}
+
+func TestEveryMemberOfAScenarioReachesTheWireOrItIsNotRun(t *testing.T) {
+	t.Parallel()
+	s := serve(t, sqlite(t), testPolicy)
+	const (
+		offer = `{"acs_versions_supported":["0.1.0"],"methods_implemented":["steps/toolCallRequest"],` +
+			`"provenance_producer":"none","transports_supported":["http"]}`
+		hello = `{"request":{"acs":"0.1","method":"handshake/hello","metadata":{"session_id":"s"},"params":` + offer + `}}`
+		tool  = `"method":"hooks/toolCallRequest","params":{"tool":{"name":"t"}}`
+	)
+	request := func(more string) string { return `"request":{` + tool + more + `}` }
+	twice := func(first, second string) string {
+		return `"steps":[{` + request(first) + `},{` + request(second) + `}]`
+	}
+	afterHello := func(more string) string {
+		return `"steps":[` + hello + `,{` + request(`,"metadata":{"session_id":"s"}`+more) + `}]`
+	}
+	const notRun = "unmeasurable "
+	for situation, want := range map[string]string{
+		afterHello(`,"acs":"0.1"`):   "allow ",
+		afterHello(`,"acs":"0.1.0"`): "allow ",
+		afterHello(`,"acs":"1.0"`):   "deny UNSUPPORTED_VERSION",
+		afterHello(`,"acs":"2.0.0"`): "deny UNSUPPORTED_VERSION",
+
+		request(`,"timestamp":"noon"`):               "deny Invalid Request",
+		request(`,"metadata":{"user_context":"me"}`): "deny Invalid Request",
+		`"request":{"method":"hooks/toolCallRequest","params":{"tool":{"name":"t"},"arguments":{"a":1}}}`: "deny Invalid params",
+		twice(`,"timestamp":"2020-01-01T00:00:00Z"`, `,"timestamp":"2020-01-01T00:00:05Z"`):               "allow ",
+
+		twice(`,"timestamp":"2020-01-01T00:00:00Z"`, `,"timestamp":"2020-01-01T02:00:00Z"`): notRun,
+		twice(`,"signature":{"key_id":"k1"}`, `,"signature":{"key_id":"k2"}`):               notRun,
+		request(`,"signature":{"algorithm":"none"}`):                                        notRun,
+		request(`,"tenant":"other"`):                                                        notRun,
+		`"steps":[{` + request("") + `,"after_restart":true}]`:                              notRun,
+		request("") + `,"guardian_clock":"noon"`:                                            notRun,
+		request("") + `,"guardian_versions_supported":["2.0.0"]`:                            notRun,
+		request("") + `,"policy":{"budget":{"tool":"t","max_calls_per_turn":1},"x":1}`:      notRun,
+		request("") + `,"policy_verdict_before_mapping":{"decision":"deny"}`:                notRun,
+		request("") + `,"observed_content":{"origin":"user_input","text":"Go on."}`:         notRun,
+		request("") + `,"approval":{"state":"VALID","expires_at":"2020-01-01T00:00:00Z"}`:   notRun,
+		request("") + `,"intent":{"parsed":[{"tool":"t"}],"scope_mode":"strict"}`:           notRun,
+	} {
+		var out strings.Builder
+		check(t, conformance.AnswerCorpus(t.Context(), s.Config, strings.NewReader(`{"question":{`+situation+`}}`), &out))
+		if got := parse(out.String()); got.Get("verdict").Text()+" "+got.Get("code").Text() != want {
+			t.Errorf("%s: want %s, got %s", situation, want, got)
+		}
+	}
+}
+
+func TestTheIDsOfAScenarioStillReferToEachOther(t *testing.T) {
+	t.Parallel()
+	s := serve(t, sqlite(t), testPolicy)
+	var sent []acs.Value
+	watched := s.behind(t, func(c call) acs.Value {
+		sent = append(sent, c.request.Get("params"))
+		return c.forward()
+	})
+	const question = `{"question":{"steps":[
+		{"request":{"method":"hooks/toolCallRequest","request_id":"r1","metadata":{"session_id":"s1","agent_id":"a"},"params":{"tool":{"name":"t"}}}},
+		{"request":{"method":"hooks/toolCallResult","metadata":{"session_id":"s1","agent_id":"b","turn_id":"t9"},
+			"params":{"tool":{"name":"t"},"request_id_ref":"r1","exit_status":"success","outputs":[]}}}]}}`
+	check(t, conformance.AnswerCorpus(t.Context(), watched, strings.NewReader(strings.ReplaceAll(question, "\n", "")), new(strings.Builder)))
+	i := slices.IndexFunc(sent, func(params acs.Value) bool { return params.Get("metadata", "turn_id").Text() == "t9" })
+	if i < 1 {
+		t.Fatalf("the result was not sent as it is: %s", sent)
+	}
+	request, result := sent[i-1], sent[i]
+	if result.Get("payload", "request_id_ref") != request.Get("request_id") || result.Get("payload", "tool") != request.Get("payload", "tool") ||
+		result.Get("metadata", "session_id") != request.Get("metadata", "session_id") {
+		t.Errorf("%s is not the result of %s", result, request)
 	}
 }
 

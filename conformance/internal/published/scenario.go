@@ -45,8 +45,8 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{[]string{"request"}, slices.Concat(circumstances, []string{"signature_state"}), staged},
-	{[]string{"steps"}, circumstances, staged},
+	{[]string{"request"}, membersBut(situationShape, "steps"), staged},
+	{[]string{"steps"}, membersBut(situationShape, "request"), staged},
 	{[]string{"request", "verifier"}, []string{"signer_derivation", "signed_input", "signed_input_sha256", "preFix"}, resigned},
 
 	{[]string{"request", "response", "observed_agent"}, []string{"response_signed_input"}, record(answeredUnderKey)},
@@ -71,10 +71,7 @@ var outOfReach = []struct{ member, reason string }{
 // Judge stages the situation in a scenario's payload, and returns what came of
 // it. The error is as for [drive.Target.Run].
 func Judge(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict, error) {
-	var members []string
-	for name := range situation.Members() {
-		members = append(members, name)
-	}
+	members := membersBut(situation)
 	for _, k := range kinds {
 		if subset(k.marks, members) && subset(members, slices.Concat(k.marks, k.others)) {
 			return k.judge(ctx, t, situation)
@@ -86,6 +83,16 @@ func Judge(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict, 
 		}
 	}
 	return Verdict{}, drive.NotRun("the runner cannot stage a situation made of " + cmp.Or(strings.Join(members, ", "), "nothing"))
+}
+
+// membersBut returns the names of an object's members, except some.
+func membersBut(object acs.Value, except ...string) (names []string) {
+	for name := range object.Members() {
+		if !slices.Contains(except, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func subset(few, many []string) bool {

@@ -14,13 +14,6 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// circumstances are the members that a situation may have beside its requests.
-var circumstances = []string{
-	"intent", "identity_chain_state", "authorization_for_this_action", "observed_content",
-	"guardian_clock", "skew_window_ms", "guardian_versions_supported",
-	"policy", "approval", "approver_capability", "policy_verdict_before_mapping",
-}
-
 // A staging turns a situation into a case. Tools get names under "conformance.",
 // by which the test policy knows what the situation's own policy would say.
 type staging struct {
@@ -28,6 +21,8 @@ type staging struct {
 	situation acs.Value
 	prefix    string // of a tool's name
 	turn      string
+	clock     time.Time         // the Guardian's, in the situation
+	variables map[string]string // by the id that each stands for
 }
 
 // staged judges a situation by sending the Guardian the traffic that it describes.
@@ -42,7 +37,10 @@ func staged(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict,
 	if requests == nil {
 		return Verdict{}, drive.NotRun("it has no steps")
 	}
-	s := &staging{situation: situation, prefix: "conformance."}
+	if err := cmp.Or(checkShape(situation, situationShape, ""), checkOneKey(requests)); err != nil {
+		return Verdict{}, err
+	}
+	s := &staging{situation: situation, prefix: "conformance.", variables: references(requests)}
 	s.Control = []drive.Step{{Tool: "conformance.allow"}}
 	if err := s.setUp(requests[0].Get("request")); err != nil {
 		return Verdict{}, err
@@ -83,13 +81,24 @@ func (s *staging) setUp(request acs.Value) error {
 			return drive.NotApplicable(fmt.Sprintf("ACS has no way to put an identity or an approval in the state %s", state))
 		}
 	}
+	if clock := in.Get("guardian_clock"); !clock.IsZero() {
+		var err error
+		s.clock, err = time.Parse(time.RFC3339, clock.Text())
+		if err != nil {
+			return drive.NotRun("its guardian_clock is not a time")
+		}
+	}
 	if policy := in.Get("policy"); !policy.IsZero() {
 		if s.Policy = true; policy.Get("budget", "max_calls_per_turn").IsZero() {
 			return drive.NotRun("the runner can stage no policy but a budget of calls in a turn")
 		}
 	}
-	if mapped := in.Get("policy_verdict_before_mapping", "decision").Text(); mapped != "" {
+	switch mapped := in.Get("policy_verdict_before_mapping", "decision").Text(); mapped {
+	case "":
+	case "allow", "ask", "escalate":
 		s.Policy, s.prefix = true, s.prefix+strings.Replace(mapped, "escalate", "ask", 1)+"."
+	default:
+		return drive.NotRun("the runner cannot have the policy say " + mapped + " to any tool")
 	}
 	if in.Get("approver_capability").Text() == "none" {
 		s.Metadata = drive.JSON(drive.Object{"platform": "codex"})
@@ -97,13 +106,18 @@ func (s *staging) setUp(request acs.Value) error {
 	approval := in.Get("approval", "issued_for")
 	if !approval.IsZero() {
 		s.Policy, s.prefix = true, "conformance.ask."
+	} else if !in.Get("approval").IsZero() {
+		return drive.NotRun("it does not say what its approval was issued for")
 	}
 
 	session := sessionLabel(request)
 	if intent := in.Get("intent"); !intent.IsZero() {
 		var parsed []drive.Object
-		for tool := range intent.Get("parsed").Strings() {
-			parsed = append(parsed, drive.Object{"tool": s.prefix + tool})
+		for _, tool := range intent.Get("parsed").Elements() {
+			if tool.Kind() != acs.String {
+				return drive.NotRun("the runner can stage no Intent but a list of tools")
+			}
+			parsed = append(parsed, drive.Object{"tool": s.prefix + tool.Text()})
 		}
 		intent = intent.With("parsed", drive.JSON(parsed)).
 			With("parser_provenance", intent.Get("parser_provenance").With("provenance_id", acs.Quote("intent")))
@@ -124,14 +138,13 @@ func (s *staging) setUp(request acs.Value) error {
 			With("params", acs.Value{}.With("tool", request.Get("params", "tool").With("name", approval.Get("tool"))))
 		step := s.step(asked.With("request_id", acs.Value{}))
 		step.Expect = decision(acs.Ask)
+		// A session belongs to one agent, so another's approval was given in a session of its own.
+		if approval.Get("agent_id") != request.Get("metadata", "agent_id") {
+			step.Session = "the approval's session"
+		}
 		s.Steps = append(s.Steps, step, drive.Step{Approve: true})
 	}
 	return nil
-}
-
-// A session belongs to one agent, so each agent gets one of its own.
-func sessionLabel(request acs.Value) string {
-	return "session " + request.Get("metadata", "session_id").String() + request.Get("metadata", "agent_id").String()
 }
 
 func agentOf(request acs.Value) acs.Value {
@@ -144,14 +157,12 @@ func (s *staging) add(request acs.Value, signatureState string) error {
 		"": drive.SignWell, "VALID": drive.SignWell, "INVALID": drive.SignInverted, "ABSENT": drive.SignNot, "COVERS_SUBSET": drive.SignNoPayload,
 	}
 	var known bool
-	if step.Sign, known = signings[cmp.Or(signatureState, s.situation.Get("signature_state").Text())]; !known || step.Payload.IsZero() {
+	if step.Sign, known = signings[cmp.Or(signatureState, s.situation.Get("signature_state").Text())]; !known || step.Method == "" || step.Payload.IsZero() {
 		return drive.NotRun("the runner cannot make a request out of its description")
 	}
 
-	// The distance from the Guardian's clock is kept, in units of its own window.
-	sent, errSent := time.Parse(time.RFC3339, request.Get("timestamp").Text())
-	if clock, err := time.Parse(time.RFC3339, s.situation.Get("guardian_clock").Text()); err == nil && errSent == nil {
-		step.Windows = float64(sent.Sub(clock).Milliseconds()) / cmp.Or(s.situation.Get("skew_window_ms").Float(), 300_000)
+	if err := s.date(&step, request.Get("timestamp")); err != nil {
+		return err
 	}
 
 	if budget := s.situation.Get("policy", "budget"); !budget.IsZero() {
@@ -159,11 +170,10 @@ func (s *staging) add(request acs.Value, signatureState string) error {
 		if turn := request.Get("metadata", "turn_id"); turn.String() != s.turn {
 			s.turn = turn.String()
 			s.Steps = append(s.Steps, drive.Step{
-				Method: acs.TurnStart.Method(), Session: step.Session, Metadata: step.Metadata.With("turn_id", turn),
+				Method: acs.TurnStart.Method(), Session: step.Session, Metadata: step.Metadata,
 				Payload: acs.Value{}.With("turn_id", turn).With("triggered_by", acs.Quote("user_message")),
 			})
 		}
-		step.Metadata = step.Metadata.With("turn_id", request.Get("metadata", "turn_id"))
 		if request.Get("params", "tool", "name") == budget.Get("tool") {
 			limit := acs.Value{}.With("value", budget.Get("max_calls_per_turn"))
 			step.Payload = step.Payload.With("arguments", step.Payload.Get("arguments").With("max_calls_per_turn", limit))
@@ -171,27 +181,6 @@ func (s *staging) add(request acs.Value, signatureState string) error {
 	}
 	s.Steps = append(s.Steps, step)
 	return nil
-}
-
-// step puts one of the corpus's sketches of a request in the form of the wire.
-func (s *staging) step(request acs.Value) drive.Step {
-	step := drive.Step{
-		Method:    strings.Replace(request.Get("method").Text(), "hooks/", "steps/", 1),
-		Payload:   request.Get("params"),
-		Session:   sessionLabel(request),
-		RequestID: request.Get("request_id").Text(),
-		Nonce:     request.Get("nonce").Text(),
-		Metadata:  agentOf(request),
-	}
-	if tool := step.Payload.Get("tool"); step.Method == acs.ToolCallRequest.Method() && !tool.IsZero() {
-		arguments := drive.JSON(drive.Object{})
-		for name, value := range tool.Get("arguments").Members() {
-			arguments = arguments.With(name, acs.Value{}.With("value", value))
-		}
-		tool = tool.With("arguments", acs.Value{}).With("name", acs.Quote(s.prefix+tool.Get("name").Text()))
-		step.Payload = step.Payload.With("tool", tool).With("arguments", arguments)
-	}
-	return step
 }
 
 // resigned judges a situation that holds a real request, signed with a secret
@@ -202,6 +191,13 @@ func resigned(ctx context.Context, t *drive.Target, situation acs.Value) (Verdic
 	named, signedWith := request.Get("params", "signature", "key_id").Text(), signer.Get("secret_key_id").Text()
 	secrets := situation.Get("verifier", "secret_hex")
 	step := drive.Step{Method: request.Get("method").Text(), Payload: request.Get("params", "payload"), Key: acs.HMACSHA256, Derive: derivation(signer, request)}
+
+	if err := checkShape(request, envelopeShape, "/request"); err != nil {
+		return Verdict{}, err
+	}
+	step.Metadata = request.Get("params", "metadata").With("session_id", acs.Value{})
+	step.Nonce = request.Get("params", "nonce").Text()
+	step.BeforeSigning = acs.Value{}.With("/params/acs_version", request.Get("params", "acs_version"))
 
 	// The derivation is only believed if it gives the published signature.
 	secret, _ := hex.DecodeString(secrets.Get(cmp.Or(signedWith, named)).Text())
