@@ -22,6 +22,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/internal/store"
 )
@@ -30,15 +31,19 @@ const (
 	// Interval is how often [Sender.Deliver] should be called.
 	Interval = 500 * time.Millisecond
 	timeout  = 4 * time.Second
+	// longestPause bounds Retry-After, so that one wrong answer does not end announcements for good.
+	longestPause = 24 * time.Hour
 )
 
-// A Sender delivers announcements.
+// A Sender delivers announcements. It is for one goroutine at a time.
 type Sender struct {
 	Store   *store.Store
 	URL     string // a secret: it is never logged
 	Secret  []byte
 	Console string // the address of the console, for a link; "" for none
 	Now     func() time.Time
+
+	pausedUntil time.Time // it holds even if the store could not be told
 }
 
 // ParseSecret reads a secret as receivers' libraries do: "whsec_" and base64.
@@ -57,17 +62,28 @@ func delay(attempts int) time.Duration {
 }
 
 // Deliver sends what is due, and stops at the first failure. An approval is
-// tried again for as long as it is pending.
+// tried again for as long as it is pending. Nothing is sent while the receiver
+// has asked this replica, or another, to wait.
 func (s *Sender) Deliver(ctx context.Context) error {
+	receiver := fmt.Sprintf("%x", sha256.Sum256([]byte(s.URL)))
 	for {
+		until, err := s.Store.AnnouncementsPausedUntil(ctx, receiver)
+		if err != nil || s.Now().Before(until) || s.Now().Before(s.pausedUntil) {
+			return err
+		}
 		a, err := s.Store.NextAnnouncement(ctx, s.Now(), delay)
 		if a == nil || err != nil {
 			return err
 		}
 		if a.State == store.Pending {
-			if err := s.post(ctx, a); err != nil {
-				return err
-			}
+			err = s.post(ctx, a)
+		}
+		if wait, ok := errors.AsType[retryAfter](err); ok {
+			s.pausedUntil = s.Now().Add(time.Duration(wait))
+			err = errors.Join(err, s.Store.PauseAnnouncements(ctx, receiver, a.ID, s.pausedUntil))
+		}
+		if err != nil {
+			return err
 		}
 		if err := s.Store.Announced(ctx, a.ID); err != nil {
 			return err
@@ -104,10 +120,37 @@ func (s *Sender) post(ctx context.Context, a *store.Approval) error {
 		return err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode/100 != 2 {
-		return fmt.Errorf("the receiver answered HTTP %d", resp.StatusCode)
+	if resp.StatusCode/100 == 2 {
+		return nil
 	}
-	return nil
+	if wait := s.pause(resp); wait > 0 {
+		return fmt.Errorf("the receiver answered HTTP %d: %w", resp.StatusCode, retryAfter(wait))
+	}
+	return fmt.Errorf("the receiver answered HTTP %d", resp.StatusCode)
+}
+
+// A retryAfter is how long a receiver that refused a post wants to be left alone.
+type retryAfter time.Duration
+
+func (r retryAfter) Error() string {
+	return fmt.Sprintf("nothing is sent to it for %v", time.Duration(r).Round(time.Second))
+}
+
+// pause reads Retry-After, which is a number of seconds or a date (RFC 9110, section
+// 10.2.3). It returns 0 unless a refusal has that, or says that there were too many requests.
+func (s *Sender) pause(refusal *http.Response) time.Duration {
+	header := refusal.Header.Get("Retry-After")
+	seconds, _ := strconv.ParseFloat(header, 64) // 0 if it is no number
+	if date, err := http.ParseTime(header); err == nil {
+		seconds = date.Sub(s.Now()).Seconds()
+	}
+	switch {
+	case seconds > 0:
+		return time.Duration(min(seconds, longestPause.Seconds()) * float64(time.Second))
+	case refusal.StatusCode == http.StatusTooManyRequests:
+		return delay(0)
+	}
+	return 0
 }
 
 type message struct {
@@ -149,7 +192,9 @@ func (s *Sender) message(a *store.Approval) message {
 		Text: "An agent is waiting for approval " + a.ID + ".",
 		Approval: summary{
 			ID: a.ID, SessionID: inert.Line(a.SessionID), AgentID: inert.Line(r.AgentID), Tool: inert.Line(r.Tool),
-			Target: inert.Line(r.Target), Reasoning: inert.Line(r.Reasoning), ExpiresAt: a.ExpiresAt,
+			// A pending approval has these whole, for the approver's eyes only.
+			Target: inert.Line(guardian.Clean(r.Target)), Reasoning: inert.Line(guardian.Clean(r.Reasoning)),
+			ExpiresAt: a.ExpiresAt,
 		},
 	}
 	if s.Console != "" {
