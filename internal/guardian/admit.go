@@ -34,6 +34,9 @@ const (
 	limitSlowSigning limit = "slh-dsa"
 )
 
+// Limits lists them all, for the metrics.
+var Limits = []limit{limitInFlight, limitKeyInFlight, limitKeyRate, limitMemory, limitRules, limitSlowSigning}
+
 func (l limit) Error() string { return "overloaded at the limit " + string(l) }
 
 // admission bounds the authentic requests at work, in number and in memory, and

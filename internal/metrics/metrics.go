@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -18,11 +19,14 @@ import (
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
 )
 
 // Metrics are the metrics of one Guardian.
 type Metrics struct {
 	registry *prometheus.Registry
+	inForce  func() *policy.Set
+	started  atomic.Pointer[policy.Set] // the last policy whose rules were given series
 
 	decisions, matches, findings, refusals, drops, effects, overloads, evictions, chores *prometheus.CounterVec
 
@@ -35,18 +39,19 @@ type Metrics struct {
 var seconds = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5}
 
 // New returns metrics that have counted nothing. The function returns the
-// version of the policy in force.
-func New(policyVersion func() string) *Metrics {
+// policy in force, and is called only for a scrape.
+func New(inForce func() *policy.Set) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), policyInfo{
-		prometheus.NewDesc("guardian_policy_info", "The policy in force.", []string{"version"}, nil), policyVersion,
+		prometheus.NewDesc("guardian_policy_info", "The policy in force.", []string{"version"}, nil), inForce,
 	})
 	add := promauto.With(registry)
 	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	return &Metrics{
+	m := &Metrics{
 		registry:  registry,
+		inForce:   inForce,
 		decisions: counters("guardian_decisions_total", "Steps decided, with the first rule and reason code behind each.", "hook", "decision", "rule", "reason"),
 		matches:   counters("guardian_rule_matches_total", "Rules that fired, whether or not they decided.", "rule", "decision", "mode"),
 		findings:  counters("guardian_findings_total", "Irregularities found in steps and effects.", "code"),
@@ -66,11 +71,20 @@ func New(policyVersion func() string) *Metrics {
 			Name: "guardian_policy_reload_failures_total", Help: "Reloads after which the last good policy stayed.",
 		}),
 	}
+	m.startFailures()
+	return m
 }
 
 // Handler returns the page that Prometheus scrapes.
 func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+	page := promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if set := m.inForce(); set != m.started.Load() {
+			m.startRuleFailures(set)
+			m.started.Store(set)
+		}
+		page.ServeHTTP(w, r)
+	})
 }
 
 // Observe is a [guardian.Observer].
@@ -93,14 +107,19 @@ func (m *Metrics) Observe(e *guardian.Event) {
 func (m *Metrics) decided(e *guardian.Event, decision acs.Decision) {
 	receipt := e.Receipt
 	if receipt == nil {
-		receipt = &auditchain.Receipt{Hook: cmp.Or(acs.HookOf(e.Request.Method), "unknown"), ReasonCodes: []string{"not_recorded"}}
+		receipt = &auditchain.Receipt{Hook: cmp.Or(acs.HookOf(e.Request.Method), unknownHook), ReasonCodes: []string{"not_recorded"}}
 	}
 	var rule, reason string
-	if i := slices.IndexFunc(receipt.Rules, func(r auditchain.Rule) bool { return !r.Shadow && r.Decision == decision }); i >= 0 {
-		rule = receipt.Rules[i].Name()
-	}
 	if len(receipt.ReasonCodes) > 0 {
 		reason = receipt.ReasonCodes[0]
+	}
+	// A rule that fails denies, even at a hook where the answer must then be allow.
+	ruled := decision
+	if slices.Contains(ruleFailures, reason) {
+		ruled = acs.Deny
+	}
+	if i := slices.IndexFunc(receipt.Rules, func(r auditchain.Rule) bool { return !r.Shadow && r.Decision == ruled }); i >= 0 {
+		rule = receipt.Rules[i].Name()
 	}
 	m.decisions.WithLabelValues(string(receipt.Hook), string(decision), rule, reason).Inc()
 	m.latency.WithLabelValues(string(receipt.Hook)).Observe(e.Took.Seconds())
@@ -135,11 +154,11 @@ func (m *Metrics) Dropped(sink string, n int) { m.drops.WithLabelValues(sink).Ad
 // policyInfo asks for the version at each scrape, so there is always exactly one.
 type policyInfo struct {
 	desc    *prometheus.Desc
-	version func() string
+	inForce func() *policy.Set
 }
 
 func (p policyInfo) Describe(to chan<- *prometheus.Desc) { to <- p.desc }
 
 func (p policyInfo) Collect(to chan<- prometheus.Metric) {
-	to <- prometheus.MustNewConstMetric(p.desc, prometheus.GaugeValue, 1, p.version())
+	to <- prometheus.MustNewConstMetric(p.desc, prometheus.GaugeValue, 1, p.inForce().Version())
 }

@@ -56,7 +56,7 @@ func (e InputError) Unwrap() error { return e.error }
 // migrates the store and binds the listeners. The caller closes the Server.
 func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (_ *Server, err error) {
 	s := &Server{settings: config, log: log}
-	s.metrics = metrics.New(func() string { return s.Guardian.Policy().Version() })
+	s.metrics = metrics.New(func() *policy.Set { return s.Guardian.Policy() })
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())

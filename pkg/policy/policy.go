@@ -186,6 +186,25 @@ func (s *Set) Rules() []Rule {
 	return rules
 }
 
+// RulesAt returns the rules that a step at a hook may meet, limits and idempotency rules among them.
+func (s *Set) RulesAt(hook acs.Hook) (rules []Rule) {
+	evaluated := s.byHook[hook]
+	if hook == acs.ToolCallResult || hook == acs.MCP {
+		evaluated = s.forTasks
+	}
+	for _, r := range evaluated {
+		rules = append(rules, r.Rule)
+	}
+	for _, f := range s.files {
+		for _, d := range f.demands {
+			if slices.Contains(d.hooks, hook) {
+				rules = append(rules, d.Rule)
+			}
+		}
+	}
+	return rules
+}
+
 // Warnings returns what is legal in s, but likely to surprise its author.
 func (s *Set) Warnings() []error {
 	var warnings []error
