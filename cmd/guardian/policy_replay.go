@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,40 +10,57 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/keyring"
-	"github.com/guardian/guardian/internal/rehearsal"
 	"github.com/guardian/guardian/internal/replay"
+	"github.com/guardian/guardian/internal/server"
 	"github.com/guardian/guardian/internal/settings"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/pkg/policy"
 )
 
 func policyReplayCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "replay [PATH]...", Short: "Try a policy on stored history, and show what would flip"}
 	selection, asJSON := selectionFlags(cmd), jsonFlag(cmd)
-	strict := cmd.Flags().Bool("strict", false, "fail if any step flips")
-	cmd.RunE = withStore(config, func(_ context.Context, s *store.Store, args []string) error {
-		return onStage(config, func(ctx context.Context, stage *rehearsal.Stage) error {
-			keys, _ := config.Keys().Keys(nil) // an auditor may have none; clients' abilities then go by platform
-			stage.Keys = map[string]*keyring.Key{}
-			for _, k := range keys {
-				stage.Keys[k.ID] = k
-			}
-			show, done := progress()
-			report, err := replay.Run(ctx, stage, s.InOrder(ctx, *selection), selection.Covers, show)
-			if done(); err != nil {
-				return err
-			} else if report.Steps == 0 && selection.Session != "" {
-				return fmt.Errorf("no step of the session %q is selected; see `guardian audit tail`", selection.Session)
-			}
-			if *asJSON {
-				err = printJSON(report)
-			} else {
-				printReplay(report)
-			}
-			return verdict(!*strict || report.Flipped == 0, err)
-		})(cmd, args)
+	strict := cmd.Flags().Bool("strict", false, "fail if any step flips, or if none could be checked")
+	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, args []string) error {
+		set, err := policy.Load(sources(cmd, config, args)...)
+		if err != nil {
+			return badInput(err)
+		}
+		keys, _ := config.Keys().Keys(nil) // an auditor may have none
+		show, done := progress()
+		trial := replay.Trial{
+			Store: s, Selection: *selection, Policy: set, Self: server.Self(config), Keys: keys, Progress: show,
+		}
+		report, err := trial.Run(ctx)
+		done()
+		if err != nil {
+			return err
+		}
+		if report.Steps == 0 && selection.Session != "" {
+			return fmt.Errorf("no step of the session %q is selected; see `guardian audit tail`", selection.Session)
+		}
+		if *asJSON {
+			err = printJSON(report)
+		} else {
+			printReplay(report)
+		}
+		if err != nil || !*strict {
+			return err
+		}
+		return checkStrictly(report)
 	})
 	return cmd
+}
+
+// checkStrictly fails if a step flips, or if the report shows nothing either way.
+func checkStrictly(report *replay.Report) error {
+	switch report.Steps {
+	case 0:
+		return errors.New("nothing was checked, because no step is selected; check the store, --since and --until")
+	case report.Unreplayable:
+		return errors.New("nothing was checked, because no selected step can be replayed; select steps whose payloads are stored")
+	}
+	return verdict(report.Flipped == 0, nil)
 }
 
 func printReplay(report *replay.Report) {

@@ -66,6 +66,9 @@ func (s *Stage) Close() (err error) {
 	return errors.Join(err, os.RemoveAll(s.dir))
 }
 
+// Use has the next steps decided by a policy, which is only observed if observe is set.
+func (s *Stage) Use(set *policy.Set, observe bool) { s.guardian.Rehearse(set, observe) }
+
 // A Step is a message of a session.
 type Step struct {
 	acs.Message

@@ -1,170 +1,111 @@
 // Package replay tries a policy on stored history. It only reads the store.
+//
+// What a step is answered depends on the steps before it, also in other sessions. So
+// all history is sent through a private Guardian: the selected steps under the policy
+// on trial, and the others under the policies that decided them.
+//
+// History may be incomplete, since payloads are masked and erased. So a step that gets
+// another answer is checked once more, under the policy that decided it. If that does
+// not give the recorded answer either, the policy on trial is not to blame.
 package replay
 
 import (
 	"context"
-	"errors"
-	"iter"
-	"slices"
-	"time"
+	"fmt"
 
-	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/rehearsal"
+	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
 )
 
-// maxListed is how many steps of each kind a report lists. It counts them all.
-const maxListed = 1000
+// A Trial is a policy to be tried on some of a store's steps.
+type Trial struct {
+	Store     *store.Store
+	Selection store.Selection
+	Policy    *policy.Set
 
-// A Report says what a candidate policy would have done differently.
-type Report struct {
-	Steps        int            `json:"steps"`
-	Unchanged    int            `json:"unchanged"`
-	Flipped      int            `json:"flipped"`
-	Unreplayable int            `json:"unreplayable"`
-	ByRule       map[string]int `json:"by_rule"` // flips, by the rules behind them
-	Flips        []Step         `json:"flips"`
-	Skipped      []Step         `json:"cannot_be_replayed"`
+	Self     policy.Guardian // what rules are told about the Guardian
+	Keys     []*keyring.Key  // without its key, a client's abilities go by its platform
+	Progress func(records int64)
 }
 
-// A Step is one that flips, or that cannot be replayed.
-type Step struct {
-	SessionID string       `json:"session_id"`
-	Seq       int64        `json:"seq"`
-	RequestID string       `json:"request_id"`
-	Time      time.Time    `json:"time"`
-	Hook      acs.Hook     `json:"hook"`
-	Tool      string       `json:"tool,omitempty"`
-	Was       acs.Decision `json:"was"`
-	Now       acs.Decision `json:"now,omitempty"`
-	Rules     []string     `json:"rules,omitempty"`
-	Why       string       `json:"why,omitempty"` // it cannot be replayed
+// A difference is a step that got another answer under the policy on trial.
+type difference struct {
+	Step
+	id         int64 // of its record
+	samePolicy bool  // that policy is the one that decided it, and was enforced in full
+	afterGap   bool  // an earlier step could not be sent as it was
+	// reproduced is true if the policy that decided it still gives the recorded answer.
+	reproduced bool
 }
 
-// Run sends the rows through a stage at their own times, so that state builds
-// up as it would have under the stage's policy. It reports on the steps whose
-// time is covered.
-func Run(ctx context.Context, stage *rehearsal.Stage, rows iter.Seq2[store.Row, error], covered func(time.Time) bool, progress func(int64)) (*Report, error) {
-	report := &Report{ByRule: map[string]int{}}
-	var n int64
-	for row, err := range rows {
-		if err != nil {
-			return nil, err
-		}
-		n++
-		progress(n)
-		was, err := row.Read()
-		if err != nil {
-			return nil, errors.New("a receipt cannot be read; run `guardian audit verify`")
-		}
-		stage.Now = was.Time
-		if was.Kind != auditchain.KindHello && was.Kind != auditchain.KindStep {
-			if err := redo(ctx, stage, was, row.Entry); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		now, why, err := resend(ctx, stage, was, row.Payload)
-		if err != nil {
-			return nil, err
-		}
-		if was.Kind == auditchain.KindStep && covered(was.Time) {
-			report.add(was, now, why)
-		}
+// Run reports what the policy would have done differently.
+func (t *Trial) Run(ctx context.Context) (*Report, error) {
+	last, err := t.lastSelected(ctx)
+	if err != nil {
+		return nil, err
 	}
+	report := &Report{ByRule: map[string]int{}}
+	var differences []difference
+	err = t.play(ctx, last, t.selects, func(o outcome) {
+		if !t.selects(o.was) {
+			return
+		}
+		report.Steps++
+		switch {
+		case o.unreplayable != "":
+			report.skip(describe(o.was), o.unreplayable)
+		case o.now.Decision == o.was.Decision:
+			report.Unchanged++
+		default:
+			d := difference{Step: describe(o.was), id: o.id, afterGap: o.afterGap}
+			d.Now, d.Rules = o.now.Decision, blame(o.was, o.now)
+			d.samePolicy = o.was.PolicyVersion == t.Policy.Version() && o.was.ShadowDecision == ""
+			differences = append(differences, d)
+		}
+	})
+	if err != nil || differences == nil {
+		return report, err
+	}
+	if err := t.reproduce(ctx, differences); err != nil {
+		return nil, err
+	}
+	report.addDifferences(differences)
 	return report, nil
 }
 
-// redo has an operator say again what a record says of a call, if anything.
-func redo(ctx context.Context, stage *rehearsal.Stage, was *auditchain.Receipt, entry []byte) error {
-	switch was.Kind {
-	case auditchain.KindApproval:
-		answer := guardian.Answer{Approve: was.Decision == acs.Allow}
-		if parsed, _ := acs.Parse(entry); !parsed.IsZero() { // only an extension makes an entry
-			if err := parsed.Get("intent_extension").Decode(&answer.Extension); err != nil {
-				return err
-			}
-		}
-		return stage.Answer(ctx, was.SessionID, was.CallID, answer)
-	case auditchain.KindOperator:
-		return stage.ApprovePin(ctx, was)
-	case auditchain.KindReconciliation:
-		return stage.Reconcile(ctx, was.SessionID, was.CallID, slices.Contains(was.ReasonCodes, string(store.Confirmed)))
-	}
-	return nil
+func (t *Trial) selects(r *auditchain.Receipt) bool {
+	return (t.Selection.Session == "" || t.Selection.Session == r.SessionID) && t.Selection.Covers(r.Time)
 }
 
-// resend returns the new receipt of a request, or why it would prove nothing.
-func resend(ctx context.Context, stage *rehearsal.Stage, was *auditchain.Receipt, payload []byte) (now *auditchain.Receipt, why string, err error) {
-	step := rehearsal.Step{SessionID: was.SessionID, KeyID: was.KeyID, Message: acs.Message{
-		Method: was.Method, RequestID: was.RequestID, Metadata: map[string]any{"agent_id": was.AgentID},
-	}}
-	params, err := acs.Parse(payload)
-	switch {
-	case err != nil && was.Kind == auditchain.KindHello:
-		err = stage.Hello(ctx, step, "none")
-	case err != nil:
-		return nil, "its payload is not stored", nil
-	case slices.Contains(was.ReasonCodes, "chain_mismatch") || slices.Contains(was.ReasonCodes, "internal_error"):
-		return was, "", nil // no policy had a say
-	default:
-		// The new chain has other hashes.
-		if err := params.Get("metadata").With("session_state", acs.Value{}).With(acs.AnswerAlgorithmsMember, acs.Value{}).Decode(&step.Metadata); err != nil {
-			return nil, "", err
+// lastSelected returns the ID of the last record that is selected, or 0.
+func (t *Trial) lastSelected(ctx context.Context) (id int64, err error) {
+	for row, err := range t.Store.InOrder(ctx, t.Selection) {
+		if err != nil {
+			return 0, fmt.Errorf("reading the history: %w", err)
 		}
-		step.Payload = params.Get("payload")
-		if was.Kind == auditchain.KindHello {
-			step.Payload = params.Get("payload").With("transports_supported", overHTTP).With(acs.AnswerAlgorithmsMember, acs.Value{})
-		}
-		var o *rehearsal.Outcome
-		if o, err = stage.Send(ctx, step); err == nil {
-			now = o.Receipt
+		if t.Selection.Covers(row.Time) {
+			id = row.ID
 		}
 	}
-	if refusal, ok := errors.AsType[*acs.Error](err); ok {
-		return nil, "it is now refused: " + refusal.Data.Message, nil
-	}
-	if !params.Get(guardian.MaskedMember).IsZero() {
-		why = "a secret in its payload was masked"
-	}
-	return now, why, err
+	return id, nil
 }
 
-var overHTTP, _ = acs.Marshal([]string{"http"})
-
-func (r *Report) add(was, now *auditchain.Receipt, why string) {
-	step := Step{SessionID: was.SessionID, Seq: was.Seq, RequestID: was.RequestID, Time: was.Time, Hook: was.Hook, Tool: was.Tool, Was: was.Decision}
-	switch r.Steps++; {
-	case why != "":
-		if step.Why, r.Unreplayable = why, r.Unreplayable+1; r.Unreplayable <= maxListed {
-			r.Skipped = append(r.Skipped, step)
+// reproduce plays the history under its own policies, to see which of the differing
+// steps then get their recorded answers.
+func (t *Trial) reproduce(ctx context.Context, differences []difference) error {
+	none := func(*auditchain.Receipt) bool { return false }
+	return t.play(ctx, differences[len(differences)-1].id, none, func(o outcome) {
+		if d := &differences[0]; d.id == o.id {
+			d.reproduced = o.now != nil && o.now.Decision == o.was.Decision && sameVerdict(o.was, o.now)
+			differences = differences[1:]
 		}
-	case now.Decision == was.Decision:
-		r.Unchanged++
-	default:
-		step.Now, step.Rules = now.Decision, blame(was, now)
-		for _, rule := range step.Rules {
-			r.ByRule[rule]++
-		}
-		if r.Flipped++; r.Flipped <= maxListed {
-			r.Flips = append(r.Flips, step)
-		}
-	}
+	})
 }
 
-// blame names the rules that decide a step now or, if none does, those that did.
-func blame(was, now *auditchain.Receipt) (rules []string) {
-	for _, receipt := range []*auditchain.Receipt{now, was} {
-		for _, rule := range receipt.Rules {
-			if !rule.Shadow && rule.Decision == receipt.Decision {
-				rules = append(rules, rule.Name())
-			}
-		}
-		if rules != nil {
-			return rules
-		}
-	}
-	return []string{"(default)"}
+// sameVerdict reports whether an allow hid the same objection, or none, both times.
+func sameVerdict(was, now *auditchain.Receipt) bool {
+	return was.Decision != acs.Allow || was.ShadowDecision == now.ShadowDecision
 }
