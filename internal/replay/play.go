@@ -35,8 +35,8 @@ type player struct {
 }
 
 // play sends the records up to an ID through a new stage, and shows visit each step.
-// Those that onTrial picks meet the policy on trial.
-func (t *Trial) play(ctx context.Context, last int64, onTrial func(*auditchain.Receipt) bool, visit func(outcome)) error {
+// The selected steps meet the policy onTrial, or their own if that is nil.
+func (t *Trial) play(ctx context.Context, last int64, onTrial *policy.Set, visit func(outcome)) error {
 	stage, err := rehearsal.Open(ctx, t.Policy, t.Self)
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (t *Trial) play(ctx context.Context, last int64, onTrial func(*auditchain.R
 			}
 			continue
 		}
-		if err := p.choosePolicy(ctx, was, onTrial(was)); err != nil {
+		if err := p.choosePolicy(ctx, was, onTrial); err != nil {
 			return err
 		}
 		o := outcome{id: row.ID, was: was, afterGap: p.gap}
@@ -81,11 +81,11 @@ func (t *Trial) play(ctx context.Context, last int64, onTrial func(*auditchain.R
 	return nil
 }
 
-// choosePolicy gives the stage the policy on trial, or else the one that decided a step.
-func (p *player) choosePolicy(ctx context.Context, was *auditchain.Receipt, onTrial bool) error {
-	version := was.PolicyVersion
-	if onTrial {
-		version = p.Policy.Version()
+// choosePolicy gives the stage the policy for a step. A selected step has it enforced.
+func (p *player) choosePolicy(ctx context.Context, was *auditchain.Receipt, onTrial *policy.Set) error {
+	version, selected := was.PolicyVersion, p.selects(was)
+	if selected && onTrial != nil {
+		version = onTrial.Version()
 	} else if version == "" {
 		return nil // a hello names none
 	}
@@ -100,7 +100,7 @@ func (p *player) choosePolicy(ctx context.Context, was *auditchain.Receipt, onTr
 		}
 		p.policies[version], _ = p.history.Next(set)
 	}
-	p.stage.Use(p.policies[version], !onTrial && leftNoTrace(was))
+	p.stage.Use(p.policies[version], !selected && leftNoTrace(was))
 	return nil
 }
 

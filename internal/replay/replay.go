@@ -4,18 +4,18 @@
 // all history is sent through a private Guardian: the selected steps under the policy
 // on trial, and the others under the policies that decided them.
 //
-// History may be incomplete, since payloads are masked and erased. So a step that gets
-// another answer is checked once more, under the policy that decided it. If that does
-// not give the recorded answer either, the policy on trial is not to blame.
+// History may be incomplete, since payloads are masked and erased. After such a gap, a
+// step that gets another answer is checked once more, under the policy that decided it. If
+// that does not give the recorded answer either, the policy on trial is not to blame.
 package replay
 
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 	"github.com/guardian/guardian/pkg/policy"
 )
@@ -49,7 +49,7 @@ func (t *Trial) Run(ctx context.Context) (*Report, error) {
 	}
 	report := &Report{ByRule: map[string]int{}}
 	var differences []difference
-	err = t.play(ctx, last, t.selects, func(o outcome) {
+	err = t.play(ctx, last, t.Policy, func(o outcome) {
 		if !t.selects(o.was) {
 			return
 		}
@@ -66,10 +66,10 @@ func (t *Trial) Run(ctx context.Context) (*Report, error) {
 			differences = append(differences, d)
 		}
 	})
-	if err != nil || differences == nil {
-		return report, err
+	if err == nil && differences != nil && differences[len(differences)-1].afterGap {
+		err = t.reproduce(ctx, differences)
 	}
-	if err := t.reproduce(ctx, differences); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	report.addDifferences(differences)
@@ -96,16 +96,31 @@ func (t *Trial) lastSelected(ctx context.Context) (id int64, err error) {
 // reproduce plays the history under its own policies, to see which of the differing
 // steps then get their recorded answers.
 func (t *Trial) reproduce(ctx context.Context, differences []difference) error {
-	none := func(*auditchain.Receipt) bool { return false }
-	return t.play(ctx, differences[len(differences)-1].id, none, func(o outcome) {
+	return t.play(ctx, differences[len(differences)-1].id, nil, func(o outcome) {
 		if d := &differences[0]; d.id == o.id {
-			d.reproduced = o.now != nil && o.now.Decision == o.was.Decision && sameVerdict(o.was, o.now)
+			d.reproduced = o.now != nil && agree(o.was, o.now)
 			differences = differences[1:]
 		}
 	})
 }
 
-// sameVerdict reports whether an allow hid the same objection, or none, both times.
-func sameVerdict(was, now *auditchain.Receipt) bool {
-	return was.Decision != acs.Allow || was.ShadowDecision == now.ShadowDecision
+// agree reports whether an answer is the recorded one, or what that would have been
+// if its policy had been enforced and not just observed.
+func agree(was, now *auditchain.Receipt) bool {
+	if now.Decision == was.Decision {
+		return true
+	}
+	// An observed limit leaves no trace, and an enforced one leaves a charge.
+	if slices.ContainsFunc(now.ReasonCodes, isCountingCode) {
+		return leftNoTrace(was)
+	}
+	firedOnlyNow := func(rule auditchain.Rule) bool {
+		return !slices.ContainsFunc(was.Rules, func(old auditchain.Rule) bool { return old.Name() == rule.Name() })
+	}
+	return now.Decision == was.ShadowDecision && !slices.ContainsFunc(now.Rules, firedOnlyNow)
+}
+
+// isCountingCode reports whether a reason code is that of a limit or an idempotency rule.
+func isCountingCode(code string) bool {
+	return code == "limit_exceeded" || code == "idempotency_duplicate" || code == "idempotency_conflict"
 }

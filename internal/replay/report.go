@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -44,17 +45,14 @@ func describe(was *auditchain.Receipt) Step {
 
 // addDifferences counts as flips the differences that the policy on trial has caused.
 func (r *Report) addDifferences(differences []difference) {
-	diverged := false // the replay has left the recorded course for another reason
 	for _, d := range differences {
-		if d.reproduced && (!d.samePolicy || !diverged) {
+		switch {
+		case !d.afterGap || d.reproduced:
 			r.flip(d.Step)
-			continue
-		}
-		diverged = true
-		if d.samePolicy && d.afterGap && r.Flipped == 0 {
+		case d.samePolicy && r.Flipped == 0:
 			r.Unchanged++ // the same policy in the same state gives the same answer
-		} else {
-			r.skip(d.Step, "its answer depended on something that is not stored")
+		default:
+			r.skip(d.Step, fmt.Sprintf("it may depend on earlier steps that are not stored whole; without them it gets %s", d.Now))
 		}
 	}
 }
