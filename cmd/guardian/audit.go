@@ -119,12 +119,15 @@ func auditPruneCommand(config *settings.Settings) *cobra.Command {
 }
 
 // noteAction puts what an operator does in the log, under the account's name.
-func noteAction(ctx context.Context, s *store.Store, action, target, what string) error {
+func noteAction(ctx context.Context, s *store.Store, action, target, what string, writes ...store.Write) error {
 	receipt := auditchain.Receipt{Kind: auditchain.KindOperator, Method: action, Target: target, Reasoning: what}
 	if account, err := user.Current(); err == nil {
 		receipt.UserID = account.Username
 	}
-	return audit.Note(ctx, s, audit.Operators, receipt)
+	if err := audit.Note(ctx, s, audit.Operators, receipt, writes...); err != nil {
+		return err
+	}
+	return s.LeaveMark(ctx)
 }
 
 func auditTailCommand(config *settings.Settings) *cobra.Command {

@@ -96,7 +96,7 @@ func auditCheckpointCommand(config *settings.Settings) *cobra.Command {
 		}
 		c, signed, err := checkpointNow(ctx, s, own)
 		if err == nil && config.CheckpointDir != "" {
-			err = audit.Keep(config.CheckpointDir, signed)
+			err = audit.Keep(ctx, s, config.CheckpointDir, signed)
 		}
 		if err != nil {
 			return err

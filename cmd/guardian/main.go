@@ -101,6 +101,7 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 		conformanceCommand(config),
 		benchCommand(config),
 		migrateCommand(config),
+		acceptLossCommand(config),
 		readyCommand(config),
 		versionCommand(),
 	)

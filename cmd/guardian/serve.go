@@ -53,7 +53,7 @@ serve makes one. The policy is read again when it changes, and on SIGHUP.`,
 			log.Info("try next, in another terminal", "command", tryNext(config, s.URL()))
 		}
 		if tokens, err := s.Store.Tokens(cmd.Context()); err == nil && tokens == nil && s.AdminURL() != "" {
-			log.Info("to sign in to the console, make a token and paste it there", "console", cmp.Or(config.AdminURL, s.AdminURL()), "command", signIn(config))
+			log.Info("to sign in to the console, make a token and paste it there", "console", cmp.Or(config.AdminURL, s.AdminURL()), "command", config.StoreCommand("guardian tokens add YOUR_NAME --role approver"))
 		}
 		err = errors.Join(s.Run(cmd.Context(), os.Stdin, os.Stdout), s.Close())
 		log.Info("stopped")
@@ -85,19 +85,6 @@ func tryNext(config *settings.Settings, url string) string {
 		command += " --url " + inert.Shell(url)
 	}
 	if config.IsSet("data-dir") && config.Key == nil {
-		command += " --data-dir " + inert.Shell(config.DataDir)
-	}
-	return command
-}
-
-func signIn(config *settings.Settings) string {
-	command := "guardian tokens add YOUR_NAME --role approver"
-	switch {
-	case config.Config != "":
-		command += " --config " + inert.Shell(config.Config)
-	case config.DatabaseURL != "":
-		command += " --database-url URL" // the real one may hold a password
-	case config.IsSet("data-dir"):
 		command += " --data-dir " + inert.Shell(config.DataDir)
 	}
 	return command

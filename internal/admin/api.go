@@ -157,6 +157,8 @@ func (a *api) explain(err error) problem {
 		guardian.ErrSettled:  http.StatusConflict,
 		guardian.ErrInvalid:  http.StatusBadRequest,
 		store.ErrCursor:      http.StatusBadRequest,
+		store.ErrStateLost:   http.StatusServiceUnavailable,
+		store.ErrNewerSchema: http.StatusServiceUnavailable,
 	} {
 		if errors.Is(err, known) {
 			return problem{status, err.Error()}

@@ -5,6 +5,7 @@ package audit_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -260,12 +261,18 @@ func TestARestoredDatabaseFails(t *testing.T) {
 		want(t, must(kept.Store(ctx, l.Store)), false, "restored from a backup")
 
 		l.talk("c")
-		if err := sealer.Seal(ctx); err == nil || !strings.Contains(err.Error(), "restored") || sealer.Seal(ctx) != nil {
-			t.Errorf("a running server must say so once: %v", err)
+		for _, err := range []error{sealer.Seal(ctx), audit.CheckKept(ctx, l.Store, must(l.Ring.Identity()), sealer.Folder)} {
+			if !errors.Is(err, store.ErrStateLost) {
+				t.Errorf("the loss must be reported: %v", err)
+			}
+		}
+		err := audit.Note(ctx, l.Store, audit.Operators, auditchain.Receipt{Kind: auditchain.KindOperator}, must(l.Store.Unaccepted(ctx)))
+		if err := errors.Join(err, sealer.Seal(ctx), audit.CheckKept(ctx, l.Store, must(l.Ring.Identity()), sealer.Folder)); err != nil {
+			t.Errorf("after the loss is accepted: %v", err)
 		}
 		want(t, must(kept.Store(ctx, l.Store)), false, "restored and then continued")
 		if files := must(os.ReadDir(sealer.Folder)); len(files) != 2 {
-			t.Errorf("both checkpoints of 6 records must be kept: %v", files)
+			t.Errorf("the checkpoints of both histories must be kept: %v", files)
 		}
 	})
 }

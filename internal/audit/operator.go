@@ -17,8 +17,8 @@ const Operators = "\x01operators"
 // name starts with a control character, which no session_id may hold.
 func isStream(name string) bool { return name != "" && name[0] < ' ' }
 
-// Note adds a receipt, dated now, to the end of a stream.
-func Note(ctx context.Context, s *store.Store, stream string, receipt auditchain.Receipt) error {
+// Note adds a receipt, dated now, to the end of a stream, and commits the writes with it.
+func Note(ctx context.Context, s *store.Store, stream string, receipt auditchain.Receipt, writes ...store.Write) error {
 	for {
 		head, err := s.HeadBefore(ctx, stream, math.MaxInt64)
 		if err != nil {
@@ -27,7 +27,7 @@ func Note(ctx context.Context, s *store.Store, stream string, receipt auditchain
 		receipt.Time = time.Now()
 		record, err := head.Append(receipt, auditchain.Parts{})
 		if err == nil {
-			err = s.Append(ctx, record)
+			err = s.Append(ctx, record, writes...)
 		}
 		if !errors.Is(err, store.ErrStale) {
 			return err

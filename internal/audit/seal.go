@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/wholefile"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
@@ -115,58 +112,4 @@ func AwaitSeal(ctx context.Context, s *store.Store, patience time.Duration) (boo
 		}
 	}
 	return false, err
-}
-
-// A Sealer seals for a server. It is not safe for concurrent use.
-type Sealer struct {
-	Store  *store.Store
-	Keys   *keyring.Ring
-	Folder string // if set, it gets each new checkpoint
-
-	seen auditchain.Checkpoint
-	kept string // the note that Folder got last
-}
-
-// Seal is [Seal], and also fails, once, if the log has lost what it had last time.
-func (s *Sealer) Seal(ctx context.Context) error {
-	id, err := s.Keys.Identity()
-	if err != nil {
-		return err
-	}
-	if _, err := s.Keys.Signing(time.Now()); err != nil {
-		return err
-	}
-	note, err := Seal(ctx, s.Store, id)
-	if err != nil {
-		return err
-	}
-	before := s.seen
-	if s.seen, err = auditchain.ParseCheckpoint(note); err != nil {
-		return err
-	}
-	if s.Folder != "" && s.seen.Size > 0 && s.kept != string(note) {
-		if err = Keep(s.Folder, note); err == nil {
-			s.kept = string(note)
-		}
-	}
-	if before.Size > 0 && before != s.seen {
-		if whole, treeErr := newTree(ctx, s.Store).has(before); treeErr == nil && !whole {
-			return fmt.Errorf("the log no longer starts with the %d records that were sealed before: the database was restored or rewritten", before.Size)
-		}
-	}
-	return err
-}
-
-// Keep writes a checkpoint to a folder. Names sort by size, and hold the root
-// too, so that a rewritten log never replaces the evidence against it.
-func Keep(folder string, note []byte) error {
-	c, err := auditchain.ParseCheckpoint(note)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return err
-	}
-	name := fmt.Sprintf("%012d-%x.checkpoint", c.Size, c.Root[:8])
-	return wholefile.Write(filepath.Join(folder, name), note, 0o644, os.Rename)
 }

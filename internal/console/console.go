@@ -183,6 +183,8 @@ func (c *console) explain(v *visit, err error) view {
 	case known:
 	case errors.Is(err, guardian.ErrNotFound):
 		p = problem{http.StatusNotFound, err.Error()}
+	case store.Halted(err):
+		p = problem{http.StatusServiceUnavailable, err.Error()}
 	case errors.Is(err, guardian.ErrSettled):
 		p = problem{http.StatusConflict, err.Error()}
 	case errors.Is(err, guardian.ErrInvalid), errors.Is(err, store.ErrCursor):

@@ -83,6 +83,7 @@ type replica struct {
 	name    string // also its application_name in Postgres
 	program string
 	env     []string
+	flags   []string // in addition to the usual ones
 	cmd     *exec.Cmd
 	log     logBuffer // of the latest start
 
@@ -99,6 +100,7 @@ func (r *replica) launch() {
 	r.log.Reset()
 	r.cmd = exec.Command(r.program, "serve", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0",
 		"--policy", "testdata/policy.yaml", "--checkpoint-interval", "200ms")
+	r.cmd.Args = append(r.cmd.Args, r.flags...)
 	r.cmd.Env, r.cmd.Stderr = r.env, &r.log
 	if err := r.cmd.Start(); err != nil {
 		r.t.Fatal(err)

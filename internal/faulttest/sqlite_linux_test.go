@@ -1,8 +1,6 @@
 package faulttest
 
 import (
-	"net/http"
-	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -44,15 +42,6 @@ func (r *replica) limitFiles(size uint64) (lift func()) {
 	prlimit(nil, &usual)
 	prlimit(&unix.Rlimit{Cur: size, Max: usual.Max}, nil)
 	return func() { prlimit(&usual, nil) }
-}
-
-func (r *replica) ready() bool {
-	response, err := http.Get(strings.TrimSuffix(r.serving.Load().ACS, "acs") + "readyz")
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
 }
 
 func TestSQLiteIsLockedByAnotherProcess(t *testing.T) {

@@ -146,15 +146,27 @@ func New(ctx context.Context, config Config) (*Guardian, error) {
 		return nil, fmt.Errorf("reading the lost steps that wait to be recorded: %w", err)
 	}
 
-	fingerprint := g.keyed([]byte("fingerprint")).Bytes()
-	stored, err := config.Store.Establish(ctx, store.Fingerprint, "digest", fingerprint)
-	if err != nil {
+	if err := g.bind(ctx); err != nil {
 		return nil, err
 	}
-	if !bytes.Equal(stored, fingerprint) {
-		return nil, errors.New("this database was made with another digest.key; give every replica the same contents of data-dir")
-	}
 	return g, g.SetPolicy(ctx, config.Policy)
+}
+
+// bind checks that the store was made with this digest key. A new one is from now on.
+func (g *Guardian) bind(ctx context.Context) error {
+	fingerprint := g.keyed([]byte("fingerprint")).Bytes()
+	stored, err := g.config.Store.Establish(ctx, store.Fingerprint, "digest", fingerprint)
+	if err == nil && !bytes.Equal(stored, fingerprint) {
+		return errors.New("this database was made with another digest.key; give every replica the same contents of data-dir")
+	}
+	return err
+}
+
+// Rebind stores again what [New] and [Guardian.SetPolicy] stored, for a store that may have lost it.
+func (g *Guardian) Rebind(ctx context.Context) error {
+	set := g.Policy()
+	_, err := g.config.Store.Establish(ctx, store.PolicyVersion, set.Version(), []byte(set.Text()))
+	return errors.Join(err, g.bind(ctx))
 }
 
 // MaxBytes returns the size of the largest message that Handle takes.

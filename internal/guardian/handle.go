@@ -266,6 +266,14 @@ func (g *Guardian) unrecorded(r *request, cause error) any {
 			g.config.Overloaded(string(met))
 		}
 		code, reasoning = "overloaded", "Guardian is overloaded, so this step cannot go ahead. Send it again later under a new request_id."
+	case errors.Is(cause, store.ErrStateLost):
+		code = "state_lost"
+		reasoning = "Guardian's store has lost records, as after a restore, so no step can go ahead " +
+			"until an operator has checked what was lost and run `guardian accept-loss`."
+	case errors.Is(cause, store.ErrNewerSchema):
+		code = "schema_newer"
+		reasoning = "Guardian's store has a newer schema than this Guardian knows, so no step can go ahead " +
+			"until an operator upgrades Guardian."
 	case errors.Is(cause, errPanic):
 		code, reasoning = internalError.code, internalError.reasoning
 	}

@@ -53,6 +53,10 @@ func newSessions(s *store.Store, v *vault, log *slog.Logger, limit int) *session
 
 // acquire waits for the turn of a session, and returns it with its state.
 func (c *sessions) acquire(ctx context.Context, id string) (*session, error) {
+	// A store that has lost a session must not answer that it never existed.
+	if err := c.store.Serving(ctx); err != nil {
+		return nil, err
+	}
 	s := c.join(id)
 	select {
 	case s.turn <- struct{}{}:

@@ -3,6 +3,7 @@
 package pgtest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -58,7 +59,8 @@ func start(t testing.TB) *Server {
 // binaries returns the folder of the server's programs, or "".
 func binaries() string {
 	if path, err := exec.LookPath("initdb"); err == nil {
-		return filepath.Dir(path)
+		target, _ := filepath.EvalSymlinks(path) // the other programs may have no links
+		return filepath.Dir(cmp.Or(target, path))
 	}
 	for _, pattern := range []string{"/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/opt/homebrew/opt/postgresql*/bin"} {
 		if found, _ := filepath.Glob(pattern + "/initdb"); len(found) > 0 {

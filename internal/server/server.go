@@ -45,6 +45,11 @@ type Server struct {
 	adminListener *transport.Listener // nil if it is off
 	metrics       *metrics.Metrics
 	sinks         *trace.Sinks
+
+	// Only checkStore uses these.
+	checkFailed func() // counts a check that found the store halted
+	halted      string // why the store was halted at the last check, or ""
+	markFailure string // why the marks could not be saved then
 }
 
 // An InputError is a policy or a certificate that cannot be used.
@@ -90,7 +95,10 @@ func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (_ *
 	if err := s.openKeys(ctx); err != nil {
 		return nil, err
 	}
-	return s, s.openGuardian(ctx, set)
+	if err := s.openGuardian(ctx, set); err != nil {
+		return nil, err
+	}
+	return s, s.startWatch(ctx)
 }
 
 func makePrivate(dir string) error {
@@ -148,6 +156,10 @@ func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
 	if err != nil {
 		return err
 	}
+	return s.bind(ctx)
+}
+
+func (s *Server) bind(ctx context.Context) error {
 	own, err := s.keys.Identity()
 	if err != nil {
 		return err
@@ -167,6 +179,10 @@ func (s *Server) URL() string {
 // the OCSF file.
 func (s *Server) Reload() {
 	s.reopenSinks()
+	s.requestReload()
+}
+
+func (s *Server) requestReload() {
 	select {
 	case s.reloader.requests <- struct{}{}:
 	default:
@@ -204,11 +220,16 @@ func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) err
 		s.every(ctx, s.settings.CheckpointInterval, "sealing", s.sealer.Seal)
 		return nil
 	})
+	group.Go(func() error {
+		s.watchStore(ctx)
+		return nil
+	})
 	err := group.Wait()
 
 	// No other replica may be left to seal the last records.
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
+	s.checkStore(last)
 	if err := s.sealer.Seal(last); err != nil {
 		s.log.Warn("the last records are not sealed yet", "cause", err)
 	}
@@ -259,7 +280,7 @@ func (s *Server) every(ctx context.Context, interval time.Duration, chore string
 		limited, cancel := context.WithTimeout(ctx, time.Minute)
 		err := do(limited)
 		cancel()
-		if err != nil && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil && !store.Halted(err) { // checkStore logs a halt
 			if failed(); err.Error() != last {
 				s.log.Error(strings.ReplaceAll(chore, "_", " ")+" failed", "cause", err)
 			}

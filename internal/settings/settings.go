@@ -16,6 +16,7 @@ import (
 
 	"github.com/guardian/guardian/internal/audit"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/transport"
@@ -180,6 +181,19 @@ func (s *Settings) IsSet(name string) bool { return s.flags.Lookup(name).Changed
 
 // Store returns where the store is.
 func (s *Settings) Store() store.Location { return store.Location{URL: s.DatabaseURL, Dir: s.DataDir} }
+
+// StoreCommand returns a command line with the flag that leads it to the same store.
+func (s *Settings) StoreCommand(command string) string {
+	switch {
+	case s.Config != "":
+		return command + " --config " + inert.Shell(s.Config)
+	case s.DatabaseURL != "":
+		return command + " --database-url URL" // the real one may hold a password
+	case s.IsSet("data-dir"):
+		return command + " --data-dir " + inert.Shell(s.DataDir)
+	}
+	return command
+}
 
 // Keys returns where the keys are.
 func (s *Settings) Keys() keyring.Dir { return keyring.Dir(s.DataDir) }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/guardian/guardian/internal/store/mark"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
@@ -27,17 +28,36 @@ func (s *Store) Append(ctx context.Context, r auditchain.Record, writes ...Write
 		}
 		return tx.Append(ctx, r, writes...)
 	}
-	inserted, err := s.batcher.insert(ctx, r)
-	retried := err != nil && ctx.Err() == nil
-	if retried {
-		// A connection that died in the pool fails once. Trying again is safe,
-		// because a record cannot go in twice.
-		inserted, err = s.batcher.insert(ctx, r)
-	}
+	inserted, retried, err := s.insert(ctx, r)
 	if err != nil || inserted {
 		return s.doubt(err)
 	}
-	return s.conflict(ctx, r, retried)
+	err = s.conflict(ctx, r, retried)
+	if err == nil {
+		s.watch.committed(&r, nil)
+	}
+	return err
+}
+
+// insert sends r to the batcher until that does not fail, which is safe because a record
+// cannot go in twice. After a failover, one try can meet a connection that died in the
+// pool, and the next a server that has not been checked yet.
+func (s *Store) insert(ctx context.Context, r auditchain.Record) (inserted, retried bool, err error) {
+	const tries = 3
+	if err := s.Serving(ctx); err != nil {
+		return false, false, err
+	}
+	for try := 1; ; try++ {
+		inserted, err = s.batcher.insert(ctx, r)
+		if err == nil || ctx.Err() != nil || try == tries {
+			return inserted, try > 1, err
+		}
+		if errors.Is(err, mark.ErrChanged) {
+			if err := s.Check(ctx); err != nil {
+				return false, false, err
+			}
+		}
+	}
 }
 
 // conflict says why r was kept out. If an earlier try may have stored it, then

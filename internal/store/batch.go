@@ -29,6 +29,7 @@ var errClosed = errors.New("the store is closed")
 // load, which saves processor time, and on a slow one their flushes overlap.
 type batcher struct {
 	db      database
+	watch   *watch
 	flushes sync.WaitGroup
 
 	mu      sync.Mutex
@@ -127,7 +128,12 @@ func (b *batcher) flush(ctx context.Context, batch []*insertion) {
 		ctx, cancel = context.WithTimeout(ctx, flushTimeout)
 		defer cancel()
 	}
-	inserted, err := b.db.Insert(ctx, records)
+	required := b.watch.precondition()
+	inserted, err := b.db.Insert(ctx, records, required)
+	if err == nil && len(inserted) > 0 {
+		i := slices.IndexFunc(records, func(r auditchain.Record) bool { return r.SessionID == inserted[0] })
+		b.watch.committed(&records[i], required)
+	}
 
 	b.mu.Lock()
 	b.running, b.flying = b.running-1, b.flying-len(batch)

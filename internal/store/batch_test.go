@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/guardian/guardian/internal/store/mark"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
@@ -25,7 +26,7 @@ type slowDisk struct {
 func (*slowDisk) Flushers() int       { return 2 }
 func (*slowDisk) Interruptible() bool { return false }
 
-func (d *slowDisk) Insert(_ context.Context, records []auditchain.Record) (sessions []string, _ error) {
+func (d *slowDisk) Insert(_ context.Context, records []auditchain.Record, _ *mark.Precondition) (sessions []string, _ error) {
 	for _, r := range records {
 		sessions = append(sessions, r.SessionID)
 	}

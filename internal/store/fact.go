@@ -14,6 +14,9 @@ const (
 	Fingerprint   FactKind = "fingerprint" // of a key that all replicas must share
 	Revocation    FactKind = "revocation"  // by key id: when it was revoked
 	PolicyVersion FactKind = "policy"      // by digest: the text
+
+	reportedLoss FactKind = "reported_loss" // by the epoch that it was found in: the evidence
+	acceptedLoss FactKind = "accepted_loss" // by the epoch that its acceptance began: the evidence
 )
 
 // Establish stores a fact unless its name is taken, and returns the value that

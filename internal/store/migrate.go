@@ -12,6 +12,9 @@ import (
 // ErrNotMigrated is how [Open] fails on a store that [Create] would accept.
 var ErrNotMigrated = errors.New("the schema is missing or older than this Guardian's; run `guardian migrate`")
 
+// ErrNewerSchema says that a later release has migrated the store.
+var ErrNewerSchema = errors.New("upgrade Guardian")
+
 // migrate brings the schema up to date, whole or not at all. Replicas that
 // start together take turns, and all but the first find nothing to do.
 func (s *Store) migrate(ctx context.Context) error {
@@ -64,7 +67,8 @@ func (c conn) pending(ctx context.Context) (version int, names []string, err err
 		return 0, nil, err
 	}
 	if version > len(names) {
-		return 0, nil, fmt.Errorf("the schema has version %d, newer than the %d that this Guardian knows; upgrade Guardian", version, len(names))
+		return 0, nil, fmt.Errorf("the schema has version %d, newer than the %d that this Guardian knows; %w",
+			version, len(names), ErrNewerSchema)
 	}
 	return version, names[version:], nil
 }

@@ -13,7 +13,7 @@ import (
 // That cannot show a full disk. So once a record has failed, the store is ready
 // only after it has taken more bytes than a usual record needs.
 func (s *Store) Ready(ctx context.Context) error {
-	if _, err := s.batcher.insert(ctx, auditchain.Record{Seq: 2}); err != nil || !s.inDoubt.Load() {
+	if _, _, err := s.insert(ctx, auditchain.Record{Seq: 2}); err != nil || !s.inDoubt.Load() {
 		return err
 	}
 	// They are random, so that they are neither compressed nor found to be there already.
@@ -26,7 +26,7 @@ func (s *Store) Ready(ctx context.Context) error {
 
 // doubt notes the failure of a record, if err is one, and returns err.
 func (s *Store) doubt(err error) error {
-	if err != nil {
+	if err != nil && !Halted(err) {
 		s.inDoubt.Store(true)
 	}
 	return err

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/guardian/guardian/internal/store/mark"
 	"github.com/guardian/guardian/internal/store/postgres"
 	"github.com/guardian/guardian/internal/store/sqlite"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -32,10 +33,15 @@ type database interface {
 	// Begin starts a transaction that holds the named locks until it ends.
 	Begin(ctx context.Context, locks ...string) (*sql.Tx, error)
 	// Insert durably commits records of distinct sessions, and returns the sessions
-	// of those that met no conflict.
-	Insert(ctx context.Context, records []auditchain.Record) ([]string, error)
+	// of those that met no conflict. It fails with [mark.ErrChanged] unless the store
+	// meets the precondition, which may be nil.
+	Insert(ctx context.Context, records []auditchain.Record, p *mark.Precondition) ([]string, error)
 	// InsertIn adds one record in a transaction, and reports whether it met none.
-	InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record) (bool, error)
+	InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record, p *mark.Precondition) (bool, error)
+	// Kept fails with [mark.ErrChanged] if the last commit may be in a file that is gone.
+	Kept() error
+	// Instance returns a name that changes whenever the database may have been swapped.
+	Instance(ctx context.Context) (string, error)
 	// AwaitWriters returns once no record that is now uncommitted can appear.
 	AwaitWriters(ctx context.Context) error
 	// Scrub clears erased data from the files, as far as it can. Unless it is
@@ -47,7 +53,7 @@ type database interface {
 // A Location says where a store is.
 type Location struct {
 	URL string // of a PostgreSQL database; if empty, the store is a SQLite file
-	Dir string // the folder of that file
+	Dir string // the data folder, which holds that file and the marks
 	// Scratch marks a SQLite file that will be thrown away, so need not be durable.
 	Scratch bool
 }
@@ -56,7 +62,9 @@ type Location struct {
 // concurrent use, also by several processes.
 type Store struct {
 	conn
+	at      Location
 	batcher *batcher
+	watch   *watch        // nil unless Watch was called
 	open    chan struct{} // has an element for each Tx
 	inDoubt atomic.Bool   // a record has failed since Ready last wrote
 }
@@ -94,7 +102,7 @@ func open(ctx context.Context, at Location, prepare func(*Store, context.Context
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{conn: conn{db, db.Reader()}, open: make(chan struct{}, maxOpen)}
+	s := &Store{conn: conn{db, db.Reader()}, at: at, open: make(chan struct{}, maxOpen)}
 	if err := prepare(s, ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", db, err), db.Close())
 	}
@@ -108,6 +116,7 @@ func (s *Store) String() string { return s.db.String() }
 // Close waits for the commits under way and closes the database.
 func (s *Store) Close() error {
 	s.batcher.stop()
+	s.watch.close()
 	return s.db.Close()
 }
 

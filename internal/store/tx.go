@@ -1,12 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/guardian/guardian/internal/store/mark"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
@@ -34,13 +37,19 @@ type Tx struct {
 // Lock starts a transaction that holds the locks of the named budgets and
 // reservations. It lasts no longer than ctx. The caller closes it.
 func (s *Store) Lock(ctx context.Context, names ...string) (*Tx, error) {
+	if err := s.Serving(ctx); err != nil {
+		return nil, err
+	}
 	select {
 	case s.open <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	tx, err := s.db.Begin(ctx, names...)
-	if err != nil && ctx.Err() == nil {
+	if errors.Is(err, mark.ErrChanged) {
+		err = cmp.Or(s.Check(ctx), err)
+	}
+	if err != nil && ctx.Err() == nil && !Halted(err) {
 		tx, err = s.db.Begin(ctx, names...) // a connection that died in the pool fails once
 	}
 	if err != nil {
@@ -56,9 +65,17 @@ func (s *Store) Lock(ctx context.Context, names ...string) (*Tx, error) {
 // Append is [Store.Append] in tx, which it ends.
 func (tx *Tx) Append(ctx context.Context, r auditchain.Record, writes ...Write) error {
 	defer tx.Close()
-	if inserted, err := tx.db.InsertIn(ctx, tx.tx, r); err != nil {
+	required := tx.store.watch.precondition()
+	inserted, err := tx.db.InsertIn(ctx, tx.tx, r, required)
+	if errors.Is(err, mark.ErrChanged) {
+		// If the store is fit to serve, the caller decides again on what it holds now.
+		tx.Close()
+		return cmp.Or(tx.store.Check(ctx), ErrStale)
+	}
+	if err != nil {
 		return tx.store.doubt(err)
-	} else if !inserted {
+	}
+	if !inserted {
 		return tx.conflict(ctx, r, false)
 	}
 	for _, w := range slices.SortedStableFunc(slices.Values(writes), func(a, b Write) int { return strings.Compare(a.row(), b.row()) }) {
@@ -66,11 +83,22 @@ func (tx *Tx) Append(ctx context.Context, r auditchain.Record, writes ...Write) 
 			return err
 		}
 	}
-	err := tx.tx.Commit()
+	err = tx.tx.Commit()
+	if err == nil {
+		err = tx.db.Kept()
+	}
+	if errors.Is(err, mark.ErrChanged) {
+		if err := tx.store.Check(ctx); err != nil {
+			return err
+		}
+	}
 	// The connection may have broken after the commit landed. To deny then would
 	// use up an approval, a budget or a key on a call that is never made.
 	if err != nil && tx.store.conflict(ctx, r, true) == nil {
-		return nil
+		err = nil
+	}
+	if err == nil {
+		tx.store.watch.committed(&r, required)
 	}
 	return tx.store.doubt(err)
 }

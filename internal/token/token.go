@@ -2,6 +2,7 @@
 package token
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -92,7 +93,8 @@ func find(ctx context.Context, s *store.Store, name string) (*store.Token, error
 func Check(ctx context.Context, s *store.Store, text string) (Holder, error) {
 	sum := hash(text)
 	t, err := s.Token(ctx, sum)
-	if err != nil {
+	// A store that has gone backwards may have forgotten that the token was revoked.
+	if err = cmp.Or(s.Check(ctx), err); err != nil {
 		return Holder{}, err
 	}
 	if t == nil || subtle.ConstantTimeCompare(t.Hash, sum) != 1 || Status(*t) != "active" {

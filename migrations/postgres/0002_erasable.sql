@@ -260,3 +260,28 @@ LATERAL (VALUES
 WHERE fault.found
 ORDER BY r.session_id, r.seq, fault.n
 $$;
+
+-- require fails unless the store is as a replica last found it: on the same run of the
+-- server, with the same schema, with no loss reported, and with the marked records. A
+-- replica calls it in the statement that appends, so no failover can come in between.
+CREATE FUNCTION guardian.require(
+    started text, schema_version bigint, its_epoch text, session_ids text[], seqs bigint[], hashes bytea[]
+) RETURNS boolean
+LANGUAGE plpgsql STRICT
+SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+AS $$
+BEGIN
+    IF extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text <> started
+        OR EXISTS (SELECT FROM guardian.migrations WHERE version > schema_version)
+        OR EXISTS (SELECT FROM guardian.facts WHERE kind = 'reported_loss' AND name = its_epoch)
+        OR EXISTS (
+            SELECT FROM generate_series(1, cardinality(seqs)) i
+            WHERE hashes[i] IS DISTINCT FROM (SELECT hash FROM guardian.records WHERE session_id = session_ids[i] AND seq = seqs[i])
+        )
+    THEN
+        RAISE EXCEPTION 'the store is not as this replica last found it' USING ERRCODE = 'GU001';
+    END IF;
+    RETURN true;
+END $$;

@@ -1,11 +1,15 @@
 package postgres
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/guardian/guardian/internal/store/mark"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
@@ -21,11 +25,36 @@ var (
 )
 
 func newCall(function string, text, number, time, blob uint32) *call {
-	return &call{
-		name:  "guardian_" + function,
-		sql:   "SELECT guardian." + function + "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
-		types: append([]uint32{text, number, time, text}, slices.Repeat([]uint32{blob}, blobCount)...),
+	types := append([]uint32{text, number, time, text}, slices.Repeat([]uint32{blob}, blobCount)...)
+	sql := fmt.Sprintf("SELECT guardian.%s(%s) WHERE guardian.require(%s) IS NOT FALSE",
+		function, placeholders(1, len(types)), placeholders(len(types)+1, len(requirementTypes)))
+	return &call{name: "guardian_" + function, sql: sql, types: append(types, requirementTypes...)}
+}
+
+// placeholders lists n parameters of a statement, from the number first.
+func placeholders(first, n int) string {
+	list := make([]string, n)
+	for i := range list {
+		list[i] = "$" + strconv.Itoa(first+i)
 	}
+	return strings.Join(list, ", ")
+}
+
+var requirementTypes = []uint32{
+	pgtype.TextOID, pgtype.Int8OID, pgtype.TextOID, pgtype.TextArrayOID, pgtype.Int8ArrayOID, pgtype.ByteaArrayOID,
+}
+
+// requirements returns the arguments of guardian.require. Nulls require nothing.
+func requirements(p *mark.Precondition) []any {
+	if p == nil {
+		return make([]any, len(requirementTypes))
+	}
+	n := len(p.Marks)
+	sessions, seqs, hashes := make(pgtype.FlatArray[string], n), make(pgtype.FlatArray[int64], n), make(pgtype.FlatArray[[]byte], n)
+	for i, m := range p.Marks {
+		sessions[i], seqs[i], hashes[i] = m.SessionID, m.Seq, m.Hash.Bytes()
+	}
+	return []any{p.Instance, int64(p.Schema), strconv.FormatInt(p.Epoch, 10), sessions, seqs, hashes}
 }
 
 func callFor(records []auditchain.Record) (_ *call, args []any) {

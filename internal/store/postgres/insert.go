@@ -11,19 +11,20 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/guardian/guardian/internal/store/mark"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 // InsertIn adds a record in a transaction, and reports whether it met no conflict.
-func (*DB) InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record) (bool, error) {
+func (*DB) InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record, p *mark.Precondition) (bool, error) {
 	var session sql.NullString
-	err := tx.QueryRowContext(ctx, appendOne.sql, fields(&r)...).Scan(&session)
-	return session.Valid, err
+	err := tx.QueryRowContext(ctx, appendOne.sql, append(fields(&r), requirements(p)...)...).Scan(&session)
+	return session.Valid, asChanged(err)
 }
 
 // Insert commits the records in one statement. It goes beneath database/sql, which
 // would start a goroutine for the query, and copy each record many times.
-func (db *DB) Insert(ctx context.Context, records []auditchain.Record) (inserted []string, err error) {
+func (db *DB) Insert(ctx context.Context, records []auditchain.Record, p *mark.Precondition) (inserted []string, err error) {
 	conn, err := db.write.Conn(ctx)
 	if err != nil {
 		return nil, err
@@ -32,11 +33,11 @@ func (db *DB) Insert(ctx context.Context, records []auditchain.Record) (inserted
 	err = conn.Raw(func(driver any) error {
 		in, err := inserterOf(ctx, driver.(*stdlib.Conn).Conn())
 		if err == nil {
-			inserted, err = in.insert(ctx, records)
+			inserted, err = in.insert(ctx, records, p)
 		}
 		return err
 	})
-	return inserted, err
+	return inserted, asChanged(err)
 }
 
 // An inserter is what a connection keeps from one batch to the next.
@@ -77,9 +78,9 @@ const noSuchStatement = "26000"
 
 var binary = []int16{pgx.BinaryFormatCode}
 
-func (in *inserter) insert(ctx context.Context, records []auditchain.Record) ([]string, error) {
+func (in *inserter) insert(ctx context.Context, records []auditchain.Record, p *mark.Precondition) ([]string, error) {
 	c, args := callFor(records)
-	params, err := in.encode(c, args, sizeOf(records))
+	params, err := in.encode(c, append(args, requirements(p)...), sizeOf(records))
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -29,6 +30,8 @@ type DB struct {
 	read, write  *sql.DB
 	name         string
 	stopEvicting func()
+	// generation rises when every connection is to be replaced.
+	generation atomic.Int64
 }
 
 // Open connects to the database at url.
@@ -51,11 +54,9 @@ func Open(ctx context.Context, url string) (*DB, error) {
 		conn, err := dial(ctx, network, address)
 		return socket.Direct(conn), err
 	}
-	db := &DB{
-		read:  pool(config, readers),
-		write: pool(config, writers),
-		name:  fmt.Sprintf("postgres %s:%d/%s", config.Host, config.Port, config.Database),
-	}
+	db := &DB{name: fmt.Sprintf("postgres %s:%d/%s", config.Host, config.Port, config.Database)}
+	options := append(db.followPrimary(config), stdlib.OptionShouldPing(seemsDead))
+	db.read, db.write = pool(config, readers, options), pool(config, writers, options)
 	db.stopEvicting = db.startEvicting()
 	if err := db.checkEncoding(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -63,8 +64,8 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	return db, nil
 }
 
-func pool(config *pgx.ConnConfig, size int) *sql.DB {
-	db := stdlib.OpenDB(*config, stdlib.OptionShouldPing(seemsDead))
+func pool(config *pgx.ConnConfig, size int, options []stdlib.OptionOpenDB) *sql.DB {
+	db := stdlib.OpenDB(*config, options...)
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
 	// After a failover, this moves even a healthy connection to the new primary.

@@ -3,28 +3,62 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"strconv"
 
+	"github.com/guardian/guardian/internal/store/mark"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 // InsertIn adds a record in a transaction, and reports whether it met no conflict.
-func (*DB) InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record) (bool, error) {
+func (db *DB) InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record, p *mark.Precondition) (bool, error) {
+	if err := db.require(ctx, tx, p); err != nil {
+		return false, err
+	}
 	inserted, err := insert(ctx, tx, []auditchain.Record{r})
 	return inserted != nil, err
 }
 
 // Insert commits the records in one transaction.
-func (db *DB) Insert(ctx context.Context, records []auditchain.Record) ([]string, error) {
+func (db *DB) Insert(ctx context.Context, records []auditchain.Record, p *mark.Precondition) ([]string, error) {
 	tx, err := db.Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer tx.Rollback()
+	if err := db.require(ctx, tx, p); err != nil {
+		return nil, err
+	}
 	inserted, err := insert(ctx, tx, records)
 	if err != nil {
 		return nil, err
 	}
-	return inserted, tx.Commit()
+	if err := tx.Commit(); err != nil {
+		return nil, err
+	}
+	return inserted, db.Kept()
+}
+
+// require fails with [mark.ErrChanged] unless p is nil, or the store meets it.
+func (db *DB) require(ctx context.Context, tx *sql.Tx, p *mark.Precondition) error {
+	if p == nil {
+		return nil
+	}
+	if p.Instance != db.instance() {
+		return mark.ErrChanged
+	}
+	query := `
+		SELECT NOT EXISTS (SELECT 1 FROM migrations WHERE version > ?)
+		   AND NOT EXISTS (SELECT 1 FROM facts WHERE kind = 'reported_loss' AND name = ?)`
+	args := []any{p.Schema, strconv.FormatInt(p.Epoch, 10)}
+	for _, m := range p.Marks {
+		query += ` AND EXISTS (SELECT 1 FROM records WHERE session_id = ? AND seq = ? AND hash = ?)`
+		args = append(args, m.SessionID, m.Seq, m.Hash.Bytes())
+	}
+	var met bool
+	if err := tx.QueryRowContext(ctx, query, args...).Scan(&met); err != nil || met {
+		return err
+	}
+	return mark.ErrChanged
 }
 
 func insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) (inserted []string, err error) {

@@ -22,10 +22,14 @@ const busyTimeout = "3000"
 // TimeLayout is how times are stored, in UTC. Its text sorts as time does.
 const TimeLayout = "2006-01-02T15:04:05.000000Z"
 
+const readers = 4
+
 // A DB is a connection to a SQLite file. Several processes may share the file.
 type DB struct {
 	read, write *sql.DB
 	path        string
+	source      string // the driver's name for the file
+	watch       fileWatch
 }
 
 // Open opens the database at path, which it creates if need be.
@@ -37,25 +41,47 @@ func Open(ctx context.Context, path string, durable bool) (*DB, error) {
 	if err := create(path); err != nil {
 		return nil, err
 	}
-	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "_pragma=busy_timeout(" + busyTimeout + ")"}
-	db := &DB{path: path}
-	if db.read, err = sql.Open("sqlite", uri.String()); err != nil {
-		return nil, err
+	uri := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: "mode=rw&_pragma=busy_timeout(" + busyTimeout + ")",
 	}
 	sync := "&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"
 	if !durable {
 		sync = "&_pragma=synchronous(OFF)"
 	}
-	if db.write, err = sql.Open("sqlite", uri.String()+sync+"&_pragma=secure_delete(ON)&_txlock=immediate"); err != nil {
+	db := &DB{path: path, source: uri.String() + sync}
+	if db.read, err = db.pool(uri.String(), readers); err != nil {
+		return nil, err
+	}
+	if db.write, err = db.pool(db.source+"&_pragma=secure_delete(ON)&_txlock=immediate", 1); err != nil {
 		return nil, errors.Join(err, db.read.Close())
 	}
-	db.read.SetMaxOpenConns(4)
-	db.read.SetMaxIdleConns(4)
-	db.write.SetMaxOpenConns(1)
+	db.keepIdle(true)
 	if err := db.useWAL(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", path, err), db.Close())
 	}
 	return db, nil
+}
+
+func (db *DB) pool(source string, size int) (*sql.DB, error) {
+	connector, err := sqlite.NewConnector(source)
+	if err != nil {
+		return nil, err
+	}
+	pool := sql.OpenDB(guardedConnector{connector, db})
+	pool.SetMaxOpenConns(size)
+	return pool, nil
+}
+
+// keepIdle says whether the pools keep connections that are not in use.
+func (db *DB) keepIdle(keep bool) {
+	idle := 0
+	if keep {
+		idle = readers
+	}
+	db.read.SetMaxIdleConns(idle)
+	db.write.SetMaxIdleConns(idle)
 }
 
 // create makes an empty file that only its owner can read; SQLite gives its
@@ -108,6 +134,9 @@ func (*DB) TableExists() string {
 // Scrub empties the write-ahead log, unless a reader is still using it. The
 // main file is seen to by secure_delete.
 func (db *DB) Scrub(ctx context.Context, patient bool) error {
+	if err := db.Kept(); err != nil {
+		return err
+	}
 	statements := `PRAGMA wal_checkpoint(TRUNCATE)`
 	if !patient {
 		statements = `PRAGMA busy_timeout = 0; ` + statements + `; PRAGMA busy_timeout = ` + busyTimeout
@@ -118,10 +147,19 @@ func (db *DB) Scrub(ctx context.Context, patient bool) error {
 }
 
 // Close closes the connections.
-func (db *DB) Close() error { return errors.Join(db.read.Close(), db.write.Close()) }
+func (db *DB) Close() error {
+	db.watch.reopening.Lock()
+	defer db.watch.reopening.Unlock()
+	err := errors.Join(db.read.Close(), db.write.Close(), db.unwatch())
+	db.watch.closed = true
+	return err
+}
 
 // Begin starts a transaction. It locks the whole file, and so every name.
 func (db *DB) Begin(ctx context.Context, _ ...string) (*sql.Tx, error) {
+	if err := db.Kept(); err != nil {
+		return nil, err
+	}
 	return db.write.BeginTx(ctx, nil)
 }
 

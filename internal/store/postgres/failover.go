@@ -1,0 +1,80 @@
+package postgres
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/guardian/guardian/internal/store/mark"
+)
+
+const (
+	readOnlyTransaction = "25006"
+	preconditionFailed  = "GU001" // raised by guardian.require
+)
+
+// Instance names the run of the server that the pools reach, which must take writes.
+func (db *DB) Instance(ctx context.Context) (started string, err error) {
+	var readOnly, indexed bool
+	err = db.read.QueryRowContext(ctx, `
+		SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text,
+		       current_setting('transaction_read_only')::boolean,
+		       to_regclass('guardian.records_request') IS NOT NULL`).Scan(&started, &readOnly, &indexed)
+	switch {
+	case err != nil:
+		return "", err
+	case readOnly:
+		db.generation.Add(1)
+		return "", fmt.Errorf("%s is read-only; promote it, or name the primary in database-url", db)
+	case !indexed:
+		// pg_restore makes the indexes last. Until then, a missing record is no loss.
+		return "", fmt.Errorf("%s lacks Guardian's tables or indexes; finish restoring it, or run `guardian migrate`", db)
+	}
+	return started, nil
+}
+
+// Kept returns nil: what a server has committed is not in a file that may be gone.
+func (*DB) Kept() error { return nil }
+
+// followPrimary sets up connections so that all of them are replaced when one finds its
+// server read-only or changed. It returns the options that their pools need for that.
+func (db *DB) followPrimary(config *pgx.ConnConfig) []stdlib.OptionOpenDB {
+	// Of several hosts, the one that takes writes is meant unless the URL says otherwise.
+	otherHost := func(f *pgconn.FallbackConfig) bool { return f.Host != config.Host || f.Port != config.Port }
+	if config.ValidateConnect == nil && slices.ContainsFunc(config.Fallbacks, otherHost) {
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	keepOpen := config.OnPgError
+	config.OnPgError = func(conn *pgconn.PgConn, err *pgconn.PgError) bool {
+		if err.Code == readOnlyTransaction || err.Code == preconditionFailed {
+			db.generation.Add(1)
+		}
+		return keepOpen(conn, err)
+	}
+	return []stdlib.OptionOpenDB{
+		stdlib.OptionAfterConnect(func(_ context.Context, conn *pgx.Conn) error {
+			conn.PgConn().CustomData()["generation"] = db.generation.Load()
+			return nil
+		}),
+		stdlib.OptionResetSession(func(_ context.Context, conn *pgx.Conn) error {
+			if conn.PgConn().CustomData()["generation"] != db.generation.Load() {
+				return driver.ErrBadConn
+			}
+			return nil
+		}),
+	}
+}
+
+// asChanged turns the refusal of guardian.require into [mark.ErrChanged].
+func asChanged(err error) error {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == preconditionFailed {
+		return mark.ErrChanged
+	}
+	return err
+}
