@@ -20,6 +20,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/relay"
 )
 
 // leakedToken has the form of a GitHub token.
@@ -233,6 +234,18 @@ func TestMCPWithTheFilesystemServer(t *testing.T) {
 	c.call("write_file", write(".mcp.json"), true, "Guardian denied this.")
 	m.wantFile(".mcp.json", false)
 	wantRedactedTwice(t, c.call("read_text_file", map[string]string{"path": m.put("log.txt", "key "+leakedToken)}, false, "key "))
+
+	edited := func(text string) map[string]string {
+		return map[string]string{"path": filepath.Join(m.home, "log.txt"), "content": text}
+	}
+	c.call("write_file", edited("new key [REDACTED]"), true, "redaction_written_back")
+
+	// Nothing is hidden in this session until a file is too large to be judged whole.
+	fresh := m.connectMCP("", server...)
+	fresh.call("write_file", edited("Secrets show as [REDACTED]."), false, "log.txt")
+	large := map[string]string{"path": m.put("log.txt", strings.Repeat("a line of the log\n", 150_000))}
+	fresh.call("read_text_file", large, false, relay.CutMarker)
+	fresh.call("write_file", edited("a line\n"+relay.CutMarker), true, "redaction_written_back")
 
 	// This server would run a call that comes before any handshake.
 	bare := m.command(append([]string{"mcp"}, server...)...)
