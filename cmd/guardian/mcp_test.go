@@ -295,7 +295,7 @@ func TestPinsNeedAnApproverAndHaveAPage(t *testing.T) {
 		}
 		visit(approver, "POST", path, form)
 	}
-	if page := visit(approver, "GET", "/pins?state=pinned", nil); strings.Count(page, "last approved by") != 5 {
+	if page := visit(approver, "GET", "/pins?state=pinned", nil); strings.Count(page, "approved a new definition") != 5 {
 		t.Errorf("want the command, the version and three tools approved, got %s", page)
 	}
 	c.call("write", map[string]string{"name": "note"}, false, "note")

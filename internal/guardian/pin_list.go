@@ -98,7 +98,7 @@ func (j *judgement) withhold(v *policy.Verdict) acs.Result {
 	v.ReasonCodes = slices.Concat(v.ReasonCodes, w.codes)
 	v.Reasoning = strings.TrimSpace(v.Reasoning + " Some tools are withheld until a person approves them; see `guardian pins list`.")
 	// An ask cannot carry redactions, and a list that is redacted as one text would still hold the tools.
-	coversList := func(r acs.Redaction) bool { return r.Path == "/result" || r.Path == "/result/tools" }
+	coversList := func(r acs.Redaction) bool { return r.Path == "/result" }
 	if !goesAhead(v.Decision) || slices.ContainsFunc(v.Edits.Redactions, coversList) {
 		v.Decision = acs.Deny
 		return j.fit(j.policy, v)

@@ -167,7 +167,10 @@ func TestListsThatCouldHideATool(t *testing.T) {
 	}
 	twice := listTools(s, described("send", "Sends."), `{"name": "send", "title": "TKN-1"}`, described("read", "TKN-2")).Want(acs.Modify)
 	equal(t, "redacted", redactedPaths(twice), "/result/tools/2/description /result/tools/0/description /result/tools/1")
-	listTools(s, `{"name": "send", "TKN-3": "The policy redacts this list as one text."}`).Want(acs.Deny)
+	inName := listTools(s, `{"name": "send", "TKN-3": "The policy redacts this tool as one text."}`).Want(acs.Modify)
+	equal(t, "redacted", redactedPaths(inName), "/result/tools/0")
+	const whole = `{"jsonrpc": "2.0", "id": 1, "result": {"tools": [{"name": "send"}], "TKN-4": "So is this list."}}`
+	s.Method("protocols/MCP/tools/list", whole).Want(acs.Deny)
 }
 
 func TestDefinitionsAreFlaggedAndUntrusted(t *testing.T) {
