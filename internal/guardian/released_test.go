@@ -93,12 +93,18 @@ func TestWhatEachReleaseStoredStillOpens(t *testing.T) {
 	})
 }
 
-func reopen(t *testing.T, archive string, postgres bool) {
-	at := store.Location{Dir: t.TempDir()}
+// unzip unpacks an archive into a new folder.
+func unzip(t *testing.T, archive string) (dir string) {
+	dir = t.TempDir()
 	files, err := zip.OpenReader(archive)
-	if err != nil || errors.Join(os.CopyFS(at.Dir, files), files.Close()) != nil {
+	if err != nil || errors.Join(os.CopyFS(dir, files), files.Close()) != nil {
 		t.Fatalf("%s cannot be unpacked: %v", archive, err)
 	}
+	return dir
+}
+
+func reopen(t *testing.T, archive string, postgres bool) {
+	at := store.Location{Dir: unzip(t, archive)}
 	read := func(name string) []byte {
 		data, _ := os.ReadFile(filepath.Join(at.Dir, name)) // what is missing fails below
 		return data
