@@ -84,8 +84,8 @@ func now() time.Time {
 	return time.Now()
 }
 
-func result(s *guardiantest.Session, tool string, call *guardiantest.Answer, status, text string) *guardiantest.Answer {
-	return s.Step(acs.ToolCallResult, fmt.Sprintf(
+func result(s *guardiantest.Session, tool string, call *guardiantest.Answer, status, text string) {
+	s.Step(acs.ToolCallResult, fmt.Sprintf(
 		`{"tool": {"name": %q}, "request_id_ref": %q, "exit_status": %q, "outputs": [{"value": %q}]}`,
 		tool, call.RequestID, status, text))
 }
