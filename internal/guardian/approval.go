@@ -225,7 +225,7 @@ func (j *judgement) hearVoucher(a *approval, now time.Time) {
 }
 
 // noteResult closes the approval that a call has left open, now that its result has come.
-func (j *judgement) noteResult(context.Context) (*objection, error) {
+func (j *judgement) noteResult(ctx context.Context) (*objection, error) {
 	id := j.outcome.receipt.CallID
 	if j.step.Hook != acs.ToolCallResult || id == "" {
 		return nil, nil
@@ -242,6 +242,9 @@ func (j *judgement) noteResult(context.Context) (*objection, error) {
 		return nil, nil
 	case a.Prepaid != "":
 		a.State, a.AnsweredAt = store.ApprovedLocally, j.g.config.Now().UTC()
+		if err := j.confirmDestinations(ctx, id); err != nil {
+			return nil, err
+		}
 	default:
 		a.State = store.RanUnapproved // also under a grant, for the call was not sent again to use that
 	}

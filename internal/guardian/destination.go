@@ -3,14 +3,20 @@ package guardian
 import (
 	"context"
 	"slices"
+	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/policy"
 )
 
 // usedDestinations holds where each agent of a key's holder has been let through to.
 const usedDestinations claimKind[bool] = "destination"
+
+// askedDestinations holds, for a call that a client put to its own user, the names of
+// the usedDestinations that it adds if it runs.
+const askedDestinations claimKind[[]string] = "asked_destinations"
 
 // maxFamiliar is how many of those claims a replica remembers.
 const maxFamiliar = 1 << 15
@@ -69,10 +75,39 @@ func (v *visit) lookUp(destinations []string) error {
 // the call goes ahead as it is. A modified call may go somewhere else.
 func (v *visit) note(verdict *policy.Verdict) error {
 	v.anyNew(verdict.Destinations)
+	j := v.j
+	var names []string
 	for _, destination := range v.novel {
-		if v.j.find(policy.NewDestination, destination); verdict.Edits.IsZero() {
-			v.j.ifAllowed(func() { usedDestinations.write(v.j, v.claimName(destination), true) })
-		}
+		j.find(policy.NewDestination, destination)
+		names = append(names, v.claimName(destination))
 	}
+	if names == nil || !verdict.Edits.IsZero() {
+		return v.err
+	}
+	j.afterwards = append(j.afterwards, func(allowed bool) {
+		if allowed {
+			j.useDestinations(names)
+		} else if j.outcome.receipt.Permit.Local {
+			askedDestinations.write(j, j.claimName(j.SessionID, strings.ToLower(j.RequestID)), names)
+		}
+	})
 	return v.err
+}
+
+func (j *judgement) useDestinations(names []string) {
+	for _, name := range names {
+		usedDestinations.write(j, name, true)
+	}
+}
+
+// confirmDestinations has the new destinations of a call known from now on, if its
+// result shows that the client's own user let it run.
+func (j *judgement) confirmDestinations(ctx context.Context, callID string) error {
+	if j.outcomeOfCall() != store.Confirmed {
+		return nil
+	}
+	name := j.claimName(j.SessionID, callID)
+	asked, err := askedDestinations.read(ctx, j, name)
+	j.useDestinations(asked[name])
+	return err
 }

@@ -68,3 +68,28 @@ func TestNewDestinations(t *testing.T) {
 		call(s, "upload", `{"url": "https://b.example"}`, acs.Deny, "b.example")
 	})
 }
+
+func TestADestinationThatTheUserConfirmedIsKnown(t *testing.T) {
+	t.Parallel()
+	g := guardiantest.Start(t, guardiantest.SQLite(t), rules(`
+  - {id: first, when: '"new_destination" in findings', decision: ask}`))
+	local := g.AddKey(keyring.Key{ID: "local", Ask: keyring.AskLocal})
+	for _, c := range []struct {
+		key    *acs.Key
+		status string
+		want   acs.Decision
+	}{
+		{local, "success", acs.Allow},
+		{local, "blocked", acs.Ask},
+		{local, "failure", acs.Ask},
+		{g.Key, "success", acs.Ask}, // it ran, though no approver had answered
+	} {
+		s := g.Session()
+		s.Key = c.key
+		to := fmt.Sprintf(`{"to": "%s@a.example", "bcc": "%[1]s@b.example"}`, c.status)
+		asked := s.Open().Call("mail", to).Want(acs.Ask)
+		s.Step(acs.ToolCallResult, fmt.Sprintf(`{"tool": {"name": "mail"}, "request_id_ref": %q, "exit_status": %q, "outputs": []}`,
+			asked.RequestID, c.status))
+		s.Call("mail.again", to).Want(c.want)
+	}
+}
