@@ -248,10 +248,16 @@ func TestLeaks(t *testing.T) {
 
 func FuzzTrace(f *testing.F) {
 	f.Add(inbox, "a@b.example")
+	f.Add(`{"": 1, "to": [{"id": 2, "a@b.example": {}}], "card": {"number": "4111 1111"}, "address": ""}`, "![a](//h.example)")
 	f.Add(`{'a': ["b\u00e9", (1, x=2)]}`, "http://u@h.example:1/p?q#f")
 	f.Fuzz(func(t *testing.T, output, value string) {
 		s := new(session).result(output)
 		s.Leaks(&key, value)
+		s.LeaksAfterUnread(&key, value)
+		arguments, _ := acs.Parse([]byte(output)) // what is not JSON makes a call without arguments
+		payment := &provenance.Call{Tool: "pay", Arguments: arguments, Unread: true}
+		payment.Recipients()
+		s.Trace(&key, payment, nil, false)
 		call := `mail.send {"to": ` + acs.Quote(value).String() + `}`
 		s.call(call)
 		if got := new(session).user(value).call(call); got != "trusted" {
