@@ -129,11 +129,11 @@ func TestAnInterruptedMigrationLeavesVersion1Whole(t *testing.T) {
 		v := unpackServed(t, at)
 		db := storetest.SQL(t, v.at)
 		schema := `SELECT coalesce(sql, '') FROM sqlite_schema ORDER BY name`
-		obstruct, clear := `CREATE TRIGGER halt BEFORE INSERT ON migrations BEGIN SELECT RAISE(ABORT, 'halt'); END`, `DROP TRIGGER halt`
+		obstruct, unblock := `CREATE TRIGGER halt BEFORE INSERT ON migrations BEGIN SELECT RAISE(ABORT, 'halt'); END`, `DROP TRIGGER halt`
 		if at.URL != "" {
 			schema = `SELECT table_name || column_name FROM information_schema.columns WHERE table_schema = 'guardian'
 				UNION SELECT proname || pronargs FROM pg_proc WHERE pronamespace = 'guardian'::regnamespace ORDER BY 1`
-			obstruct, clear = `ALTER TABLE migrations ADD CONSTRAINT halt CHECK (version < 2)`, `ALTER TABLE migrations DROP CONSTRAINT halt`
+			obstruct, unblock = `ALTER TABLE migrations ADD CONSTRAINT halt CHECK (version < 2)`, `ALTER TABLE migrations DROP CONSTRAINT halt`
 		}
 		describe := func() string {
 			return strings.Join(append(storetest.Column(t, db, schema), storetest.Column(t, db, `SELECT receipt_hash FROM receipts ORDER BY position`)...), "\n")
@@ -147,7 +147,7 @@ func TestAnInterruptedMigrationLeavesVersion1Whole(t *testing.T) {
 		}
 		equal(t, "the store", describe(), before)
 
-		storetest.Exec(t, db, clear)
+		storetest.Exec(t, db, unblock)
 		v.verify(v.start())
 	})
 }
