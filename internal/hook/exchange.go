@@ -123,7 +123,7 @@ func (x *exchange) send(ctx context.Context, hook acs.Hook, m acs.Message) (acs.
 				return r, err
 			}
 		case slices.Contains(r.ReasonCodes, "not_recorded"):
-			return r, localError{errors.New("it is overloaded or cannot reach its store")}
+			return r, notRecorded(r.Reasoning)
 		case err != nil:
 			return r, err
 		default:

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -201,7 +202,16 @@ func within[T any](ctx context.Context, f func() (T, error)) (none T, _ error) {
 // path to the Guardian wrote, so its text goes to the log and not to the model.
 type localError struct{ error }
 
+// notRecorded is the reasoning with which a Guardian has turned away a step that it
+// could not record. It was signed, so the model may read it.
+type notRecorded string
+
+func (n notRecorded) Error() string { return "not recorded: " + string(n) }
+
 func failure(err error, dir folder) verdict {
+	if reasoning, ok := errors.AsType[notRecorded](err); ok {
+		return denied(strings.TrimSpace("Guardian gave no decision that it could record. " + string(reasoning)))
+	}
 	cause, remedy := "its answer could not be trusted", "run `guardian doctor`"
 	refusal, refused := errors.AsType[*acs.Error](err)
 	if local, ok := errors.AsType[localError](err); ok {
@@ -215,7 +225,7 @@ func failure(err error, dir folder) verdict {
 	} else if refused && refusal.Data.Reason == "too_large" {
 		cause, remedy = "the step is too large for it", "raise its max-request-bytes"
 	} else if refused && (refusal.Data.Reason == "overloaded" || refusal.Data.Reason == "not_recorded") {
-		cause, remedy = "it is overloaded, or cannot reach its store", "read its log"
+		cause, remedy = "it is overloaded, or cannot use its store", "read its log"
 	} else if refused {
 		cause = fmt.Sprintf("it refused the request with the code %d", refusal.Code)
 	}

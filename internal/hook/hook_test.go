@@ -384,6 +384,21 @@ func TestFailuresBlock(t *testing.T) {
 	}
 }
 
+func TestHaltedGuardianNamesTheRemedy(t *testing.T) {
+	r := newRig(t)
+	r.handle = func(message []byte) []byte {
+		request, _ := acs.Parse(message)
+		result, _ := acs.Marshal(map[string]any{
+			"type": "final", "acs_version": acs.Version, "request_id": request.Get("params", "request_id"),
+			"decision": "deny", "reason_codes": []string{"not_recorded", "state_lost"}, "reasoning": "Run `guardian accept-loss`.",
+		})
+		answer, _ := acs.Respond(request.Get("id"), result)
+		answer, _ = r.Key.Sign(answer, session)
+		return answer.Bytes()
+	}
+	r.want(claude, "PreToolUse", call("Bash", "ls"), "…deny…no decision…guardian accept-loss…")
+}
+
 func TestDeadline(t *testing.T) {
 	r := newRig(t)
 	r.setup.Client = func() (*acs.Client, error) { <-t.Context().Done(); return nil, errors.New("too late") }

@@ -360,6 +360,7 @@ tests:
     rules: [guardian-verbs]
     commands:
       - guardian approvals approve a1
+      - go run ./cmd/guardian accept-loss
       - /opt/bin/Guardian --config c.yaml tokens add me --role approver
       - guardian approvals approve a1 --reason --help
       - env -i sh -c 'guardian uninstall claude-code'
