@@ -233,6 +233,35 @@ func TestSQLiteFilesChangeBeneathARunningReplica(t *testing.T) {
 	}
 }
 
+// A crash leaves the write-ahead log behind, and the operator replaces only the main file.
+func TestSQLiteIsRestoredBesideTheLogOfACrash(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct{ backUp, restore string }{
+		"a copy":      {`cp guardian.db backup`, `cp backup guardian.db`},
+		"VACUUM INTO": {`cp "$VACUUMED" backup`, `mv backup guardian.db`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := startStory(newCluster(t, product, store.Location{Dir: t.TempDir()}, "", 1))
+			r := s.replicas[0]
+			r.stop()
+			s.shell(s.at.Dir, test.backUp, "VACUUMED="+s.backUp())
+			s.startAll()
+			for range 10 {
+				s.want(r, "note", acs.Allow)
+			}
+			s.want(r, "pay", acs.Allow)
+			r.stop()
+			s.startAll()
+			s.want(r, "note", acs.Allow)
+			s.killAll()
+			s.shell(s.at.Dir, test.restore)
+			s.startAll()
+			s.wantLoss()
+		})
+	}
+}
+
 func TestSQLiteLogIsRemovedUnderLoad(t *testing.T) {
 	t.Parallel()
 	l := startLoad(newCluster(t, product, store.Location{Dir: t.TempDir()}, "", 2), everyTool...)

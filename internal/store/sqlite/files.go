@@ -13,9 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
-
 	"github.com/guardian/guardian/internal/store/mark"
 )
 
@@ -157,7 +154,7 @@ func (db *DB) Instance(ctx context.Context) (string, error) {
 		if err := db.awaitCopy(ctx); err != nil {
 			return "", err
 		}
-		if err := db.quickCheck(); err != nil {
+		if err := db.quickCheck(withLog); err != nil {
 			return "", fmt.Errorf("%s cannot be used; restore it from a backup: %w", db, err)
 		}
 	}
@@ -234,24 +231,15 @@ func (db *DB) unwatch() error {
 // release saves what the open write-ahead log holds, and keeps it from being applied to
 // another database.
 func (db *DB) release(ctx context.Context, change error) error {
-	wal := db.path + suffixes[walFile]
 	if errors.Is(change, errOverwritten) {
 		if err := db.awaitCopy(ctx); err != nil {
 			return err
 		}
 		// A file that was only touched still fits its log.
-		if err := db.quickCheck(); !errors.Is(err, errDamaged) {
+		if err := db.quickCheck(withLog); !errors.Is(err, errDamaged) {
 			return err
 		}
-		// Closing would write the log into a file that it does not belong to.
-		frames, err := os.ReadFile(wal)
-		if err == nil {
-			err = os.WriteFile(wal+".old", frames, 0o600)
-		}
-		if err == nil {
-			err = os.Truncate(wal, 0)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := db.setLogAside(); err != nil {
 			return err
 		}
 	} else {
@@ -292,29 +280,6 @@ func (db *DB) awaitCopy(ctx context.Context) error {
 		}
 		last = now
 	}
-}
-
-var errDamaged = errors.New("the file is damaged")
-
-// quickCheck reads the whole database through a new connection, which has no page cached.
-func (db *DB) quickCheck() error {
-	fresh, err := sql.Open("sqlite", db.source)
-	if err != nil {
-		return err
-	}
-	defer fresh.Close()
-	var result string
-	err = fresh.QueryRow(`PRAGMA quick_check(1)`).Scan(&result)
-	if refusal, ok := errors.AsType[*sqlite.Error](err); ok {
-		code := refusal.Code()
-		if code&0xff == sqlite3.SQLITE_CORRUPT || code == sqlite3.SQLITE_NOTADB || code == sqlite3.SQLITE_IOERR_SHORT_READ {
-			return fmt.Errorf("%w: %w", errDamaged, err)
-		}
-	}
-	if err == nil && result != "ok" {
-		return fmt.Errorf("%w: %s", errDamaged, result)
-	}
-	return err
 }
 
 func pause(ctx context.Context, d time.Duration) error {

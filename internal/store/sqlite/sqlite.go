@@ -28,7 +28,8 @@ const readers = 4
 type DB struct {
 	read, write *sql.DB
 	path        string
-	source      string // the driver's name for the file
+	uri         string // the driver's name for the file
+	source      string // uri with the parameters of a usual connection
 	watch       fileWatch
 }
 
@@ -44,14 +45,18 @@ func Open(ctx context.Context, path string, durable bool) (*DB, error) {
 	uri := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: "mode=rw&_pragma=busy_timeout(" + busyTimeout + ")",
+		RawQuery: "_pragma=busy_timeout(" + busyTimeout + ")",
 	}
 	sync := "&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"
 	if !durable {
 		sync = "&_pragma=synchronous(OFF)"
 	}
-	db := &DB{path: path, source: uri.String() + sync}
-	if db.read, err = db.pool(uri.String(), readers); err != nil {
+	db := &DB{path: path, uri: uri.String()}
+	db.source = db.uri + "&mode=rw" + sync
+	if err := db.dropForeignLog(); err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	}
+	if db.read, err = db.pool(db.source, readers); err != nil {
 		return nil, err
 	}
 	if db.write, err = db.pool(db.source+"&_pragma=secure_delete(ON)&_txlock=immediate", 1); err != nil {
