@@ -252,6 +252,7 @@ func TestBrowserShowsAsksThatNobodyAnswered(t *testing.T) {
 	revoked := pageOf(other.Open().Call("pay-revoked", `{}`))
 	b := s.browse(t, "/")
 
+	b.do(b.middleOf(cardOf(pageOf(ask))).hover()) // That keeps it on the page.
 	payload := result("pay-anyway", "success")
 	payload["request_id_ref"] = ask.RequestID
 	agent.Step(acs.ToolCallResult, payload)

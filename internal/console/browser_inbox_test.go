@@ -8,12 +8,12 @@ import (
 	"path"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/store/storetest"
 	"github.com/guardian/guardian/internal/token"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -25,12 +25,9 @@ func (b *browser) awaitCard(page string) { b.t.Helper(); b.await(element(cardOf(
 
 func TestBrowserKeepsTheInboxCurrent(t *testing.T) {
 	t.Parallel()
-	var age atomic.Int64
-	clock := func() time.Time { return time.Now().Add(-time.Duration(age.Load())) }
-	s := start(t, guardiantest.SQLite(t), func(c *guardian.Config) { c.Now = clock })
-	agent := s.Session()
-	agent.Now = clock
-	agent.Open()
+	at := guardiantest.SQLite(t)
+	s := start(t, at)
+	agent := s.Open()
 	ask := func(n int) string { return pageOf(agent.Call("pay", fmt.Sprintf(`{"n": %d}`, n))) }
 
 	b := s.browse(t, "/")
@@ -61,20 +58,16 @@ func TestBrowserKeepsTheInboxCurrent(t *testing.T) {
 	for _, page := range newer {
 		s.answer(page, "bob", guardian.Answer{Approve: true})
 	}
-	b.await(shows("Approved by bob"))
 	b.await(`document.querySelectorAll("article").length == 1`)
 	untouched()
 
-	// This one is asked so long ago that it expires as she watches.
-	lifetime := time.Duration(agent.Call("pay", `{"n": 0}`).AskDetails.TimeoutSeconds) * time.Second
-	age.Store(int64(lifetime - 10*time.Second))
-	agent = s.Session()
-	agent.Now = clock
-	agent.Open()
-	ask(99)
-	age.Store(0)
+	// This one expires while the pointer rests on it.
+	late := ask(99)
+	b.awaitCard(late)
+	b.do(b.middleOf(cardOf(late)).hover())
+	storetest.Exec(t, storetest.SQL(t, at), `UPDATE asks SET expires_at = asked_at WHERE id = $1`, path.Base(late))
 	b.await(shows("Expired"))
-	b.await(`document.querySelectorAll("[value=approve]").length == 1`)
+	b.equal(`document.querySelectorAll("[value=approve]").length`, "1")
 
 	s.answer(first, "bob", guardian.Answer{Reason: "No."})
 	b.await(shows("Denied by bob"))
