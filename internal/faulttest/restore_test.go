@@ -197,7 +197,7 @@ func TestSQLiteFilesChangeBeneathARunningReplica(t *testing.T) {
 	t.Parallel()
 	for script, loses := range map[string]bool{
 		`rm guardian.db*`:             true,
-		`rm guardian.db`:              true,
+		`rm guardian.db; sleep 2`:              true,
 		`rm guardian.db* sqlite.mark`: true,
 		`mv "$BACKUP" guardian.db`:    true,
 		`cp "$BACKUP" guardian.db`:    true,

@@ -1,6 +1,7 @@
 package guardian
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -227,7 +228,7 @@ func (g *Guardian) serve(ctx context.Context, r *request) (answer any) {
 		return replayed()
 	}
 	if revoked, err := g.config.Keys.Revoked(ctx, r.key.ID); err != nil {
-		return g.unrecorded(r, err)
+		return g.unrecorded(r, cmp.Or(g.config.Store.Serving(ctx), err)) // a halt names its remedy
 	} else if revoked {
 		return asRefusal(unknownKey(r.Request))
 	}

@@ -272,15 +272,15 @@ SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan
 SET jit = off
 AS $$
+DECLARE
+    met boolean := extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text = started;
 BEGIN
-    IF extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text <> started
-        OR EXISTS (SELECT FROM guardian.migrations WHERE version > schema_version)
-        OR EXISTS (SELECT FROM guardian.facts WHERE kind = 'reported_loss' AND name = its_epoch)
-        OR EXISTS (
-            SELECT FROM generate_series(1, cardinality(seqs)) i
-            WHERE hashes[i] IS DISTINCT FROM (SELECT hash FROM guardian.records WHERE session_id = session_ids[i] AND seq = seqs[i])
-        )
-    THEN
+    met := met AND NOT EXISTS (SELECT FROM guardian.migrations WHERE version > schema_version)
+               AND NOT EXISTS (SELECT FROM guardian.facts WHERE kind = 'reported_loss' AND name = its_epoch);
+    FOR i IN 1 .. cardinality(seqs) LOOP
+        met := met AND hashes[i] = (SELECT hash FROM guardian.records WHERE session_id = session_ids[i] AND seq = seqs[i]);
+    END LOOP;
+    IF met IS NOT TRUE THEN
         RAISE EXCEPTION 'the store is not as this replica last found it' USING ERRCODE = 'GU001';
     END IF;
     RETURN true;

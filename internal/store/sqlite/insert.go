@@ -9,17 +9,32 @@ import (
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
+const insertRecord = `
+	INSERT INTO records (
+		session_id, seq, recorded_at, request_id, nonce_digest, previous, chain_hash, hash,
+		receipt, entry, change, payload, details, person
+	)
+	SELECT ?1, ?2, ?3, nullif(?4, ''), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14
+	WHERE ?2 = 1 OR ?6 = (SELECT hash FROM records WHERE session_id = ?1 AND seq = ?2 - 1)
+	ON CONFLICT DO NOTHING`
+
+const checkMark = `
+	SELECT NOT EXISTS (SELECT 1 FROM migrations WHERE version > ?1)
+	   AND NOT EXISTS (SELECT 1 FROM facts WHERE kind = 'reported_loss' AND name = ?2)
+	   AND (?4 = 0 OR EXISTS (SELECT 1 FROM records WHERE session_id = ?3 AND seq = ?4 AND hash = ?5))`
+
 // InsertIn adds a record in a transaction, and reports whether it met no conflict.
 func (db *DB) InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record, p *mark.Precondition) (bool, error) {
 	if err := db.require(ctx, tx, p); err != nil {
 		return false, err
 	}
-	inserted, err := insert(ctx, tx, []auditchain.Record{r})
+	inserted, err := db.insert(ctx, tx, []auditchain.Record{r})
 	return inserted != nil, err
 }
 
 // Insert commits the records in one transaction.
 func (db *DB) Insert(ctx context.Context, records []auditchain.Record, p *mark.Precondition) ([]string, error) {
+	db.prepare(ctx)
 	tx, err := db.Begin(ctx)
 	if err != nil {
 		return nil, err
@@ -28,7 +43,7 @@ func (db *DB) Insert(ctx context.Context, records []auditchain.Record, p *mark.P
 	if err := db.require(ctx, tx, p); err != nil {
 		return nil, err
 	}
-	inserted, err := insert(ctx, tx, records)
+	inserted, err := db.insert(ctx, tx, records)
 	if err != nil {
 		return nil, err
 	}
@@ -46,30 +61,54 @@ func (db *DB) require(ctx context.Context, tx *sql.Tx, p *mark.Precondition) err
 	if p.Instance != db.instance() {
 		return mark.ErrChanged
 	}
-	query := `
-		SELECT NOT EXISTS (SELECT 1 FROM migrations WHERE version > ?)
-		   AND NOT EXISTS (SELECT 1 FROM facts WHERE kind = 'reported_loss' AND name = ?)`
-	args := []any{p.Schema, strconv.FormatInt(p.Epoch, 10)}
-	for _, m := range p.Marks {
-		query += ` AND EXISTS (SELECT 1 FROM records WHERE session_id = ? AND seq = ? AND hash = ?)`
-		args = append(args, m.SessionID, m.Seq, m.Hash.Bytes())
-	}
-	var met bool
-	if err := tx.QueryRowContext(ctx, query, args...).Scan(&met); err != nil || met {
+	statement, err := db.statement(ctx, tx, checkMark)
+	if err != nil {
 		return err
 	}
-	return mark.ErrChanged
+	defer statement.Close()
+	marks := p.Marks
+	if len(marks) == 0 {
+		marks = []mark.Mark{{}} // the rest must be checked all the same
+	}
+	for _, m := range marks {
+		var met bool
+		// This cannot wait, and a context that can end would cost it a goroutine.
+		row := statement.QueryRowContext(context.WithoutCancel(ctx),
+			p.Schema, strconv.FormatInt(p.Epoch, 10), m.SessionID, m.Seq, m.Hash.Bytes())
+		if err := row.Scan(&met); err != nil {
+			return err
+		}
+		if !met {
+			return mark.ErrChanged
+		}
+	}
+	return nil
 }
 
-func insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) (inserted []string, err error) {
-	statement, err := tx.PrepareContext(ctx, `
-		INSERT INTO records (
-			session_id, seq, recorded_at, request_id, nonce_digest, previous, chain_hash, hash,
-			receipt, entry, change, payload, details, person
-		)
-		SELECT ?1, ?2, ?3, nullif(?4, ''), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14
-		WHERE ?2 = 1 OR ?6 = (SELECT hash FROM records WHERE session_id = ?1 AND seq = ?2 - 1)
-		ON CONFLICT DO NOTHING`)
+// prepare compiles the statements of a commit once, which would else be a fifth of its
+// work. It needs the writer's connection, so the caller must not be in a transaction.
+func (db *DB) prepare(ctx context.Context) {
+	for _, query := range []string{insertRecord, checkMark} {
+		if _, done := db.prepared.Load(query); done {
+			continue
+		}
+		// Whatever fails here fails again, and is reported, when the statement is used.
+		if statement, err := db.write.PrepareContext(ctx, query); err == nil {
+			db.prepared.Store(query, statement)
+		}
+	}
+}
+
+// statement returns a query for use in tx, compiled already if prepare has run.
+func (db *DB) statement(ctx context.Context, tx *sql.Tx, query string) (*sql.Stmt, error) {
+	if prepared, ok := db.prepared.Load(query); ok {
+		return tx.StmtContext(ctx, prepared.(*sql.Stmt)), nil
+	}
+	return tx.PrepareContext(ctx, query)
+}
+
+func (db *DB) insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) (inserted []string, err error) {
+	statement, err := db.statement(ctx, tx, insertRecord)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"modernc.org/sqlite"
@@ -31,6 +32,7 @@ type DB struct {
 	uri         string // the driver's name for the file
 	source      string // uri with the parameters of a usual connection
 	watch       fileWatch
+	prepared    sync.Map // of *sql.Stmt, by query
 }
 
 // Open opens the database at path, which it creates if need be.
@@ -47,12 +49,12 @@ func Open(ctx context.Context, path string, durable bool) (*DB, error) {
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
 		RawQuery: "_pragma=busy_timeout(" + busyTimeout + ")",
 	}
-	sync := "&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"
+	durability := "&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"
 	if !durable {
-		sync = "&_pragma=synchronous(OFF)"
+		durability = "&_pragma=synchronous(OFF)"
 	}
 	db := &DB{path: path, uri: uri.String()}
-	db.source = db.uri + "&mode=rw" + sync
+	db.source = db.uri + "&mode=rw" + durability
 	if err := db.dropForeignLog(); err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
