@@ -5,6 +5,7 @@ package faulttest
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/guardian/guardian/internal/pgtest"
 	"github.com/guardian/guardian/internal/store"
@@ -105,4 +106,19 @@ func TestSynchronousFailoverUnderLoad(t *testing.T) {
 	primary.Crash()
 	standby.Promote(t)
 	l.check()
+}
+
+// The first host of the URL accepts connections and then says nothing, as if its machine were gone.
+func TestFirstHostFallsSilent(t *testing.T) {
+	t.Parallel()
+	server := pgtest.NewServer(t)
+	p := newProxy(t, server.URL)
+	both := strings.Replace(p.url, "/postgres?", ","+server.Address()+"/postgres?connect_timeout=120&", 1)
+	s := startStory(newCluster(t, product, store.Location{Dir: t.TempDir(), URL: server.URL}, both, 1))
+	p.partition.Lock()
+	defer p.partition.Unlock()
+	start := time.Now()
+	s.want(s.replicas[0], "refund", acs.Allow)
+	s.want(s.replicas[0], "pay", acs.Allow)
+	t.Logf("service resumed after %v", time.Since(start).Round(time.Second))
 }

@@ -81,6 +81,21 @@ func TestRestoreThatLostNothingIsServed(t *testing.T) {
 	})
 }
 
+func TestRevocationDuringAHaltIsNotLostToANewerBackup(t *testing.T) {
+	eachStory(t, func(_ *testing.T, s *story) {
+		old := s.backUp()
+		s.wantServed()
+		whole := s.backUp()
+		s.restore(old)
+		s.wantHalted("state_lost", "accept-loss")
+		s.run("tokens", "revoke", "ann")
+		s.killAll()
+		s.restore(whole)
+		s.startAll()
+		s.wantLoss()
+	})
+}
+
 func TestRestoreBeneathARunningReplicaHalts(t *testing.T) {
 	eachStory(t, func(_ *testing.T, s *story) {
 		backup := s.backUp()
@@ -197,7 +212,7 @@ func TestSQLiteFilesChangeBeneathARunningReplica(t *testing.T) {
 	t.Parallel()
 	for script, loses := range map[string]bool{
 		`rm guardian.db*`:             true,
-		`rm guardian.db; sleep 2`:              true,
+		`rm guardian.db; sleep 2`:     true,
 		`rm guardian.db* sqlite.mark`: true,
 		`mv "$BACKUP" guardian.db`:    true,
 		`cp "$BACKUP" guardian.db`:    true,

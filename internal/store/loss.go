@@ -115,7 +115,7 @@ func (s *Store) openMarks(flag int) (*os.File, error) {
 }
 
 // LeaveMark is for a command that has added a record, whose loss a server must notice. It
-// leaves the mark in the data folder, if that is a server's and in step with this store.
+// leaves the mark in the data folder, if that is known to be a server's of this store.
 // Otherwise it gives the replicas that are running the time to see the record.
 func (s *Store) LeaveMark(ctx context.Context) error {
 	file, err := s.openMarks(0)
@@ -138,15 +138,20 @@ func (s *Store) LeaveMark(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var kept []mark.Mark
 	if missing != nil {
-		time.Sleep(reportTime)
-		return nil
+		reported, err := s.Fact(ctx, reportedLoss, strconv.FormatInt(epoch, 10))
+		if reported == nil {
+			time.Sleep(reportTime) // the folder may be another store's
+			return err
+		}
+		kept = marks // they are the evidence of the loss
 	}
 	newest, err := s.newest(ctx, epoch)
 	if newest == nil {
 		return err
 	}
-	return errors.Join(mark.Write(file, []mark.Mark{*newest}), file.Sync())
+	return errors.Join(mark.Write(file, append(kept, *newest)), file.Sync())
 }
 
 // An Acceptance is the [Write] that ends an epoch in which records were lost.

@@ -5,7 +5,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -45,11 +44,6 @@ func (*DB) Kept() error { return nil }
 // followPrimary sets up connections so that all of them are replaced when one finds its
 // server read-only or changed. It returns the options that their pools need for that.
 func (db *DB) followPrimary(config *pgx.ConnConfig) []stdlib.OptionOpenDB {
-	// Of several hosts, the one that takes writes is meant unless the URL says otherwise.
-	otherHost := func(f *pgconn.FallbackConfig) bool { return f.Host != config.Host || f.Port != config.Port }
-	if config.ValidateConnect == nil && slices.ContainsFunc(config.Fallbacks, otherHost) {
-		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
-	}
 	keepOpen := config.OnPgError
 	config.OnPgError = func(conn *pgconn.PgConn, err *pgconn.PgError) bool {
 		if err.Code == readOnlyTransaction || err.Code == preconditionFailed {

@@ -55,8 +55,8 @@ func Open(ctx context.Context, url string) (*DB, error) {
 		return socket.Direct(conn), err
 	}
 	db := &DB{name: fmt.Sprintf("postgres %s:%d/%s", config.Host, config.Port, config.Database)}
-	options := append(db.followPrimary(config), stdlib.OptionShouldPing(seemsDead))
-	db.read, db.write = pool(config, readers, options), pool(config, writers, options)
+	hosts := newConnector(config, append(db.followPrimary(config), stdlib.OptionShouldPing(seemsDead)))
+	db.read, db.write = pool(hosts, readers), pool(hosts, writers)
 	db.stopEvicting = db.startEvicting()
 	if err := db.checkEncoding(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -64,8 +64,8 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	return db, nil
 }
 
-func pool(config *pgx.ConnConfig, size int, options []stdlib.OptionOpenDB) *sql.DB {
-	db := stdlib.OpenDB(*config, options...)
+func pool(hosts *connector, size int) *sql.DB {
+	db := sql.OpenDB(hosts)
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
 	// After a failover, this moves even a healthy connection to the new primary.

@@ -2,7 +2,16 @@
 
 package sqlite
 
-import "time"
+import (
+	"os"
+	"time"
+)
 
-// changeTime returns the present, since this system does not say when a file was put at its path.
-func changeTime(string) time.Time { return time.Now() }
+// changeTime returns when a file was last written, or the zero time.
+func changeTime(path string) time.Time {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
