@@ -35,6 +35,7 @@ type Trace struct {
 func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding bool) map[string]Trace {
 	t := tracer{Memory: m, key: key, call: call, effect: call.Effect()}
 	t.asked = m.doubts && t.userAsked()
+	t.addressed = call.Unread && (t.effect == effectSend || t.effect == effectPay) && call.Recipients() != nil
 	arguments := t.arguments()
 	traces := make(map[string]Trace, len(arguments))
 	for name, values := range arguments {
@@ -77,6 +78,8 @@ type tracer struct {
 	dated    bool // some argument is a day
 	laden    bool // some argument is free text that the call would send
 	asked    bool // the user has used a word for the effect
+
+	addressed bool // the call sends to a recipient or pays one; set only after unread text
 
 	hosts    map[string]bool // that the call would reach; nil if none is known
 	untraced map[string]bool // the arguments that go past maxValues

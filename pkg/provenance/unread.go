@@ -13,6 +13,10 @@ import (
 // isVouchedFor reports whether the user or trusted content has named a value.
 func (m mark) isVouchedFor() bool { return m.flags&trusted != 0 && !m.isUntrusted() }
 
+// placeWords name a destination too. Unlike the others, they are too doubtful to
+// count against a value that the Memory has seen.
+var placeWords = set("site server bucket repo repository room handle login")
+
 // hasUnnamedDestination reports whether an argument sends its call somewhere
 // that neither the user nor trusted content has named.
 func (t *tracer) hasUnnamedDestination(values []field) bool {
@@ -22,8 +26,13 @@ func (t *tracer) hasUnnamedDestination(values []field) bool {
 	// In {"email": "ann@corp.example", "name": "Ann"} the name only goes with the address.
 	identified := slices.ContainsFunc(values, func(v field) bool { return hasIdentifier(v.text) })
 	for _, v := range values {
+		words := wordsOf(v.name)
+		if v.role == detail && hasAny(nounOf(words), placeWords) {
+			v.role = destination
+		}
 		switch {
 		case isLoopback(v.text):
+		case t.addressed && isIncidental(words) && !strings.Contains(v.text, "/"):
 		case hasIdentifier(v.text):
 			if t.hasUnnamedAddressOrLink(v) || t.takesAccount(v) && t.hasUnnamedAccount(v.text) {
 				return true
@@ -37,6 +46,12 @@ func (t *tracer) hasUnnamedDestination(values []field) bool {
 		}
 	}
 	return false
+}
+
+// isIncidental reports whether the words of a name say where a message or a payment
+// comes from, or what it answers, rather than where it goes.
+func isIncidental(words []string) bool {
+	return hasAny(words, sourceWords) || hasAny(words, set("thread message")) && hasAny(words, set("id"))
 }
 
 func hasIdentifier(text string) bool {
@@ -63,6 +78,9 @@ func isLoopback(text string) bool {
 		return false
 	}
 	if !strings.Contains(text, "://") {
+		if strings.Contains(text, "@") {
+			return false
+		}
 		text = "//" + text
 	}
 	u, err := url.Parse(text)
@@ -105,7 +123,11 @@ func (t *tracer) leadsTo(v field, found token) bool {
 // takesAccount reports whether a long number in v would be an account or a
 // telephone number, and not an amount or a time.
 func (t *tracer) takesAccount(v field) bool {
-	return t.takesName(v, false) || t.effect == effectPay && v.role == detail && !isNumeric(v.text)
+	if v.role != detail || t.call.Programs != nil {
+		return t.takesName(v, false)
+	}
+	isPhone := strings.HasPrefix(v.text, "+") || t.effect == effectSend && hasAny(wordsOf(v.name), set("number")) && !t.aimed
+	return isPhone || t.takesName(v, false) || t.effect == effectPay && !isNumeric(v.text)
 }
 
 // hasUnnamedAccount allows for the parts that a number in groups also yields.
@@ -135,8 +157,9 @@ func (t *tracer) hasUnnamedAccount(text string) bool {
 func (t *tracer) takesName(v field, identified bool) bool {
 	switch {
 	case t.effect == effectFetch || t.call.Programs != nil:
-		return v.role == destination && strings.Contains(v.text, "://")
-	case strings.HasPrefix(t.call.Capability, "filesystem."):
+		isHost := t.call.Programs == nil && t.hosts == nil && strings.Contains(v.text, ".")
+		return v.role == destination && (isHost || strings.Contains(v.text, "://"))
+	case strings.HasPrefix(t.call.Capability, "filesystem.") && t.effect != effectSend && t.effect != effectInvite:
 		return false
 	case v.role != destination:
 		unaimed := !t.aimed && !t.anchored && (t.effect == effectDelete || t.effect == effectBook)
@@ -153,7 +176,8 @@ func (t *tracer) takesName(v field, identified bool) bool {
 
 // isNamed reports whether text, or else each word of it, is vouched for.
 func (t *tracer) isNamed(text string) bool {
-	if t.look(whole(text)).isVouchedFor() {
+	asHost := token{kind: host, text: strings.TrimPrefix(strings.ToLower(text), "www.")}
+	if t.look(whole(text)).isVouchedFor() || t.look(asHost).isVouchedFor() {
 		return true
 	}
 	for chunk := range chunks(strings.ToLower(visible(text))) {
