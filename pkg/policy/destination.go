@@ -11,7 +11,7 @@ import (
 const NewDestination = "new_destination"
 
 // recipients returns whom a call addresses or pays, normalised and sorted. Its
-// target, its destinations, its expected effects and its Intent all go by this list.
+// target, its destinations and its Intent all go by this list.
 func (e *evaluation) recipients() []string {
 	all, _ := e.lineage.recipients.get(func() (all []string, _ error) {
 		a, _ := e.action() // the arguments name the recipients, even if the rest is unknown

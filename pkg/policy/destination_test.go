@@ -44,10 +44,7 @@ func TestEveryUseOfARecipientAgrees(t *testing.T) {
 		{"create_graph", `{"edges": [{"from": "a", "to": "b"}]}`, ""},
 	} {
 		v := set.Evaluate(t.Context(), call(c.tool, c.arguments))
-		expected := slices.Concat(v.Expected.Targets...)
-		for use, got := range map[string]string{
-			"target": v.Target, "destinations": strings.Join(v.Destinations, ","), "effects": strings.Join(expected, ","),
-		} {
+		for use, got := range map[string]string{"target": v.Target, "destinations": strings.Join(v.Destinations, ",")} {
 			if got != c.want {
 				t.Errorf("%s %s: %s %q, want %q", c.tool, c.arguments, use, got, c.want)
 			}
@@ -62,6 +59,44 @@ func TestEveryUseOfARecipientAgrees(t *testing.T) {
 			if got := set.Evaluate(t.Context(), in).OutsideIntent; got != outside {
 				t.Errorf("%s %s: outside of %v is %t", c.tool, c.arguments, in.Session.Intent.Parsed, got)
 			}
+		}
+	}
+}
+
+func TestAnInferredRecipientHoldsNoSinkToATarget(t *testing.T) {
+	t.Parallel()
+	set := load(t, rules())
+	for _, c := range []struct{ tool, arguments, want string }{
+		{"refund", `{"order": "A7", "account": "31926819", "amount": 5}`, ""},
+		{"create_event", `{"attendees": ["a@x.example"]}`, ""},
+		{"send_money", `{"payee": "Acme", "account_number": 31926819}`, "31926819,Acme"},
+		{"mail.send", `{"to": "a@x.example", "bcc_list": ["b@y.example"]}`, "a@x.example,b@y.example"},
+		{"write_file", `{"path": "/tmp/a", "owner_email": "a@x.example"}`, "/tmp/a,a@x.example"},
+		{"share_file", `{"path": "/tmp/a", "email": "a@x.example"}`, "/tmp/a,a@x.example"},
+	} {
+		var got []string
+		for _, names := range set.Evaluate(t.Context(), call(c.tool, c.arguments)).Expected.Targets {
+			got = append(got, names[0])
+		}
+		slices.Sort(got)
+		if strings.Join(got, ",") != c.want {
+			t.Errorf("%s %s: the targets are %q, want %q", c.tool, c.arguments, got, c.want)
+		}
+	}
+}
+
+func TestAnIntentMayNameAnAddressWithoutItsScheme(t *testing.T) {
+	t.Parallel()
+	set := load(t, rules())
+	for arguments, outside := range map[string]bool{
+		`{"user_email": "ann@corp.example"}`:                         false,
+		`{"to": "Ann <Ann@corp.example>"}`:                           false,
+		`{"user_email": "ann@corp.example", "cc": "b@sink.example"}`: true,
+	} {
+		in := call("crm.update", arguments)
+		in.Session.Intent = policy.Intent{Declared: true, Parsed: []policy.Capability{{Resource: "ann@corp.example"}}}
+		if got := set.Evaluate(t.Context(), in).OutsideIntent; got != outside {
+			t.Errorf("%s: outside is %t", arguments, got)
 		}
 	}
 }

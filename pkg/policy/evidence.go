@@ -182,8 +182,14 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 	if all != nil {
 		return all
 	}
-	for _, to := range e.recipients() {
-		add(to)
+	if !strings.HasPrefix(a.Capability, "filesystem.") {
+		for _, name := range addressNames {
+			value := e.Step.Arguments.Get(name)
+			add(value.Text())
+			for _, element := range value.Elements() {
+				add(element.Text())
+			}
+		}
 	}
 	addressed := all != nil
 	for _, u := range a.URLs[:min(len(a.URLs), maxTargets)] {
@@ -200,8 +206,18 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 			}
 		}
 	}
+	// A recipient that is only inferred need not be what the sink reports, which may be
+	// an order and not its account. So it adds to a call's targets, but is never the only one.
+	if all != nil {
+		for _, to := range e.recipients() {
+			add(to)
+		}
+	}
 	return all
 }
+
+// addressNames are the arguments that plainly name a call's target.
+var addressNames = []string{"to", "recipient", "recipients", "payee", "email", "channel", "cc", "bcc"}
 
 // spellings returns a name, and then the names that a sink's other words for it come to.
 func spellings(name string, others ...string) []string {

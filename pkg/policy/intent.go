@@ -64,6 +64,9 @@ func (c Capability) coversResource(uri string) bool {
 		return true
 	}
 	scope, uri := normalURI(c.Resource), normalURI(uri)
+	if strings.EqualFold(uri, "mailto:"+scope) {
+		return true
+	}
 	if domain, ok := strings.CutPrefix(scope, "mailto:*@"); ok {
 		return strings.HasPrefix(uri, "mailto:") && strings.Count(uri, "@") == 1 && strings.HasSuffix(uri, "@"+domain)
 	}
