@@ -68,6 +68,10 @@ func (h *History) Next(s *Set) (*Set, Change) {
 			change.Dropped = append(change.Dropped, fmt.Sprintf(
 				"The `per` or `key` of %s has changed, so calls for which it gives another value count from nothing; "+
 					"to keep their counts, have it give the same values as before.", parts[heir].Name))
+		case slices.ContainsFunc(parts, func(p Part) bool { return sameName(p, old) && !hasCounter(earlier, p) }):
+			change.Dropped = append(change.Dropped, fmt.Sprintf(
+				"%s counts from nothing, because %s has taken over its counts; to keep them, give it `counter: %s`.",
+				old.Name, parts[heir].Name, old.Counter))
 		}
 	}
 
@@ -81,6 +85,15 @@ func (h *History) Next(s *Set) (*Set, Change) {
 func sameName(a, b Part) bool       { return a.Kind == b.Kind && a.Name == b.Name }
 func sameDefinition(a, b Part) bool { return a.Kind == b.Kind && a.Definition == b.Definition }
 func sameInFull(a, b Part) bool     { return sameDefinition(a, b) && a.Window == b.Window }
+
+// hasCounter reports whether one of parts has the counter of p.
+func hasCounter(parts []Part, p Part) bool {
+	return slices.ContainsFunc(parts, func(other Part) bool { return other.Counter == p.Counter })
+}
+
+// keepsItsName finds a part by its name. A limit or an idempotency rule must also do what
+// it did, because its counts belong to the rule that does that, whatever its name.
+func keepsItsName(a, b Part) bool { return sameName(a, b) && (a.Kind == "" || sameInFull(a, b)) }
 
 // sameIDAndKey finds a limit or an idempotency rule that was edited as its policy was renamed.
 func sameIDAndKey(a, b Part) bool {
@@ -100,7 +113,7 @@ func matchParts(parts, earlier []Part, inForce int) map[int]int {
 			}
 		}
 	}
-	for _, same := range []func(a, b Part) bool{sameName, sameInFull, sameDefinition, sameIDAndKey} {
+	for _, same := range []func(a, b Part) bool{keepsItsName, sameInFull, sameName, sameDefinition, sameIDAndKey} {
 		match(0, inForce, same)
 	}
 	match(inForce, len(earlier), sameName)

@@ -64,6 +64,17 @@ func TestHistory(t *testing.T) {
 			texts:    []string{limits("p", f(hourly, "h"), f(daily, "d")), limits("p", f(daily, "x"), f(hourly, "y"))},
 			counters: "p/x=p/d p/y=p/h",
 		},
+		"two limits swap their names": {
+			texts:    []string{limits("p", f(hourly, "a"), f(daily, "b")), limits("p", f(hourly, "b"), f(daily, "a"))},
+			counters: "p/b=p/a p/a=p/b",
+		},
+		"a limit is renamed, and a new one takes its name": {
+			texts:    []string{limits("p", a), limits("p", renamed, "{id: a, tools: call, per: agent.id, max: 2}")},
+			counters: "p/b=p/a p/a=p/a", dropped: "p/a counts from nothing",
+		},
+		"a limit gets a twin": {
+			texts: []string{limits("p", a), limits("p", renamed, a)}, counters: "p/b=p/b p/a=p/a",
+		},
 		"a limit is renamed and edited at once": {
 			texts: []string{limits("p", a), limits("p", edited)}, counters: "p/b=p/b", removed: "p/a", dropped: "`counter: p/a`",
 		},
@@ -130,7 +141,7 @@ func TestCountersStayApartAndAreNeverLostInSilence(t *testing.T) {
 			t.Fatalf("limits share a counter: %s", counters(set))
 		}
 		for counter := range before {
-			if now[counter] == strings.Contains(fmt.Sprint(change.Dropped), "`counter: "+counter+"`") {
+			if now[counter] == strings.Contains(fmt.Sprint(change.Dropped), "its place `counter: "+counter+"`") {
 				t.Fatalf("%s is kept: %v, but the change is %+v", counter, now[counter], change)
 			}
 		}
