@@ -74,3 +74,21 @@ func TestAPolicyThatLacksItsEndWaitsAndIsThenReported(t *testing.T) {
 	p.await("policy reloaded")
 	p.session().Open().Call("wipe", `{}`).Want(acs.Allow)
 }
+
+func TestSIGHUPSaysThatAClosedPolicyIsFinished(t *testing.T) {
+	p, path := serveWhole(t)
+	// The policy is rewritten too often to count as finished by itself.
+	for i := 0; !strings.Contains(p.log.String(), "policy reloaded"); i++ {
+		if i == 30 {
+			t.Fatal("the policy was not reloaded")
+		}
+		if err := os.WriteFile(path, fmt.Append(nil, policyHead, "# ", i), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := p.cmd.Process.Signal(syscall.SIGHUP); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(500 * time.Millisecond)
+	}
+	p.session().Open().Call("wipe", `{}`).Want(acs.Allow)
+}

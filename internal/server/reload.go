@@ -83,8 +83,12 @@ func (r *reloader) run(ctx context.Context, g *guardian.Guardian) {
 		if seen.equal(r.tried) {
 			r.tried = seen // a file may have been replaced by one just like it
 		}
+		steadyFor := time.Since(changed)
+		if requested {
+			steadyFor = max(steadyFor, cutWait) // whoever asks for a reload has finished writing
+		}
 		due := requested || steady && !seen.equal(r.tried)
-		if due && r.reload(ctx, g, seen, time.Since(changed)) {
+		if due && r.reload(ctx, g, seen, steadyFor) {
 			r.tried, requested = seen, false
 		}
 	}
