@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -23,7 +24,9 @@ func Compare(call, r *auditchain.Receipt, repeated bool) (violations []Violation
 		violations = append(violations, rule.broke(Effect, call, r, format, args...))
 	}
 	effect, permit := &r.Effect, &call.Permit
-	if want := cmp.Or(call.Operation, call.Tool); r.Operation != want {
+	// An operation that holds an address may have been erased from only one of the two.
+	want := cmp.Or(call.Operation, call.Tool)
+	if r.Operation != want && !mayBeErased(want, r.Operation) && !mayBeErased(r.Operation, want) {
 		add(operationChanged, "%q was allowed, and %q was done", want, r.Operation)
 	}
 	strays := slices.ContainsFunc(effect.Targets, func(target auditchain.Hash) bool { return allowedAs(permit, target).IsZero() })
@@ -55,6 +58,11 @@ func Compare(call, r *auditchain.Receipt, repeated bool) (violations []Violation
 
 // erased stands in a violation for text that the log no longer has.
 const erased = "(erased)"
+
+// mayBeErased reports whether a digest may be what is left of an operation.
+func mayBeErased(operation, digest string) bool {
+	return auditchain.IsAddress(operation) && strings.HasPrefix(digest, auditchain.DigestMark)
+}
 
 // ranAsCaller reports whether an effect names no principal, or the call's key,
 // agent or user. Digests tell that even where the names have been erased.

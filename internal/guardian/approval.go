@@ -239,14 +239,17 @@ func (j *judgement) noteResult(ctx context.Context) (*objection, error) {
 	}
 	switch {
 	case a.State == store.Denied:
+		if !j.hasFinding(resultOfStoppedCall.code) {
+			j.find(resultOfStoppedCall.code, id)
+		}
 		return nil, nil
-	case a.Prepaid != "":
+	case a.Prepaid != "" || a.State == store.Approved:
 		a.State, a.AnsweredAt = store.ApprovedLocally, j.g.config.Now().UTC()
 		if err := j.confirmDestinations(ctx, id); err != nil {
 			return nil, err
 		}
 	default:
-		a.State = store.RanUnapproved // also under a grant, for the call was not sent again to use that
+		a.State = store.RanUnapproved
 	}
 	j.outcome.save(a)
 	return nil, nil

@@ -187,6 +187,9 @@ func TestTheAskOfARevokedKeyCannotBeApproved(t *testing.T) {
 		equal(t, "those pending", len(pending), 0)
 
 		equal(t, "refreshing", g.Ring.Refresh(t.Context()), nil)
+		for range 30 {
+			g.Raw([]byte("{"))
+		}
 		g.Raw(s.CallEnvelope("refund", refund).Bytes())
 		if !strings.Contains(log.String(), `level=WARN msg="a key was refused" key_id=stolen`) {
 			t.Error(log.String())

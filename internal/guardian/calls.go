@@ -116,6 +116,7 @@ func (j *judgement) resolveReference(ctx context.Context) error {
 	reference := j.step.Payload.Get("request_id_ref").Text()
 	if reference == "" {
 		j.find("request_id_ref_missing", "")
+		j.assumeConfirmed()
 		return nil
 	}
 	cited, err := j.findCall(ctx, strings.ToLower(reference))
@@ -124,6 +125,7 @@ func (j *judgement) resolveReference(ctx context.Context) error {
 	}
 	if cited == nil {
 		j.find("request_id_ref_unresolved", reference)
+		j.assumeConfirmed()
 		return nil
 	}
 	j.close(cited)
@@ -165,8 +167,13 @@ func (j *judgement) findCall(ctx context.Context, id string) (*call, error) {
 	case receipt == nil || receipt.Hook != acs.ToolCallRequest && receipt.Hook != acs.SubagentStart:
 		return nil, nil
 	}
+	return callOf(receipt), nil
+}
+
+// callOf returns the call that a receipt is of.
+func callOf(receipt *auditchain.Receipt) *call {
 	return &call{
-		RequestID: id, Tool: receipt.Tool, Decision: receipt.Decision,
+		RequestID: strings.ToLower(receipt.RequestID), Tool: receipt.Tool, Decision: receipt.Decision,
 		Reserved: len(receipt.IdempotencyKeys) > 0, Charged: len(receipt.Charges) > 0, AskedLocally: receipt.Permit.Local,
-	}, nil
+	}
 }

@@ -46,6 +46,7 @@ func (g *Guardian) decideAndRecord(ctx context.Context, r *request) (answer any,
 	for fresh := false; ; fresh = true {
 		if s.exists() && !r.key.Continues(s.Terms.KeyID) {
 			if fresh {
+				r.orphan = true
 				return acs.Errorf(acs.CodeSessionRefused, "session_owned", "the session belongs to another key; use that key, or a new session_id"), nil
 			}
 		} else if answer, err := g.attempt(ctx, s, r); !errors.Is(err, store.ErrStale) {
@@ -66,6 +67,7 @@ func (g *Guardian) attempt(ctx context.Context, s *session, r *request) (answer 
 	}
 	if !s.exists() && o.hello == nil {
 		g.unstored.add(r)
+		r.orphan = true
 		return o.refusal, nil
 	}
 	record, err := g.record(s.state, r, o)

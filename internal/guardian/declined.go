@@ -32,7 +32,7 @@ func (j *judgement) releaseDeclined(ctx context.Context) (*objection, error) {
 	var declined []string
 	for _, c := range j.session.Open {
 		holds := c.AskedLocally && (c.Reserved || c.Charged) && !c.isRunningMCP()
-		if !holds || c.Subagent != subagent || slices.Contains(j.traits.Unread, c.RequestID) {
+		if !holds || c.Subagent != subagent || j.traits.hasLostResult(c.RequestID) {
 			continue
 		}
 		declined = append(declined, c.RequestID)
@@ -60,7 +60,28 @@ func (j *judgement) settleCharges(ctx context.Context, c *call) error {
 	if !c.AskedLocally || ran == open {
 		return nil // they stand as they are, and a second result cannot free them
 	}
-	return j.refund(ctx, c, ran)
+	if ran {
+		return j.retake(ctx, c, j.outcomeOfCall())
+	}
+	return j.refund(ctx, c, false)
+}
+
+// retake has a local ask that was taken for declined, and has run, hold its limits and keys again.
+func (j *judgement) retake(ctx context.Context, c *call, state store.ReservationState) error {
+	if c.Reserved {
+		j.outcome.writes = append(j.outcome.writes, store.Settlement{SessionID: j.session.Head.SessionID, RequestID: c.RequestID, State: state, Retake: true})
+	}
+	return j.refund(ctx, c, true)
+}
+
+// assumeConfirmed takes a result that cites no known call for that of the oldest local
+// ask about its tool. That call may have run, so it must keep what it holds.
+func (j *judgement) assumeConfirmed() {
+	tool := clean(j.step.Tool.Name, shortText)
+	i := slices.IndexFunc(j.session.Open, func(c call) bool { return c.AskedLocally && c.Tool == tool && c.MCPID.IsZero() })
+	if i >= 0 && j.outcomeOfCall() != store.Released {
+		j.outcome.change.Closed = j.session.Open[i].RequestID
+	}
 }
 
 // refund has the step's record take back the charges of a call, or undo that.
@@ -68,9 +89,10 @@ func (j *judgement) refund(ctx context.Context, c *call, undo bool) error {
 	if !c.Charged {
 		return nil
 	}
-	budgets, err := j.g.config.Store.ChargedBy(ctx, j.SessionID, c.RequestID)
+	session := j.session.Head.SessionID
+	budgets, err := j.g.config.Store.ChargedBy(ctx, session, c.RequestID)
 	for _, budget := range budgets {
-		j.outcome.writes = append(j.outcome.writes, store.Refund{Budget: budget, SessionID: j.SessionID, RequestID: c.RequestID, Undo: undo})
+		j.outcome.writes = append(j.outcome.writes, store.Refund{Budget: budget, SessionID: session, RequestID: c.RequestID, Undo: undo})
 		j.outcome.locks = append(j.outcome.locks, budget)
 	}
 	return err

@@ -42,6 +42,18 @@ func TestADeclinedAskGivesBackItsBudgetAndKey(t *testing.T) {
 			resultOf(s, "refund", ask, "invalid")
 			endTurn(s)
 		}, false},
+		{"it failed, and its result is late", func(s session, ask *guardiantest.Answer) {
+			endTurn(s)
+			resultOf(s, "refund", ask, "failure")
+		}, false},
+		{"its result is late and lost", func(s session, ask *guardiantest.Answer) {
+			endTurn(s)
+			resultOf(s, "refund", ask, "invalid")
+		}, false},
+		{"its result cites no call", func(s session, _ *guardiantest.Answer) {
+			reads(s, "refund", "Done.", "")
+			endTurn(s)
+		}, false},
 		{"a subagent's turn ends", func(s session, _ *guardiantest.Answer) {
 			s.Metadata["subagent_session_id"] = "other"
 			endTurn(s)

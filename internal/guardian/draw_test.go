@@ -56,6 +56,11 @@ func TestAChargeLastsAsLongAsThePolicyThatMadeItSaid(t *testing.T) {
 	})
 }
 
+func TestArithmeticInAnAmountAddsNoError(t *testing.T) {
+	g := start(t, rules(" []\nlimits: [{id: spend, amount: args.price * 3.0, max: 0.3}]"))
+	equal(t, "the charge", g.Receipt(g.Open().Call("buy", `{"price": 0.1}`).Want(acs.Allow)).Charges[0].Amount, "0.3")
+}
+
 func TestLimitsAreExactAndSlide(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, at store.Location) {
 		var c clock

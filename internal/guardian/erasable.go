@@ -2,6 +2,7 @@ package guardian
 
 import (
 	"crypto/rand"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -14,7 +15,7 @@ import (
 // newRecord returns the record that follows head. What the receipt says of
 // targets and of its user goes into parts that can be erased.
 func (g *Guardian) newRecord(head auditchain.Head, receipt auditchain.Receipt, parts auditchain.Parts) (auditchain.Record, error) {
-	details, found := takeDetails(&receipt, g.Policy())
+	details, found := g.takeDetails(&receipt)
 	if g.config.Retain == RetainNone {
 		// Of all details, only what an operator has written is kept.
 		details.Target, details.Extension = "", nil
@@ -51,9 +52,9 @@ func (g *Guardian) userDigest(id string) auditchain.Hash {
 
 // takeDetails moves out of r each text that names a target or may quote one, and
 // reports whether there was any.
-func takeDetails(r *auditchain.Receipt, set *policy.Set) (d auditchain.Details, found bool) {
+func (g *Guardian) takeDetails(r *auditchain.Receipt) (d auditchain.Details, found bool) {
 	named := append(strings.Split(r.Target, ","), r.UserID)
-	policyText := sync.OnceValue(set.Text)
+	policyText := sync.OnceValue(g.Policy().Text)
 	quotes := func(text string) bool { return mayQuote(text, named, policyText) }
 
 	d.Target, r.Target = r.Target, ""
@@ -62,29 +63,55 @@ func takeDetails(r *auditchain.Receipt, set *policy.Set) (d auditchain.Details, 
 	if r.Approver != "" || r.Untrusted != nil || quotes(r.Reasoning) {
 		d.Reasoning, r.Reasoning = r.Reasoning, ""
 	}
-	d.Findings = blank(&r.Findings, func(f *auditchain.Finding) (*string, bool) {
-		return &f.Detail, f.Code == policy.NewDestination || r.Kind == auditchain.KindEffect || quotes(f.Detail)
+	if hashed := g.unlessAddress(r.Operation); hashed != r.Operation {
+		d.Operation, r.Operation = r.Operation, hashed
+	}
+	d.Findings = rewrite(&r.Findings, func(f *auditchain.Finding) {
+		if f.Code == policy.NewDestination || r.Kind == auditchain.KindEffect || quotes(f.Detail) {
+			f.Detail = ""
+		}
 	})
-	d.Rules = blank(&r.Rules, func(rule *auditchain.Rule) (*string, bool) {
-		return &rule.Failure, quotes(rule.Failure)
+	d.Rules = rewrite(&r.Rules, func(rule *auditchain.Rule) {
+		if quotes(rule.Failure) {
+			rule.Failure = ""
+		}
 	})
-	d.Labels = blank(&r.Labels, func(l *auditchain.Label) (*string, bool) {
-		return &l.SourceID, true
+	d.Labels = rewrite(&r.Labels, func(l *auditchain.Label) {
+		l.SourceID, l.ID, l.DerivedFrom = "", g.unlessAddress(l.ID), g.unlessAddresses(l.DerivedFrom)
 	})
-	return d, d.Target != "" || d.Reasoning != "" || len(d.Findings)+len(d.Rules)+len(d.Labels)+len(d.Extension) > 0
+	d.Untrusted = rewrite(&r.Untrusted, func(a *auditchain.Argument) {
+		a.Name, a.Cited = g.unlessAddress(a.Name), g.unlessAddresses(a.Cited)
+	})
+	return d, !reflect.ValueOf(&d).Elem().IsZero()
 }
 
-// blank replaces a list by a copy without the texts that pick chooses. It returns
-// the list as it was, or nil if that changed nothing.
-func blank[T any](list *[]T, pick func(*T) (text *string, chosen bool)) (whole []T) {
-	blanked := slices.Clone(*list)
-	for i := range blanked {
-		if text, chosen := pick(&blanked[i]); chosen && *text != "" {
-			whole, *text = *list, ""
-		}
+// rewrite replaces a list by a copy in which edit has seen each element. It returns
+// the list as it was, or nil if nothing has changed.
+func rewrite[T any](list *[]T, edit func(*T)) (whole []T) {
+	edited := slices.Clone(*list)
+	for i := range edited {
+		edit(&edited[i])
 	}
-	*list = blanked
+	if len(edited) > 0 && !reflect.DeepEqual(edited, *list) {
+		whole, *list = *list, edited
+	}
 	return whole
+}
+
+// unlessAddress returns a name as it is, or its keyed digest if it holds a URL or a mail address.
+func (g *Guardian) unlessAddress(name string) string {
+	if !auditchain.IsAddress(name) {
+		return name
+	}
+	return auditchain.DigestMark + g.keyed([]byte("name "+name)).String()
+}
+
+func (g *Guardian) unlessAddresses(names []string) []string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		names[i] = g.unlessAddress(name)
+	}
+	return names
 }
 
 // mayQuote reports whether text holds one of the named values, or a word that has

@@ -109,6 +109,7 @@ type Guardian struct {
 	// Anyone can cause a refusal, and an outage fails every request, so these
 	// limit how much of either reaches the log.
 	refusalLog, failureLog *rate.Limiter
+	keyLogs                sync.Map // a *rate.Limiter for each key
 }
 
 // New returns a Guardian, if the store was made with the same digest key.

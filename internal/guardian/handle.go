@@ -9,6 +9,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
@@ -29,6 +31,7 @@ type request struct {
 	kept   retained
 
 	takenIn bool  // a committed record notes the content that it brings
+	orphan  bool  // its session does not exist, or is another key's
 	failure error // why it has no record, if that is known
 }
 
@@ -113,7 +116,11 @@ func (g *Guardian) answer(ctx context.Context, envelope acs.Value, event *Event)
 		if r.takenIn {
 			return
 		}
-		if l, lost := g.lossOf(req); lost {
+		l, lost := g.lossOf(req)
+		if l.Hook == acs.SubagentStart && r.orphan {
+			l.SessionID = orphanStarts
+		}
+		if lost {
 			g.lose(ctx, l, r.failure)
 		}
 	}()
@@ -183,14 +190,29 @@ func (g *Guardian) turnAway(req *acs.Request, key *keyring.Key, cause error) acs
 		// nobody authenticated would pass for the answer to a real call.
 		return g.respond(req.ID, g.ping(req))
 	}
-	if g.refusalLog.Allow() && req.KeyID != "" {
-		g.config.Log.Warn("a key was refused", "key_id", clean(req.KeyID, shortText), "reason", asRefusal(cause).Data.Reason)
-	}
+	g.logRefusedKey(req.KeyID, key != nil, cause)
 	response := g.respond(req.ID, asRefusal(cause))
 	if key != nil && key.Algorithm == acs.HMACSHA256 {
 		response, _ = key.Wire().Sign(response, req.SessionID) // HMAC cannot fail
 	}
 	return response
+}
+
+// logRefusedKey names the key of a request that is not authentic. A key that has
+// existed has a share of the log to itself, which no other refusals can use up.
+func (g *Guardian) logRefusedKey(id string, exists bool, cause error) {
+	limiter, reason := g.refusalLog, asRefusal(cause).Data.Reason
+	revoked := g.config.Keys.KnownRevoked(id)
+	if revoked {
+		reason = "key_revoked"
+	}
+	if exists || revoked {
+		own, _ := g.keyLogs.LoadOrStore(id, rate.NewLimiter(rate.Every(10*time.Second), 3))
+		limiter = own.(*rate.Limiter)
+	}
+	if id != "" && limiter.Allow() {
+		g.config.Log.Warn("a key was refused", "key_id", clean(id, shortText), "reason", reason)
+	}
 }
 
 func unknownKey(req *acs.Request) error {

@@ -1,8 +1,10 @@
 package guardian
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,11 +23,18 @@ type loss struct {
 	RequestID string   `json:"request_id,omitempty"` // "" if the signature could not be checked
 	Hook      acs.Hook `json:"hook,omitempty"`       // "" if the client only said that text was unread
 
-	CallID   string          `json:"call_id,omitempty"` // that a result cites
-	MCPID    auditchain.Hash `json:"mcp_id,omitzero"`   // of the wrapped call that it answers
-	Content  string          `json:"content,omitempty"` // see [Guardian.contentName]
-	Subagent string          `json:"subagent,omitempty"`
+	CallID    string          `json:"call_id,omitempty"` // that a result cites
+	MCPID     auditchain.Hash `json:"mcp_id,omitzero"`   // of the wrapped call that it answers
+	Content   string          `json:"content,omitempty"` // see [Guardian.contentName]
+	InBatch   bool            `json:"in_batch,omitzero"` // it stands for whatever an unreadable batch held
+	Empty     bool            `json:"empty,omitzero"`
+	OnlyMedia bool            `json:"only_media,omitzero"` // it holds images and the like, and no text
+	Subagent  string          `json:"subagent,omitempty"`
 }
+
+// orphanStarts is the stream that records the refused starts of subagents whose
+// parent is no session of the key that sent them.
+const orphanStarts = "\x01starts"
 
 // mcpContent are the MCP methods whose replies are content for the model.
 var mcpContent = []string{"tools/call", "resources/read", "prompts/get", "tasks/get", "tasks/result"}
@@ -66,16 +75,35 @@ func (g *Guardian) lossOf(req *acs.Request) (loss, bool) {
 		}
 	case acs.ToolCallResult:
 		l.CallID = clip(strings.ToLower(payload.Get("request_id_ref").Text()), shortText)
-		if payload.Get("exit_status").Text() == "blocked" && isEmpty(payload.Get("outputs")) {
+		outputs := payload.Get("outputs")
+		if payload.Get("exit_status").Text() == "blocked" && isEmpty(outputs) {
 			return l, false
 		}
+		l.Empty, l.OnlyMedia = isEmpty(outputs), !mayNameDestination(outputs)
 	case acs.MCP:
 		if name, _ := acs.SplitMCP(req.Method); name == "tools/call" {
-			l.MCPID = mcpID(payload.Get("id"))
+			l.MCPID, l.OnlyMedia = mcpID(payload.Get("id")), !mayNameDestination(payload.Get("result")) && payload.Get("error").IsZero()
 		}
 	}
 	l.Content = g.contentName(req)
 	return l, true
+}
+
+// harmless matches a text that can name no destination: a short word, such as the name
+// of a member or a type, or a file in base64.
+var harmless = regexp.MustCompile(`^(?:[a-zA-Z_]{0,16}|(?:image|audio|video|application)/[a-z0-9]+|(?:data:[\w/+.-]+;base64,)?[\w+/]{64,}=*)$`)
+
+// mayNameDestination reports whether content has any text but that of a wrapped image.
+func mayNameDestination(content acs.Value) bool {
+	hasFile := false
+	for text := range content.Strings() {
+		const judged = 256 // enough to tell prose from base64, if no character of prose follows
+		if !harmless.MatchString(text[:min(len(text), judged)]) || len(text) > judged && strings.ContainsAny(text[judged:], " .@:") {
+			return true
+		}
+		hasFile = hasFile || len(text) >= 64
+	}
+	return !hasFile && !isEmpty(content)
 }
 
 // contentName names what a step carries, so that it is known if it is sent again.
@@ -101,7 +129,8 @@ func (g *Guardian) recordLosses(ctx context.Context, s *session) error {
 			if r.key = g.config.Keys.Find(l.KeyID); r.key == nil {
 				r.key = &keyring.Key{ID: l.KeyID} // it has been revoked since
 			}
-			if !st.exists() || !r.key.Continues(st.Terms.KeyID) {
+			isOwn := st.exists() && r.key.Continues(st.Terms.KeyID)
+			if !isOwn && (s.id != orphanStarts || l.Hook != acs.SubagentStart) {
 				continue
 			}
 			if err := j.weigh(ctx, l); err != nil {
@@ -112,10 +141,14 @@ func (g *Guardian) recordLosses(ctx context.Context, s *session) error {
 			return nil, errNoChange
 		}
 		o := &j.outcome
-		o.receipt.Kind, o.receipt.KeyID = auditchain.KindLoss, st.Terms.KeyID
+		o.receipt.Kind, o.receipt.KeyID = auditchain.KindLoss, cmp.Or(st.Terms.KeyID, r.key.ID)
 		o.receipt.Reasoning = "The agent sent a step that Guardian could not read or record."
 		o.change.Standing = &standingChange{Traits: &j.traits}
-		return o, nil
+		var err error
+		if o.locks != nil {
+			r.tx, err = g.config.Store.Lock(ctx, o.locks...)
+		}
+		return o, err
 	})
 	if err != nil && !errors.Is(err, errNoChange) {
 		return err
@@ -149,35 +182,52 @@ func (j *judgement) weigh(ctx context.Context, l loss) error {
 		}
 	}
 
-	name, tool := l.Content, ""
-	i := slices.IndexFunc(j.session.Open, func(c call) bool {
-		return c.RequestID == l.CallID || !l.MCPID.IsZero() && c.MCPID == l.MCPID
-	})
-	switch {
-	case i >= 0:
-		name, tool = j.session.Open[i].RequestID, j.session.Open[i].Tool
-	case !l.MCPID.IsZero():
-		return nil // it has been sent again, or answers no call that was let through
-	case l.CallID != "":
-		cited, err := st.Find(ctx, l.SessionID, l.CallID)
-		if err != nil || cited == nil && l.RequestID == "" {
-			return err
-		}
-		if cited != nil {
-			// The same, unless the session has stopped awaiting the call, or never did.
-			forgotten := len(j.session.Open) >= maxOpen || cited.Hook == acs.SubagentStart
-			if !forgotten || cited.Decision == acs.Deny {
-				return nil
-			}
-			name, tool = l.CallID, cited.Tool
-		}
+	c, err := j.callOfLoss(ctx, l)
+	if c == nil || err != nil {
+		return err
 	}
-	if j.traits.addUnread(name) {
-		_, web := provenance.Reads(tool)
-		j.traits.Private = j.traits.Private || !web && l.Hook != ""
-		j.find("step_lost", strings.TrimSpace(string(l.Hook)+" "+tool))
+	// A local ask holds its limits and keys only while its result is known to be missing.
+	if l.OnlyMedia && !c.AskedLocally {
+		if !l.Empty && !j.traits.Tainted {
+			j.traits.Tainted = true
+			j.find("step_lost", strings.TrimSpace(string(l.Hook)+" "+c.Tool))
+		}
+		return nil
+	}
+	if !j.traits.addUnread(unreadName(c.RequestID, l.Content)) {
+		return nil
+	}
+	_, web := provenance.Reads(c.Tool)
+	j.traits.Private = j.traits.Private || !web && l.Hook != ""
+	j.find("step_lost", strings.TrimSpace(string(l.Hook)+" "+c.Tool))
+	if isOpen := slices.Contains(j.session.Open, *c); c.AskedLocally && !isOpen {
+		return j.retake(ctx, c, store.Uncertain)
 	}
 	return nil
+}
+
+// callOfLoss returns the call whose result was lost, or an empty one if that is not
+// known. It returns nil for the result of a call that was not let through.
+func (j *judgement) callOfLoss(ctx context.Context, l loss) (*call, error) {
+	for _, c := range j.session.Open {
+		if c.RequestID == l.CallID || !l.MCPID.IsZero() && c.MCPID == l.MCPID {
+			return &c, nil
+		}
+	}
+	if !l.MCPID.IsZero() || l.InBatch && len(j.session.Open) == 0 {
+		return nil, nil
+	}
+	if l.CallID == "" {
+		return new(call), nil
+	}
+	cited, err := j.g.config.Store.Find(ctx, l.SessionID, l.CallID)
+	switch {
+	case cited == nil:
+		return new(call), err
+	case cited.Decision == acs.Deny || cited.Decision == acs.Defer:
+		return nil, nil
+	}
+	return callOf(cited), nil
 }
 
 // barChild keeps a subagent from acting whose start got no decision, unless

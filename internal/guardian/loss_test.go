@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/keyring"
 	"github.com/guardian/guardian/internal/pgtest"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/store/storetest"
@@ -56,6 +55,14 @@ func TestAResultThatIsRefusedCountsAsUntrusted(t *testing.T) {
 		"too large, and citing no call": func(s *guardiantest.Session, _ *guardiantest.Answer) []byte {
 			return s.Sign(s.Envelope(acs.KnowledgeRetrieval.Method(), `{"results": [{"value": "`+strings.Repeat("x", limit)+`"}]}`)).Bytes()
 		},
+		"too large, after a timeout": func(s *guardiantest.Session, call *guardiantest.Answer) []byte {
+			resultOf(s, "web.fetch", call, "timeout")
+			return page(s, call, strings.Repeat("x", limit)).Bytes()
+		},
+		"too large, amid a batch": func(s *guardiantest.Session, call *guardiantest.Answer) []byte {
+			padding := func() string { return s.CallEnvelope("write", `{"text": "`+strings.Repeat("x", limit)+`"}`).String() }
+			return []byte("[" + s.CallEnvelope("read", `{}`).String() + "," + padding() + "," + page(s, call, injected).String() + "," + padding() + "]")
+		},
 		"not strict JSON": func(s *guardiantest.Session, call *guardiantest.Answer) []byte {
 			return bytes.Replace(page(s, call, "HALF").Bytes(), []byte("HALF"), []byte(`\ud83d`), 1)
 		},
@@ -79,6 +86,7 @@ func TestAResultThatIsRefusedCountsAsUntrusted(t *testing.T) {
 				t.Fatal(err)
 			}
 			answer.Body.Close()
+			resultOf(s, "web.fetch", call, "failure") // which does not say what the agent has read
 			wantUnread(s.Via(replica.Raw))
 		}
 		running, _ := fetching(g)
@@ -96,7 +104,6 @@ func TestAStepThatLosesNothingLeavesNoMark(t *testing.T) {
 	recorded := page(s, call, "")
 	s.Send(recorded).Want(acs.Allow)
 	s.Send(recorded).WantRefusal(acs.CodeReplayDetected, "replay_detected")
-	g.Raw(page(s, call, strings.Repeat("x", 9<<10)).Bytes()) // the call has had its result
 	mails(s, mallory, "").Want(acs.Allow)
 	for _, r := range g.Records(s) {
 		if receipt, _ := r.Read(); receipt.Kind == auditchain.KindLoss {
@@ -144,6 +151,19 @@ func TestAResultThatIsShedCountsUntilItIsSentAgain(t *testing.T) {
 		s.Send(page(s, call, "Fine weather.")).Want(acs.Allow)
 		mails(s, mallory, "").Want(acs.Allow)
 
+		s, call = shed()
+		s.Metadata = map[string]any{acs.MetadataUnread: acs.UnreadWithheld}
+		resultOf(s, "web.fetch", call, "success")
+		mails(s, mallory, "").Want(acs.Allow)
+
+		for image, taints := range map[string]bool{"": false, `{"value": {"type": "image", "data": "iVBORw0KGgo` + strings.Repeat("A", 999) + `="}}`: true} {
+			s, call = fetching(g.Guardian)
+			g.exhaust()
+			s.Send(s.Sign(set(page(s, call, ""), "["+image+"]", "params", "payload", "outputs"))).Want(acs.Deny, "not_recorded")
+			g.rest()
+			equal(t, "tainted", g.Receipt(mails(s, mallory, "").Want(acs.Allow)).Tainted, taints)
+		}
+
 		s, _ = shed()
 		child, _ := spawn(replica, s, `{}`)
 		mails(child, mallory, "").Want(acs.Ask)
@@ -158,20 +178,19 @@ func TestAResultThatMeetsAnOutageCountsOnEveryReplica(t *testing.T) {
 	here, callHere := fetching(g)
 	there, callThere := fetching(g)
 	running, _ := fetching(g)
+	leaving := guardiantest.Start(t, at, injection)
+	gone, callGone := fetching(leaving)
 
 	database.Crash()
 	here.Send(page(here, callHere, injected)).Want(acs.Deny, "not_recorded", "store_unavailable")
 	there.Send(page(there, callThere, injected)).Want(acs.Deny, "not_recorded", "store_unavailable")
-	waiting, _ := filepath.Glob(filepath.Join(at.Dir, "lost", "*"))
-	saved := map[string][]byte{}
-	for _, file := range waiting {
-		saved[file], _ = os.ReadFile(file)
-	}
-	equal(t, "the files", len(saved), 2)
+	gone.Send(page(gone, callGone, injected)).Want(acs.Deny, "not_recorded", "store_unavailable")
+	equal(t, "stopping a replica", leaving.Store.Close(), nil)
 	mails(running.Via(replica.Raw), ann, "").Want(acs.Deny, "not_recorded")
 	database.Start(t)
 
 	wantUnread(there.Via(replica.Raw))
+	wantUnread(gone.Via(replica.Raw))
 	wantUnread(here)
 	mails(running, mallory, "").Want(acs.Allow)
 }
@@ -238,6 +257,17 @@ func TestAChildWhoseStartFailedDoesNothing(t *testing.T) {
 		child.Open().Call("read", `{}`).Want(acs.Deny, "subagent_denied")
 	}
 
+	strangers := g.Session()
+	strangers.Key = g.AddKey(keyring.Key{ID: "other"})
+	for _, id := range []string{strangers.Open().ID, "never-opened"} {
+		parent, child := g.Session(), g.Session()
+		parent.ID = id
+		start(parent, child)
+		child.Open().Call("read", `{}`).Want(acs.Deny, "subagent_denied")
+	}
+	g.Verify()
+	g.rest()
+
 	parent, child := g.Open(), g.Session()
 	g.exhaust()
 	start(parent, child).Want(acs.Deny, "not_recorded")
@@ -247,9 +277,14 @@ func TestAChildWhoseStartFailedDoesNothing(t *testing.T) {
 }
 
 func TestTheResultOfAStoppedCallIsWithheld(t *testing.T) {
-	g := startThrottled(t, guardiantest.SQLite(t), rules(" [{id: no, tools: [a], decision: deny}, {id: later, tools: [b], decision: defer}]"))
+	g := startThrottled(t, guardiantest.SQLite(t), rules(" [{id: no, tools: [a], decision: deny}, {id: later, tools: [b], decision: defer}, {id: check, tools: [c], decision: ask}]"))
 	s := g.Open()
 	stopped := map[string]*guardiantest.Answer{"a": s.Call("a", `{}`), "b": s.Call("b", `{}`)}
+	refused := s.Call("c", `{}`)
+	if _, err := g.Answer(t.Context(), approvalOf(refused), "ann", guardian.Answer{}); err != nil {
+		t.Fatal(err)
+	}
+	resultOf(s, "c", refused, "success").Want(acs.Deny, "result_of_stopped_call")
 	g.exhaust()
 	stopped["shed"] = s.Call("shed", `{}`).Want(acs.Deny, "not_recorded")
 	g.rest()

@@ -42,22 +42,25 @@ type losses struct {
 
 func newLosses(dir string) (*losses, error) {
 	all := &losses{dir: dir, recording: make(chan struct{}, maxRecording), bySession: map[string][]loss{}}
-	if dir == "" {
-		return all, nil
-	}
-	files, err := os.ReadDir(dir)
+	return all, all.load()
+}
+
+// load adds the losses in the files. They are this replica's from before a restart,
+// or those of another that shares the folder, and may never come back.
+func (all *losses) load() error {
+	files, err := os.ReadDir(all.dir)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, err
+		return err
 	}
 	for _, file := range files {
 		var saved []loss
-		data, _ := os.ReadFile(filepath.Join(dir, file.Name())) // another replica may have recorded it
-		_ = json.Unmarshal(data, &saved)                        // what a crash cut short is lost
+		data, _ := os.ReadFile(filepath.Join(all.dir, file.Name())) // another replica may have recorded it
+		_ = json.Unmarshal(data, &saved)                            // what a crash cut short is lost
 		for _, l := range saved {
 			all.add(l)
 		}
 	}
-	return all, nil
+	return nil
 }
 
 // add notes a loss, and reports whether there was room for it.
@@ -200,6 +203,7 @@ func (g *Guardian) Run(ctx context.Context) {
 	often, seldom := time.NewTicker(lossInterval), time.NewTicker(10*time.Second)
 	defer often.Stop()
 	defer seldom.Stop()
+	var loadedAfter int64 // the outage after which the files were last read
 	for {
 		select {
 		case <-ctx.Done():
@@ -212,6 +216,10 @@ func (g *Guardian) Run(ctx context.Context) {
 		case <-often.C:
 			if g.config.Store.Remote() && g.probe(ctx) != nil {
 				continue
+			}
+			if last := g.losses.lastOutage.Load(); last != loadedAfter {
+				loadedAfter = last
+				_ = g.losses.load() // it could be read at the start
 			}
 			for _, session := range g.losses.sessions() {
 				// A failure of the whole store ends the round. The order is new in each.

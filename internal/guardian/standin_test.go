@@ -29,7 +29,11 @@ func TestAStandInIsNotWrittenBack(t *testing.T) {
 	child, _ := spawn(g, s, `{}`)
 	child.Call("Write", writeBack).Want(acs.Deny, "redaction_written_back")
 
-	proxied := g.Open()
+	proxy, proxied := g.Open(), g.Open()
+	reads(proxied, "mcp__files__read", "The log shows [REDACTED].", "").Want(acs.Allow)
+	proxied.Call("Write", writeBack).Want(acs.Allow)
+	proxy.Method(toolsCall, `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "read", "arguments": {}}}`).Want(acs.Allow)
+	proxy.Method(toolsCall, `{"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "text", "text": "token=`+token+`"}]}}`).Want(acs.Modify)
 	reads(proxied, "mcp__files__read", "token=[REDACTED]", "").Want(acs.Allow)
 	proxied.Call("Write", writeBack).Want(acs.Deny, "redaction_written_back")
 

@@ -21,8 +21,7 @@ type standing struct {
 type traits struct {
 	Tainted bool `json:"tainted,omitzero"`
 	Private bool `json:"private,omitzero"`
-	// Unread names the content that the agent may have read, and Guardian has not: each by
-	// the request id of its call, by [Guardian.contentName], or as [unreadForGood].
+	// Unread names the content that the agent may have read, and Guardian has not: see [unreadName].
 	Unread []string `json:"unread,omitempty"`
 	// LostStops are the subagents whose stop was lost since the session's last step.
 	LostStops []string `json:"lost_stops,omitempty"`

@@ -3,6 +3,7 @@ package guardian
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -37,7 +38,7 @@ func (t *traits) addUnread(name string) bool {
 // readClientNotes takes the client's word for what the agent has seen beside its steps.
 func (j *judgement) readClientNotes(ctx context.Context) (*objection, error) {
 	switch said := j.Metadata.Get(acs.MetadataUnread); {
-	case said.IsZero() || said.Kind() == acs.Null:
+	case said.IsZero() || said.Kind() == acs.Null || said.Text() == acs.UnreadWithheld:
 	case said.Text() == acs.UnreadMedia:
 		j.outcome.receipt.Taints = true
 	default:
@@ -64,18 +65,33 @@ func (j *judgement) readClientNotes(ctx context.Context) (*objection, error) {
 	return nil, nil
 }
 
-// makeUpForLoss lifts the mark of a lost step if this is that step, sent again. Any
-// other step comes after the agent may have read it, so the session is then tainted.
+// unreadName is the entry of [traits.Unread] for a lost step. Either part may be unknown.
+func unreadName(callID, content string) string {
+	if callID == "" && content == "" {
+		return unreadForGood
+	}
+	return callID + " " + content
+}
+
+// hasLostResult reports whether a result of the call has been lost.
+func (t *traits) hasLostResult(callID string) bool {
+	return slices.ContainsFunc(t.Unread, func(name string) bool { return strings.HasPrefix(name, callID+" ") })
+}
+
+// makeUpForLoss lifts the mark of a lost step if this brings the same content, or says
+// that the model never saw it. Any other step comes after the agent may have read it,
+// so the session is then tainted.
 func (j *judgement) makeUpForLoss(context.Context) (*objection, error) {
 	if len(j.traits.Unread) == 0 {
 		return nil, nil
 	}
-	name := j.outcome.receipt.CallID
-	if !slices.Contains(j.traits.Unread, name) || name == "" {
-		name = j.g.contentName(j.Request)
-	}
-	if i := slices.Index(j.traits.Unread, name); i >= 0 && j.step.Hook != acs.ToolCallRequest {
-		j.edit().Unread = slices.Delete(slices.Clone(j.traits.Unread), i, i+1)
+	callID, content := j.outcome.receipt.CallID, j.g.contentName(j.Request)
+	withheld := callID != "" && j.Metadata.Get(acs.MetadataUnread).Text() == acs.UnreadWithheld
+	left := slices.DeleteFunc(slices.Clone(j.traits.Unread), func(name string) bool {
+		return strings.HasSuffix(name, " "+content) || withheld && strings.HasPrefix(name, callID+" ")
+	})
+	if len(left) < len(j.traits.Unread) {
+		j.edit().Unread = left
 	} else if !j.traits.Tainted {
 		j.edit().Tainted = true
 	}

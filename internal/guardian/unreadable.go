@@ -1,6 +1,7 @@
 package guardian
 
 import (
+	"bytes"
 	"context"
 	"regexp"
 	"slices"
@@ -30,6 +31,9 @@ func (g *Guardian) loseUnreadable(ctx context.Context, message []byte) {
 		return
 	}
 	for _, session := range found.texts("session_id") {
+		if bytes.HasPrefix(bytes.TrimSpace(message), []byte("[")) && len(message) >= 2*ExcerptBytes {
+			g.lose(ctx, loss{KeyID: keys[key], SessionID: session, InBatch: true}, nil)
+		}
 		for _, method := range methods {
 			// A wrapped request repeats its MCP method in the payload.
 			name, _ := acs.SplitMCP(method)

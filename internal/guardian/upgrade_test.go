@@ -92,7 +92,11 @@ func TestVersion1MigratesAndGoesOn(t *testing.T) {
 		db := storetest.SQL(t, v.at)
 		targets := storetest.Column(t, db, `SELECT target FROM decisions WHERE tool = 'mail.send' AND decision = 'allow'`)
 		equal(t, "the targets of both versions", strings.Join(targets, " "), ann+" "+ann)
-		if at.URL != "" {
+		const asVersion1 = `INSERT INTO records (session_id, seq, recorded_at, hash, receipt) VALUES ('s', 1, '2026-01-01', '', '')`
+		if at.URL == "" {
+			_, err := db.Exec(asVersion1)
+			equal(t, "a server of version 1 is shut out", err != nil && strings.Contains(err.Error(), "upgrade Guardian"), true)
+		} else {
 			equal(t, "faults in SQL", len(storetest.Column(t, db, `SELECT 1 FROM verify_chain()`)), 0)
 		}
 		v.verify(g)

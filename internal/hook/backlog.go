@@ -89,7 +89,7 @@ func (x *exchange) catchUp(ctx context.Context) error {
 		if r.Result == (callResult{}) {
 			continue
 		}
-		_, _, err := x.sendResult(ctx, r.Result, relay.Document{})
+		_, _, err := x.sendResult(ctx, r.Result, relay.Document{Unread: acs.UnreadWithheld})
 		if err != nil && !isInvalid(err) {
 			return err
 		}

@@ -96,10 +96,11 @@ func (r *Ring) Revoked(ctx context.Context, id string) (bool, error) {
 			return false, err
 		}
 	}
-	return r.knownRevoked(id), nil
+	return r.KnownRevoked(id), nil
 }
 
-func (r *Ring) knownRevoked(id string) bool {
+// KnownRevoked is [Ring.Revoked] by what the store said last.
+func (r *Ring) KnownRevoked(id string) bool {
 	_, revoked := r.revoked.Load().byID[id]
 	return revoked
 }
@@ -166,7 +167,7 @@ func (r *Ring) Signing(now time.Time) (*Signing, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.knownRevoked(s.ID) {
+	if r.KnownRevoked(s.ID) {
 		return nil, fmt.Errorf("the signing key %s is revoked; give this replica the new contents of %s", s.ID, r.dir.signing())
 	}
 	return s, nil
@@ -182,7 +183,7 @@ func (r *Ring) Find(id string) *Key {
 			k = (*r.keys.Load())[id]
 		}
 	}
-	if r.knownRevoked(id) || k == nil || k.wire == nil {
+	if r.KnownRevoked(id) || k == nil || k.wire == nil {
 		return nil
 	}
 	return k

@@ -60,6 +60,8 @@ type Settlement struct {
 	State                ReservationState
 	// Final lets it settle an uncertain call too. An agent's later result may not.
 	Final bool
+	// Retake has any state take back a released key.
+	Retake bool
 }
 
 func (s Settlement) row() string { return "reservation" }
@@ -68,7 +70,7 @@ func (s Settlement) apply(ctx context.Context, c conn) error {
 	return c.exec(ctx, `
 		UPDATE guardian.reservations SET state = $3
 		WHERE session_id = $1 AND request_id = $2 AND (state = 'reserved' OR state = 'uncertain' AND $4 OR state = 'released' AND $5)`,
-		s.SessionID, s.RequestID, s.State, s.Final, s.State == Confirmed)
+		s.SessionID, s.RequestID, s.State, s.Final, s.Retake || s.State == Confirmed)
 }
 
 // reservationNow is the state of a reservation if those made by $1 are overdue.

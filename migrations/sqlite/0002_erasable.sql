@@ -3,6 +3,11 @@
 ALTER TABLE records ADD details BLOB;
 ALTER TABLE records ADD person BLOB;
 
+-- A server of the release before that is still running can record nothing, and so denies.
+ALTER TABLE records ADD format INTEGER;
+CREATE TRIGGER records_are_current BEFORE INSERT ON records WHEN NEW.format IS NULL
+BEGIN SELECT RAISE(ABORT, 'the schema is newer than this Guardian knows; upgrade Guardian'); END;
+
 CREATE TRIGGER details_only_go BEFORE UPDATE OF details ON records WHEN NEW.details IS NOT NULL
 BEGIN SELECT RAISE(ABORT, 'records is append-only'); END;
 CREATE TRIGGER persons_only_go BEFORE UPDATE OF person ON records WHEN NEW.person IS NOT NULL
@@ -87,7 +92,7 @@ SELECT json_extract(receipt, '$.effect.sink')            AS sink,
        json_extract(receipt, '$.effect.effect_id')       AS effect_id,
        json_extract(receipt, '$.effect.call_session_id') AS session_id,
        json_extract(receipt, '$.call_id')                AS request_id,
-       json_extract(receipt, '$.operation')              AS operation,
+       coalesce(json_extract(details, '$.operation'), json_extract(receipt, '$.operation')) AS operation,
        coalesce(json_extract(details, '$.target'), json_extract(receipt, '$.target')) AS target,
        json_extract(receipt, '$.arguments_digest')       AS arguments_digest,
        json_extract(receipt, '$.effect.observed_at')     AS observed_at,

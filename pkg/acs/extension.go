@@ -3,7 +3,7 @@ package acs
 // Members of metadata that Guardian adds to the standard's. Any step may have them.
 const (
 	// MetadataUnread says that the agent has been shown content that Guardian has
-	// not been sent. Its value is [UnreadText] or [UnreadMedia].
+	// not been sent. Its value is one of the three below.
 	MetadataUnread = "x_guardian_unread"
 	// MetadataInherits lists sessions of the same key whose context this one has, as
 	// a fork does. The session takes on all that they have read.
@@ -17,4 +17,7 @@ const (
 	UnreadText = "text"
 	// UnreadMedia is for images, sound and PDFs. It taints the session and no more.
 	UnreadMedia = "media"
+	// UnreadWithheld is for a result whose output the model was not shown. Nothing
+	// counts as unread, even if an earlier try at sending that output was lost.
+	UnreadWithheld = "withheld"
 )

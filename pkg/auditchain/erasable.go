@@ -1,6 +1,8 @@
 package auditchain
 
 import (
+	"strings"
+
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -12,12 +14,21 @@ type Details struct {
 	Salt string `json:"salt"`
 
 	Target    string       `json:"target,omitempty"`
+	Operation string       `json:"operation,omitempty"`
+	Untrusted []Argument   `json:"untrusted,omitempty"`
 	Reasoning string       `json:"reasoning,omitempty"`
 	Findings  []Finding    `json:"findings,omitempty"`
 	Rules     []Rule       `json:"rules,omitempty"`
 	Labels    []Label      `json:"labels,omitempty"`
 	Extension []Capability `json:"intent_extension,omitempty"`
 }
+
+// DigestMark starts a keyed digest that a receipt has in place of an operation, a
+// name or an id that is an address.
+const DigestMark = "#"
+
+// IsAddress reports whether a name holds a URL or a mail address.
+func IsAddress(name string) bool { return strings.Contains(name, "://") || strings.Contains(name, "@") }
 
 // Bytes returns the stored form of d.
 func (d *Details) Bytes() ([]byte, error) { return marshalPart(d) }

@@ -241,7 +241,12 @@ func (e *evaluation) amount(x *expression) (*big.Rat, error) {
 		amount = decimal(fmt.Sprint(v.Value()))
 	case types.Double:
 		if f := float64(v); f >= 0 && !math.IsInf(f, 0) {
-			amount, _ = new(big.Rat).SetString(strconv.FormatFloat(f, 'f', -1, 64))
+			// A double holds 15 digits of a fraction. Any more are the error of arithmetic: 0.1 * 3.
+			digits := 15
+			if f == math.Trunc(f) {
+				digits = -1
+			}
+			amount, _ = new(big.Rat).SetString(strconv.FormatFloat(f, 'g', digits, 64))
 		}
 	}
 	if amount == nil {

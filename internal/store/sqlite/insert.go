@@ -12,9 +12,9 @@ import (
 const insertRecord = `
 	INSERT INTO records (
 		session_id, seq, recorded_at, request_id, nonce_digest, previous, chain_hash, hash,
-		receipt, entry, change, payload, details, person
+		receipt, entry, change, payload, details, person, format
 	)
-	SELECT ?1, ?2, ?3, nullif(?4, ''), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14
+	SELECT ?1, ?2, ?3, nullif(?4, ''), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, 2
 	WHERE ?2 = 1 OR ?6 = (SELECT hash FROM records WHERE session_id = ?1 AND seq = ?2 - 1)
 	ON CONFLICT DO NOTHING`
 
