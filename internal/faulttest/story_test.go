@@ -162,8 +162,6 @@ func (c *cluster) shell(dir, script string, env ...string) {
 	}
 }
 
-func (c *cluster) sqliteFile() string { return filepath.Join(c.at.Dir, "guardian.db") }
-
 // backUp copies the database alone to a file, and returns its path.
 func (c *cluster) backUp() string {
 	c.t.Helper()
