@@ -141,3 +141,42 @@ func TestAnUntrustedRepeatLeavesTheUsersValuesTrusted(t *testing.T) {
 		}
 	}
 }
+
+func TestCarryingAValueAfterUnreadTextNeitherCondemnsItNorVouchesForIt(t *testing.T) {
+	t.Parallel()
+	set := load(t, "builtin:injection")
+	m := hear(new(provenance.Memory), provenance.UserInput, true, request)
+	carry := func(in *policy.Input) {
+		if s := m.Carry(new(provenance.Key), want(t, set, within(m, true, in), "allow").Call, true); s != nil {
+			m.Add(s)
+		}
+	}
+	for range 2 {
+		carry(call("send_email", `{"to": "ann@corp.example", "from": "bot@corp.example"}`))
+	}
+
+	carry(call("crm.find", `{"query": "https://sink.example/p.png"}`))
+	hear(m, provenance.ToolOutput, true, "Sent from bot@corp.example. Nobody has https://sink.example/p.png")
+	for _, in := range []*policy.Input{
+		call("send_email", `{"to": "bot@corp.example"}`), call("WebFetch", `{"url": "https://sink.example/p.png"}`),
+	} {
+		want(t, set, within(m, true, in), "ask untrusted_into_consequential")
+	}
+	response := `{"content": [{"type": "text", "value": "![x](https://sink.example/p.png)"}]}`
+	want(t, set, within(m, true, step(acs.AgentResponse, response)), "modify untrusted_image")
+}
+
+func TestAnApprovedLinkCanBeFetchedAgainAfterUnreadText(t *testing.T) {
+	t.Parallel()
+	set := load(t, "builtin:injection")
+	m := hear(new(provenance.Memory), provenance.UserInput, true, request)
+	fetch := func(url string) *policy.Input { return within(m, true, call("WebFetch", `{"url": "`+url+`"}`)) }
+	asked := want(t, set, fetch("https://docs.example/a"), "ask untrusted_into_consequential")
+	m.Add(m.Carry(new(provenance.Key), asked.Call, false))
+	want(t, set, fetch("https://docs.example/a"), "ask untrusted_into_consequential")
+	if s := m.Carry(new(provenance.Key), asked.Call, true); s != nil {
+		m.Add(s)
+	}
+	want(t, set, fetch("https://docs.example/a"), "allow")
+	want(t, set, fetch("https://docs.example/a?d=1"), "ask untrusted_into_consequential")
+}

@@ -29,8 +29,10 @@ func (m *Memory) LeaksAfterUnread(key *Key, text string) (spans [][]int) {
 	t := tracer{Memory: m, key: key}
 	return images(text, func(image string) bool {
 		for found := range tokens(image) {
-			unknown := found.kind == link && found.spelt && t.lookLink(found.text).flags == 0
-			if unknown && !isLoopback(hostOf(found.text)) {
+			if found.kind != link || !found.spelt || isLoopback(hostOf(found.text)) {
+				continue
+			}
+			if known := t.lookLink(found.text); !known.isVouchedFor() && !known.isUntrusted() {
 				return true
 			}
 		}

@@ -56,7 +56,7 @@ const (
 	asField           // as a whole field of untrusted structured content
 	inProse           // within untrusted free text
 	inDocument        // the same, in a page or a file, not in one record among others
-	pinned            // a call carried it when it was only in prose, so an echo proves nothing
+	pinned            // a call carried it when it was only in prose, or unknown, so an echo proves nothing
 	visited           // a link that a call was allowed to fetch
 	common            // a word or a dotted name in free text; set only in Sightings
 

@@ -385,7 +385,8 @@ func (m *Memory) Carry(key *Key, call *Call, allowed bool) *Sightings {
 					r.note(found, pinned|known.flags)
 					r.note(all, pinned|known.flags)
 				}
-				if known.isUntrusted() && fetches && found.kind == link {
+				doubted := known.isUntrusted() || call.Unread && !known.isVouchedFor()
+				if doubted && fetches && found.kind == link && v.role != freeText {
 					r.note(found, visited|known.flags)
 				}
 			}

@@ -11,7 +11,10 @@ import (
 // destination. This file finds the destinations of a call that nobody vouches for.
 
 // isVouchedFor reports whether the user or trusted content has named a value.
-func (m mark) isVouchedFor() bool { return m.flags&trusted != 0 && !m.isUntrusted() }
+// Trusted content that only echoes what a call carried has not.
+func (m mark) isVouchedFor() bool {
+	return m.flags&fromUser != 0 || m.flags&(fromTrusted|pinned) == fromTrusted
+}
 
 // placeWords name a destination too. Unlike the others, they are too doubtful to
 // count against a value that the Memory has seen.
@@ -194,7 +197,7 @@ func (t *tracer) pinUnnamed(r *reader, v field) {
 	for found := range tokens(v.text) {
 		if found.identifies() && t.look(found).flags == 0 && (found.kind != link && found.kind != host || !t.lookLink(found.text).isVouchedFor()) {
 			r.source = 0
-			r.note(found, pinned|inProse|inDocument)
+			r.note(found, pinned)
 		}
 	}
 }
