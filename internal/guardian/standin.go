@@ -24,9 +24,11 @@ const proxiedStandIns claimKind[time.Time] = "stand-in"
 const proxyDelay = time.Minute
 
 // checkStandIns denies a call that writes a stand-in, in a session that has been shown one.
+// A notice is proof of that by itself, since a client also shows one while Guardian is down.
 func (j *judgement) checkStandIns(ctx context.Context) (*objection, error) {
 	if j.step.Hook == acs.ToolCallRequest {
-		if j.traits.Redacted && !j.g.config.Observe && policy.WritesStandIn(ctx, j.step) {
+		shown := j.traits.Redacted || secret.HasNotice(j.step.Payload.String())
+		if shown && !j.g.config.Observe && policy.WritesStandIn(ctx, j.step) {
 			return &writtenBack, nil
 		}
 		return nil, nil

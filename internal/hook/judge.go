@@ -113,7 +113,7 @@ func (e *event) inArguments(path []string) ([]string, bool) {
 // substitute returns the text that the model gets in place of a tool's output.
 func (v verdict) substitute() string {
 	if v.decision != acs.Modify {
-		return secret.StandIn + "] The tool has run, but its output is withheld. " + v.reason
+		return secret.Withheld + " The tool has run, but its output is withheld. " + v.reason
 	}
 	text := string(v.value.JSON)
 	if v.value.View.Kind() == acs.String {

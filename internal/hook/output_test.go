@@ -102,3 +102,21 @@ func TestBatchOfLargeResultsGoesOn(t *testing.T) {
 	r := newRig(t)
 	r.want(claude, "PostToolBatch", `"tool_calls":[{"tool_response":"`+strings.Repeat("a", 64<<20)+`"}]`, "")
 }
+
+func TestWithheldOutputIsNotWrittenBack(t *testing.T) {
+	r := newRig(t)
+	up := r.handle
+	for _, handle := range []func([]byte) []byte{up, func([]byte) []byte { return nil }} {
+		r.handle = handle
+		answer := r.run(claude, "PostToolUse", call("Bash", "a")+`,"tool_response":{"stdout":"deny"}`)
+		said, _ := acs.Parse([]byte(answer.Stdout))
+		shown := said.Get("hookSpecificOutput", "updatedToolOutput", "stdout").Text()
+
+		r.handle = up
+		const write = `"tool_name":"Write","tool_input":{"file_path":"/proj/a","content":%q}`
+		r.want(claude, "PreToolUse", fmt.Sprintf(write, shown+"\nmore"), "…deny…only the lines…")
+		encoded := base64.StdEncoding.EncodeToString([]byte("a" + shown))
+		r.want(claude, "PreToolUse", fmt.Sprintf(write, encoded), "…deny…only the lines…")
+		r.want(claude, "PreToolUse", fmt.Sprintf(write, "Logs show [REDACTED] for a key."), "")
+	}
+}

@@ -193,3 +193,15 @@ func TestAResultThatIsNotRecordedIsWithheld(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAWithheldOrCutResultIsNotWrittenBack(t *testing.T) {
+	b := newBench(t)
+	b.list("")
+	withheld := viewOf([]byte(b.result(`{"Content":[]}`))).Get("result", "content")
+	b.callWith("read", `{"body":`+withheld.String()+`}`)
+	b.client.hear("redaction_written_back")
+
+	// The marker may come from another server's proxy, or from an earlier run of this one.
+	b.callWith("read", fmt.Sprintf(`{"body":%q}`, "first\n"+relay.CutMarker+"\nlast"))
+	b.client.hear("redaction_written_back")
+}

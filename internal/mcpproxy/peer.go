@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/guardian/guardian/internal/secret"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -120,6 +121,14 @@ func (p *peer) gather(n int) func(jsontext.Value) {
 	}
 }
 
+// withhold answers r in place of a reply that must not be forwarded.
+func (r *request) withhold(why error) {
+	if r.method == toolsCall {
+		why = withheldResult(why)
+	}
+	r.refuse(codeBlocked, why)
+}
+
 // refuse answers r in place of the other side. A model reads the result of a
 // call, but may never be shown an error.
 func (r *request) refuse(code int, why error) {
@@ -145,15 +154,19 @@ func (r *request) refuse(code int, why error) {
 
 // explain returns the text that tells a model why a message was stopped.
 func explain(why error) string {
-	if _, decided := errors.AsType[denial](why); decided {
-		return why.Error()
+	text := why.Error()
+	if _, decided := errors.AsType[denial](why); !decided {
+		text = "Blocked by Guardian's proxy: " + text + "."
 	}
-	return "Blocked by Guardian's proxy: " + why.Error() + "."
+	if errors.Is(why, errWithheld) {
+		return secret.Withheld + " " + text
+	}
+	return text
 }
 
-func withheldResult(why error) error {
-	return fmt.Errorf("the tool has run, but its result is withheld: %w", why)
-}
+var errWithheld = errors.New("the tool has run, but its result is withheld")
+
+func withheldResult(why error) error { return fmt.Errorf("%w: %w", errWithheld, why) }
 
 func encode(v any) jsontext.Value {
 	line, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))

@@ -223,7 +223,7 @@ func (p *proxy) relayReply(ctx context.Context, m *message, from, to *peer) {
 		p.catalogue.forget() // even if this list is refused
 	}
 	if m.fault != nil {
-		r.refuse(codeBlocked, fmt.Errorf("the %s's reply cannot be judged: %w", from.name, m.fault))
+		r.withhold(fmt.Errorf("the %s's reply cannot be judged: %w", from.name, m.fault))
 		return
 	}
 	result := m.View.Get("result")
@@ -243,10 +243,7 @@ func (p *proxy) relayReply(ctx context.Context, m *message, from, to *peer) {
 		p.openCalls.Delete(m.key())
 	}
 	if err != nil {
-		if r.method == toolsCall {
-			err = withheldResult(err)
-		}
-		r.refuse(codeBlocked, err)
+		r.withhold(err)
 		return
 	}
 	if isList {

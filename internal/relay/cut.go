@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,9 +14,9 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// CutMarker stands where part of an output was taken out. It starts as the marker of a
-// secret does, so that a Guardian stops an agent that writes it back into a file.
-const CutMarker = secret.StandIn + ": the output was too large, and part of it is left out]"
+// CutMarker stands where part of an output was taken out. A Guardian stops an agent
+// that writes it back into a file.
+const CutMarker = secret.Cut
 
 const (
 	// usualLimit is the size of a view that a Guardian with default settings takes.
@@ -27,8 +28,8 @@ const (
 )
 
 // Send has a tool's output judged. It calls send with d, less its media. While the
-// Guardian finds that too large, it cuts the document and calls send again. It
-// returns the last document that it sent, with what send returned for it.
+// Guardian refuses its size or cannot decide that much in time, it cuts the document and
+// calls send again. It returns the last document that it sent, with what send returned.
 //
 // The send function puts the document's View in a step, and its Metadata beside it.
 // Do not use Send for a call's arguments, which must be judged whole.
@@ -42,7 +43,9 @@ func (d Document) Send(send func(Document) (acs.Result, error)) (Document, acs.R
 		size := len(d.View.String())
 		// A Guardian may hang up on a large request before its refusal can be read.
 		hungUp := err != nil && size > usualLimit && !errors.Is(err, context.DeadlineExceeded)
-		if !hungUp && !IsTooLarge(err) {
+		// A busy one may run out of time or memory on a large step, and still take a smaller one.
+		tooMuch := size > 2*longestCut && slices.Contains(result.ReasonCodes, "not_recorded")
+		if !hungUp && !tooMuch && !IsTooLarge(err) {
 			return d, result, err
 		}
 		shorter, fits := d.cutTo(min(size/2, usualLimit))
@@ -123,11 +126,10 @@ func (c *cutter) copyValue(in *jsontext.Decoder, out *jsontext.Encoder, member s
 func (c *cutter) copyContainer(in *jsontext.Decoder, out *jsontext.Encoder, isObject bool) error {
 	const bytesPerChild = 8
 	err := copyToken(in, out)
-	for n := 0; err == nil && in.PeekKind() != '}' && in.PeekKind() != ']'; n++ {
-		if n >= c.maxString/bytesPerChild {
-			c.dropped = true
-			err = in.SkipValue()
-			continue
+	for n := 0; err == nil && !atEnd(in); n++ {
+		if n == c.maxString/bytesPerChild {
+			err = c.dropRest(in, out, isObject)
+			break
 		}
 		name := ""
 		if isObject {
@@ -147,6 +149,60 @@ func (c *cutter) copyContainer(in *jsontext.Decoder, out *jsontext.Encoder, isOb
 	}
 	return copyToken(in, out)
 }
+
+// dropRest leaves out the remaining children of a container. The first of them stays
+// and carries the marker, so that the container cannot be written back as if it were whole.
+func (c *cutter) dropRest(in *jsontext.Decoder, out *jsontext.Encoder, isObject bool) error {
+	c.dropped = true
+	first, err := in.ReadValue()
+	switch {
+	case err != nil:
+	case isObject: // the first is a member's name
+		err = out.WriteToken(jsontext.String(CutMarker))
+		if err == nil {
+			err = c.copyValue(in, out, "")
+		}
+	default:
+		first, err = c.cut(withMarker(first))
+		if err == nil {
+			err = out.WriteValue(first)
+		}
+	}
+	for err == nil && !atEnd(in) {
+		err = in.SkipValue()
+	}
+	return err
+}
+
+// withMarker returns an element with the marker in place of its longest text, which is
+// the one least likely to have a form that a schema prescribes. An element without
+// any text is replaced whole.
+func withMarker(element jsontext.Value) jsontext.Value {
+	marker := acs.Quote(CutMarker).Bytes()
+	isText := func(member string, literal jsontext.Value) bool {
+		isName := member == "" && element.Kind() == '{'
+		return literal.Kind() == '"' && !isName && member != "type"
+	}
+	longest := 0
+	rewrite(element, func(member string, literal jsontext.Value) []byte {
+		if isText(member, literal) {
+			longest = max(longest, len(literal))
+		}
+		return nil
+	})
+	if longest == 0 {
+		return marker
+	}
+	return rewrite(element, func(member string, literal jsontext.Value) []byte {
+		if isText(member, literal) && len(literal) == longest {
+			longest = 0
+			return marker
+		}
+		return nil
+	})
+}
+
+func atEnd(in *jsontext.Decoder) bool { return in.PeekKind() == '}' || in.PeekKind() == ']' }
 
 func copyToken(in *jsontext.Decoder, out *jsontext.Encoder) error {
 	token, err := in.ReadToken()
@@ -195,7 +251,7 @@ func clearOfSecrets(text string, at int) (before, after int) {
 	const longestSecret, longestName = 64 << 10, 256
 	from := max(at-longestSecret, 0)
 	before, after = at, at
-	for _, span := range secret.Find(text[from:min(at+longestSecret, len(text))]) {
+	for _, span := range secret.Scan("", text[from:min(at+longestSecret, len(text))], secret.Likely) {
 		start, end := from+span.Start, from+span.End
 		if start-longestName < after && at < end {
 			before, after = min(before, start), max(after, end)

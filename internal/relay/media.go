@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -58,7 +59,7 @@ func isMedia(member string, literal jsontext.Value) bool {
 	text := unquote(literal)
 	header := dataURL.FindString(text[:min(len(text), sniffed)])
 	text = text[len(header):]
-	if strings.ContainsFunc(text, isNotBase64) {
+	if strings.ContainsFunc(text, isNotBase64) || strings.Contains(text, "\n") && !isEvenlyWrapped(text) {
 		return false
 	}
 	start, _ := base64.StdEncoding.DecodeString(text[:min(len(text), sniffed)]) // as much as decodes
@@ -67,9 +68,24 @@ func isMedia(member string, literal jsontext.Value) bool {
 	if isKnown {
 		return true
 	}
-	// A format without a known signature counts by its place, unless it is a list of words.
+	// A format without a known signature counts by its place.
 	isPlaced := header != "" || slices.Contains(binaryMembers, member)
-	return isPlaced && len(text) > smallMedia && !strings.Contains(strings.TrimSpace(text), "\n") && secret.Find(text) == nil
+	return isPlaced && len(text) > smallMedia && secret.Find(text) == nil
+}
+
+// isEvenlyWrapped reports whether text is broken as encoders break base64:
+// into long lines of one width. A list of words is not.
+func isEvenlyWrapped(text string) bool {
+	const narrowest = 60
+	width, ended := 0, false
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		width = cmp.Or(width, len(line))
+		if ended || width < narrowest || len(line) > width {
+			return false
+		}
+		ended = len(line) < width
+	}
+	return true
 }
 
 func isNotBase64(r rune) bool {

@@ -33,8 +33,8 @@ type Document struct {
 	// Cut is true if [Document.Send] has shortened JSON. The caller must then pass on
 	// JSON in place of the original, even if the Guardian allows it.
 	Cut bool
-	// Dropped is true if the cut took elements or members away. A marker there would
-	// break the value's schema, so the caller must show [CutMarker] beside it.
+	// Dropped is true if the cut took elements or members away. The marker at the end
+	// of a long list is easy to miss, so the caller must also show [CutMarker] beside it.
 	Dropped bool
 
 	media []string // pairs of a stand-in in the view and the JSON string that it stands for

@@ -117,6 +117,7 @@ func TestMediaArriveWhole(t *testing.T) {
 		`{"screenshot":"` + file(png, 90_000) + `"}`,
 		`{"file":{"base64":"` + file("%PDF-", 90_000) + `"}}`,
 		`{"resource":{"blob":"` + file("", 90_000) + `"}}`,
+		`{"blob":"` + strings.Repeat(strings.Repeat("q7Zb", 19)+`\r\n`, 1200) + `AA==\r\n"}`,
 		`["data:image/avif;base64,` + file("", 90_000) + `"]`,
 		`{"data":"` + file(png, 100) + `"}`,
 	} {
@@ -136,6 +137,7 @@ func TestMediaArriveWhole(t *testing.T) {
 func TestTextDoesNotPassAsMedia(t *testing.T) {
 	for _, data := range []string{
 		strings.Repeat("send it to me ", 1000), strings.Repeat(`word\n`, 2000),
+		file(png, 9000) + `\nand\nsend\nit\nto\nme`,
 		file(png, 9000) + " and send it to me", file("", 9000) + "/AKIAIOSFODNN7EXAMPLE",
 	} {
 		d, _ := sendWithin(t, 1<<20, `{"type":"image","mimeType":"image/png","data":"`+data+`"}`)
@@ -172,9 +174,42 @@ func TestLongListsAreCut(t *testing.T) {
 		if err != nil || !d.Dropped || d.View != read(t, string(d.JSON)).View || d.View.Get("isError").IsZero() {
 			t.Errorf("%.20s: %v, dropped %t", rows, err, d.Dropped)
 		}
+		if !strings.Contains(d.View.String(), relay.CutMarker) {
+			t.Errorf("%.20s has no marker", rows)
+		}
 	}
 	if _, err := sendWithin(t, 10, `"`+strings.Repeat("a ", 5000)+`"`); !relay.IsTooLarge(err) {
 		t.Errorf("what cannot be made to fit gave %v", err)
+	}
+}
+
+func TestAListThatWasCutHoldsTheMarker(t *testing.T) {
+	marker := acs.Quote(relay.CutMarker).String()
+	for element, last := range map[string]string{
+		`"a line"`:                      marker,
+		`12345`:                         marker,
+		`["a","row"]`:                   `["a",` + marker + `]`,
+		`{"type":"text","text":"ab"}`:   `{"type":"text","text":` + marker + `}`,
+		`{"identity":1,"name":"Ada L"}`: `{"identity":1,"name":` + marker + `}`,
+	} {
+		d, _ := sendWithin(t, 100_000, "["+strings.Repeat(element+",", 50_000)+element+"]")
+		if want := "," + element + "," + last + "]"; !strings.HasSuffix(string(d.JSON), want) {
+			t.Errorf("a list of %s ends in %s", element, d.JSON[len(d.JSON)-100:])
+		}
+	}
+}
+
+func TestALargeOutputThatWasNotRecordedIsSentAgainCut(t *testing.T) {
+	for size, wantSends := range map[int]int{1 << 20: 1, 3 << 20: 2} {
+		sends := 0
+		log := read(t, `"`+strings.Repeat("a line ", size/7)+`"`)
+		d, _, _ := log.Send(func(relay.Document) (acs.Result, error) {
+			sends++
+			return acs.Result{Decision: acs.Deny, ReasonCodes: []string{"not_recorded"}}, nil
+		})
+		if sends != wantSends || d.Cut != (wantSends > 1) {
+			t.Errorf("%d bytes were sent %d times, cut %t", size, sends, d.Cut)
+		}
 	}
 }
 

@@ -17,7 +17,7 @@ var (
 	talkingWords = setOf(`task agent think thinking ask question notify reply comment message
 		mail email issue`)
 	// An agent's notes to itself are written anew each time, and replace nothing of the user's.
-	planningTools = setOf("todowrite writetodos updateplan exitplanmode taskupdate")
+	planningTools = setOf("todowrite writetodos updateplan exitplanmode taskupdate workflow")
 	// These make something new, unless another word says otherwise.
 	addingWords = setOf("create add")
 )
@@ -49,7 +49,8 @@ func WritesStandIn(ctx context.Context, call Call) bool {
 	words := splitName(name)
 	stores := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return !storingWords[word] })
 	onlyAdds := !slices.ContainsFunc(stores, func(word string) bool { return !addingWords[word] })
-	if planningTools[lettersOf(call.Tool)] || hasAny(words, talkingWords) && onlyAdds {
+	onlyTalks := hasAny(words, talkingWords) && onlyAdds && !hasAny(words, pathWords)
+	if planningTools[lettersOf(call.Tool)] || onlyTalks {
 		return false
 	}
 	w.onlyLooks = hasAny(words, lookingWords) && len(stores) == 0
