@@ -21,17 +21,19 @@ var passwordOptions = func() map[string][]passwordOption {
 		`mysql mysqldump mysqladmin mysqlimport mysqlshow mysqlcheck mysqlpump mysqlbinlog mysqlsh
 			mariadb mariadb-dump mariadb-admin 7z 7za 7zz rar unrar`: "-p!",
 		`mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell mycli
-			sshpass login`: "-p", // docker login, az login and their like
+			sshpass twine useradd usermod login`: "-p", // docker login, az login and their like
 		"curl":                 "-u=: -U=: --user=: --proxy-user=: -E=: --cert=: --pass --oauth2-bearer",
 		"http https xh":        "-a=: --auth=:",
 		"redis-cli valkey-cli": "-a --pass",
 		"sqlcmd osql bcp zip unzip ipmitool mosquitto_pub mosquitto_sub":          "-P", //nolint:misspell // the program is spelt so
 		"ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ldappasswd security": "-w",
-		"smbclient rpcclient": "-U=% --user=%",
-		"lftp":                "-u=,",
-		"ssh-keygen":          "-N -P",
-		"openssl":             "-k -pass=: -passin=: -passout=:",
-		"keytool jarsigner":   "-storepass -keypass -srcstorepass -deststorepass",
+		"smbclient rpcclient":    "-U=% --user=%",
+		"plink pscp psftp putty": "-pw",
+		"skopeo podman buildah":  "--creds=: --src-creds=: --dest-creds=:",
+		"lftp":                   "-u=,",
+		"ssh-keygen":             "-N -P",
+		"openssl":                "-k -pass=: -passin=: -passout=:",
+		"keytool jarsigner":      "-storepass -keypass -srcstorepass -deststorepass",
 	} {
 		var parsed []passwordOption
 		for option := range strings.FieldsSeq(options) {
@@ -46,8 +48,9 @@ var passwordOptions = func() map[string][]passwordOption {
 	return byProgram
 }()
 
-// sshPrograms end the options of sshpass, and have a -p of their own.
-var sshPrograms = setOf("ssh scp sftp rsync ssh-copy-id")
+// wrappedPrograms have a -p of their own. They end the options of what comes before
+// them, such as sshpass or a container that is named after its database.
+var wrappedPrograms = setOf("ssh scp sftp rsync ssh-copy-id mkdir cp")
 
 // programOf returns the name of the program that word would run.
 func programOf(word string) string {
@@ -89,14 +92,15 @@ func (c *Command) Next(word string) (start int, ok bool) {
 	}
 	password := strings.TrimLeft(word[start:], `\"'`)
 	return start, password != "" && !reference.MatchString(strings.TrimRight(password, `\"'`)) &&
-		password[0] != '`' && !portMapping.MatchString(password)
+		password[0] != '`' && !otherUse.MatchString(word)
 }
 
-// portMapping is what -p takes in docker run --name mysql -p3306:3306.
-var portMapping = regexp.MustCompile(`^[\d.]+(:\d+)+$`)
+// otherUse matches what is no password in docker run --name mysql -p3306:3306, and in
+// find /var/lib/mysql -print.
+var otherUse = regexp.MustCompile(`^(-p)?[\d.]+(:\d+)+$|^-(print[0f]?|path|prune|perm)$`)
 
 func (c *Command) noteProgram(name string) {
-	if sshPrograms[name] {
+	if wrappedPrograms[name] {
 		c.options = nil
 	}
 	for _, option := range passwordOptions[name] {
@@ -218,5 +222,44 @@ func (s *scanner) pipedPassword(i int) {
 	}
 	if password := s.unquoted(last); isLiteral(s.of(password)) && readsPassword.MatchString(line.text[last.End:]) {
 		s.add(password, Possible)
+	}
+}
+
+// passwordPlaces match from a word to a password that no option announces. The
+// password is the one group that takes part in a match.
+var passwordPlaces = func() map[string]*regexp.Regexp {
+	const (
+		word  = `(?:'([^'\n]+)'|"([^"\n]+)"|([^\s'";|&]+))`
+		words = `(?: +[^\s;|&]+)*? +`
+	)
+	inSQL := regexp.MustCompile(`\A(?i: +(?:with +\w+ +)?by)? +\\?'([^'\\\s][^'\\\n]*)\\?'`)
+	return map[string]*regexp.Regexp{
+		"sudo":       regexp.MustCompile(`\A(?: +-\w+)* +-\w*S` + words + `<<< *` + word),
+		"htpasswd":   regexp.MustCompile(`\A(?: +-\w+)* +-\w*b\w*` + words + word + ` *(?:$|[\n;|&>])`),
+		"mysqladmin": regexp.MustCompile(`\A` + words + `password +` + word),
+		"aws":        regexp.MustCompile(`\A +configure +set +\S*(?:secret_access_key|session_token) +` + word),
+		"sqlplus":    regexp.MustCompile(`\A(?: +-\w+)* +["']?\w+/([^\s@"']+)`),
+		"curl":       regexp.MustCompile(`\A` + words + `(?:-x|--proxy) *["']?[^\s:/]+:([^\s/]+)@`),
+		"IDENTIFIED": inSQL, "identified": inSQL, "PASSWORD": inSQL, "password": inSQL,
+	}
+}()
+
+// placedPassword adds the password that one of passwordPlaces finds after word.
+func (s *scanner) placedPassword(word Span) {
+	if s.at(word.End) != ' ' {
+		return
+	}
+	place := passwordPlaces[s.of(word)]
+	if place == nil {
+		return
+	}
+	// Stopping at the word's next use keeps the work linear.
+	window, _, _ := strings.Cut(s.text[word.End:min(word.End+reach, len(s.text))], " "+s.of(word)+" ")
+	match := place.FindStringSubmatchIndex(window)
+	for i := 2; i < len(match); i += 2 {
+		password := Span{word.End + match[i], word.End + match[i+1]}
+		if match[i] >= 0 && !reference.MatchString(s.of(password)) {
+			s.add(password, Possible)
+		}
 	}
 }

@@ -15,6 +15,8 @@ func (s *scanner) connection(word Span) {
 	switch name, next := s.of(word), s.text[word.End]; {
 	case next == ':' && strings.HasPrefix(s.text[word.End:], "://"):
 		s.urlPassword(name, word.End+len("://"))
+	case next == ':' && strings.HasPrefix(s.text[word.End:], `:\/\/`): // as PHP writes JSON
+		s.urlPassword(name, word.End+len(`:\/\/`))
 	case next == ':' && s.at(word.Start-1) == ':' && (name == "thin" || name == "oci"):
 		s.oraclePassword(word.End + 1)
 	case next == '(' && s.at(word.Start-1) == '@' && (name == "tcp" || name == "unix"):
@@ -100,7 +102,8 @@ func (s *scanner) keyedPassword(key Span) {
 
 	// Code sets variables and passes arguments in much the same way.
 	isArgument := separator == '(' || separator == ',' && previous < key.Start || strings.HasSuffix(value, ",")
-	mayBeVariable := (isSpaced || separator == ',') && !strings.ContainsAny(value, "0123456789")
+	inQuery := sqlKeywords[strings.ToUpper(s.text[skipBack(s.text, previous, isLetter):previous])]
+	mayBeVariable := (isSpaced || separator == ',' || inQuery) && !strings.ContainsAny(value, "0123456789")
 	isFolder := strings.EqualFold(s.of(key), "pwd") && strings.HasPrefix(value, "/")
 	if isArgument || mayBeVariable || isFolder {
 		return
@@ -113,6 +116,9 @@ func (s *scanner) keyedPassword(key Span) {
 		s.addPassword(password, user, host)
 	}
 }
+
+// sqlKeywords come before a column that is compared or set.
+var sqlKeywords = setOf("WHERE AND OR SET")
 
 // settingAt returns the value at i of a setting that follows separator, without its quotes.
 func (s *scanner) settingAt(i int, separator byte) Span {
@@ -191,8 +197,9 @@ var (
 		`|^%([a-z]|\w{3,}%|[(\[]\w+[)\]][a-z])$|^\?$|^[:@][A-Za-z_]+$|^[A-Za-z_][\w.]*[(\[].*[)\]]$`)
 	// placeholder matches what manuals write for a password, and what code calls one.
 	placeholder = regexp.MustCompile(`^(?i:((my|your|the|some|db|user|proxy|example)[_-]?)*(pass|password|passwd|pwd|pw|p)([_-]?here)?` +
-		`|[a-z_.]+[._](password|passwd|pass|pwd)|token|x-oauth-basic|redacted|hidden|bar|[x*.…•]+)$` +
-		`|^[A-Z_]*(PASS|PASSWORD|PWD|SECRET|TOKEN|KEY)$`)
+		`|[a-z_.]+[._](password|passwd|pass|pwd)|[a-z_]+\.(secret|token|pw)` +
+		`|null|nil|none|undefined|true|false|token|x-oauth-basic|redacted|hidden|bar|[x*.…•]+)$` +
+		`|^[A-Z_]*(PASS|PASSWORD|PWD|SECRET|TOKEN|KEY)_*$`)
 	// stockPasswords are those that images and tutorials give to a database for tests.
 	stockPasswords = setOf("postgres mysql root admin guest test testing secret example dev changeme mysecretpassword")
 )

@@ -32,7 +32,7 @@ var formats = func() (byFirst [256][]format) {
 		"AGE-SECRET-KEY-1":                    `[A-Z0-9]{58}`,                       // age
 		"eyJ":                                 `[\w-]{8,999}\.eyJ[\w-]{8,}\.[\w-]*`, // JSON Web Tokens
 		"hooks.slack.com/services/":           `\w{6,16}/\w{6,16}/\w{16,}`,          // Slack webhooks
-		"-----BEGIN":                          ` [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----` + pemBody,
+		pemPrefix:                             ` [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----` + pemBody,
 	} {
 		pattern := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A(?:` + rest + `)`) })
 		for prefix := range strings.FieldsSeq(prefixes) {
@@ -52,6 +52,8 @@ var opens = func() (seconds [256]uint64) {
 	}
 	return seconds
 }()
+
+const pemPrefix = "-----BEGIN"
 
 // pemBody is a key's lines, also where they are escaped, numbered or cut short.
 // The header alone, as in a search for keys, is no secret.
@@ -74,7 +76,12 @@ func (s *scanner) issued(word Span) {
 			}
 			tries--
 			rest := i + len(f.prefix)
-			if match := f.rest().FindStringIndex(text[rest:min(rest+longest, len(text))]); match != nil {
+			window := text[rest:min(rest+longest, len(text))]
+			if f.prefix != pemPrefix { // a match takes time by the length of its window
+				window, _, _ = strings.Cut(window, "\n")
+				window, _, _ = strings.Cut(window, " ")
+			}
+			if match := f.rest().FindStringIndex(window); match != nil {
 				s.covered = rest + match[1]
 				s.add(Span{i, s.covered}, Certain)
 				i = s.covered - 1

@@ -20,13 +20,13 @@ var (
 	// A word that ends in one of these names a secret: PGPASSWORD, accesstoken.
 	secretEndings = strings.Fields(`password passwd passphrase secret token credential credentials
 		authorization cookie apikey accesskey secretkey privatekey masterkey accountkey signingkey
-		encryptionkey`)
+		encryptionkey sshpass rediscliauth`)
 
 	// These may make the word "key" or "keys" after them a secret.
 	suggestiveKeys = setOf(`api access secret private master signing encryption decryption
-		app auth hmac jwt cipher crypt crypto fernet aes subscription`)
+		app auth hmac jwt cipher crypt crypto fernet aes subscription enc sign validation`)
 	// These may do so in the environment, as LOGGED_IN_KEY does. In data they name ids.
-	environmentKeys = setOf("application admin session shared role license nonce in deterministic validation")
+	environmentKeys = setOf("application admin session shared role license nonce in deterministic service")
 
 	// These say, after the word for a secret, that the value is only something about one.
 	describingWords = setOf(`path paths file files filename dir directory folder location mount volume
@@ -34,14 +34,14 @@ var (
 		id ids uid uuid guid identifier name names ref reference alias label prefix suffix header field
 		param type kind format scheme algorithm alg method mode policy pattern regex template scope
 		hash hashed digest sha md checksum fingerprint thumbprint etag cache public pub
-		revision rev version commit tag branch
+		revision rev version commit tag branch build release image
 		expiry expires expiration ttl time timeout timestamp date at count length size limit
 		error message request page contract mint`)
 
 	// These say, before "token" or "cookie", that it marks a place in a list, a request or a version.
-	markerWords = strings.Fields(`page paging pagination next prev continuation continue cursor
+	markerWords = strings.Fields(`page paging pagination next prev previous continuation continue cursor
 		scroll skip delta sync resume resumption start starting forward backward after before
-		marker offset batch iterator idempotency idempotence clientrequest change publickey
+		since until more seek marker offset batch iterator idempotency idempotence clientrequest change publickey
 		progress workdone partialresult cancellation concurrency lock`)
 	// A name with one of these grants access, whatever else it says.
 	grantingWords = setOf("access refresh session auth bearer api bot facebook fb")
@@ -70,7 +70,7 @@ func kindOf(name string) nameKind {
 		case kind == ordinaryName && describingWords[word]:
 			return ordinaryName
 		case kind == ordinaryName:
-		case isMarker(words, i):
+		case isMarker(words, i, isConstant):
 			return ordinaryName
 		case len(suffix) == 0, kind == tellingName && strings.Contains(word, "passw") && isConstant:
 			return kind
@@ -93,7 +93,12 @@ func kindOfWord(before []string, word string, inEnvironment bool) nameKind {
 	}
 	switch word {
 	case "key", "keys":
-		if suggestiveKeys[previous] || inEnvironment && environmentKeys[previous] {
+		isEnvironmentKey := environmentKeys[previous] || slices.Contains(before, "encryption")
+		if suggestiveKeys[previous] || inEnvironment && isEnvironmentKey {
+			return suggestiveName
+		}
+	case "secrets", "tokens": // in data, these name lists of other things
+		if inEnvironment {
 			return suggestiveName
 		}
 	case "pass", "pwd", "pw":
@@ -115,17 +120,22 @@ func kindOfWord(before []string, word string, inEnvironment bool) nameKind {
 var accountWords = setOf("db database mysql pg postgres redis mongo smtp mail ftp ssh proxy user admin root")
 
 // isMarker reports whether words[i] is a token that only marks a place, as a page token does.
-func isMarker(words []string, i int) bool {
+func isMarker(words []string, i int, inEnvironment bool) bool {
 	joined := strings.Join(words[:i+1], "")
 	qualifier := strings.TrimSuffix(strings.TrimSuffix(joined, "token"), "cookie")
-	if qualifier == joined {
+	if qualifier == joined || slices.ContainsFunc(words, func(word string) bool { return grantingWords[word] }) {
 		return false
 	}
+	// In the environment, "next" is more often a framework's name or a token's successor.
+	if !inEnvironment && (words[0] == "next" || slices.Contains(words[i:], "next")) {
+		return true
+	}
 	return slices.ContainsFunc(markerWords, func(marker string) bool {
-		// The marker must be whole words, or "exchange" would be "change".
+		// The marker must be whole words, or "exchange" would be "change". But in
+		// nextpagetoken another marker comes before it.
 		rest, ends := strings.CutSuffix(qualifier, marker)
-		return ends && (marker == "page" || startsWord(words, len(rest)))
-	}) && !slices.ContainsFunc(words, func(word string) bool { return grantingWords[word] })
+		return ends && (startsWord(words, len(rest)) || slices.Contains(markerWords, rest))
+	})
 }
 
 // startsWord reports whether one of words starts at an offset in their concatenation.
@@ -141,7 +151,7 @@ func startsWord(words []string, offset int) bool {
 
 // stems holds, by their first two letters, the starts of the words that name secrets.
 var stems = func() (byStart [32][32][]string) {
-	for stem := range strings.FieldsSeq("pass pw secret token credential authorization cookie key salt pepper") {
+	for stem := range strings.FieldsSeq("pass pw secret token credential authorization cookie key salt pepper rediscli") {
 		byStart[stem[0]%32][stem[1]%32] = append(byStart[stem[0]%32][stem[1]%32], stem)
 	}
 	return byStart

@@ -20,25 +20,12 @@ func IsValueOf(name, value string) bool {
 	return s.spans != nil
 }
 
-// named adds the value that word announces, if it announces one:
-// NAME=value, "name": "value", --name value or Bearer value.
+// named adds the value that word announces, if it announces one.
 func (s *scanner) named(word Span) {
 	if word.Start < s.valueEnd {
 		return
 	}
-	name, text := s.of(word), s.text
-	kind, start := tellingName, skip(text, word.End, isBlank)
-	after := skip(text, skip(text, word.End, isQuoting), isBlank)
-	switch next := s.at(after); {
-	case name == "Bearer" || name == "bearer":
-	case next == ':' || next == '=' || next == '>':
-		kind = kindOf(name)
-		start = skip(text, skip(text, after, func(c byte) bool { return c == ':' || c == '=' || c == '>' }), isBlank)
-	case name[0] == '-' && next != '-' && start > word.End:
-		kind = kindOf(name)
-	default:
-		return
-	}
+	kind, start := s.announced(word)
 	if kind == ordinaryName {
 		return
 	}
@@ -46,6 +33,9 @@ func (s *scanner) named(word Span) {
 	value, quoted := s.valueAt(start)
 	if rest := s.afterScheme(value.Start); rest > value.Start {
 		value, quoted = s.valueAt(rest)
+	}
+	if fallback := shellDefault.FindStringSubmatchIndex(s.of(value)); fallback != nil {
+		value = Span{value.Start + fallback[2], value.Start + fallback[3]}
 	}
 	if s.add(value, certaintyOf(kind, s.of(value), quoted)) {
 		s.covered = max(s.covered, value.End)
@@ -58,6 +48,62 @@ func (s *scanner) named(word Span) {
 		}
 	}
 }
+
+// announced returns what kind of name word is, and where its value starts. It reads
+// NAME=value, "name": "value", --name value and Bearer value, among others.
+func (s *scanner) announced(word Span) (kind nameKind, start int) {
+	name, text := s.of(word), s.text
+	if name == "key" && s.at(word.Start-1) == '.' { // as in api.key
+		name = text[max(0, word.End-maxName):word.End]
+		name = name[skipBack(name, len(name), func(c byte) bool { return inWord[c] || c == '.' }):]
+	}
+	start = skip(text, word.End, isBlank)
+	if isUpper(name[0]) && isUpper(s.at(word.Start+1)) && kindOf(name) != ordinaryName {
+		if value := s.constantValue(word); value > 0 {
+			return suggestiveName, value
+		}
+	}
+	after := skip(text, skip(text, word.End, isQuoting), isBlank)
+	switch next := s.at(after); {
+	case name == "Bearer" || name == "bearer":
+		return tellingName, start
+	case isAssigning(next):
+		return kindOf(name), skip(text, skip(text, after, isAssigning), isBlank)
+	case name[0] == '-' && next != '-' && start > word.End:
+		return kindOf(name), start
+	}
+	return ordinaryName, 0
+}
+
+// constantValue returns where the value of a name in capitals starts, if the text gives it
+// one in a way of some language's own. Otherwise it returns 0.
+func (s *scanner) constantValue(name Span) int {
+	text := s.text
+	binding := bindsConstant.FindString(text[name.End:min(name.End+reach, len(text))])
+	isFirstArgument := isQuoting(s.at(name.Start-1)) && s.at(skipBack(text, name.Start-1, isBlank)-1) == '('
+	switch {
+	case binding != "":
+		return name.End + len(binding)
+	case strings.HasSuffix(text[:name.Start], "ENV ") && isBlank(s.at(name.End)): // in a Dockerfile
+		return skip(text, name.End, isBlank)
+	case isFirstArgument && s.at(name.End+1) == ',': // as in define('NAME', value)
+		return skip(text, name.End+2, isBlank)
+	}
+	return 0
+}
+
+func isAssigning(c byte) bool { return c == ':' || c == '=' || c == '>' }
+
+var (
+	// bindsConstant matches what may stand between a name in capitals and its value.
+	bindsConstant = regexp.MustCompile(`\A(?:["']\] *=` + // ENV['NAME'] = value
+		`| *\?=` + // a Makefile's NAME ?= value
+		`|: str +=` + // Python's NAME: str = value
+		`|["']?,?\s+"?value"?[:=]` + // a name and a value side by side, as in Kubernetes
+		`) *`)
+	// shellDefault matches ${NAME:-value}. Its group is the value.
+	shellDefault = regexp.MustCompile(`\A\$\{\w+:?[-=]([^${}]+)\}\z`)
+)
 
 // afterScheme returns where credentials start in the value of an Authorization header at i.
 func (s *scanner) afterScheme(i int) int {
@@ -123,9 +169,11 @@ var (
 	urlStart   = regexp.MustCompile(`^[a-z][a-z0-9+.-]*://`)
 	// Keys in base64 hold slashes too, so a path must also show a folder's or a file's name.
 	pathForm = regexp.MustCompile(`^(~|\.\.?|[A-Za-z]:)[/\\]|^/([a-z]{2,}|Users)/[\w./@-]*$|^[a-z]{3,}/[a-z-]{3,}/[\w./@-]*$` +
+		`|^[\w.-]*(/[\w.@-]+)+\.[a-z]{2,4}$|^[a-z0-9.-]+\.[a-z]{2,}/[\w./:@-]*$` +
 		`|^[\w./@-]*\.(json|pem|key|txt|ya?ml|p12|pfx|env|enc|gpg)$`)
-	// These are the ids of a cloud's resource, of some content, and of a blockchain's contract.
-	identifier = regexp.MustCompile(`^(arn|urn|sha\d+):|^0x[[:xdigit:]]{40}$`)
+	// These are the ids of a cloud's resource, of some content, of a cache's entry and of a
+	// blockchain's contract, and the number of a version.
+	identifier = regexp.MustCompile(`^(arn|urn|sha\d+):|^[a-z]+:[a-z]+:|^0x[[:xdigit:]]{40}$|^v?\d{1,3}\.\d{1,3}\.\d{1,3}[-+]`)
 )
 
 // namesSomething reports whether value says where or which something is.

@@ -78,6 +78,7 @@ func Scan(name, text string, least Certainty) []Span {
 		s.named(word)
 		if least == Possible {
 			s.command(word)
+			s.placedPassword(word)
 		}
 	}
 	return s.spans

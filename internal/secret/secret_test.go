@@ -80,6 +80,7 @@ func BenchmarkFind(b *testing.B) {
 	for name, unit := range map[string]string{
 		"prose": "go test ./internal/invoice/... -run TestRounding ", "starts": "eyJ-", "words": "eyJa ", "names": "token=", "headers": "-----BEGIN PRIVATE KEY----- ",
 		"settings": "host=a password=b ", "urls": "a://b:", "queries": "token=a://?", "commands": `curl "echo `,
+		"places": "curl sudo -S mysqladmin htpasswd -b ", "constants": "TOKEN ", "dots": "key.", "tokens": "ghp_" + fake(36) + "\n",
 	} {
 		text := strings.Repeat(unit, 1<<20/len(unit))
 		b.Run(name, func(b *testing.B) {
