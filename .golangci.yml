@@ -28,9 +28,9 @@ linters:
             - pkg: github.com/guardian/guardian/internal
               desc: pkg must not depend on the server
           allow:
-            - github.com/guardian/guardian/internal/canon
-            - github.com/guardian/guardian/internal/secret
-            - github.com/guardian/guardian/internal/yamlfile
+            - github.com/guardian/guardian/internal/text/canon
+            - github.com/guardian/guardian/internal/redact/secret
+            - github.com/guardian/guardian/internal/text/yamlfile
     errcheck:
       exclude-functions:
         - (*database/sql.Tx).Rollback

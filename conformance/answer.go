@@ -10,7 +10,7 @@ import (
 
 	"github.com/guardian/guardian/conformance/internal/drive"
 	"github.com/guardian/guardian/conformance/internal/published"
-	"github.com/guardian/guardian/internal/inert"
+	"github.com/guardian/guardian/internal/text/inert"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

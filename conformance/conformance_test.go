@@ -19,11 +19,11 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/conformance"
-	"github.com/guardian/guardian/internal/acstest"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe/trace"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/store/storetest"
-	"github.com/guardian/guardian/internal/trace"
+	"github.com/guardian/guardian/internal/testkit/acstest"
+	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/conformance"
+	"github.com/guardian/guardian/internal/authn/keyring"
+	"github.com/guardian/guardian/internal/door/transport"
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/keyring"
-	"github.com/guardian/guardian/internal/pgtest"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/transport"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/pgtest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/conformance"
-	"github.com/guardian/guardian/internal/acstest"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/testkit/acstest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/admin"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/door/admin"
+	"github.com/guardian/guardian/internal/server/settings"
 )
 
 // adminGroup is a group whose verbs go through the admin API.

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/agbom"
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/inert"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/report/agbom"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/text/inert"
 )
 
 func agbomCommand(config *settings.Settings) *cobra.Command {

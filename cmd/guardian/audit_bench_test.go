@@ -12,9 +12,9 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/pgtest"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/pgtest"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/bench"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
+	"github.com/guardian/guardian/internal/simulate/bench"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

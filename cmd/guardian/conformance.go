@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/guardian/guardian/conformance"
-	"github.com/guardian/guardian/internal/keyring"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/authn/keyring"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

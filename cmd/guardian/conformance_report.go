@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/guardian/guardian/conformance"
-	"github.com/guardian/guardian/internal/inert"
-	"github.com/guardian/guardian/internal/junit"
+	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/internal/text/junit"
 )
 
 func printConformance(report *conformance.Report, verbose bool) {

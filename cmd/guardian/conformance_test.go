@@ -10,7 +10,7 @@ import (
 
 	"github.com/guardian/guardian/conformance"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/store/storetest"
+	"github.com/guardian/guardian/internal/testkit/storetest"
 )
 
 // Package conformance runs every case. These are the ones for which it matters

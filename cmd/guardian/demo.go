@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/audit"
+	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/server"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

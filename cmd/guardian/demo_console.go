@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/guardian/guardian/internal/authn/token"
 	"github.com/guardian/guardian/internal/server"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/token"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

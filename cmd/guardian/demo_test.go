@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/guardian/guardian/internal/admin"
+	"github.com/guardian/guardian/internal/door/admin"
 	"github.com/guardian/guardian/internal/store"
 )
 

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/audit"
-	"github.com/guardian/guardian/internal/evidence"
-	"github.com/guardian/guardian/internal/inert"
-	"github.com/guardian/guardian/internal/junit"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/report/audit"
+	"github.com/guardian/guardian/internal/report/evidence"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/internal/text/junit"
 )
 
 func evidenceCommand(config *settings.Settings) *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/internal/text/yamlfile"
 )
 
 // The kinds of flag that verbs share, so that each has one syntax everywhere.

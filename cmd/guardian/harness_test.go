@@ -17,9 +17,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/pgtest"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/pgtest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

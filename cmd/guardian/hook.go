@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/hook"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/door/host/hook"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/hook"
-	"github.com/guardian/guardian/internal/inert"
-	"github.com/guardian/guardian/internal/install"
-	"github.com/guardian/guardian/internal/secret"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/door/host/hook"
+	"github.com/guardian/guardian/internal/door/host/install"
+	"github.com/guardian/guardian/internal/redact/secret"
+	"github.com/guardian/guardian/internal/server/settings"
+	"github.com/guardian/guardian/internal/text/inert"
 )
 
 func installCommand(config *settings.Settings) *cobra.Command {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/inert"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
+	"github.com/guardian/guardian/internal/text/inert"
 )
 
 // Exit codes other than 0.

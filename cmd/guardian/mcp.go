@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/mcpproxy"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/door/mcpproxy"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -19,8 +19,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/relay"
+	"github.com/guardian/guardian/internal/door/relay"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
 )
 
 // leakedToken has the form of a GitHub token.

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/pgtest"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/pgtest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/guardian/guardian/internal/inert"
-	"github.com/guardian/guardian/internal/junit"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
+	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/internal/text/junit"
 )
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -19,9 +19,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/pgtest"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/pgtest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/guardian/guardian/internal/pgtest"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/store/storetest"
+	"github.com/guardian/guardian/internal/testkit/pgtest"
+	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

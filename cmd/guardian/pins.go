@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/admin"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/door/admin"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/worddiff"
+	"github.com/guardian/guardian/internal/text/worddiff"
 )
 
 func pinsCommand(config *settings.Settings) *cobra.Command {

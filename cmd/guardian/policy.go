@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/inert"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/policy"
 )
 

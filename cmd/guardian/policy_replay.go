@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/replay"
 	"github.com/guardian/guardian/internal/server"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
+	"github.com/guardian/guardian/internal/simulate/replay"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/policy"
 )

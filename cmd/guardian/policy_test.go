@@ -17,7 +17,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

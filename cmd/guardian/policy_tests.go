@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/junit"
-	"github.com/guardian/guardian/internal/policytest"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
+	"github.com/guardian/guardian/internal/simulate/policytest"
+	"github.com/guardian/guardian/internal/text/junit"
 )
 
 func policyTestCommand(config *settings.Settings) *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
 )
 
 func readyCommand(config *settings.Settings) *cobra.Command {

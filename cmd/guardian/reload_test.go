@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/admin"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/door/admin"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/internal/server"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/text/inert"
 )
 
 func serveCommand(config *settings.Settings) *cobra.Command {

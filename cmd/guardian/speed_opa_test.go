@@ -17,8 +17,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/guardian/guardian/internal/bench"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/simulate/bench"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

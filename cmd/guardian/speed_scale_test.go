@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/guardian/guardian/internal/bench"
-	"github.com/guardian/guardian/internal/pgtest"
+	"github.com/guardian/guardian/internal/simulate/bench"
+	"github.com/guardian/guardian/internal/testkit/pgtest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

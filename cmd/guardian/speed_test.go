@@ -14,10 +14,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/guardian/guardian/internal/bench"
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/pgtest"
+	"github.com/guardian/guardian/internal/simulate/bench"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/pgtest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

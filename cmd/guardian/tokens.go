@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/authn/token"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/token"
 )
 
 func tokensCommand(config *settings.Settings) *cobra.Command {

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy"
 )

@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/guardian/guardian/internal/acstest"
-	"github.com/guardian/guardian/internal/rehearsal"
+	"github.com/guardian/guardian/internal/simulate/rehearsal"
+	"github.com/guardian/guardian/internal/testkit/acstest"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/guardian/guardian/internal/audit"
+	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"

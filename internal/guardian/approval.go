@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/guardian/guardian/internal/keyring"
-	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/authn/keyring"
+	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"

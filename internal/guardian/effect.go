@@ -10,8 +10,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/guardian/guardian/internal/evidence"
-	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/redact/secret"
+	"github.com/guardian/guardian/internal/report/evidence"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy"
 )

@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

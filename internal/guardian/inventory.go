@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardian/guardian/internal/agbom"
-	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/redact/secret"
+	"github.com/guardian/guardian/internal/report/agbom"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"

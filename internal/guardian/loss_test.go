@@ -12,13 +12,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/guardian/guardian/internal/authn/keyring"
+	"github.com/guardian/guardian/internal/door/transport"
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/keyring"
-	"github.com/guardian/guardian/internal/pgtest"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/store/storetest"
-	"github.com/guardian/guardian/internal/transport"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/pgtest"
+	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )

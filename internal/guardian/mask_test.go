@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/redact/secret"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

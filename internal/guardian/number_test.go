@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/guardian/guardian/internal/inert"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/text/inert"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy"
 )

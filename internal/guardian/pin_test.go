@@ -10,12 +10,12 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/guardian/guardian/internal/audit"
+	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/guardiantest"
-	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/store/storetest"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/guardian/guardian/internal/audit"
+	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/auditchain"
 	"github.com/guardian/guardian/pkg/policy"

@@ -3,7 +3,7 @@ package guardian
 import (
 	"strings"
 
-	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/guardiantest"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/store/storetest"
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )

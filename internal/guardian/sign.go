@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/guardian/guardian/internal/keyring"
+	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/url"
 
-	"github.com/guardian/guardian/internal/admin"
+	"github.com/guardian/guardian/internal/door/admin"
 )
 
 // adminConnections is the most that the admin listener keeps.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/trace"
+	"github.com/guardian/guardian/internal/observe/trace"
 )
 
 // flushTime is how long the trace sinks may hold up the end of the process.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/pkg/policy"
 )
 

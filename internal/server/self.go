@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/pkg/policy"
 )
 

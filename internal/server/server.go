@@ -15,15 +15,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/guardian/guardian/internal/audit"
+	"github.com/guardian/guardian/internal/authn/keyring"
+	"github.com/guardian/guardian/internal/door/transport"
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/keyring"
-	"github.com/guardian/guardian/internal/metrics"
-	"github.com/guardian/guardian/internal/settings"
+	"github.com/guardian/guardian/internal/observe/metrics"
+	"github.com/guardian/guardian/internal/observe/trace"
+	"github.com/guardian/guardian/internal/observe/webhook"
+	"github.com/guardian/guardian/internal/report/audit"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/trace"
-	"github.com/guardian/guardian/internal/transport"
-	"github.com/guardian/guardian/internal/webhook"
 	"github.com/guardian/guardian/pkg/policy"
 )
 

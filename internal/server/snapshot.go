@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/internal/text/yamlfile"
 )
 
 // A snapshot is the state of some files at one time, by path.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/guardian/guardian/internal/audit"
+	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/store"
 )
 

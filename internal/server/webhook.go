@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/guardian/guardian/internal/webhook"
+	"github.com/guardian/guardian/internal/observe/webhook"
 )
 
 func (s *Server) openWebhook() error {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/store/storetest"
+	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 

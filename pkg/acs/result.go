@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/guardian/guardian/internal/canon"
+	"github.com/guardian/guardian/internal/text/canon"
 )
 
 // A Decision is one of the five dispositions (section 6).

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/guardian/guardian/internal/acstest"
+	"github.com/guardian/guardian/internal/testkit/acstest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

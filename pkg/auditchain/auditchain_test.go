@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/guardian/guardian/internal/acstest"
+	"github.com/guardian/guardian/internal/testkit/acstest"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )

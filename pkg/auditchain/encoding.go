@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/guardian/guardian/internal/canon"
+	"github.com/guardian/guardian/internal/text/canon"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

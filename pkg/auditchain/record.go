@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/guardian/guardian/internal/canon"
+	"github.com/guardian/guardian/internal/text/canon"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

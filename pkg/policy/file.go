@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 
-	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy/internal/action"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/cel-go/common/ast"
 
-	"github.com/guardian/guardian/internal/secret"
-	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/internal/redact/secret"
+	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/provenance"
 )

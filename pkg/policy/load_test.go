@@ -11,7 +11,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy"
 )

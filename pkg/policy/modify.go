@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/guardian/guardian/internal/secret"
-	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/internal/redact/secret"
+	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/guardian/guardian/internal/acstest"
-	"github.com/guardian/guardian/internal/policytest"
+	"github.com/guardian/guardian/internal/simulate/policytest"
+	"github.com/guardian/guardian/internal/testkit/acstest"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy"
 )

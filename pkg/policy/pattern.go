@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/redact/secret"
 )
 
 // A pattern is a regular expression that stops when its context ends, which

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardian/guardian/internal/yamlfile"
+	"github.com/guardian/guardian/internal/text/yamlfile"
 )
 
 //go:embed packs/*.yaml

@@ -3,7 +3,7 @@ package policy
 import (
 	"context"
 
-	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy/internal/action"
 )

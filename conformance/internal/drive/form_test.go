@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/guardian/guardian/internal/acstest"
+	"github.com/guardian/guardian/internal/testkit/acstest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardian/guardian/internal/secret"
+	"github.com/guardian/guardian/internal/redact/secret"
 )
 
 // What a word of a tool's name says that the tool does with the text that it is given.

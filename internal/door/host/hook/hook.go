@@ -1,0 +1,233 @@
+// Package hook puts a coding agent under a Guardian. It turns one event of the
+// agent's host into ACS steps, and their decisions into that host's answer.
+//
+// Hosts let an action through when a hook fails. So nothing here fails: each
+// fault becomes the answer that blocks.
+package hook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/guardian/guardian/internal/door/relay"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// Deadline is how long a hook takes at most. A host must wait longer.
+const Deadline = 8 * time.Second
+
+// A Host is a program that runs an agent and calls hooks.
+type Host struct {
+	Name string // in commands, and as metadata.platform
+
+	// Events are those that the hook should be installed for.
+	Events map[string]Kind
+	// others are understood too, if someone has installed the hook for them.
+	others map[string]Kind
+
+	// read fills in what the host says in its own way.
+	read func(*event)
+	// answer returns what the host is to be told, or nil for nothing.
+	answer func(*event, verdict) object
+
+	// prepare keeps the notes that an event calls for whether or not the Guardian is up.
+	prepare func(folder, *event) error
+	// shown returns the outputs of an open call that are new in its transcript, and
+	// moves the call past them.
+	shown func(*openCall) []relay.Document
+	// overdue reports whether the model has read an open call's output by this event.
+	overdue func(*event, openCall) bool
+}
+
+// Hosts lists them all.
+var Hosts = []*Host{ClaudeCode, Codex, Cursor}
+
+type object = map[string]any
+
+// A verdict is what is to become of an event, in no host's terms.
+type verdict struct {
+	decision acs.Decision // never defer
+	reason   string
+	// With modify, value is the new input or output, and judged is what was changed into it.
+	value, judged relay.Document
+}
+
+func (v verdict) allows() bool { return v.decision == acs.Allow }
+
+var allowed = verdict{decision: acs.Allow}
+
+func denied(reason string) verdict { return verdict{decision: acs.Deny, reason: reason} }
+
+// An Answer is how the hook's process ends.
+type Answer struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+// exitBlock is the exit code that blocks in every host.
+const exitBlock = 2
+
+// A Setup is what a hook needs from its surroundings.
+type Setup struct {
+	// Client reaches the Guardian. Its error is shown to the user and the agent.
+	Client func() (*acs.Client, error)
+	// Dir is the folder for the log and the notes. It is made when it is needed.
+	Dir string
+}
+
+// Run answers the event in stdin, by the earlier of [Deadline] and the end of ctx.
+func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
+	ctx, cancel := context.WithTimeout(ctx, Deadline)
+	defer cancel()
+	dir := folder(setup.Dir)
+
+	e, err := within(ctx, func() (*event, error) { return h.readEvent(stdin) })
+	if e = cmp.Or(e, &event{host: h}); err != nil {
+		err = localError{fmt.Errorf("the host's event cannot be read: %w", err)}
+	}
+	v := allowed
+	if err == nil && e.kind == batchEnd {
+		if reason := dir.take(e.id("held", e.subagent)); reason != "" {
+			v = denied(reason)
+		}
+	} else if err == nil && e.kind != ignored {
+		v, err = within(ctx, func() (verdict, error) { return h.decide(ctx, e, setup) })
+	}
+	if err != nil {
+		dir.log(e, err)
+		v = failure(err, dir)
+	}
+	if lost := dir.leaveNotes(e, v, err == nil); lost != nil {
+		dir.log(e, lost)
+		if v.allows() {
+			v = failure(lost, dir)
+		}
+	}
+
+	var answer Answer
+	if e.kind == unknown {
+		answer = Answer{Stderr: v.reason + "\n", Code: exitBlock}
+	}
+	if said := h.answer(e, v); said != nil {
+		text, err := json.Marshal(said, answerFormat)
+		if err != nil {
+			return Answer{Stderr: failure(err, dir).reason + "\n", Code: exitBlock}
+		}
+		answer.Stdout = string(text) + "\n"
+	}
+	return answer
+}
+
+// decide gets the Guardian's verdict on an event.
+func (h *Host) decide(ctx context.Context, e *event, setup Setup) (verdict, error) {
+	dir := folder(setup.Dir)
+	if e.isCall() {
+		// What becomes of a call may need a note, and by then it is too late to stop it.
+		if err := dir.checkWritable(); err != nil {
+			return verdict{}, err
+		}
+	}
+	if err := h.prepare(dir, e); err != nil {
+		return verdict{}, err
+	}
+	client, err := setup.Client()
+	if err != nil {
+		return verdict{}, localError{err}
+	}
+	return newExchange(e, client, dir).decide(ctx)
+}
+
+// answerFormat sorts the members of objects, and leaves numbers as they were written.
+var answerFormat = json.JoinOptions(
+	json.Deterministic(true), jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true))
+
+// leaveNotes has later events make up for what the host goes past now.
+func (f folder) leaveNotes(e *event, v verdict, decided bool) (err error) {
+	switch {
+	case e.session == "":
+		return nil
+	case decided:
+	case e.isResult():
+		err = f.noteLostResult(e)
+	case e.name == "" && e.tool != "":
+		err = f.backlog(e.session).add(report{Unread: true}) // it may have been a result
+	case e.kind == sessionStart || e.kind == subagentStart:
+		subagent, about := e.starts()
+		err = f.put(e.id("undecided", subagent), about)
+	}
+	if e.heldOver && !v.allows() {
+		err = cmp.Or(f.put(e.id("held", e.subagent), v.reason), err)
+	}
+	if e.host == Cursor {
+		err = cmp.Or(f.trackCursorSubagents(e, v), err)
+	}
+	return err
+}
+
+// within returns what f does, unless f panics or ctx ends first.
+func within[T any](ctx context.Context, f func() (T, error)) (none T, _ error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		var o outcome
+		defer func() {
+			if p := recover(); p != nil {
+				o.err = fmt.Errorf("panic: %v", p)
+			}
+			done <- o
+		}()
+		o.value, o.err = f()
+	}()
+	select {
+	case o := <-done:
+		return o.value, o.err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+// A localError arose on this machine. Any other may repeat what someone on the
+// path to the Guardian wrote, so its text goes to the log and not to the model.
+type localError struct{ error }
+
+// notRecorded is the reasoning with which a Guardian has turned away a step that it
+// could not record. It was signed, so the model may read it.
+type notRecorded string
+
+func (n notRecorded) Error() string { return "not recorded: " + string(n) }
+
+func failure(err error, dir folder) verdict {
+	if reasoning, ok := errors.AsType[notRecorded](err); ok {
+		return denied(strings.TrimSpace("Guardian gave no decision that it could record. " + string(reasoning)))
+	}
+	cause, remedy := "its answer could not be trusted", "run `guardian doctor`"
+	refusal, refused := errors.AsType[*acs.Error](err)
+	if local, ok := errors.AsType[localError](err); ok {
+		cause = local.Error()
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		cause = "it did not answer in time"
+	} else if _, ok := errors.AsType[*net.OpError](err); ok {
+		cause, remedy = "it cannot be reached", "start it with `guardian serve`, or "+remedy+","
+	} else if refused && refusal.Code == acs.CodeSignatureInvalid {
+		cause = "it does not accept the hook's key"
+	} else if refused && refusal.Data.Reason == "too_large" {
+		cause, remedy = "the step is too large for it", "raise its max-request-bytes"
+	} else if refused && (refusal.Data.Reason == "overloaded" || refusal.Data.Reason == "not_recorded") {
+		cause, remedy = "it is overloaded, or cannot use its store", "read its log"
+	} else if refused {
+		cause = fmt.Sprintf("it refused the request with the code %d", refusal.Code)
+	}
+	return denied(fmt.Sprintf("Guardian gave no decision: %s. The user can %s in another terminal. Details are in %s.", cause, remedy, dir.logFile()))
+}

@@ -1,0 +1,102 @@
+package mcpproxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/guardian/guardian/internal/door/relay"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+// judgeContent is judge for what a server sends, other than its tools. That may be
+// large, so media are left out of the step, and text is cut if the Guardian cannot take it.
+func (p *proxy) judgeContent(ctx context.Context, method string, m *message) (jsontext.Value, error) {
+	if m.isEmpty(method) {
+		return m.JSON, nil
+	}
+	sent, result, err := m.Send(func(d relay.Document) (acs.Result, error) {
+		return p.link.send(ctx, p.step(method, m, d))
+	})
+	line, err := p.carryOut(method, sent, result, err)
+	if err == nil && sent.Dropped {
+		line, err = noteDropped(line)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if sent.Cut {
+		p.logf("cut a message of %d bytes under %.100s, which the Guardian's max-request-bytes does not admit", len(m.JSON), method)
+	}
+	for _, body := range []string{"result", "params"} {
+		if err == nil && !m.View.Get(body, "inputRequests").IsZero() {
+			line, err = p.judgeInputRequests(ctx, line, body)
+		}
+	}
+	return line, err
+}
+
+// inputMethods are the requests that a server may put in a result or a task.
+var inputMethods = []string{"elicitation/create", "sampling/createMessage", "roots/list"}
+
+// judgeInputRequests holds each request in a message's inputRequests to the rules that
+// it would meet on its own. From 2026-07-28 on, a server sends its requests in no other way.
+func (p *proxy) judgeInputRequests(ctx context.Context, line jsontext.Value, body string) (jsontext.Value, error) {
+	d, err := relay.Read(line)
+	if err != nil {
+		return nil, relay.ErrUnusable
+	}
+	var patch relay.Patch
+	count := 0
+	for name, input := range d.View.Get(body, "inputRequests").Members() {
+		method := input.Get("method").Text()
+		if count++; count > maxBatch || isMisspelt(method) || spelling(input, "method", "params") != nil {
+			return nil, errors.New("the server's inputRequests are too many, or are misspelt")
+		}
+		if !slices.Contains(inputMethods, method) {
+			continue
+		}
+		request := acs.Value{}.With("jsonrpc", acs.Quote("2.0")).With("id", acs.Quote("input")).With("method", acs.Quote(method))
+		m := parse(request.With("params", input.Get("params").With("inputRequests", acs.Value{})).Bytes())
+		if m.fault != nil {
+			return nil, m.fault
+		}
+		judged, err := p.judgeContent(ctx, method, m)
+		if err != nil {
+			return nil, err
+		}
+		if !bytes.Equal(judged, m.JSON) {
+			patch.Set([]string{body, "inputRequests", name, "params"}, viewOf(judged).Get("params"))
+		}
+	}
+	return d.Apply(&patch)
+}
+
+// isAboutTask reports whether a method's replies or notifications tell of a task.
+func isAboutTask(method string) bool {
+	return strings.HasPrefix(method, "tasks/") || strings.HasPrefix(method, "notifications/tasks")
+}
+
+// failedTask returns what stands in for a notification about a task that was stopped,
+// or nil if it needs nothing. A client that only listens would otherwise wait for ever.
+func (p *proxy) failedTask(m *message, why error) jsontext.Value {
+	params := m.View.Get("params")
+	if m.method != "notifications/tasks" || params.Get("taskId").Kind() != acs.String || params.Get("status").Text() == "working" {
+		return nil
+	}
+	now := time.Now().UTC().Format(time.RFC3339)
+	task := map[string]any{
+		"taskId": params.Get("taskId"), "status": "failed", "createdAt": now, "lastUpdatedAt": now, "ttlMs": nil,
+		"error": map[string]any{"code": codeBlocked, "message": explain(withheldResult(why))},
+	}
+	const subscription = reserved + "subscriptionId"
+	if id := m.Get("params", "_meta", subscription).JSON; p.server.isOwing(idKey(id)) {
+		task["_meta"] = map[string]any{subscription: id}
+	}
+	return encode(map[string]any{"jsonrpc": "2.0", "method": m.method, "params": task})
+}

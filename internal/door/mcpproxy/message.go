@@ -1,0 +1,206 @@
+package mcpproxy
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/guardian/guardian/internal/door/relay"
+	"github.com/guardian/guardian/pkg/acs"
+)
+
+const (
+	maxLine  = 32 << 20
+	maxBatch = 100
+)
+
+var errTooLong = fmt.Errorf("it is longer than %d MiB", maxLine>>20)
+
+// lines yields each line that is not blank, or errTooLong in its place, until r
+// ends or fails.
+func lines(r io.Reader) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		in := bufio.NewReaderSize(r, 64<<10)
+		for err := error(nil); err == nil; {
+			var line, part []byte
+			for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+				if part, err = in.ReadSlice('\n'); len(line) <= maxLine {
+					line = append(line, part...)
+				}
+			}
+			if len(line) > maxLine {
+				if !yield(nil, errTooLong) {
+					return
+				}
+			} else if line = bytes.TrimSpace(line); len(line) > 0 && !yield(line, nil) {
+				return
+			}
+		}
+	}
+}
+
+// A message is one JSON-RPC message.
+type message struct {
+	relay.Document
+
+	method string         // "" in a reply
+	id     jsontext.Value // as it was written; nil in a notification
+	// fault says why it must not be forwarded. The method and id are then guesses.
+	fault error
+
+	// listed is true of a call if the server lists its tool.
+	listed bool
+	// task is the id of the task that a server's message is about, as the client knows it.
+	task *string
+}
+
+func (m *message) key() acs.Value { return idKey(m.id) }
+
+// idKey identifies an id, however it is spelt.
+func idKey(id jsontext.Value) acs.Value { return relay.QuoteNumbers(viewOf(id)) }
+
+// split reads a line: one message, or a batch of them.
+func split(line []byte) (messages []*message, isBatch bool) {
+	if jsontext.Value(line).Kind() != '[' || !jsontext.Value(line).IsValid(lenient...) {
+		return []*message{parse(line)}, false
+	}
+	in := jsontext.NewDecoder(bytes.NewBuffer(line), lenient...)
+	for _, err := in.ReadToken(); err == nil && in.PeekKind() != ']' && len(messages) <= maxBatch; {
+		var element jsontext.Value
+		element, err = in.ReadValue()
+		messages = append(messages, parse(element.Clone()))
+	}
+	if len(messages) == 0 || len(messages) > maxBatch {
+		return []*message{{fault: fmt.Errorf("a batch must hold 1 to %d messages", maxBatch)}}, false
+	}
+	return messages, true
+}
+
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+func parse(raw jsontext.Value) *message {
+	m := new(message)
+	m.peek(raw)
+	m.Document, m.fault = relay.Read(raw)
+	if refusal, ok := errors.AsType[*acs.Error](m.fault); ok {
+		m.fault = errors.New(refusal.Data.Message)
+	} else if m.fault == nil {
+		m.fault = m.check()
+	}
+	// Some readers end a line at a carriage return, and would find other messages
+	// inside this one. In strict JSON it can only be white space.
+	m.JSON = bytes.ReplaceAll(m.JSON, []byte("\r"), []byte(" "))
+	return m
+}
+
+// peek finds the id and the method, as far as the text can be read.
+func (m *message) peek(raw jsontext.Value) {
+	in := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient...)
+	if open, err := in.ReadToken(); err != nil || open.Kind() != '{' {
+		return
+	}
+	for in.PeekKind() == '"' {
+		token, err := in.ReadToken()
+		if err != nil {
+			return
+		}
+		name := token.String()
+		switch value, err := in.ReadValue(); {
+		case err != nil:
+			return
+		case name == "method":
+			m.method = viewOf(value).Text()
+		case name == "id" && (value.Kind() == '"' || value.Kind() == '0') && value.IsValid():
+			m.id = value.Clone()
+		}
+	}
+}
+
+// check refuses what the other side might read otherwise than Guardian does.
+func (m *message) check() error {
+	v := m.View
+	params, result := v.Get("params"), v.Get("result")
+	bodies := 0
+	for _, name := range []string{"method", "result", "error"} {
+		if !v.Get(name).IsZero() {
+			bodies++
+		}
+	}
+	switch {
+	case v.Get("jsonrpc").Text() != "2.0" || bodies != 1 || m.method == "" && !v.Get("method").IsZero():
+		return errors.New("it is not a JSON-RPC 2.0 message with exactly one of method, result and error")
+	case m.id == nil && (m.method == "" || !v.Get("id").IsZero()):
+		return errors.New("its id must be a string or a number")
+	case isMisspelt(m.method):
+		return errors.New("its method differs only in case or white space from one of MCP's")
+	}
+	faults := []error{
+		spelling(v, "jsonrpc", "id", "method", "params", "result", "error"),
+		spelling(params, "name", "arguments", "uri", "cursor", "requestId", "taskId", "inputRequests"),
+		spelling(params.Get("arguments")),
+		spelling(result, "tools", "content", "structuredContent", "serverInfo", "nextCursor", "resultType", "taskId", "inputRequests"),
+	}
+	for _, tool := range result.Get("tools").Elements() {
+		faults = append(faults, spelling(tool, "name"))
+	}
+	return cmp.Or(faults...)
+}
+
+// isMisspelt reports whether a lenient reader would take a method that Guardian
+// does not know for one that it does.
+func isMisspelt(method string) bool {
+	folded := fold(strings.TrimSpace(method))
+	return slices.ContainsFunc(offered, func(known string) bool { return known != method && strings.ToLower(known) == folded })
+}
+
+func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
+// spelling refuses members that differ only in case from one another, or from a
+// known name. Some readers would take the one for the other.
+func spelling(object acs.Value, known ...string) error {
+	seen := map[string]bool{}
+	for name := range object.Members() {
+		folded := fold(name)
+		if seen[folded] || slices.ContainsFunc(known, func(k string) bool { return k != name && strings.ToLower(k) == folded }) {
+			return errors.New("a member differs only in case from another, or from one of MCP's")
+		}
+		seen[folded] = true
+	}
+	return nil
+}
+
+// viewOf returns the view of a JSON text, or no value if it has none.
+func viewOf(raw jsontext.Value) acs.Value {
+	d, _ := relay.Read(raw)
+	return d.View
+}
+
+// isLog reports whether m is JSON that does not try to be a message, though it may have an id.
+func (m *message) isLog() bool {
+	return !m.View.IsZero() && cmp.Or(m.View.Get("jsonrpc"), m.View.Get("result"), m.View.Get("error")).IsZero()
+}
+
+// signals are the methods that do nothing of note if they have no params.
+var signals = []string{
+	"ping", "notifications/initialized", "notifications/roots/list_changed",
+	"notifications/tools/list_changed", "notifications/prompts/list_changed", "notifications/resources/list_changed",
+}
+
+// isEmpty reports whether m, sent under a method, can neither act nor carry content.
+func (m *message) isEmpty(method string) bool {
+	for name, value := range m.View.Members() {
+		isBlank := value.String() == "{}" || name == "params" && value.Kind() == acs.Null
+		if name != "jsonrpc" && name != "id" && name != "method" && !isBlank {
+			return false
+		}
+	}
+	return slices.Contains(signals, method)
+}

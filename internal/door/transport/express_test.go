@@ -1,0 +1,226 @@
+package transport_test
+
+import (
+	"bufio"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+// A line is a connection on which a test writes HTTP itself.
+type line struct {
+	net.Conn
+	t       *testing.T
+	answers *bufio.Reader
+}
+
+func (s *server) dial(t *testing.T) *line {
+	t.Helper()
+	conn, err := net.Dial("tcp", s.address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s.tls != nil {
+		config := s.tls.Clone()
+		config.ServerName = "127.0.0.1"
+		conn = tls.Client(conn, config)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	_ = conn.SetDeadline(time.Now().Add(time.Minute)) // only a broken server makes it matter
+	return &line{conn, t, bufio.NewReader(conn)}
+}
+
+func posted(envelope acs.Value, headers string) string {
+	return fmt.Sprintf("POST /acs HTTP/1.1\r\nHost: guardian\r\n%sContent-Length: %d\r\n\r\n%s", headers, len(envelope.String()), envelope)
+}
+
+func (l *line) send(text string) *line {
+	_, _ = io.WriteString(l, text) // a failure shows in the next read
+	return l
+}
+
+func (l *line) read(status int) (body []byte, last bool) {
+	l.t.Helper()
+	response, err := http.ReadResponse(l.answers, nil)
+	if err != nil {
+		l.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(response.Body); err != nil || response.StatusCode != status {
+		l.t.Fatalf("got HTTP %d and %v, want %d: %s", response.StatusCode, err, status, body)
+	}
+	if _, err := http.ParseTime(response.Header.Get("Date")); status == http.StatusOK && (err != nil || response.Header.Get("Content-Type") != "application/json") {
+		l.t.Errorf("the headers are %v", response.Header)
+	}
+	return body, response.Close
+}
+
+func (l *line) answer(s *guardiantest.Session, request acs.Value) *guardiantest.Answer {
+	l.t.Helper()
+	body, _ := l.read(http.StatusOK)
+	return s.Read(request, body)
+}
+
+func (l *line) wantClosed() {
+	l.t.Helper()
+	if rest, err := io.ReadAll(l.answers); len(rest) > 0 || err != nil && strings.Contains(err.Error(), "timeout") {
+		l.t.Errorf("got %q and %v, want the end", rest, err)
+	}
+}
+
+func TestAConnectionLosesNothingWhenItLeavesTheExpress(t *testing.T) {
+	t.Parallel()
+	for _, secure := range []bool{false, true} {
+		server := start(t, setup{secure: secure})
+		s := server.Open()
+		first, second, third := s.CallEnvelope("read", "{}"), s.CallEnvelope("forbidden", "{}"), s.CallEnvelope("read", "{}")
+		hello := s.Envelope(acs.MethodHello, guardiantest.Offer())
+		l := server.dial(t).send(posted(first, "") + posted(second, "") + "GET /healthz HTTP/1.1\r\nHost: guardian\r\n\r\n" + posted(third, "") + posted(hello, ""))
+		l.answer(s, first).Want(acs.Allow)
+		l.answer(s, second).Want(acs.Deny, "forbidden")
+		l.read(http.StatusOK)
+		l.answer(s, third).Want(acs.Allow)
+		if got := l.answer(s, hello).Hello.Transport; (got == "https") != secure {
+			t.Errorf("the transport is %q", got)
+		}
+	}
+}
+
+func TestARequestMayArriveInAnyTwoPieces(t *testing.T) {
+	t.Parallel()
+	server := start(t, setup{})
+	s := server.Open()
+	for cut := 1; cut < 80; cut++ {
+		call := s.CallEnvelope("read", "{}")
+		request := posted(call, "")
+		l := server.dial(t).send(request[:cut])
+		time.Sleep(time.Millisecond) // so that they mostly are read apart
+		l.send(request[cut:]).answer(s, call).Want(acs.Allow)
+		_ = l.Close()
+	}
+}
+
+func TestHeadersMeanTheSameInEachLane(t *testing.T) {
+	inEachLane(t, func(t *testing.T, with setup) {
+		server := start(t, with)
+		s := server.Session()
+		hello := s.Envelope(acs.MethodHello, guardiantest.Offer())
+		if got := server.dial(t).send(posted(hello, "x-forwarded-proto:https \r\n")).answer(s, hello).Hello.Transport; got != "https" {
+			t.Errorf("behind a proxy, the transport is %q", got)
+		}
+		for headers, status := range map[string]int{
+			"Connection: close\r\n":       http.StatusOK,
+			"Content-Length: 1\r\n":       http.StatusBadRequest,
+			"Host: other\r\n":             http.StatusBadRequest,
+			"Transfer-Encoding : x\r\n":   http.StatusBadRequest,
+			"Transfer-Encoding: gzip\r\n": http.StatusNotImplemented,
+			"Expect: wonders\r\n":         http.StatusExpectationFailed,
+
+			strings.Repeat("A: b\r\n", 100): http.StatusRequestHeaderFieldsTooLarge,
+		} {
+			l := server.dial(t).send(posted(s.CallEnvelope("read", "{}"), headers))
+			l.read(status)
+			l.wantClosed()
+		}
+	})
+}
+
+func TestALineEndAfterABodyIsPassedOver(t *testing.T) {
+	inEachLane(t, func(t *testing.T, with setup) {
+		server := start(t, with)
+		s, l := server.Open(), server.dial(t)
+		for range 3 {
+			call := s.CallEnvelope("read", "{}")
+			l.send(posted(call, "")+"\r\n").answer(s, call).Want(acs.Allow)
+		}
+	})
+}
+
+func TestABodyThatIsCutShortIsNoRequest(t *testing.T) {
+	inEachLane(t, func(t *testing.T, with setup) {
+		server := start(t, with)
+		s := server.Open()
+		// What did arrive is a whole envelope.
+		call := s.CallEnvelope("read", "{}").String()
+		l := server.dial(t).send(fmt.Sprintf("POST /acs HTTP/1.1\r\nHost: guardian\r\nContent-Length: %d\r\n\r\n%s", len(call)+1, call))
+		if err := l.Conn.(*net.TCPConn).CloseWrite(); err != nil {
+			t.Fatal(err)
+		}
+		l.answer(s, acs.Value{}).WantRefusal(acs.CodeInvalidRequest, "body_incomplete")
+		l.wantClosed()
+	})
+}
+
+func TestPlainHTTPToASecureEndpointIsToldSo(t *testing.T) {
+	inEachLane(t, func(t *testing.T, with setup) {
+		with.secure = true
+		plain := *start(t, with)
+		plain.tls = nil
+		if body, _ := plain.dial(t).send(posted(acs.Quote("step"), "")).read(http.StatusBadRequest); !strings.Contains(string(body), "HTTPS") {
+			t.Errorf("got %q", body)
+		}
+	})
+}
+
+func TestStoppingClosesIdleConnectionsAndAnswersTheOthers(t *testing.T) {
+	inEachLane(t, func(t *testing.T, with setup) {
+		entered, leave := make(chan struct{}), make(chan struct{})
+		with.inspect = func(in *policy.Input) {
+			if in.Step.Tool.Name == "slow" {
+				close(entered)
+				<-leave
+			}
+		}
+		server := start(t, with)
+		s := server.Open()
+		quick, slow := s.CallEnvelope("read", "{}"), s.CallEnvelope("slow", "{}")
+		idle := server.dial(t).send(posted(quick, ""))
+		idle.answer(s, quick).Want(acs.Allow)
+		busy := server.dial(t).send(posted(slow, ""))
+		<-entered
+
+		stopped := make(chan error, 1)
+		go func() { stopped <- server.stop() }()
+		if idle.wantClosed(); len(stopped) > 0 {
+			t.Error("it stopped with an answer owed")
+		}
+		close(leave)
+		busy.answer(s, slow).Want(acs.Allow)
+		busy.wantClosed()
+	})
+}
+
+func TestTheExpressKeepsToTheLimitOnConnections(t *testing.T) {
+	t.Parallel()
+	server := start(t, setup{connections: 1})
+	s := server.Open()
+	step := func(l *line) (last bool) {
+		_, last = l.send(posted(s.CallEnvelope("read", "{}"), "")).read(http.StatusOK)
+		return last
+	}
+	idle := server.dial(t)
+	step(idle)
+	busy := server.dial(t)
+	step(busy)
+	idle.wantClosed()
+
+	call := s.CallEnvelope("read", "{}")
+	newcomer := server.dial(t).send(posted(call, ""))
+	// It ends when it is told to close, or if the machine stalls it for long enough.
+	for {
+		response, err := http.ReadResponse(busy.send(posted(acs.Quote("no step"), "")).answers, nil)
+		if err != nil || response.Body.Close() != nil || response.Close {
+			break
+		}
+	}
+	newcomer.answer(s, call).Want(acs.Allow)
+}

@@ -1,0 +1,126 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/guardian/guardian/internal/text/yamlfile"
+	"github.com/guardian/guardian/pkg/policy"
+)
+
+func (s *Settings) all() (flags []*pflag.Flag) {
+	s.flags.VisitAll(func(f *pflag.Flag) { flags = append(flags, f) })
+	return flags
+}
+
+func isList(f *pflag.Flag) bool { return f.Value.Type() == "stringArray" }
+
+func (s *Settings) readEnvironment(getenv func(string) string) error {
+	if posture := strings.TrimSpace(getenv("ACS_ON_DECISION_FAILURE")); posture != "" && !strings.EqualFold(posture, "deny") {
+		return errors.New("ACS_ON_DECISION_FAILURE can only be deny, because Guardian fails closed; to watch without enforcing, use --observe")
+	}
+	for _, f := range s.all() {
+		name := "GUARDIAN_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		text := strings.TrimSpace(getenv(name))
+		if ms := strings.TrimSpace(getenv("ACS_SKEW_WINDOW_MS")); f.Name == "skew-window" && text == "" && ms != "" {
+			name, text = "ACS_SKEW_WINDOW_MS", ms+"ms"
+		}
+		if f.Changed || text == "" {
+			continue
+		}
+		s.given[f.Name] = true
+		values := []string{text}
+		if isList(f) {
+			values = slices.DeleteFunc(strings.Split(text, ","), func(item string) bool { return strings.TrimSpace(item) == "" })
+		}
+		if len(values) == 0 {
+			return fmt.Errorf("%s: the list is empty; fill it or unset the variable", name)
+		}
+		for _, value := range values {
+			if err := set(f, value); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// paths are the settings that the file gives relative to its own folder.
+var paths = []string{"data-dir", "checkpoint-dir", "policy", "tls-cert", "tls-key", "ocsf-file"}
+
+func (s *Settings) readFile() error {
+	file, err := yamlfile.Read(s.Config)
+	if err != nil {
+		return fmt.Errorf("reading the settings: %w", err)
+	}
+	// A file that was cut short or never filled would mean another store and another policy.
+	if file.Err() == nil && file.Root.IsEmpty() {
+		file.Errorf("the file is empty; fill in the settings, or write {} for the defaults")
+	}
+	var names []string
+	for _, f := range s.all() {
+		if f.Name != "config" {
+			names = append(names, f.Name)
+		}
+	}
+	for name, node := range file.Root.Fields(names...) {
+		f := s.flags.Lookup(name)
+		if s.IsSet(name) {
+			f = New().flags.Lookup(name) // it loses, but a mistake in it is still one
+		}
+		s.given[name] = true
+		items := []*yamlfile.Node{node}
+		if isList(f) {
+			items = node.Some()
+		}
+		for _, item := range items {
+			text := item.Text()
+			if text != "" && slices.Contains(paths, name) {
+				text = s.locate(text)
+			}
+			if err := set(f, text); err != nil && text != "" {
+				item.Errorf("%s: %v", name, err)
+			}
+		}
+	}
+	return file.Err()
+}
+
+func (s *Settings) locate(path string) string {
+	if path = fromHome(path); filepath.IsAbs(path) || policy.IsBuiltin(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(s.Config), path)
+}
+
+// fromHome expands a leading ~/. No shell does so in a service's environment,
+// or in --flag=~/path.
+func fromHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return path
+}
+
+func set(f *pflag.Flag, text string) error {
+	text = strings.TrimSpace(text)
+	if f.Value.Type() == "bool" {
+		switch strings.ToLower(text) {
+		case "true", "yes", "on", "1":
+			text = "true"
+		case "false", "no", "off", "0":
+			text = "false"
+		default:
+			return errors.New("it must be true or false")
+		}
+	}
+	return f.Value.Set(text)
+}
