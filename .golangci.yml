@@ -28,6 +28,7 @@ linters:
             - pkg: github.com/guardian/guardian/internal
               desc: pkg must not depend on the server
           allow:
+            - github.com/guardian/guardian/internal/text/bom
             - github.com/guardian/guardian/internal/text/canon
             - github.com/guardian/guardian/internal/redact/secret
             - github.com/guardian/guardian/internal/text/yamlfile

@@ -15,6 +15,7 @@ import (
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/text/bom"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
@@ -113,7 +114,7 @@ func readSmall[T any](path string, parse func([]byte) (T, error)) (v T, err erro
 	if err != nil {
 		return v, err
 	}
-	if v, err = parse(bytes.TrimPrefix(data, []byte("\uFEFF"))); err != nil {
+	if v, err = parse(bom.Trim(data)); err != nil {
 		return v, fmt.Errorf("%s: %w", path, err)
 	}
 	return v, nil

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/guardian/guardian/internal/text/bom"
 	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -115,7 +115,7 @@ func readInput(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(file)
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
+	return bom.Trim(data), err
 }
 
 // printResult prints a decision for a person.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/guardian/guardian/internal/text/bom"
 )
 
 // MaxDepth is how deeply [Parse] lets objects and arrays nest.
@@ -220,7 +222,7 @@ func (p *parser) literal() bool {
 // syntaxError names the kind of fault in data and its place. The decoder's own
 // message is not used, as it quotes up to twelve bytes of what may be a secret.
 func syntaxError(data []byte) *Error {
-	if bytes.HasPrefix(data, []byte("\uFEFF")) {
+	if len(bom.Trim(data)) < len(data) {
 		return Errorf(CodeParseError, "invalid_json", "the text starts with a byte order mark; send plain UTF-8")
 	}
 	_, err := jsontext.AppendFormat(nil, data)

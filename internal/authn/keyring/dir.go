@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/guardian/guardian/internal/text/bom"
 	"github.com/guardian/guardian/internal/text/wholefile"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -91,7 +92,7 @@ func readJSON(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(data, bom), v, json.RejectUnknownMembers(true)); err != nil {
+	if err := json.Unmarshal(bom.Trim(data), v, json.RejectUnknownMembers(true)); err != nil {
 		// The cause itself may quote the secret.
 		if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
 			return fmt.Errorf("the member %s is unknown or has the wrong form", semantic.JSONPointer)
@@ -203,7 +204,7 @@ func (d Dir) Own(name string, size int) ([]byte, error) {
 		return nil, err
 	}
 	var secret []byte
-	if _, err := fmt.Sscanf(string(bytes.TrimSpace(bytes.TrimPrefix(data, bom))), "%x", &secret); err != nil || len(secret) != size {
+	if _, err := fmt.Sscanf(string(bytes.TrimSpace(bom.Trim(data))), "%x", &secret); err != nil || len(secret) != size {
 		return nil, fmt.Errorf("%s must hold %d hexadecimal digits; restore it from a backup", path, 2*size)
 	}
 	return secret, nil

@@ -10,12 +10,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/guardian/guardian/internal/text/bom"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
 const maxSecretFile = 64 << 10
-
-var bom = []byte("\uFEFF")
 
 // FromEnv returns the key in the variables that other ACS tools use, or nil if
 // none of them is set.
@@ -92,8 +91,8 @@ func ReadSecret(r io.Reader, encoding string) ([]byte, error) {
 	case (bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})) && bytes.Contains(data, []byte{0}):
 		return nil, errors.New("the file is UTF-16; save it as UTF-8 without a byte order mark")
 	case isBase64(encoding):
-		data = bytes.TrimPrefix(data, bom)
-	case bytes.HasPrefix(data, bom):
+		data = bom.Trim(data)
+	case len(bom.Trim(data)) < len(data):
 		return nil, errors.New("the file starts with a byte order mark (BOM), which would be part of the secret; save it without one")
 	case utf8.Valid(data) && len(bytes.TrimLeft(data, "\r\n\t ")) < len(data):
 		return nil, errors.New("the file starts with a blank line or white space, which would be part of the secret; remove it")

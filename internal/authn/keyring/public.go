@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardian/guardian/internal/text/bom"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -48,7 +49,7 @@ func ReadKeyFile(r io.Reader) ([]byte, error) {
 // ParsePublic reads a public key: its raw bytes in base64, or PEM as OpenSSL
 // writes it, with two blocks for the hybrid. Only PEM names its algorithm.
 func ParsePublic(data []byte) (algorithm string, public []byte, err error) {
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, bom))
+	data = bytes.TrimSpace(bom.Trim(data))
 	if !IsPEM(data) {
 		if public, err = base64.StdEncoding.AppendDecode(nil, data); err != nil {
 			return "", nil, errors.New("a public key must be PEM, or its raw bytes in padded standard base64")

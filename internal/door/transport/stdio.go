@@ -14,6 +14,7 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/text/bom"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -143,7 +144,7 @@ func (s *frameStream) readHeader() (size int64, err error) {
 	size = -1
 	for lines := 0; lines < maxLines; {
 		raw, err := s.in.ReadSlice('\n')
-		line := strings.TrimSpace(strings.TrimPrefix(string(raw), "\uFEFF"))
+		line := strings.TrimSpace(string(bom.Trim(raw)))
 		name, value, isHeader := strings.Cut(line, ":")
 		switch {
 		case errors.Is(err, io.EOF) && lines == 0 && line == "":

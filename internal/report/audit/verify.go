@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/text/bom"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
@@ -87,7 +88,7 @@ func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 	more, garbled := false, false
 	for lines.Scan() && ctx.Err() == nil {
 		c.line++
-		text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+		text := bytes.TrimSpace(bom.Trim(lines.Bytes()))
 		if len(text) == 0 {
 			continue
 		}

@@ -6,7 +6,6 @@
 package yamlfile
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -24,6 +23,9 @@ import (
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/guardian/guardian/internal/text/bom"
 )
 
 const (
@@ -74,10 +76,9 @@ func Parse(name string, data []byte) *File {
 		f.Errorf("the file is larger than %d MiB; split it", maxBytes>>20)
 		return f
 	}
-	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
-		data, _ = encoding.UTF16(encoding.LittleEndian, encoding.UseBOM).NewDecoder().Bytes(data) // it replaces what it cannot decode
-	}
-	f.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(data), "\uFEFF"))
+	// A UTF-16 mark selects that encoding, whose decoder replaces what it cannot read.
+	data, _, _ = transform.Bytes(encoding.BOMOverride(transform.Nop), data)
+	f.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(bom.Trim(data)))
 	if f.checkCharacters(); len(f.errs) == 0 {
 		f.parse()
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/guardian/guardian/internal/door/relay"
+	"github.com/guardian/guardian/internal/text/bom"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -125,7 +126,7 @@ func (h *Host) readEvent(stdin io.Reader) (*event, error) {
 		_, _ = io.Copy(io.Discard, stdin)
 		data, err = data[:1<<20], fmt.Errorf("it is larger than %d MiB", maxEvent>>20)
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = bom.Trim(data)
 	if err == nil {
 		e.doc, err = relay.Read(data)
 	}

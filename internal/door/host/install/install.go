@@ -21,6 +21,7 @@ import (
 
 	"github.com/guardian/guardian/internal/door/host/hook"
 	"github.com/guardian/guardian/internal/redact/secret"
+	"github.com/guardian/guardian/internal/text/bom"
 	"github.com/guardian/guardian/internal/text/inert"
 	"github.com/guardian/guardian/internal/text/wholefile"
 )
@@ -195,7 +196,7 @@ func (f File) read() (text []byte, settings, hooks members, err error) {
 	if text, err = os.ReadFile(f.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil, err
 	}
-	if settings, err = decodeMembers(bytes.TrimPrefix(text, []byte("\ufeff"))); err == nil {
+	if settings, err = decodeMembers(bom.Trim(text)); err == nil {
 		hooks, err = decodeMembers(settings.get("hooks"))
 	}
 	if err != nil {
