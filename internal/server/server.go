@@ -200,7 +200,7 @@ func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) err
 		if s.listener == nil {
 			return transport.Stdio(ctx, s.Guardian, stdin, stdout)
 		}
-		return s.endpoint(s.listener).ServeACS(ctx, s.Guardian)
+		return s.endpoint(s.listener).Serve(ctx, transport.Routes(s.Guardian))
 	})
 	group.Go(func() error { return s.serveAdmin(ctx) })
 	group.Go(func() error { return s.announceApprovals(ctx) })

@@ -41,7 +41,6 @@ type server struct {
 }
 
 type setup struct {
-	general     bool // all goes through net/http
 	secure      bool
 	connections int
 	inspect     func(*policy.Input)
@@ -68,13 +67,7 @@ func start(t *testing.T, with setup) *server {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
-	go func() {
-		if with.general {
-			served <- endpoint.Serve(ctx, transport.Routes(s.Guardian.Guardian))
-		} else {
-			served <- endpoint.ServeACS(ctx, s.Guardian.Guardian)
-		}
-	}()
+	go func() { served <- endpoint.Serve(ctx, transport.Routes(s.Guardian.Guardian)) }()
 	s.stop = sync.OnceValue(func() error { cancel(); return <-served })
 	t.Cleanup(func() {
 		if s.client.CloseIdleConnections(); s.stop() != nil {
@@ -82,17 +75,6 @@ func start(t *testing.T, with setup) *server {
 		}
 	})
 	return s
-}
-
-// inEachLane runs a test in the express lane, and through net/http alone.
-func inEachLane(t *testing.T, test func(t *testing.T, with setup)) {
-	t.Parallel()
-	for name, general := range map[string]bool{"express": false, "general": true} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, setup{general: general})
-		})
-	}
 }
 
 func do(t *testing.T, server *server, method, path string, body io.Reader) (status int, answer []byte) {
@@ -113,19 +95,17 @@ func do(t *testing.T, server *server, method, path string, body io.Reader) (stat
 }
 
 func TestStepsTravelOverEachScheme(t *testing.T) {
-	inEachLane(t, func(t *testing.T, with setup) {
-		for _, scheme := range []string{"http", "https"} {
-			with.secure = scheme == "https"
-			server := start(t, with)
-			for _, path := range []string{"/", "/acs", "/acs/"} {
-				s := server.Session().Via(guardiantest.Post(t, server.client, server.url+path))
-				if got := s.Hello().Hello.Transport; got != scheme {
-					t.Errorf("over %s, the transport is %q", scheme, got)
-				}
-				s.Call("forbidden", `{"text": "`+strings.Repeat("x ", maxBytes/4)+`"}`).Want(acs.Deny, "forbidden")
+	t.Parallel()
+	for _, scheme := range []string{"http", "https"} {
+		server := start(t, setup{secure: scheme == "https"})
+		for _, path := range []string{"/", "/acs", "/acs/"} {
+			s := server.Session().Via(guardiantest.Post(t, server.client, server.url+path))
+			if got := s.Hello().Hello.Transport; got != scheme {
+				t.Errorf("over %s, the transport is %q", scheme, got)
 			}
+			s.Call("forbidden", `{"text": "`+strings.Repeat("x ", maxBytes/4)+`"}`).Want(acs.Deny, "forbidden")
 		}
-	})
+	}
 }
 
 func TestStatuses(t *testing.T) {
@@ -159,10 +139,9 @@ func TestAProbeThatHangsUpCutsNoStatement(t *testing.T) {
 	}
 }
 
-func TestSizeLimitIsExact(t *testing.T) { inEachLane(t, sizeLimitIsExact) }
-
-func sizeLimitIsExact(t *testing.T, with setup) {
-	server := start(t, with)
+func TestSizeLimitIsExact(t *testing.T) {
+	t.Parallel()
+	server := start(t, setup{})
 	s := server.Open()
 	// Room that was not given back would be missed before the rounds end.
 	for round := range 10 {
@@ -211,11 +190,8 @@ func wantRefusalOn(t *testing.T, s *guardiantest.Session, conn net.Conn, reason 
 }
 
 func TestSlowClientsAreCutOffAndDelayNoSmallStep(t *testing.T) {
-	inEachLane(t, slowClientsAreCutOffAndDelayNoSmallStep)
-}
-
-func slowClientsAreCutOffAndDelayNoSmallStep(t *testing.T, with setup) {
-	server := start(t, with)
+	t.Parallel()
+	server := start(t, setup{})
 	inHeader := stall(t, server, "Content-Le")
 	huge := stall(t, server, "Content-Length: 99999999999\r\n\r\n")
 	slow := []net.Conn{stall(t, server, "Content-Length: 100\r\n\r\n{")}

@@ -3,13 +3,12 @@ package transport
 import (
 	"container/list"
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/guardian/guardian/internal/socket"
 )
 
 // DefaultMaxConnections is the default for [Limit].
@@ -54,7 +53,6 @@ type queue struct {
 
 type conn struct {
 	*net.TCPConn
-	direct   net.Conn // for reading and writing
 	listener *Listener
 	closed   context.Context
 	cancel   context.CancelFunc
@@ -76,7 +74,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 	}
 	// Or the system would keep megabytes of answers for a client that reads none.
 	_ = tcp.SetWriteBuffer(64 << 10) // fails only if the client has gone
-	c := &conn{TCPConn: tcp, direct: socket.Direct(tcp), listener: l, since: time.Now(), queue: &l.fresh}
+	c := &conn{TCPConn: tcp, listener: l, since: time.Now(), queue: &l.fresh}
 	c.closed, c.cancel = context.WithCancel(context.Background())
 	l.mu.Lock()
 	c.element = l.fresh.PushBack(c)
@@ -152,14 +150,12 @@ func (c *conn) Read(p []byte) (int, error) {
 	if read >= headerPlace {
 		c.occupy(min(1+int(read/headerPlace), maxPlaces, c.listener.limit))
 	}
-	n, err := c.direct.Read(p)
+	n, err := c.TCPConn.Read(p)
 	if read >= 0 {
 		c.header.Add(int64(n))
 	}
 	return n, err
 }
-
-func (c *conn) Write(p []byte) (int, error) { return c.direct.Write(p) }
 
 func (c *conn) Close() error {
 	c.listener.mu.Lock()
@@ -209,13 +205,10 @@ func (c *conn) setDeciding(deciding bool) {
 
 // limited returns the conn beneath one that came from a Listener.
 func limited(nc net.Conn) *conn {
-	for {
-		wrapper, ok := nc.(interface{ NetConn() net.Conn })
-		if !ok {
-			return nc.(*conn)
-		}
-		nc = wrapper.NetConn()
+	if secure, ok := nc.(*tls.Conn); ok {
+		nc = secure.NetConn()
 	}
+	return nc.(*conn)
 }
 
 type connKey struct{}

@@ -11,10 +11,8 @@ import (
 )
 
 // Routes returns the routes of the ACS listener.
-func Routes(g *guardian.Guardian) http.Handler { return routes(newSteps(g)) }
-
-func routes(steps *steps) http.Handler {
-	g := steps.guardian
+func Routes(g *guardian.Guardian) http.Handler {
+	steps := newSteps(g)
 	mux := http.NewServeMux()
 	mux.Handle("POST /{$}", steps)
 	mux.Handle("POST /acs", steps)
@@ -49,8 +47,8 @@ func routes(steps *steps) http.Handler {
 func (s *steps) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.serve(r.Context(), &post{
 		conn: connOf(r), deadlines: http.NewResponseController(w), body: r.Body,
-		head:   head{length: r.ContentLength, forwardedProto: r.Header.Get("X-Forwarded-Proto"), traceparent: r.Header.Get("Traceparent")},
-		secure: r.TLS != nil,
+		length: r.ContentLength, traceparent: r.Header.Get("Traceparent"),
+		secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
 	}, func(status int, answer []byte) { writeJSON(w, status, answer) })
 }
 

@@ -36,28 +36,11 @@ type Endpoint struct {
 // Serve serves handler until ctx ends. Requests that have begun by then are still answered.
 func (e Endpoint) Serve(ctx context.Context, handler http.Handler) error {
 	var listener net.Listener = e.Listener
-	if config := e.tls(); config != nil {
+	if e.Certificate != nil {
+		config := &tls.Config{GetCertificate: e.Certificate, NextProtos: []string{"http/1.1"}}
 		listener = tls.NewListener(listener, config)
 	}
-	return serve(ctx, newServer(handler, e.Log), listener)
-}
-
-// ServeACS is Serve for the [Routes] of g.
-func (e Endpoint) ServeACS(ctx context.Context, g *guardian.Guardian) error {
-	steps := newSteps(g)
-	x := startExpress(ctx, e, steps)
-	defer x.wait()
-	return serve(ctx, newServer(routes(steps), e.Log), x)
-}
-
-func (e Endpoint) tls() *tls.Config {
-	if e.Certificate == nil {
-		return nil
-	}
-	return &tls.Config{GetCertificate: e.Certificate, NextProtos: []string{"http/1.1"}}
-}
-
-func serve(ctx context.Context, server *http.Server, listener net.Listener) error {
+	server := newServer(handler, e.Log)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

@@ -21,9 +21,10 @@ func newSteps(g *guardian.Guardian) *steps { return &steps{g, newRooms(g.MaxMemo
 
 // A post is a request whose head has been read.
 type post struct {
-	head
-	body   io.Reader
-	secure bool
+	length      int64
+	traceparent string
+	body        io.Reader
+	secure      bool
 
 	conn      *conn // nil if it came through no Listener
 	deadlines interface {
@@ -76,7 +77,7 @@ func (s *steps) answer(connected context.Context, p *post) (status int, answer [
 
 	p.conn.setDeciding(true)
 	defer p.conn.setDeciding(false)
-	if p.secure || p.forwardedProto == "https" {
+	if p.secure {
 		ctx = guardian.Via(ctx, "https")
 	}
 	return http.StatusOK, s.guardian.Handle(guardian.Traced(ctx, p.traceparent), body)

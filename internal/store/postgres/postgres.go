@@ -9,14 +9,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
-
-	"github.com/guardian/guardian/internal/socket"
 )
 
 const (
@@ -48,11 +45,6 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 5 * time.Second
-	}
-	dial := config.DialFunc
-	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dial(ctx, network, address)
-		return socket.Direct(conn), err
 	}
 	db := &DB{name: fmt.Sprintf("postgres %s:%d/%s", config.Host, config.Port, config.Database)}
 	hosts := newConnector(config, append(db.followPrimary(config), stdlib.OptionShouldPing(seemsDead)))

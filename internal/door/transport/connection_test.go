@@ -77,7 +77,7 @@ func (l *line) wantClosed() {
 	}
 }
 
-func TestAConnectionLosesNothingWhenItLeavesTheExpress(t *testing.T) {
+func TestPipelinedRequestsAreAnsweredInOrder(t *testing.T) {
 	t.Parallel()
 	for _, secure := range []bool{false, true} {
 		server := start(t, setup{secure: secure})
@@ -95,111 +95,81 @@ func TestAConnectionLosesNothingWhenItLeavesTheExpress(t *testing.T) {
 	}
 }
 
-func TestARequestMayArriveInAnyTwoPieces(t *testing.T) {
+func TestHeadersThatAreHeededOrRefused(t *testing.T) {
 	t.Parallel()
 	server := start(t, setup{})
-	s := server.Open()
-	for cut := 1; cut < 80; cut++ {
-		call := s.CallEnvelope("read", "{}")
-		request := posted(call, "")
-		l := server.dial(t).send(request[:cut])
-		time.Sleep(time.Millisecond) // so that they mostly are read apart
-		l.send(request[cut:]).answer(s, call).Want(acs.Allow)
-		_ = l.Close()
+	s := server.Session()
+	hello := s.Envelope(acs.MethodHello, guardiantest.Offer())
+	if got := server.dial(t).send(posted(hello, "x-forwarded-proto:https \r\n")).answer(s, hello).Hello.Transport; got != "https" {
+		t.Errorf("behind a proxy, the transport is %q", got)
+	}
+	for headers, status := range map[string]int{
+		"Connection: close\r\n":       http.StatusOK,
+		"Content-Length: 1\r\n":       http.StatusBadRequest,
+		"Host: other\r\n":             http.StatusBadRequest,
+		"Transfer-Encoding : x\r\n":   http.StatusBadRequest,
+		"Transfer-Encoding: gzip\r\n": http.StatusNotImplemented,
+		"Expect: wonders\r\n":         http.StatusExpectationFailed,
+
+		strings.Repeat("A: b\r\n", 100): http.StatusRequestHeaderFieldsTooLarge,
+	} {
+		l := server.dial(t).send(posted(s.CallEnvelope("read", "{}"), headers))
+		l.read(status)
+		l.wantClosed()
 	}
 }
 
-func TestHeadersMeanTheSameInEachLane(t *testing.T) {
-	inEachLane(t, func(t *testing.T, with setup) {
-		server := start(t, with)
-		s := server.Session()
-		hello := s.Envelope(acs.MethodHello, guardiantest.Offer())
-		if got := server.dial(t).send(posted(hello, "x-forwarded-proto:https \r\n")).answer(s, hello).Hello.Transport; got != "https" {
-			t.Errorf("behind a proxy, the transport is %q", got)
-		}
-		for headers, status := range map[string]int{
-			"Connection: close\r\n":       http.StatusOK,
-			"Content-Length: 1\r\n":       http.StatusBadRequest,
-			"Host: other\r\n":             http.StatusBadRequest,
-			"Transfer-Encoding : x\r\n":   http.StatusBadRequest,
-			"Transfer-Encoding: gzip\r\n": http.StatusNotImplemented,
-			"Expect: wonders\r\n":         http.StatusExpectationFailed,
-
-			strings.Repeat("A: b\r\n", 100): http.StatusRequestHeaderFieldsTooLarge,
-		} {
-			l := server.dial(t).send(posted(s.CallEnvelope("read", "{}"), headers))
-			l.read(status)
-			l.wantClosed()
-		}
-	})
-}
-
-func TestALineEndAfterABodyIsPassedOver(t *testing.T) {
-	inEachLane(t, func(t *testing.T, with setup) {
-		server := start(t, with)
-		s, l := server.Open(), server.dial(t)
-		for range 3 {
-			call := s.CallEnvelope("read", "{}")
-			l.send(posted(call, "")+"\r\n").answer(s, call).Want(acs.Allow)
-		}
-	})
-}
-
 func TestABodyThatIsCutShortIsNoRequest(t *testing.T) {
-	inEachLane(t, func(t *testing.T, with setup) {
-		server := start(t, with)
-		s := server.Open()
-		// What did arrive is a whole envelope.
-		call := s.CallEnvelope("read", "{}").String()
-		l := server.dial(t).send(fmt.Sprintf("POST /acs HTTP/1.1\r\nHost: guardian\r\nContent-Length: %d\r\n\r\n%s", len(call)+1, call))
-		if err := l.Conn.(*net.TCPConn).CloseWrite(); err != nil {
-			t.Fatal(err)
-		}
-		l.answer(s, acs.Value{}).WantRefusal(acs.CodeInvalidRequest, "body_incomplete")
-		l.wantClosed()
-	})
+	t.Parallel()
+	server := start(t, setup{})
+	s := server.Open()
+	// What did arrive is a whole envelope.
+	call := s.CallEnvelope("read", "{}").String()
+	l := server.dial(t).send(fmt.Sprintf("POST /acs HTTP/1.1\r\nHost: guardian\r\nContent-Length: %d\r\n\r\n%s", len(call)+1, call))
+	if err := l.Conn.(*net.TCPConn).CloseWrite(); err != nil {
+		t.Fatal(err)
+	}
+	l.answer(s, acs.Value{}).WantRefusal(acs.CodeInvalidRequest, "body_incomplete")
+	l.wantClosed()
 }
 
 func TestPlainHTTPToASecureEndpointIsToldSo(t *testing.T) {
-	inEachLane(t, func(t *testing.T, with setup) {
-		with.secure = true
-		plain := *start(t, with)
-		plain.tls = nil
-		if body, _ := plain.dial(t).send(posted(acs.Quote("step"), "")).read(http.StatusBadRequest); !strings.Contains(string(body), "HTTPS") {
-			t.Errorf("got %q", body)
-		}
-	})
+	t.Parallel()
+	plain := *start(t, setup{secure: true})
+	plain.tls = nil
+	if body, _ := plain.dial(t).send(posted(acs.Quote("step"), "")).read(http.StatusBadRequest); !strings.Contains(string(body), "HTTPS") {
+		t.Errorf("got %q", body)
+	}
 }
 
 func TestStoppingClosesIdleConnectionsAndAnswersTheOthers(t *testing.T) {
-	inEachLane(t, func(t *testing.T, with setup) {
-		entered, leave := make(chan struct{}), make(chan struct{})
-		with.inspect = func(in *policy.Input) {
-			if in.Step.Tool.Name == "slow" {
-				close(entered)
-				<-leave
-			}
+	t.Parallel()
+	entered, leave := make(chan struct{}), make(chan struct{})
+	inspect := func(in *policy.Input) {
+		if in.Step.Tool.Name == "slow" {
+			close(entered)
+			<-leave
 		}
-		server := start(t, with)
-		s := server.Open()
-		quick, slow := s.CallEnvelope("read", "{}"), s.CallEnvelope("slow", "{}")
-		idle := server.dial(t).send(posted(quick, ""))
-		idle.answer(s, quick).Want(acs.Allow)
-		busy := server.dial(t).send(posted(slow, ""))
-		<-entered
+	}
+	server := start(t, setup{inspect: inspect})
+	s := server.Open()
+	quick, slow := s.CallEnvelope("read", "{}"), s.CallEnvelope("slow", "{}")
+	idle := server.dial(t).send(posted(quick, ""))
+	idle.answer(s, quick).Want(acs.Allow)
+	busy := server.dial(t).send(posted(slow, ""))
+	<-entered
 
-		stopped := make(chan error, 1)
-		go func() { stopped <- server.stop() }()
-		if idle.wantClosed(); len(stopped) > 0 {
-			t.Error("it stopped with an answer owed")
-		}
-		close(leave)
-		busy.answer(s, slow).Want(acs.Allow)
-		busy.wantClosed()
-	})
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.stop() }()
+	if idle.wantClosed(); len(stopped) > 0 {
+		t.Error("it stopped with an answer owed")
+	}
+	close(leave)
+	busy.answer(s, slow).Want(acs.Allow)
+	busy.wantClosed()
 }
 
-func TestTheExpressKeepsToTheLimitOnConnections(t *testing.T) {
+func TestStepsKeepToTheLimitOnConnections(t *testing.T) {
 	t.Parallel()
 	server := start(t, setup{connections: 1})
 	s := server.Open()
