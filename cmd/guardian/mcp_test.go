@@ -19,8 +19,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
+	"github.com/guardian/guardian/pkg/acs"
 )
 
 // leakedToken has the form of a GitHub token.
@@ -244,8 +244,8 @@ func TestMCPWithTheFilesystemServer(t *testing.T) {
 	fresh := m.connectMCP("", server...)
 	fresh.call("write_file", edited("Secrets show as [REDACTED]."), false, "log.txt")
 	large := map[string]string{"path": m.put("log.txt", strings.Repeat("a line of the log\n", 150_000))}
-	fresh.call("read_text_file", large, false, relay.CutMarker)
-	fresh.call("write_file", edited("a line\n"+relay.CutMarker), true, "redaction_written_back")
+	fresh.call("read_text_file", large, false, acs.CutMarker)
+	fresh.call("write_file", edited("a line\n"+acs.CutMarker), true, "redaction_written_back")
 
 	// This server would run a call that comes before any handshake.
 	bare := m.command(append([]string{"mcp"}, server...)...)

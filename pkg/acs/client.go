@@ -21,7 +21,7 @@ const (
 	maxAnswer    = 32 << 20
 )
 
-// A Client is an agent's connection to a Guardian. It is safe for concurrent
+// A Client signs an agent's requests and sends them to a Guardian. It is safe for concurrent
 // use, and so are its sessions.
 type Client struct {
 	URL     string // the Guardian's endpoint, such as http://127.0.0.1:8787/acs
@@ -130,19 +130,25 @@ func (s *Session) Step(ctx context.Context, hook Hook, payload any) (Result, err
 // A refusal is an [*Error].
 func (s *Session) Send(ctx context.Context, m Message) (Result, error) {
 	timeout := cmp.Or(s.Hello.Timeout.PerMethodMS[m.Method], s.Hello.Timeout.DefaultMS)
-
-	// Agents show the reasoning to their model, so it takes nothing from the
-	// error, which may repeat what anyone on the path wrote.
-	denial := Result{Decision: Deny, Reasoning: "The Guardian gave no usable decision.", ReasonCodes: []string{"decision_failure"}}
 	req, body, err := s.exchange(ctx, m, time.Duration(timeout)*time.Millisecond)
 	if err != nil {
-		return denial, err
+		return noDecision(), err
 	}
 	result, err := readResult(body, req)
 	if err != nil {
-		return denial, fmt.Errorf("unusable answer: %w", err)
+		return noDecision(), fmt.Errorf("unusable answer: %w", err)
 	}
 	return result, nil
+}
+
+// noDecision returns the denial that goes with an error. Agents show the reasoning to their
+// model, so it takes nothing from the error, which may repeat what anyone on the path wrote.
+func noDecision() Result {
+	return Result{
+		Decision:    Deny,
+		Reasoning:   "The Guardian gave no usable decision.",
+		ReasonCodes: []string{"decision_failure"},
+	}
 }
 
 // NewRequest dates and signs a message for a session without sending it.

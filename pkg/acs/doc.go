@@ -6,6 +6,10 @@
 // back as a denial. With the Guardian's [KeySet], answers are verified under a
 // public key, which the agent could not have signed with itself.
 //
+// A [Connection] adds what a long-running agent needs: it connects again after an
+// outage and retries when that is safe. To carry out a modify decision, read the
+// arguments or the output as a [Document] and pass it to the result's [Modifications].
+//
 // A server calls [Parse] on the bytes it received, then [ParseRequest],
 // [Key.Verify] and [Request.Step], and signs its answer with [Key.Sign]. All of
 // these work on a [Value], which holds JSON in canonical form, so the text that

@@ -1,6 +1,7 @@
 package acs
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/sourcegraph/jsonrpc2"
@@ -66,6 +67,17 @@ func Errorf(code Code, reason, format string, args ...any) *Error {
 		Message: codeNames[code],
 		Data:    ErrorData{Reason: reason, Message: fmt.Sprintf(format, args...)},
 	}
+}
+
+// IsTooLarge reports whether err is a Guardian's refusal of a request for its size.
+func IsTooLarge(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Data.Reason == "too_large"
+}
+
+func hasCode(err error, code Code) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Code == code
 }
 
 func (e *Error) Error() string {

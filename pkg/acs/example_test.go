@@ -31,6 +31,39 @@ func ExampleClient() {
 	// deny [decision_failure] true
 }
 
+// An agent asks about a tool call, and runs it only as the Guardian has modified it.
+func ExampleConnection() {
+	// This stand-in has lost the session at the first step, and then caps the limit.
+	standIn := &script{replies: []reply{
+		refusing(acs.CodeCapabilityNotNegotiated, "no_handshake"),
+		modifying(`{"parameter_overrides":{"limit":100}}`),
+	}}
+	server := serve(standIn.reply)
+	defer server.Close()
+
+	ctx := context.Background()
+	guardian := &acs.Connection{Connect: func() (*acs.Client, error) {
+		return &acs.Client{URL: server.URL, Key: key, AgentID: "analyst"}, nil
+	}}
+	defer guardian.Close(ctx)
+
+	arguments, err := acs.ReadDocument([]byte(`{"table":"orders","limit":50000}`)) // from the model
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := guardian.Step(ctx, acs.ToolCallRequest, arguments.ToolCall("query"))
+	if result.Decision == acs.Modify {
+		arguments, err = result.Modifications.ApplyToArguments(arguments)
+	}
+	if err != nil || result.Decision != acs.Allow && result.Decision != acs.Modify {
+		fmt.Println("blocked:", result.Reasoning, err)
+		return
+	}
+	fmt.Printf("run query %s\n", arguments.JSON)
+	// Output:
+	// run query {"table":"orders","limit":100}
+}
+
 // A server reads a step, and signs its decision.
 func ExampleRequest_Step() {
 	body := signedCall("Bash", map[string]any{"command": "ls"}) // as an agent sent it

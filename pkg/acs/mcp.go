@@ -5,6 +5,7 @@ import "strings"
 const (
 	mcpPrefix       = "protocols/MCP/"
 	pinnedMCPPrefix = "wrapped:mcp-"
+	mcpToolsCall    = "tools/call"
 )
 
 // SplitMCP returns the MCP method that an ACS method wraps, and the MCP version
@@ -62,7 +63,7 @@ func exactCase(names ...string) shape {
 func (r *Request) wrappedStep() (*Step, error) {
 	method, _ := SplitMCP(r.Method)
 	message := withoutNulls(r.Payload)
-	isReply, isCall := message.Get("method").IsZero(), method == "tools/call"
+	isReply, isCall := message.Get("method").IsZero(), method == mcpToolsCall
 
 	check := mcpReplyShape
 	if !isReply {

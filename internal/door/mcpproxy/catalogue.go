@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -56,11 +55,6 @@ func (p *proxy) judgeList(ctx context.Context, m *message) (jsontext.Value, erro
 	if len(parts) < 2 {
 		return p.judge(ctx, toolsList, m)
 	}
-	withTools := func(line jsontext.Value, tools []acs.Value) (jsontext.Value, error) {
-		return edit(line, func(patch *relay.Patch, _ acs.Value) {
-			patch.Set([]string{"result", "tools"}, viewOf(encode(tools)))
-		})
-	}
 	var shown []acs.Value
 	line, changed := m.JSON, false
 	for _, tools := range parts {
@@ -72,14 +66,20 @@ func (p *proxy) judgeList(ctx context.Context, m *message) (jsontext.Value, erro
 			return nil, err
 		}
 		changed = changed || !bytes.Equal(line, part)
-		for _, tool := range viewOf(line).Get("result", "tools").Elements() {
-			shown = append(shown, tool)
-		}
+		shown = append(shown, elements(viewOf(line).Get("result", "tools"))...)
 	}
 	if !changed {
 		return m.JSON, nil
 	}
 	return withTools(line, shown)
+}
+
+// withTools returns a reply to tools/list with another list of tools.
+func withTools(line jsontext.Value, tools []acs.Value) (jsontext.Value, error) {
+	var patch acs.Patch
+	patch.Set([]string{"result", "tools"}, jsonValue(tools))
+	d, err := acs.Document{JSON: line}.Apply(&patch)
+	return d.JSON, err
 }
 
 // splitTools divides a list of tools into parts that a Guardian decides quickly.
@@ -101,7 +101,7 @@ func splitTools(tools acs.Value) (parts [][]acs.Value) {
 func (p *proxy) list(ctx context.Context, call *message, name string) (found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listTime)
 	defer cancel()
-	params := viewOf(jsontext.Value("{}"))
+	params := jsonValue(object{})
 	for key, value := range call.View.Get("params", "_meta").Members() {
 		if key == reserved+"protocolVersion" || strings.HasPrefix(key, reserved+"client") {
 			params = params.With("_meta", params.Get("_meta").With(key, value))
@@ -109,7 +109,8 @@ func (p *proxy) list(ctx context.Context, call *message, name string) (found boo
 	}
 	for followed := map[acs.Value]bool{}; ; {
 		replies := make(chan jsontext.Value, 1)
-		m := parse(encode(map[string]any{"jsonrpc": "2.0", "id": "guardian-" + rand.Text(), "method": toolsList, "params": params}))
+		id := "guardian-" + rand.Text()
+		m := parse(encode(object{"jsonrpc": "2.0", "id": id, "method": toolsList, "params": params}))
 		p.forward(ctx, &request{message: m, answer: func(reply jsontext.Value) { replies <- reply }}, p.server)
 		var reply acs.Value
 		select {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -20,8 +19,8 @@ func (p *proxy) judgeContent(ctx context.Context, method string, m *message) (js
 	if m.isEmpty(method) {
 		return m.JSON, nil
 	}
-	sent, result, err := m.Send(func(d relay.Document) (acs.Result, error) {
-		return p.link.send(ctx, p.step(method, m, d))
+	sent, result, err := m.Send(func(d acs.Document) (acs.Result, error) {
+		return p.guardian.Send(ctx, p.step(method, m, d))
 	})
 	line, err := p.carryOut(method, sent, result, err)
 	if err == nil && sent.Dropped {
@@ -47,11 +46,11 @@ var inputMethods = []string{"elicitation/create", "sampling/createMessage", "roo
 // judgeInputRequests holds each request in a message's inputRequests to the rules that
 // it would meet on its own. From 2026-07-28 on, a server sends its requests in no other way.
 func (p *proxy) judgeInputRequests(ctx context.Context, line jsontext.Value, body string) (jsontext.Value, error) {
-	d, err := relay.Read(line)
+	d, err := acs.ReadDocument(line)
 	if err != nil {
-		return nil, relay.ErrUnusable
+		return nil, acs.ErrCannotModify
 	}
-	var patch relay.Patch
+	var patch acs.Patch
 	count := 0
 	for name, input := range d.View.Get(body, "inputRequests").Members() {
 		method := input.Get("method").Text()
@@ -74,7 +73,8 @@ func (p *proxy) judgeInputRequests(ctx context.Context, line jsontext.Value, bod
 			patch.Set([]string{body, "inputRequests", name, "params"}, viewOf(judged).Get("params"))
 		}
 	}
-	return d.Apply(&patch)
+	d, err = d.Apply(&patch)
+	return d.JSON, err
 }
 
 // isAboutTask reports whether a method's replies or notifications tell of a task.
@@ -90,13 +90,13 @@ func (p *proxy) failedTask(m *message, why error) jsontext.Value {
 		return nil
 	}
 	now := time.Now().UTC().Format(time.RFC3339)
-	task := map[string]any{
+	task := object{
 		"taskId": params.Get("taskId"), "status": "failed", "createdAt": now, "lastUpdatedAt": now, "ttlMs": nil,
-		"error": map[string]any{"code": codeBlocked, "message": explain(withheldResult(why))},
+		"error": object{"code": codeBlocked, "message": explain(withheldResult(why))},
 	}
 	const subscription = reserved + "subscriptionId"
 	if id := m.Get("params", "_meta", subscription).JSON; p.server.isOwing(idKey(id)) {
-		task["_meta"] = map[string]any{subscription: id}
+		task["_meta"] = object{subscription: id}
 	}
-	return encode(map[string]any{"jsonrpc": "2.0", "method": m.method, "params": task})
+	return encode(object{"jsonrpc": "2.0", "method": m.method, "params": task})
 }

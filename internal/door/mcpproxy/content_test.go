@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/guardian/guardian/internal/door/relay"
+	"github.com/guardian/guardian/pkg/acs"
 )
 
 // result has the server answer a call to the tool "read", and returns what the client gets.
@@ -83,10 +83,10 @@ func TestLargeResultsArrive(t *testing.T) {
 	b.result(`{"content":[{"type":"image","data":"`+image+`"},{"type":"text","text":"TKN-1"}]}`, image, "[REDACTED]")
 
 	log := `TKN-1\n` + strings.Repeat(`compiling a file\n`, 300_000) + `TKN-2 done`
-	b.result(`{"content":[{"type":"text","text":"`+log+`"}]}`, `"[REDACTED]\ncompiling`, relay.CutMarker, `[REDACTED] done"`)
+	b.result(`{"content":[{"type":"text","text":"`+log+`"}]}`, `"[REDACTED]\ncompiling`, acs.CutMarker, `[REDACTED] done"`)
 
 	rows := strings.Repeat(`{"text":"`+strings.Repeat("row ", 50)+`"},`, 25_000)
-	b.result(`{"content":[],"structuredContent":{"rows":[`+rows+`{}]}}`, relay.CutMarker, `"rows":[{"text":"row`)
+	b.result(`{"content":[],"structuredContent":{"rows":[`+rows+`{}]}}`, acs.CutMarker, `"rows":[{"text":"row`)
 	b.client.say(`{"jsonrpc":"2.0","id":2,"method":"resources/list"}`)
 	b.server.hear("resources/list")
 	b.server.say(`{"jsonrpc":"2.0","id":2,"result":{"resources":[%s{}]}}`, rows)
@@ -202,6 +202,6 @@ func TestAWithheldOrCutResultIsNotWrittenBack(t *testing.T) {
 	b.client.hear("redaction_written_back")
 
 	// The marker may come from another server's proxy, or from an earlier run of this one.
-	b.callWith("read", fmt.Sprintf(`{"body":%q}`, "first\n"+relay.CutMarker+"\nlast"))
+	b.callWith("read", fmt.Sprintf(`{"body":%q}`, "first\n"+acs.CutMarker+"\nlast"))
 	b.client.hear("redaction_written_back")
 }

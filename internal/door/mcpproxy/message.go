@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/guardian/guardian/internal/door/relay"
+	"github.com/guardian/guardian/internal/text/rawjson"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -49,7 +49,7 @@ func lines(r io.Reader) iter.Seq2[[]byte, error] {
 
 // A message is one JSON-RPC message.
 type message struct {
-	relay.Document
+	acs.Document
 
 	method string         // "" in a reply
 	id     jsontext.Value // as it was written; nil in a notification
@@ -65,18 +65,18 @@ type message struct {
 func (m *message) key() acs.Value { return idKey(m.id) }
 
 // idKey identifies an id, however it is spelt.
-func idKey(id jsontext.Value) acs.Value { return relay.QuoteNumbers(viewOf(id)) }
+func idKey(id jsontext.Value) acs.Value { return viewOf(id).QuoteNumbers() }
 
 // split reads a line: one message, or a batch of them.
-func split(line []byte) (messages []*message, isBatch bool) {
-	if jsontext.Value(line).Kind() != '[' || !jsontext.Value(line).IsValid(lenient...) {
+func split(line jsontext.Value) (messages []*message, isBatch bool) {
+	if line.Kind() != '[' || !line.IsValid(rawjson.Lenient...) {
 		return []*message{parse(line)}, false
 	}
-	in := jsontext.NewDecoder(bytes.NewBuffer(line), lenient...)
-	for _, err := in.ReadToken(); err == nil && in.PeekKind() != ']' && len(messages) <= maxBatch; {
-		var element jsontext.Value
-		element, err = in.ReadValue()
-		messages = append(messages, parse(element.Clone()))
+	for _, element := range rawjson.Children(line) {
+		messages = append(messages, parse(element))
+		if len(messages) > maxBatch {
+			break
+		}
 	}
 	if len(messages) == 0 || len(messages) > maxBatch {
 		return []*message{{fault: fmt.Errorf("a batch must hold 1 to %d messages", maxBatch)}}, false
@@ -84,12 +84,19 @@ func split(line []byte) (messages []*message, isBatch bool) {
 	return messages, true
 }
 
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
-
+// parse reads one message. Even in a faulty one it finds the id and the method, as far
+// as the text can be read.
 func parse(raw jsontext.Value) *message {
 	m := new(message)
-	m.peek(raw)
-	m.Document, m.fault = relay.Read(raw)
+	for name, value := range rawjson.Children(raw) {
+		switch {
+		case name == "method":
+			m.method = viewOf(value).Text()
+		case name == "id" && (value.Kind() == '"' || value.Kind() == '0') && value.IsValid():
+			m.id = value.Clone()
+		}
+	}
+	m.Document, m.fault = acs.ReadDocument(raw)
 	if refusal, ok := errors.AsType[*acs.Error](m.fault); ok {
 		m.fault = errors.New(refusal.Data.Message)
 	} else if m.fault == nil {
@@ -99,29 +106,6 @@ func parse(raw jsontext.Value) *message {
 	// inside this one. In strict JSON it can only be white space.
 	m.JSON = bytes.ReplaceAll(m.JSON, []byte("\r"), []byte(" "))
 	return m
-}
-
-// peek finds the id and the method, as far as the text can be read.
-func (m *message) peek(raw jsontext.Value) {
-	in := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient...)
-	if open, err := in.ReadToken(); err != nil || open.Kind() != '{' {
-		return
-	}
-	for in.PeekKind() == '"' {
-		token, err := in.ReadToken()
-		if err != nil {
-			return
-		}
-		name := token.String()
-		switch value, err := in.ReadValue(); {
-		case err != nil:
-			return
-		case name == "method":
-			m.method = viewOf(value).Text()
-		case name == "id" && (value.Kind() == '"' || value.Kind() == '0') && value.IsValid():
-			m.id = value.Clone()
-		}
-	}
 }
 
 // check refuses what the other side might read otherwise than Guardian does.
@@ -158,7 +142,7 @@ func (m *message) check() error {
 // does not know for one that it does.
 func isMisspelt(method string) bool {
 	folded := fold(strings.TrimSpace(method))
-	return slices.ContainsFunc(offered, func(known string) bool { return known != method && strings.ToLower(known) == folded })
+	return slices.ContainsFunc(mcpMethods, func(known string) bool { return known != method && strings.ToLower(known) == folded })
 }
 
 func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
@@ -179,9 +163,23 @@ func spelling(object acs.Value, known ...string) error {
 
 // viewOf returns the view of a JSON text, or no value if it has none.
 func viewOf(raw jsontext.Value) acs.Value {
-	d, _ := relay.Read(raw)
+	d, _ := acs.ReadDocument(raw)
 	return d.View
 }
+
+// jsonValue returns the view of a Go value.
+func jsonValue(v any) acs.Value { return viewOf(encode(v)) }
+
+func elements(array acs.Value) (all []acs.Value) {
+	for _, element := range array.Elements() {
+		all = append(all, element)
+	}
+	return all
+}
+
+type object = map[string]any
+
+func textBlock(text string) object { return object{"type": "text", "text": text} }
 
 // isLog reports whether m is JSON that does not try to be a message, though it may have an id.
 func (m *message) isLog() bool {

@@ -63,7 +63,7 @@ func TestChangesThatCannotBeMadeFail(t *testing.T) {
 		redact("/result/content", "/result/content/0"), redact("/result/content/0", "/result/content"),
 	} {
 		if line, err := modify(reply.Document, acs.Result{Modifications: &changes}); err == nil {
-			t.Errorf("%+v gave %s", changes, line)
+			t.Errorf("%+v gave %s", changes, line.JSON)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package mcpproxy
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -10,8 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/internal/redact/secret"
+	"github.com/guardian/guardian/internal/text/rawjson"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -21,51 +20,38 @@ var toolResults = [][]string{{"result"}, {"result", "result"}, {"params", "resul
 
 // modify returns a message as a result demands (section 6.3), or fails if any part of
 // that cannot be done.
-func modify(sent relay.Document, result acs.Result) (jsontext.Value, error) {
-	changes := result.Modifications
-	if changes.Content != nil || len(changes.Overrides) > 0 && sent.View.Get("method").Text() != toolsCall {
-		return nil, relay.ErrUnusable
+func modify(sent acs.Document, result acs.Result) (acs.Document, error) {
+	if slices.ContainsFunc(result.Modifications.Redactions, breaksEnvelope) {
+		return acs.Document{}, acs.ErrCannotModify
 	}
-	var p relay.Patch
-	for name, value := range changes.Overrides {
-		p.Set([]string{"params", "arguments", name}, value)
+	modified, err := result.Modifications.ApplyToPayload(sent)
+	if err != nil {
+		return acs.Document{}, err
 	}
-	for _, r := range changes.Redactions {
-		path := relay.Path(r.Path)
-		// The params, the result and the error must stay objects, and the rest as it is.
-		if len(path) < 2 && (!slices.Contains([]string{"/params", "/result", "/error"}, r.Path) || viewOf([]byte(r.Replacement)).Kind() != acs.Object) {
-			return nil, relay.ErrUnusable
-		}
-		p.Redact(path, r.Replacement)
-	}
+	var p acs.Patch
 	dropWithheld(&p, sent.View.Get("result"), result.PolicyData.Get("withheld_tools"))
-	line, err := sent.Apply(&p)
-	if err != nil || !strings.Contains(sent.View.String(), `"structuredContent":`) {
-		return line, err
-	}
-	before := viewOf(sent.JSON)
-	return edit(line, func(p *relay.Patch, after acs.Value) {
+	if strings.Contains(sent.View.String(), `"structuredContent":`) {
+		before := viewOf(sent.JSON) // with its media
 		for _, path := range toolResults {
-			mirror(p, path, before.Get(path...), after.Get(path...))
+			mirror(&p, path, before.Get(path...), modified.View.Get(path...))
 		}
-	})
+	}
+	return modified.Apply(&p)
 }
 
-// edit returns a line with the changes that a function makes, given the line's view.
-func edit(line jsontext.Value, change func(*relay.Patch, acs.Value)) (jsontext.Value, error) {
-	d, err := relay.Read(line)
-	if err != nil {
-		return nil, relay.ErrUnusable
+// breaksEnvelope reports whether a redaction would leave no JSON-RPC message. The params,
+// the result and the error must stay objects, and the other members as they are.
+func breaksEnvelope(r acs.Redaction) bool {
+	if r.Path == "/params" || r.Path == "/result" || r.Path == "/error" {
+		return viewOf([]byte(r.Replacement)).Kind() != acs.Object
 	}
-	var p relay.Patch
-	change(&p, d.View)
-	return d.Apply(&p)
+	return strings.Count(r.Path, "/") < 2
 }
 
 // mirror carries the redaction of a result's text over to the copy in
 // structuredContent. A rule may match only one of them: "pin": "1234" is one
 // text in the first, and two harmless strings in the second.
-func mirror(p *relay.Patch, path []string, before, after acs.Value) {
+func mirror(p *acs.Patch, path []string, before, after acs.Value) {
 	original, structured := before.Get("structuredContent"), after.Get("structuredContent")
 	if structured.IsZero() {
 		return
@@ -97,14 +83,14 @@ func hideLike(text string, original, redacted acs.Value) acs.Value {
 	if spelt := viewOf([]byte(text)); redacted == original || spelt == redacted {
 		return spelt
 	}
-	if !jsontext.Value(text).IsValid(lenient...) {
+	if !jsontext.Value(text).IsValid(rawjson.Lenient...) {
 		return acs.Value{}
 	}
 	isHidden := map[string]bool{}
-	for s := range relay.QuoteNumbers(original).Strings() {
+	for s := range original.QuoteNumbers().Strings() {
 		isHidden[s] = true
 	}
-	in := jsontext.NewDecoder(strings.NewReader(text), lenient...)
+	in := rawjson.NewDecoder([]byte(text))
 	for token, err := in.ReadToken(); err == nil; token, err = in.ReadToken() {
 		delete(isHidden, token.String())
 	}
@@ -123,7 +109,7 @@ func hideLike(text string, original, redacted acs.Value) acs.Value {
 }
 
 // dropWithheld takes the named tools out of a list, which a redaction cannot do.
-func dropWithheld(p *relay.Patch, result, names acs.Value) {
+func dropWithheld(p *acs.Patch, result, names acs.Value) {
 	withheld := map[string]bool{}
 	for name := range names.Strings() {
 		withheld[name] = true
@@ -135,7 +121,7 @@ func dropWithheld(p *relay.Patch, result, names acs.Value) {
 	}
 	// The list is now one holder's, and an approval may change it at any time.
 	if len(withheld) > 0 && !result.Get("ttlMs").IsZero() {
-		p.Set([]string{"result", "ttlMs"}, viewOf([]byte("0")))
+		p.Set([]string{"result", "ttlMs"}, jsonValue(0))
 		p.Set([]string{"result", "cacheScope"}, acs.Quote("private"))
 	}
 }
@@ -143,25 +129,20 @@ func dropWithheld(p *relay.Patch, result, names acs.Value) {
 // noteDropped adds a block to a tool's result which says that it has lost elements.
 // Any other message has no place to say so, and is refused.
 func noteDropped(line jsontext.Value) (jsontext.Value, error) {
+	note := jsonValue(textBlock(acs.CutMarker))
+	d, _ := acs.ReadDocument(line) // it has been read before
+	var p acs.Patch
 	noted := false
-	line, err := edit(line, func(p *relay.Patch, view acs.Value) {
-		for _, path := range toolResults {
-			path = append(slices.Clip(path), "content")
-			content := view.Get(path...)
-			if content.Kind() != acs.Array {
-				continue
-			}
-			var blocks []acs.Value
-			for _, block := range content.Elements() {
-				blocks = append(blocks, block)
-			}
-			note := viewOf(fmt.Appendf(nil, `{"type":"text","text":%s}`, acs.Quote(relay.CutMarker)))
-			p.Set(path, viewOf(encode(append(blocks, note))))
+	for _, path := range toolResults {
+		path = append(slices.Clip(path), "content")
+		if content := d.View.Get(path...); content.Kind() == acs.Array {
+			p.Set(path, jsonValue(append(elements(content), note)))
 			noted = true
 		}
-	})
+	}
 	if !noted {
 		return nil, errTooLarge
 	}
-	return line, err
+	d, err := d.Apply(&p)
+	return d.JSON, err
 }

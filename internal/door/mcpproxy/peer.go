@@ -132,7 +132,7 @@ func (r *request) withhold(why error) {
 // refuse answers r in place of the other side. A model reads the result of a
 // call, but may never be shown an error.
 func (r *request) refuse(code int, why error) {
-	reply := map[string]any{"jsonrpc": "2.0", "id": r.id}
+	reply := object{"jsonrpc": "2.0", "id": r.id}
 	if r.id == nil {
 		reply["id"] = nil
 	}
@@ -141,13 +141,13 @@ func (r *request) refuse(code int, why error) {
 		code = codeBlockedBefore
 	}
 	if r.method == toolsCall && r.id != nil {
-		result := map[string]any{"isError": true, "content": []any{map[string]string{"type": "text", "text": text}}}
+		result := object{"isError": true, "content": []object{textBlock(text)}}
 		if isStateless {
 			result["resultType"] = "complete"
 		}
 		reply["result"] = result
 	} else {
-		reply["error"] = map[string]any{"code": code, "message": text}
+		reply["error"] = object{"code": code, "message": text}
 	}
 	r.answer(encode(reply))
 }

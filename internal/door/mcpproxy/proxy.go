@@ -16,9 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/internal/text/inert"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -43,7 +41,7 @@ type Config struct {
 
 type proxy struct {
 	Config
-	link           link
+	guardian       *acs.Connection
 	client, server *peer
 	version        atomic.Pointer[string] // of the server, once it has said
 	revision       atomic.Value           // the string that initialize settled, if there was one
@@ -54,9 +52,16 @@ type proxy struct {
 
 // carry takes messages between a client and a server until the server's output
 // ends. It closes the server's input after the end of the client's output.
-func carry(ctx context.Context, config Config, fromClient io.Reader, toClient io.Writer, fromServer io.Reader, toServer io.WriteCloser) {
-	p := &proxy{Config: config, client: newPeer("client", toClient), server: newPeer("server", toServer)}
-	p.link.connect, p.link.id = config.Connect, uuid.NewString()
+func carry(
+	ctx context.Context, config Config,
+	fromClient io.Reader, toClient io.Writer, fromServer io.Reader, toServer io.WriteCloser,
+) {
+	p := &proxy{
+		Config:   config,
+		guardian: newConnection(config.Connect),
+		client:   newPeer("client", toClient),
+		server:   newPeer("server", toServer),
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -77,7 +82,7 @@ func carry(ctx context.Context, config Config, fromClient io.Reader, toClient io
 	for _, r := range p.server.takeAll() {
 		r.refuse(codeBlocked, errors.New("the server ended without a reply"))
 	}
-	p.link.close(ctx)
+	_ = p.guardian.Close(ctx) // nothing depends on the session's end
 }
 
 // read deals with all that one peer says. Its requests and notifications go to next.
@@ -171,7 +176,7 @@ func (p *proxy) notify(ctx context.Context, m *message, to *peer) {
 	}
 	var stopped *request
 	if params := m.View.Get("params"); m.method == cancelled {
-		id := relay.QuoteNumbers(params.Get("requestId"))
+		id := params.Get("requestId").QuoteNumbers()
 		if stopped = to.take(id); stopped != nil {
 			stopped.answer(nil)
 		}
@@ -204,7 +209,7 @@ func (p *proxy) notify(ctx context.Context, m *message, to *peer) {
 }
 
 func cancellation(id jsontext.Value) jsontext.Value {
-	return encode(map[string]any{"jsonrpc": "2.0", "method": cancelled, "params": map[string]any{"requestId": id}})
+	return encode(object{"jsonrpc": "2.0", "method": cancelled, "params": object{"requestId": id}})
 }
 
 // relayReply judges a reply under the method of its request, and hands it to whoever asked.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -89,7 +88,7 @@ func (x *exchange) catchUp(ctx context.Context) error {
 		if r.Result == (callResult{}) {
 			continue
 		}
-		_, _, err := x.sendResult(ctx, r.Result, relay.Document{Unread: acs.UnreadWithheld})
+		_, _, err := x.sendResult(ctx, r.Result, acs.Document{Unread: acs.UnreadWithheld})
 		if err != nil && !isInvalid(err) {
 			return err
 		}
@@ -122,10 +121,10 @@ func (x *exchange) carry(r report) error {
 		}
 	}
 	if parents != nil {
-		x.client.Metadata[acs.MetadataInherits] = parents[:min(len(parents), maxParents)]
+		x.metadata[acs.MetadataInherits] = parents[:min(len(parents), maxParents)]
 	}
 	if r.Unread || len(parents) > maxParents {
-		x.client.Metadata[acs.MetadataUnread] = acs.UnreadText
+		x.metadata[acs.MetadataUnread] = acs.UnreadText
 	}
 	return nil
 }
@@ -133,5 +132,5 @@ func (x *exchange) carry(r report) error {
 // isInvalid reports whether the Guardian would refuse a step however often it came.
 func isInvalid(err error) bool {
 	refusal, ok := errors.AsType[*acs.Error](err)
-	return ok && refusal.Code == acs.CodeInvalidParams || relay.IsTooLarge(err)
+	return ok && refusal.Code == acs.CodeInvalidParams || acs.IsTooLarge(err)
 }

@@ -21,14 +21,7 @@ func (x *exchange) call(ctx context.Context) (verdict, string, error) {
 		}
 	}
 
-	arguments := object{}
-	for name, value := range e.input.View.Members() {
-		arguments[name] = value
-	}
-	if e.input.View.Kind() != acs.Object {
-		arguments["input"] = e.input.View
-	}
-	request := acs.Message{Payload: acs.ToolCall(e.tool, arguments), RequestID: e.requestID()}
+	request := acs.Message{Payload: e.input.ToolCall(e.tool), RequestID: e.requestID()}
 	r, err := x.send(ctx, acs.ToolCallRequest, request)
 	if err != nil {
 		return verdict{}, "", err

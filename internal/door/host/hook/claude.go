@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -98,11 +97,11 @@ var claudeEditors = []string{"Edit", "MultiEdit", "Write", "NotebookEdit"}
 
 // withoutFileContents returns an editor's output with the copies of the file left
 // empty, and with them any other member that is too long to be for the model.
-func withoutFileContents(output relay.Document) relay.Document {
+func withoutFileContents(output acs.Document) acs.Document {
 	const longestShown = 64 << 10
 	copies := []string{"originalFile", "originalFileContents", "original_file", "updated_file"}
 	noElements, _ := acs.Parse([]byte("[]"))
-	var patch relay.Patch
+	var patch acs.Patch
 	for name, value := range output.View.Members() {
 		switch {
 		case name == "gitDiff":
@@ -114,10 +113,11 @@ func withoutFileContents(output relay.Document) relay.Document {
 			patch.Set([]string{name}, noElements)
 		}
 	}
-	if smaller, err := patched(output, &patch); err == nil {
-		return smaller
+	smaller, err := output.Apply(&patch)
+	if err != nil {
+		return output
 	}
-	return output
+	return smaller
 }
 
 func answerClaude(e *event, v verdict) object {
@@ -132,7 +132,7 @@ func answerClaude(e *event, v verdict) object {
 		if output, ok := claudeOutput(e, v); ok {
 			fields := object{"updatedToolOutput": output}
 			if v.judged.Dropped {
-				fields["additionalContext"] = relay.CutMarker
+				fields["additionalContext"] = acs.CutMarker
 			}
 			return specific(e, fields)
 		}
@@ -177,7 +177,7 @@ func claudeOutput(e *event, v verdict) (any, bool) {
 
 // takesAsOutput reports whether a changed output still fits its tool.
 func takesAsOutput(tool string, v verdict) bool {
-	judged, _ := relay.Read(v.judged.JSON) // with its media; absent if there was no output
+	judged, _ := acs.ReadDocument(v.judged.JSON) // with its media; absent if there was no output
 	before, after := judged.View, v.value.View
 	if strings.HasPrefix(tool, "mcp__") {
 		return before.Kind() == after.Kind()

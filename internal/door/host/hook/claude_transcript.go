@@ -4,11 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-func shownByClaude(c *openCall) []relay.Document {
+func shownByClaude(c *openCall) []acs.Document {
 	switch c.Awaits {
 	case awaitedEnd:
 		return shownEnd(c)
@@ -19,7 +18,7 @@ func shownByClaude(c *openCall) []relay.Document {
 }
 
 // shownFiles finds the files that a prompt has attached with @.
-func shownFiles(c *openCall) (files []relay.Document) {
+func shownFiles(c *openCall) (files []acs.Document) {
 	for row, end := range c.Transcript.rows(c.Offset, `"filename"`) {
 		content := row.Get("attachment", "content")
 		if row.View.Get("attachment", "type").Text() == "file" && !content.View.IsZero() {
@@ -32,7 +31,7 @@ func shownFiles(c *openCall) (files []relay.Document) {
 // shownEnd finds what became of an asked call that has had no result. No hook fires
 // if the user declines it, nor if they confirm it and then stop it while it runs.
 // Either way it has no output.
-func shownEnd(c *openCall) []relay.Document {
+func shownEnd(c *openCall) []acs.Document {
 	neverRan := []string{"not_started", "refused", "stopped_before_run"}
 	for row := range c.Transcript.rows(c.Offset, `"toolCallEnded"`, `"permissionDecision"`) {
 		ended := row.View.Get("toolCallEnded").Text()
@@ -50,12 +49,12 @@ func shownEnd(c *openCall) []relay.Document {
 	if c.Status == "" {
 		return nil
 	}
-	return []relay.Document{{}}
+	return []acs.Document{{}}
 }
 
 // shownSkill finds the text of a skill in the transcript, where the output of each
 // of its shell lines stands in that line's place.
-func shownSkill(c *openCall) []relay.Document {
+func shownSkill(c *openCall) []acs.Document {
 	// The id starts with that of the Skill call, if the user did not type the skill's name.
 	skillCall, _, _ := strings.Cut(c.HostID, ":")
 	for row := range c.Transcript.rows(c.Offset, `"turnCompanion"`) {
@@ -65,7 +64,8 @@ func shownSkill(c *openCall) []relay.Document {
 		isSkill := row.View.Get("turnCompanion").String() == "true" && content.View.Kind() == acs.Array
 		if isSkill && (typed || source != "" && source == skillCall) {
 			c.Status = "success"
-			return []relay.Document{document(acs.Quote(strings.Join(slices.Collect(content.View.Strings()), "\n")))}
+			text := strings.Join(slices.Collect(content.View.Strings()), "\n")
+			return []acs.Document{acs.Quote(text).Document()}
 		}
 	}
 	return nil

@@ -3,7 +3,6 @@ package hook
 import (
 	"regexp"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -36,7 +35,7 @@ func readCodex(e *event) {
 var stillRunning = regexp.MustCompile(`\A(?:(?:Chunk ID|Wall time): .*\n)*Process running with session ID (\d+)\n`)
 
 // shownByCodex finds a call's error, or the output so far of a command that is running.
-func shownByCodex(c *openCall) (outputs []relay.Document) {
+func shownByCodex(c *openCall) (outputs []acs.Document) {
 	for row, end := range c.Transcript.rows(c.Offset, `_call_output"`) {
 		output, process := row.Get("payload", "output"), ""
 		if header := stillRunning.FindStringSubmatch(output.View.Text()); header != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -38,13 +37,13 @@ func readCursor(e *event) {
 	case "beforeShellExecution":
 		e.tool, e.callID, e.canAsk = "Shell", "", true
 		if command := e.raw.Get("command"); !command.IsZero() {
-			e.input = document(acs.Value{}.With("command", command))
+			e.input = acs.Value{}.With("command", command).Document()
 		}
 	case "beforeMCPExecution":
 		e.tool, e.callID, e.canAsk = "MCP:"+strings.TrimPrefix(e.tool, "MCP:"), "", true
 	case "beforeReadFile", "beforeTabFileRead":
 		e.tool, e.callID, e.output = "Read", "", e.doc.Get("content")
-		e.input = document(acs.Value{}.With("file_path", e.raw.Get("file_path")))
+		e.input = acs.Value{}.With("file_path", e.raw.Get("file_path")).Document()
 	case "postToolUseFailure":
 		statuses := map[string]string{"timeout": "timeout", "permission_denied": "blocked"}
 		e.output, e.status = e.doc.Get("error_message"), cmp.Or(statuses[e.field("failure_type")], "failure")
@@ -95,7 +94,7 @@ func answerCursor(e *event, v verdict) object {
 		case !e.canRedact:
 			return object{"additional_context": v.reason + " Do not use or repeat this output, and tell the user."}
 		case v.value.View.Kind() == acs.Object && v.judged.Dropped:
-			return object{"updated_mcp_tool_output": v.value.JSON, "additional_context": relay.CutMarker}
+			return object{"updated_mcp_tool_output": v.value.JSON, "additional_context": acs.CutMarker}
 		case v.value.View.Kind() == acs.Object:
 			return object{"updated_mcp_tool_output": v.value.JSON}
 		default:

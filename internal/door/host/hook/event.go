@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,11 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/internal/text/bom"
+	"github.com/guardian/guardian/internal/text/rawjson"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -64,7 +62,7 @@ type event struct {
 	host *Host
 	name string
 	kind Kind
-	doc  relay.Document
+	doc  acs.Document
 	raw  acs.Value // the view of doc
 
 	transcript transcript
@@ -73,7 +71,7 @@ type event struct {
 	text                         string // what the user or the agent said
 
 	tool, callID  string
-	input, output relay.Document
+	input, output acs.Document
 	status        string // a result's exit_status
 	// twin names a call that the host may announce twice, the second time with no id.
 	twin string
@@ -128,10 +126,10 @@ func (h *Host) readEvent(stdin io.Reader) (*event, error) {
 	}
 	data = bom.Trim(data)
 	if err == nil {
-		e.doc, err = relay.Read(data)
+		e.doc, err = acs.ReadDocument(data)
 	}
 	if err != nil {
-		e.doc = document(salvage(data))
+		e.doc = salvage(data).Document()
 	}
 	e.raw = e.doc.View
 	e.transcript = transcript(e.field("transcript_path"))
@@ -165,6 +163,7 @@ func (h *Host) readEvent(stdin io.Reader) (*event, error) {
 	return e, nil
 }
 
+// salvaged lists the members that [salvage] keeps.
 var salvaged = []string{
 	"hook_event_name", "session_id", "conversation_id", "agent_id", "tool_name", "tool_use_id",
 }
@@ -172,35 +171,20 @@ var salvaged = []string{
 // salvage returns the members that say how to block an event which cannot be
 // read whole. It looks at the top level only: the agent writes what lies below.
 func salvage(data []byte) (v acs.Value) {
-	in := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	if open, err := in.ReadToken(); err != nil || open.Kind() != '{' {
-		return v
-	}
-	for {
-		token, err := in.ReadToken()
-		if err != nil || token.Kind() != '"' {
-			return v
-		}
-		name := token.String()
-		text, err := in.ReadValue()
-		if err != nil {
-			return v
-		}
+	for name, text := range rawjson.Children(data) {
 		if slices.Contains(salvaged, name) {
 			member, _ := acs.Parse(text) // absent if it is bad too
 			v = v.With(name, member)
 		}
 	}
+	return v
 }
 
 // unstring returns the object or array that a string holds as JSON, or else d.
-func unstring(d relay.Document) relay.Document {
-	inner, err := relay.Read([]byte(d.View.Text()))
+func unstring(d acs.Document) acs.Document {
+	inner, err := acs.ReadDocument([]byte(d.View.Text()))
 	if err == nil && (inner.View.Kind() == acs.Object || inner.View.Kind() == acs.Array) {
 		return inner
 	}
 	return d
 }
-
-// document returns a value that the hook has put together itself.
-func document(v acs.Value) relay.Document { return relay.Document{JSON: v.Bytes(), View: v} }

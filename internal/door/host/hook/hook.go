@@ -18,7 +18,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -43,7 +42,7 @@ type Host struct {
 	prepare func(folder, *event) error
 	// shown returns the outputs of an open call that are new in its transcript, and
 	// moves the call past them.
-	shown func(*openCall) []relay.Document
+	shown func(*openCall) []acs.Document
 	// overdue reports whether the model has read an open call's output by this event.
 	overdue func(*event, openCall) bool
 }
@@ -58,7 +57,7 @@ type verdict struct {
 	decision acs.Decision // never defer
 	reason   string
 	// With modify, value is the new input or output, and judged is what was changed into it.
-	value, judged relay.Document
+	value, judged acs.Document
 }
 
 func (v verdict) allows() bool { return v.decision == acs.Allow }

@@ -3,9 +3,7 @@ package hook
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -13,7 +11,7 @@ import (
 // judge turns any Guardian's result into a verdict that the host can carry out
 // at this event. What it cannot carry out becomes a denial. The subject is the
 // input or the output that was sent, if the step had one.
-func (e *event) judge(hook acs.Hook, r acs.Result, subject relay.Document) verdict {
+func (e *event) judge(hook acs.Hook, r acs.Result, subject acs.Document) verdict {
 	reason := "Guardian: " + cmp.Or(r.Reasoning, "the policy objects to this step.")
 	switch r.Decision {
 	case acs.Allow:
@@ -22,12 +20,14 @@ func (e *event) judge(hook acs.Hook, r acs.Result, subject relay.Document) verdi
 		}
 		return allowed
 	case acs.Modify:
-		if value, ok := e.modified(hook, r.Modifications, subject); ok {
+		value, err := e.modify(hook, r.Modifications, subject)
+		if err == nil {
 			return verdict{decision: acs.Modify, reason: reason, value: value, judged: subject}
 		}
 		reason += " That takes a change which cannot be made here."
 	case acs.Ask:
-		if e.canAsk && hook == acs.ToolCallRequest && r.AskDetails.Approver.Type == "human" && r.Modifications == nil {
+		isForUser := r.AskDetails.Approver.Type == "human" && r.Modifications == nil
+		if e.canAsk && hook == acs.ToolCallRequest && isForUser {
 			return verdict{decision: acs.Ask, reason: "Guardian: " + cmp.Or(r.AskDetails.Question, r.Reasoning)}
 		}
 		reason += " That takes an approval which cannot be given here."
@@ -35,7 +35,8 @@ func (e *event) judge(hook acs.Hook, r acs.Result, subject relay.Document) verdi
 		reason += " The decision is deferred; try again later."
 	}
 	approval := r.PolicyData.Get("approval")
-	if id := approval.Get("id").Text(); id != "" && cmp.Or(approval.Get("state").Text(), "pending") == "pending" {
+	id, state := approval.Get("id").Text(), approval.Get("state").Text()
+	if id != "" && (state == "" || state == "pending") {
 		reason += fmt.Sprintf(" The user can grant it with `guardian approvals approve %s`.", id)
 	}
 	return denied(reason)
@@ -43,10 +44,10 @@ func (e *event) judge(hook acs.Hook, r acs.Result, subject relay.Document) verdi
 
 // judgeCut decides on an output of which the Guardian has allowed all that it could
 // take. The model gets only that part, if the host lets it be replaced.
-func (e *event) judgeCut(judged relay.Document) verdict {
+func (e *event) judgeCut(judged acs.Document) verdict {
 	const reason = "Guardian: the output is too large to be judged whole"
 	if e.canRedact {
-		value, _ := relay.Read(judged.JSON) // it has been read before
+		value, _ := acs.ReadDocument(judged.JSON) // it has been read before
 		return verdict{decision: acs.Modify, reason: reason + ".", value: value, judged: judged}
 	}
 	for text := range e.output.View.Strings() {
@@ -57,57 +58,15 @@ func (e *event) judgeCut(judged relay.Document) verdict {
 	return allowed
 }
 
-// modified returns the input or output after all of m, or reports that some of it does not apply.
-func (e *event) modified(hook acs.Hook, m *acs.Modifications, subject relay.Document) (relay.Document, bool) {
-	var patch relay.Patch
-	locate := inOutput
+// modify returns the modified input or output, if the host can take one at this event.
+func (e *event) modify(hook acs.Hook, m *acs.Modifications, d acs.Document) (acs.Document, error) {
 	switch {
-	case hook == acs.ToolCallRequest && e.kind != skillCommand && subject.View.Kind() == acs.Object && m.Content == nil:
-		locate = e.inArguments
-	case hook != acs.ToolCallResult || !e.canRedact || len(m.Overrides) > 0:
-		return relay.Document{}, false
-	case m.Content != nil:
-		return document(acs.Quote(*m.Content)), true
+	case hook == acs.ToolCallRequest && e.kind != skillCommand:
+		return m.ApplyToArguments(d)
+	case hook == acs.ToolCallResult && e.canRedact:
+		return m.ApplyToOutput(d)
 	}
-	for _, r := range m.Redactions {
-		path, ok := locate(relay.Path(r.Path))
-		if !ok {
-			return relay.Document{}, false
-		}
-		patch.Redact(path, r.Replacement)
-	}
-	for name, value := range m.Overrides {
-		patch.Set([]string{name}, value)
-	}
-	value, err := patched(subject, &patch)
-	return value, err == nil
-}
-
-func patched(d relay.Document, patch *relay.Patch) (relay.Document, error) {
-	text, err := d.Apply(patch)
-	if err != nil {
-		return relay.Document{}, err
-	}
-	return relay.Read(text)
-}
-
-// inOutput returns where a pointer leads in a result's only output.
-func inOutput(path []string) ([]string, bool) {
-	root := []string{"outputs", "0", "value"}
-	n := min(len(path), len(root))
-	return path[n:], slices.Equal(path[:n], root[:n])
-}
-
-// inArguments returns where a pointer leads in a call's input. ACS does not say
-// whether it starts at the payload or at the arguments, and Guardians differ.
-func (e *event) inArguments(path []string) ([]string, bool) {
-	if len(path) > 1 && path[0] == "arguments" {
-		if path = path[1:]; len(path) > 1 && path[1] == "value" {
-			path = slices.Delete(path, 1, 2)
-		}
-		return path, e.input.View.Get("arguments").IsZero() // else it could mean either
-	}
-	return path, len(path) > 0
+	return acs.Document{}, acs.ErrCannotModify
 }
 
 // substitute returns the text that the model gets in place of a tool's output.
@@ -120,7 +79,7 @@ func (v verdict) substitute() string {
 		text = v.value.View.Text()
 	}
 	if v.judged.Dropped {
-		text += "\n" + relay.CutMarker
+		text += "\n" + acs.CutMarker
 	}
 	return text
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/guardian/guardian/internal/door/relay"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -30,7 +29,7 @@ func TestLargeLogArrivesCut(t *testing.T) {
 			"codex":  r.say(codex, "PostToolUse", call("Bash", "a"), fmt.Sprintf(`"tool_response":%q`, log)).Stdout,
 			"cursor": r.say(cursor, "PostToolUse", call("MCP:a", "a"), fmt.Sprintf(`"tool_output":%q`, log)).Stdout,
 		} {
-			if !strings.Contains(a, relay.CutMarker) || !strings.Contains(a, "last line") || strings.Contains(a, token) {
+			if !strings.Contains(a, acs.CutMarker) || !strings.Contains(a, "last line") || strings.Contains(a, token) {
 				t.Errorf("%s: got %.300s", name, a)
 			}
 		}

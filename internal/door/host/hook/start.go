@@ -25,7 +25,7 @@ func (x *exchange) start(ctx context.Context, subagent, about string) (verdict, 
 	if subagent != "" {
 		hook, payload = acs.SubagentStart, object{
 			"subagent_session_id": e.id("subagent", subagent),
-			"parent_session_id":   x.session.ID,
+			"parent_session_id":   x.guardian.SessionID,
 			"parent_step_id":      e.id("turn", e.turn),
 			"intent_derivation":   "inherit_full",
 			"subagent_descriptor": object{"agent_name": about},

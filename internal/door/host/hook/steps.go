@@ -12,7 +12,7 @@ func (x *exchange) decide(ctx context.Context) (verdict, error) {
 	e := x.event
 	if e.kind == sessionStart {
 		x.dir.prune()
-		if err := x.open(ctx); err != nil {
+		if err := x.guardian.Open(ctx); err != nil {
 			return verdict{}, err
 		}
 	}
@@ -43,7 +43,7 @@ func (x *exchange) decide(ctx context.Context) (verdict, error) {
 			trigger = "manual"
 		}
 		// No host says which entries it compacts, so the session stands for all.
-		return x.step(ctx, acs.PreCompact, object{"entries_to_compact": []string{x.session.ID}, "triggered_by": trigger})
+		return x.step(ctx, acs.PreCompact, object{"entries_to_compact": []string{x.guardian.SessionID}, "triggered_by": trigger})
 	case stop:
 		return x.stop(ctx)
 	default:

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/guardian/guardian/internal/door/relay"
+	"github.com/guardian/guardian/pkg/acs"
 )
 
 // A transcript is the path of the file in which a host keeps a conversation, as
@@ -27,8 +27,8 @@ func (t transcript) size() int64 {
 
 // rows yields the rows from an offset on that contain one of the words, each
 // with the offset of its end.
-func (t transcript) rows(offset int64, words ...string) iter.Seq2[relay.Document, int64] {
-	return func(yield func(relay.Document, int64) bool) {
+func (t transcript) rows(offset int64, words ...string) iter.Seq2[acs.Document, int64] {
+	return func(yield func(acs.Document, int64) bool) {
 		length := t.size() - offset
 		if length <= 0 {
 			return
@@ -47,7 +47,7 @@ func (t transcript) rows(offset int64, words ...string) iter.Seq2[relay.Document
 			if !slices.ContainsFunc(words, holds) {
 				continue
 			}
-			row, unreadable := relay.Read(line)
+			row, unreadable := acs.ReadDocument(line)
 			if unreadable == nil && !yield(row, offset) {
 				return
 			}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/guardian/guardian/internal/door/relay"
+	"github.com/guardian/guardian/pkg/acs"
 )
 
 // An openCall is a call that was let through, and whose output the host may give
@@ -104,7 +104,7 @@ func (e *event) endsTurnOf(c openCall) bool {
 }
 
 // reportLate sends output that the model has already read, so no verdict can apply.
-func (x *exchange) reportLate(ctx context.Context, c openCall, output relay.Document) error {
+func (x *exchange) reportLate(ctx context.Context, c openCall, output acs.Document) error {
 	ended := callResult{Tool: c.Tool, RequestID: c.RequestID, Status: c.Status}
 	if c.Status == "" {
 		ended.Status = "success" // so far, for which ACS has no word

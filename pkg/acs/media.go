@@ -1,4 +1,4 @@
-package relay
+package acs
 
 import (
 	"cmp"
@@ -12,23 +12,23 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/guardian/guardian/internal/redact/secret"
-	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/internal/text/rawjson"
 )
 
-// smallMedia is the length of the longest image that stays in a view.
-const smallMedia = 4 << 10
+// maxInlineMedia is the length of the longest image that stays in a view.
+const maxInlineMedia = 4 << 10
 
 // withoutMedia returns d with stand-ins in its view for images, sound and other
 // binary files. No rule can read those, and they are most of what is too large.
 func (d Document) withoutMedia() (Document, error) {
-	text := rewrite(d.View.Bytes(), func(member string, literal jsontext.Value) []byte {
+	text := rewriteLiterals(d.View.Bytes(), func(member string, literal jsontext.Value) []byte {
 		if !isMedia(member, literal) {
 			return nil
 		}
 		if d.Unread == "" {
-			d.Unread = acs.UnreadMedia
+			d.Unread = UnreadMedia
 		}
-		if len(literal) <= smallMedia {
+		if len(literal) <= maxInlineMedia {
 			return nil
 		}
 		standIn := fmt.Sprintf(`"[media %d, of %d bytes]"`, len(d.media)/2+1, len(literal))
@@ -37,7 +37,7 @@ func (d Document) withoutMedia() (Document, error) {
 	})
 	var err error
 	if d.media != nil {
-		d.View, err = acs.Parse(text)
+		d.View, err = Parse(text)
 	}
 	return d, err
 }
@@ -56,7 +56,7 @@ func isMedia(member string, literal jsontext.Value) bool {
 	if literal.Kind() != '"' || len(literal) < sniffed {
 		return false
 	}
-	text := unquote(literal)
+	text := rawjson.Unquote(literal)
 	header := dataURL.FindString(text[:min(len(text), sniffed)])
 	text = text[len(header):]
 	if strings.ContainsFunc(text, isNotBase64) || strings.Contains(text, "\n") && !isEvenlyWrapped(text) {
@@ -70,7 +70,7 @@ func isMedia(member string, literal jsontext.Value) bool {
 	}
 	// A format without a known signature counts by its place.
 	isPlaced := header != "" || slices.Contains(binaryMembers, member)
-	return isPlaced && len(text) > smallMedia && secret.Find(text) == nil
+	return isPlaced && len(text) > maxInlineMedia && secret.Find(text) == nil
 }
 
 // isEvenlyWrapped reports whether text is broken as encoders break base64:

@@ -1,4 +1,4 @@
-package relay
+package acs
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/guardian/guardian/internal/redact/secret"
-	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/internal/text/rawjson"
 )
 
 // CutMarker stands where part of an output was taken out. A Guardian stops an agent
@@ -19,8 +19,8 @@ import (
 const CutMarker = secret.Cut
 
 const (
-	// usualLimit is the size of a view that a Guardian with default settings takes.
-	usualLimit = 4<<20 - 64<<10
+	// defaultSizeLimit is the size of a view that a Guardian with default settings takes.
+	defaultSizeLimit = 4<<20 - 64<<10
 	// shortestCut is the length below which no string is cut.
 	shortestCut = 512
 	// longestCut is the most that a cut leaves of a string. No model reads more.
@@ -33,22 +33,23 @@ const (
 //
 // The send function puts the document's View in a step, and its Metadata beside it.
 // Do not use Send for a call's arguments, which must be judged whole.
-func (d Document) Send(send func(Document) (acs.Result, error)) (Document, acs.Result, error) {
+func (d Document) Send(send func(Document) (Result, error)) (Document, Result, error) {
 	d, err := d.withoutMedia()
 	if err != nil {
-		return d, acs.Result{}, err
+		return d, Result{}, err
 	}
 	for {
 		result, err := send(d)
 		size := len(d.View.String())
 		// A Guardian may hang up on a large request before its refusal can be read.
-		hungUp := err != nil && size > usualLimit && !errors.Is(err, context.DeadlineExceeded)
+		hungUp := err != nil && size > defaultSizeLimit &&
+			!errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, ErrNotEvaluated)
 		// A busy one may run out of time or memory on a large step, and still take a smaller one.
 		tooMuch := size > 2*longestCut && slices.Contains(result.ReasonCodes, "not_recorded")
 		if !hungUp && !tooMuch && !IsTooLarge(err) {
 			return d, result, err
 		}
-		shorter, fits := d.cutTo(min(size/2, usualLimit))
+		shorter, fits := d.cutTo(min(size/2, defaultSizeLimit))
 		if !fits {
 			return d, result, err
 		}
@@ -56,18 +57,12 @@ func (d Document) Send(send func(Document) (acs.Result, error)) (Document, acs.R
 	}
 }
 
-// IsTooLarge reports whether an error is a Guardian's refusal of a request for its size.
-func IsTooLarge(err error) bool {
-	refusal, ok := errors.AsType[*acs.Error](err)
-	return ok && refusal.Data.Reason == "too_large"
-}
-
 // Metadata returns what a step that carries the view must add to its metadata.
 func (d Document) Metadata() map[string]any {
 	if d.Unread == "" {
 		return map[string]any{}
 	}
-	return map[string]any{acs.MetadataUnread: d.Unread}
+	return map[string]any{MetadataUnread: d.Unread}
 }
 
 // cutTo returns d with a view of at most limit bytes, and reports whether there is one.
@@ -84,9 +79,9 @@ func (d Document) cutTo(limit int) (Document, bool) {
 			continue
 		}
 		text = shorter
-		cut, err := Read(text)
+		cut, err := ReadDocument(text)
 		if err == nil {
-			cut.Unread, cut.Cut, cut.Dropped = acs.UnreadText, true, c.dropped
+			cut.Unread, cut.Cut, cut.Dropped = UnreadText, true, c.dropped
 			cut, err = cut.withoutMedia()
 		}
 		if err == nil && len(cut.View.String()) <= limit {
@@ -99,7 +94,7 @@ func (d Document) cutTo(limit int) (Document, bool) {
 // A cutter shortens the long strings, arrays and objects of a JSON text. Media stay whole.
 type cutter struct {
 	maxString int
-	dropped   bool
+	dropped   bool // some elements or members have been left out
 }
 
 func (c *cutter) cut(text jsontext.Value) (jsontext.Value, error) {
@@ -118,7 +113,7 @@ func (c *cutter) copyValue(in *jsontext.Decoder, out *jsontext.Encoder, member s
 		return err
 	}
 	if literal.Kind() == '"' && len(literal) > c.maxString && !isMedia(member, literal) {
-		return out.WriteToken(jsontext.String(cutMiddle(unquote(literal), c.maxString)))
+		return out.WriteToken(jsontext.String(cutMiddle(rawjson.Unquote(literal), c.maxString)))
 	}
 	return out.WriteValue(literal)
 }
@@ -178,13 +173,13 @@ func (c *cutter) dropRest(in *jsontext.Decoder, out *jsontext.Encoder, isObject 
 // the one least likely to have a form that a schema prescribes. An element without
 // any text is replaced whole.
 func withMarker(element jsontext.Value) jsontext.Value {
-	marker := acs.Quote(CutMarker).Bytes()
+	marker := Quote(CutMarker).Bytes()
 	isText := func(member string, literal jsontext.Value) bool {
 		isName := member == "" && element.Kind() == '{'
 		return literal.Kind() == '"' && !isName && member != "type"
 	}
 	longest := 0
-	rewrite(element, func(member string, literal jsontext.Value) []byte {
+	rewriteLiterals(element, func(member string, literal jsontext.Value) []byte {
 		if isText(member, literal) {
 			longest = max(longest, len(literal))
 		}
@@ -193,7 +188,7 @@ func withMarker(element jsontext.Value) jsontext.Value {
 	if longest == 0 {
 		return marker
 	}
-	return rewrite(element, func(member string, literal jsontext.Value) []byte {
+	return rewriteLiterals(element, func(member string, literal jsontext.Value) []byte {
 		if isText(member, literal) && len(literal) == longest {
 			longest = 0
 			return marker

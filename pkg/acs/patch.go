@@ -1,4 +1,4 @@
-package relay
+package acs
 
 import (
 	"bytes"
@@ -10,25 +10,25 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/internal/text/rawjson"
 )
 
-// ErrUnusable says that a change does not fit the document.
-var ErrUnusable = errors.New("the Guardian asked for a change that cannot be made to this message")
+// ErrCannotModify says that a change does not fit the document.
+var ErrCannotModify = errors.New("the Guardian asked for a change that cannot be made to this message")
 
-// A Patch is a set of changes to a document, in terms of its view. What they do not
-// reach stays as it was written. The zero Patch changes nothing.
+// A Patch is a set of changes to a [Document], by paths of member names and indexes in
+// its view. What they do not reach stays as it was written. The zero Patch changes nothing.
 type Patch struct {
 	root     change
-	overlaps bool
+	overlaps bool // one redaction lies within another
 }
 
-// A change is what becomes of one value.
+// A change says what becomes of one value.
 type change struct {
-	value    acs.Value // replaces it
-	redacted bool      // value is the replacement of a redaction
+	value    Value // the new value, if it has one
+	redacted bool  // value is the replacement of a redaction
 	drop     bool
-	creates  bool // it may be absent
+	creates  bool // the old value may be absent
 	within   map[string]*change
 }
 
@@ -42,9 +42,6 @@ func (c *change) child(name string) *change {
 	return c.within[name]
 }
 
-// Path returns the member names and indexes of a JSON pointer.
-func Path(pointer string) []string { return slices.Collect(jsontext.Pointer(pointer).Tokens()) }
-
 // Redact replaces the value at a path, which must exist (section 6.3). A replacement
 // is a string. But an object or an array whose replacement is the JSON text of one
 // stays an object or an array: that is how a Guardian hides the name of a member.
@@ -55,12 +52,12 @@ func (p *Patch) Redact(path []string, replacement string) {
 		at = at.child(name)
 	}
 	p.overlaps = p.overlaps || at.within != nil
-	at.value, at.redacted = acs.Quote(replacement), true
+	at.value, at.redacted = Quote(replacement), true
 }
 
 // Set puts a value at a path, and makes the objects on the way if they are absent or
 // null. Other changes below that path are made in the new value.
-func (p *Patch) Set(path []string, value acs.Value) {
+func (p *Patch) Set(path []string, value Value) {
 	at := &p.root
 	for _, name := range path {
 		at = at.child(name)
@@ -78,15 +75,19 @@ func (p *Patch) Drop(path []string) {
 	at.drop = true
 }
 
-// Apply returns the document's JSON with all of a patch's changes, or [ErrUnusable].
-func (d Document) Apply(p *Patch) (jsontext.Value, error) {
-	if p.overlaps {
-		return nil, ErrUnusable
-	}
+// Apply returns the document with all of a patch's changes, or [ErrCannotModify].
+func (d Document) Apply(p *Patch) (Document, error) {
 	if p.root.within == nil && p.root.value.IsZero() {
-		return d.JSON, nil
+		return d, nil
 	}
-	return patcher{strings.NewReplacer(d.media...)}.apply(&p.root, bytes.TrimSpace(d.JSON))
+	text, err := patcher{strings.NewReplacer(d.media...)}.apply(&p.root, bytes.TrimSpace(d.JSON))
+	if err == nil {
+		d, err = ReadDocument(text)
+	}
+	if err != nil || p.overlaps {
+		return Document{}, ErrCannotModify
+	}
+	return d, nil
 }
 
 // A patcher makes changes in the JSON of one document.
@@ -94,11 +95,11 @@ type patcher struct{ media *strings.Replacer }
 
 // apply returns a value as changed, or nil if it is dropped.
 func (p patcher) apply(c *change, old jsontext.Value) (jsontext.Value, error) {
-	switch digits := c.within[acs.BigNumberMember]; {
+	switch digits := c.within[BigNumberMember]; {
 	case c.drop:
 		return nil, nil
 	case old == nil && !c.creates:
-		return nil, ErrUnusable
+		return nil, ErrCannotModify
 	case old.Kind() == '0' && digits != nil:
 		return p.apply(digits, old)
 	case c.redacted:
@@ -117,43 +118,34 @@ func (p patcher) apply(c *change, old jsontext.Value) (jsontext.Value, error) {
 func (p patcher) applyWithin(changes map[string]*change, container jsontext.Value) (jsontext.Value, error) {
 	isObject := container.Kind() == '{'
 	if !isObject && container.Kind() != '[' {
-		return nil, ErrUnusable
+		return nil, ErrCannotModify
 	}
-	var parts [][]byte
-	add := func(name string, value jsontext.Value) (err error) {
+	out, absent := rawjson.Builder{IsObject: isObject}, maps.Clone(changes)
+	var err error
+	for name, value := range rawjson.Children(container) {
 		if c := changes[name]; c != nil {
-			value, err = p.apply(c, value)
+			if value, err = p.apply(c, value); err != nil {
+				return nil, err
+			}
 		}
-		if value != nil && isObject {
-			parts = append(parts, slices.Concat(acs.Quote(name).Bytes(), []byte(":"), value))
-		} else if value != nil {
-			parts = append(parts, value)
-		}
-		return err
-	}
-	absent := maps.Clone(changes)
-	for name, value := range children(container) {
+		out.Add(name, value)
 		delete(absent, name)
-		if err := add(name, value); err != nil {
-			return nil, err
-		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(absent)) {
-		if !isObject {
-			return nil, ErrUnusable
+		value, err := p.apply(absent[name], nil)
+		if err != nil || !isObject {
+			return nil, ErrCannotModify
 		}
-		if err := add(name, nil); err != nil {
-			return nil, err
-		}
+		out.Add(name, value)
 	}
-	return slices.Concat(container[:1], bytes.Join(parts, []byte(",")), container[len(container)-1:]), nil
+	return out.Value(), nil
 }
 
 // replacementFor returns the object or array that a replacement spells out, if old is
 // of the same kind, and otherwise the replacement.
-func replacementFor(old jsontext.Value, replacement acs.Value) acs.Value {
+func replacementFor(old jsontext.Value, replacement Value) Value {
 	if kind := old.Kind(); kind == '{' || kind == '[' {
-		spelt, err := Read([]byte(replacement.Text()))
+		spelt, err := ReadDocument([]byte(replacement.Text()))
 		if err == nil && spelt.JSON.Kind() == kind {
 			return spelt.View
 		}
@@ -161,11 +153,11 @@ func replacementFor(old jsontext.Value, replacement acs.Value) acs.Value {
 	return replacement
 }
 
-// hiddenNumber matches an [acs.BigNumber] whose digits were redacted. Its group is the string.
-var hiddenNumber = regexp.MustCompile(`\{"` + acs.BigNumberMember + `":("[^"\\]*\[REDACTED[^"\\]*")\}`)
+// hiddenNumber matches a [BigNumber] whose digits were redacted. Its group is the string.
+var hiddenNumber = regexp.MustCompile(`\{"` + BigNumberMember + `":("[^"\\]*\[REDACTED[^"\\]*")\}`)
 
 // restore turns part of a view back into JSON, with its numbers and its media.
-func (p patcher) restore(view acs.Value) jsontext.Value {
+func (p patcher) restore(view Value) jsontext.Value {
 	text := bigNumber.ReplaceAllString(view.String(), "$2")
 	text = hiddenNumber.ReplaceAllString(text, "$1")
 	return jsontext.Value(p.media.Replace(text))

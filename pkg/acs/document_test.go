@@ -1,30 +1,34 @@
-package relay_test
+package acs_test
 
 import (
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/guardian/guardian/internal/door/relay"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-func read(t *testing.T, text string) relay.Document {
+func read(t *testing.T, text string) acs.Document {
 	t.Helper()
-	d, err := relay.Read([]byte(text))
+	d, err := acs.ReadDocument([]byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return d
 }
 
+func tokens(pointer string) []string { return slices.Collect(jsontext.Pointer(pointer).Tokens()) }
+
 // sendWithin sends a text to a Guardian that refuses views of more than limit bytes.
-func sendWithin(t *testing.T, limit int, text string) (relay.Document, error) {
+func sendWithin(t *testing.T, limit int, text string) (acs.Document, error) {
 	t.Helper()
-	sent, _, err := read(t, text).Send(func(d relay.Document) (acs.Result, error) {
+	sent, _, err := read(t, text).Send(func(d acs.Document) (acs.Result, error) {
 		if len(d.View.String()) > limit {
 			return acs.Result{}, acs.Errorf(acs.CodeInvalidRequest, "too_large", "too large")
 		}
@@ -42,7 +46,7 @@ func file(signature string, size int) string {
 
 const png = "\x89PNG\r\n\x1a\n"
 
-func TestRead(t *testing.T) {
+func TestReadDocument(t *testing.T) {
 	for _, c := range []struct{ text, json, view string }{
 		{`{"b": 1.0, "a": "\ud83d\ude00"}`, "", `{"a":"😀","b":1}`},
 		{`{"b": "done \ud83d", "\udc00": 1.0}`, `{"b": "done �", "�": 1.0}`, `{"b":"done �","�":1}`},
@@ -58,13 +62,13 @@ func TestRead(t *testing.T) {
 		}
 	}
 	for _, text := range []string{``, `{"a":1,"a":2}`, `{"\ud83d":1,"\ud83e":2}`, `["\ud83d"`, `1 2`, strings.Repeat("[", 200)} {
-		if d, err := relay.Read([]byte(text)); err == nil {
+		if d, err := acs.ReadDocument([]byte(text)); err == nil {
 			t.Errorf("%s was read as %s", text, d.View)
 		}
 	}
 }
 
-func TestGet(t *testing.T) {
+func TestDocumentGet(t *testing.T) {
 	d := read(t, ` {"x": 0, "a": {"b": [1.50, 1234567890123456789]}}`)
 	if got := d.Get("a", "b"); string(got.JSON) != `[1.50, 1234567890123456789]` || got.View != d.View.Get("a", "b") {
 		t.Errorf("got %+v", got)
@@ -76,11 +80,11 @@ func TestGet(t *testing.T) {
 
 func TestApply(t *testing.T) {
 	const text = `{"z":1.50,"id":1234567890123456789,"o":{"key":9007199254740993},"l":["a","b"],"n":null}`
-	redact := func(pointer, replacement string) func(*relay.Patch) {
-		return func(p *relay.Patch) { p.Redact(relay.Path(pointer), replacement) }
+	redact := func(pointer, replacement string) func(*acs.Patch) {
+		return func(p *acs.Patch) { p.Redact(tokens(pointer), replacement) }
 	}
 	for _, c := range []struct {
-		change   func(*relay.Patch)
+		change   func(*acs.Patch)
 		old, new string
 	}{
 		{redact("/l/1", "[REDACTED]"), `"b"`, `"[REDACTED]"`},
@@ -89,24 +93,24 @@ func TestApply(t *testing.T) {
 		{redact("/o", `{"key":{"x_guardian_number":"9[REDACTED]"}}`), `9007199254740993`, `"9[REDACTED]"`},
 		{redact("/o", "[REDACTED]"), `{"key":9007199254740993}`, `"[REDACTED]"`},
 		{redact("/id/x_guardian_number", "[REDACTED]"), `1234567890123456789`, `"[REDACTED]"`},
-		{func(p *relay.Patch) { p.Set([]string{"n", "a"}, acs.BigNumber("1e400")) }, `null`, `{"a":1e400}`},
-		{func(p *relay.Patch) { p.Set([]string{"new"}, acs.Quote("x")) }, `null`, `null,"new":"x"`},
-		{func(p *relay.Patch) { p.Drop([]string{"l", "0"}) }, `"a",`, ``},
+		{func(p *acs.Patch) { p.Set([]string{"n", "a"}, acs.BigNumber("1e400")) }, `null`, `{"a":1e400}`},
+		{func(p *acs.Patch) { p.Set([]string{"new"}, acs.Quote("x")) }, `null`, `null,"new":"x"`},
+		{func(p *acs.Patch) { p.Drop([]string{"l", "0"}) }, `"a",`, ``},
 	} {
-		var p relay.Patch
+		var p acs.Patch
 		c.change(&p)
 		got, err := read(t, text).Apply(&p)
-		if want := strings.Replace(text, c.old, c.new, 1); string(got) != want {
-			t.Errorf("got %s and %v, want %s", got, err, want)
+		if want := strings.Replace(text, c.old, c.new, 1); string(got.JSON) != want {
+			t.Errorf("got %s and %v, want %s", got.JSON, err, want)
 		}
 	}
 	for _, pointers := range [][]string{{"/absent"}, {"/l/2"}, {"/l/01"}, {"/l/0/deeper"}, {"/l", "/l/0"}, {"/l/0", "/l"}} {
-		var p relay.Patch
+		var p acs.Patch
 		for _, pointer := range pointers {
-			p.Redact(relay.Path(pointer), `["x"]`)
+			p.Redact(tokens(pointer), `["x"]`)
 		}
-		if got, err := read(t, text).Apply(&p); !errors.Is(err, relay.ErrUnusable) {
-			t.Errorf("redacting %q gave %s", pointers, got)
+		if got, err := read(t, text).Apply(&p); !errors.Is(err, acs.ErrCannotModify) {
+			t.Errorf("redacting %q gave %s", pointers, got.JSON)
 		}
 	}
 }
@@ -126,10 +130,10 @@ func TestMediaArriveWhole(t *testing.T) {
 			t.Errorf("%.40s: %v, cut %t, unread %q", text, err, d.Cut, d.Unread)
 		}
 		// A redaction of all that holds the file must not lose it.
-		var p relay.Patch
+		var p acs.Patch
 		p.Redact(nil, d.View.String())
-		if got, _ := d.Apply(&p); read(t, string(got)).View != read(t, text).View {
-			t.Errorf("%.40s became %.80s", text, got)
+		if got, _ := d.Apply(&p); got.View != read(t, text).View {
+			t.Errorf("%.40s became %.80s", text, got.JSON)
 		}
 	}
 }
@@ -159,7 +163,7 @@ func TestLongOutputIsCut(t *testing.T) {
 	if kept != d.View.Get("log").Text() || passed.Get("data").Text() != image || passed.Get("id").BigNumber() == "" {
 		t.Error("what is passed on is not what was judged, with the image and the id")
 	}
-	if got := strings.ReplaceAll(kept, "é compiling\n", ""); got != "first\n"+relay.CutMarker+"\nlast" {
+	if got := strings.ReplaceAll(kept, "é compiling\n", ""); got != "first\n"+acs.CutMarker+"\nlast" {
 		t.Errorf("beside whole lines, the log has %q", got)
 	}
 }
@@ -174,17 +178,17 @@ func TestLongListsAreCut(t *testing.T) {
 		if err != nil || !d.Dropped || d.View != read(t, string(d.JSON)).View || d.View.Get("isError").IsZero() {
 			t.Errorf("%.20s: %v, dropped %t", rows, err, d.Dropped)
 		}
-		if !strings.Contains(d.View.String(), relay.CutMarker) {
+		if !strings.Contains(d.View.String(), acs.CutMarker) {
 			t.Errorf("%.20s has no marker", rows)
 		}
 	}
-	if _, err := sendWithin(t, 10, `"`+strings.Repeat("a ", 5000)+`"`); !relay.IsTooLarge(err) {
+	if _, err := sendWithin(t, 10, `"`+strings.Repeat("a ", 5000)+`"`); !acs.IsTooLarge(err) {
 		t.Errorf("what cannot be made to fit gave %v", err)
 	}
 }
 
 func TestAListThatWasCutHoldsTheMarker(t *testing.T) {
-	marker := acs.Quote(relay.CutMarker).String()
+	marker := acs.Quote(acs.CutMarker).String()
 	for element, last := range map[string]string{
 		`"a line"`:                      marker,
 		`12345`:                         marker,
@@ -203,7 +207,7 @@ func TestALargeOutputThatWasNotRecordedIsSentAgainCut(t *testing.T) {
 	for size, wantSends := range map[int]int{1 << 20: 1, 3 << 20: 2} {
 		sends := 0
 		log := read(t, `"`+strings.Repeat("a line ", size/7)+`"`)
-		d, _, _ := log.Send(func(relay.Document) (acs.Result, error) {
+		d, _, _ := log.Send(func(acs.Document) (acs.Result, error) {
 			sends++
 			return acs.Result{Decision: acs.Deny, ReasonCodes: []string{"not_recorded"}}, nil
 		})
@@ -231,19 +235,19 @@ func TestACutSplitsNoSecret(t *testing.T) {
 	}
 }
 
-// FuzzRead checks that what is passed on is strict JSON, and that its view loses nothing.
-func FuzzRead(f *testing.F) {
+// FuzzReadDocument checks that what is passed on is strict JSON, and that its view loses nothing.
+func FuzzReadDocument(f *testing.F) {
 	f.Add(`{"a":["\ud83d",12345678901234567890123,1e999,-0.0],"b":{"c":null}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		d, err := relay.Read([]byte(text))
+		d, err := acs.ReadDocument([]byte(text))
 		if err != nil || strings.Contains(text, "_number") {
 			return
 		}
-		var p relay.Patch
+		var p acs.Patch
 		p.Set(nil, d.View)
 		restored, err := d.Apply(&p)
-		if err != nil || !d.JSON.IsValid() || read(t, string(restored)).View != d.View {
-			t.Errorf("%q is passed on as %q, and its view stands for %q: %v", text, d.JSON, restored, err)
+		if err != nil || !d.JSON.IsValid() || restored.View != d.View {
+			t.Errorf("%q is passed on as %q, and its view stands for %q: %v", text, d.JSON, restored.JSON, err)
 		}
 	})
 }
