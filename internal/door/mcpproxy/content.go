@@ -22,7 +22,7 @@ func (p *proxy) judgeContent(ctx context.Context, method string, m *message) (js
 	sent, result, err := m.Send(func(d acs.Document) (acs.Result, error) {
 		return p.guardian.Send(ctx, p.step(method, m, d))
 	})
-	line, err := p.carryOut(method, sent, result, err)
+	line, err := p.applyResult(method, sent, result, err)
 	if err == nil && sent.Dropped {
 		line, err = noteDropped(line)
 	}
@@ -30,7 +30,8 @@ func (p *proxy) judgeContent(ctx context.Context, method string, m *message) (js
 		return nil, err
 	}
 	if sent.Cut {
-		p.logf("cut a message of %d bytes under %.100s, which the Guardian's max-request-bytes does not admit", len(m.JSON), method)
+		p.logf("cut a message of %d bytes under %.100s, which the Guardian's max-request-bytes does not admit",
+			len(m.JSON), method)
 	}
 	for _, body := range []string{"result", "params"} {
 		if err == nil && !m.View.Get(body, "inputRequests").IsZero() {
@@ -54,13 +55,14 @@ func (p *proxy) judgeInputRequests(ctx context.Context, line jsontext.Value, bod
 	count := 0
 	for name, input := range d.View.Get(body, "inputRequests").Members() {
 		method := input.Get("method").Text()
-		if count++; count > maxBatch || isMisspelt(method) || spelling(input, "method", "params") != nil {
+		count++
+		if count > maxBatch || isMisspelt(method) || checkCase(input, "method", "params") != nil {
 			return nil, errors.New("the server's inputRequests are too many, or are misspelt")
 		}
 		if !slices.Contains(inputMethods, method) {
 			continue
 		}
-		request := acs.Value{}.With("jsonrpc", acs.Quote("2.0")).With("id", acs.Quote("input")).With("method", acs.Quote(method))
+		request := jsonValue(object{"jsonrpc": "2.0", "id": "input", "method": method})
 		m := parse(request.With("params", input.Get("params").With("inputRequests", acs.Value{})).Bytes())
 		if m.fault != nil {
 			return nil, m.fault
@@ -86,16 +88,17 @@ func isAboutTask(method string) bool {
 // or nil if it needs nothing. A client that only listens would otherwise wait for ever.
 func (p *proxy) failedTask(m *message, why error) jsontext.Value {
 	params := m.View.Get("params")
-	if m.method != "notifications/tasks" || params.Get("taskId").Kind() != acs.String || params.Get("status").Text() == "working" {
+	id, status := params.Get("taskId"), params.Get("status").Text()
+	if m.method != "notifications/tasks" || id.Kind() != acs.String || status == "working" {
 		return nil
 	}
 	now := time.Now().UTC().Format(time.RFC3339)
 	task := object{
-		"taskId": params.Get("taskId"), "status": "failed", "createdAt": now, "lastUpdatedAt": now, "ttlMs": nil,
+		"taskId": id, "status": "failed", "createdAt": now, "lastUpdatedAt": now, "ttlMs": nil,
 		"error": object{"code": codeBlocked, "message": explain(withheldResult(why))},
 	}
 	const subscription = reserved + "subscriptionId"
-	if id := m.Get("params", "_meta", subscription).JSON; p.server.isOwing(idKey(id)) {
+	if id := m.Get("params", "_meta", subscription).JSON; p.server.isPending(idKey(id)) {
 		task["_meta"] = object{subscription: id}
 	}
 	return encode(object{"jsonrpc": "2.0", "method": m.method, "params": task})

@@ -79,7 +79,7 @@ func (p *proxy) judge(ctx context.Context, method string, m *message) (jsontext.
 		return m.JSON, nil
 	}
 	result, err := p.guardian.Send(ctx, p.step(method, m, m.Document))
-	return p.carryOut(method, m.Document, result, err)
+	return p.applyResult(method, m.Document, result, err)
 }
 
 // step wraps a message in ACS. The document is m's own, or what was cut from that.
@@ -107,8 +107,8 @@ func (p *proxy) step(method string, m *message, d acs.Document) acs.Message {
 	return acs.Message{Method: methodPrefix + method, Payload: payload, Metadata: metadata}
 }
 
-// carryOut returns what to forward, given what came of sending a document to the Guardian.
-func (p *proxy) carryOut(
+// applyResult returns what to forward, given the Guardian's answer about a document.
+func (p *proxy) applyResult(
 	method string, sent acs.Document, result acs.Result, failure error,
 ) (jsontext.Value, error) {
 	if failure != nil {

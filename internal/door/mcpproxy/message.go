@@ -32,15 +32,17 @@ func lines(r io.Reader) iter.Seq2[[]byte, error] {
 		for err := error(nil); err == nil; {
 			var line, part []byte
 			for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
-				if part, err = in.ReadSlice('\n'); len(line) <= maxLine {
+				part, err = in.ReadSlice('\n')
+				if len(line) <= maxLine {
 					line = append(line, part...)
 				}
 			}
+			var tooLong error
 			if len(line) > maxLine {
-				if !yield(nil, errTooLong) {
-					return
-				}
-			} else if line = bytes.TrimSpace(line); len(line) > 0 && !yield(line, nil) {
+				line, tooLong = nil, errTooLong
+			}
+			line = bytes.TrimSpace(line)
+			if (len(line) > 0 || tooLong != nil) && !yield(line, tooLong) {
 				return
 			}
 		}
@@ -127,13 +129,14 @@ func (m *message) check() error {
 		return errors.New("its method differs only in case or white space from one of MCP's")
 	}
 	faults := []error{
-		spelling(v, "jsonrpc", "id", "method", "params", "result", "error"),
-		spelling(params, "name", "arguments", "uri", "cursor", "requestId", "taskId", "inputRequests"),
-		spelling(params.Get("arguments")),
-		spelling(result, "tools", "content", "structuredContent", "serverInfo", "nextCursor", "resultType", "taskId", "inputRequests"),
+		checkCase(v, "jsonrpc", "id", "method", "params", "result", "error"),
+		checkCase(params, "name", "arguments", "uri", "cursor", "requestId", "taskId", "inputRequests"),
+		checkCase(params.Get("arguments")),
+		checkCase(result, "tools", "content", "structuredContent", "serverInfo", "nextCursor",
+			"resultType", "taskId", "inputRequests"),
 	}
 	for _, tool := range result.Get("tools").Elements() {
-		faults = append(faults, spelling(tool, "name"))
+		faults = append(faults, checkCase(tool, "name"))
 	}
 	return cmp.Or(faults...)
 }
@@ -141,19 +144,23 @@ func (m *message) check() error {
 // isMisspelt reports whether a lenient reader would take a method that Guardian
 // does not know for one that it does.
 func isMisspelt(method string) bool {
-	folded := fold(strings.TrimSpace(method))
-	return slices.ContainsFunc(mcpMethods, func(known string) bool { return known != method && strings.ToLower(known) == folded })
+	return resembles(method, fold(strings.TrimSpace(method)), mcpMethods)
+}
+
+// resembles reports whether name differs from one of the known names, though its folded form does not.
+func resembles(name, folded string, known []string) bool {
+	return slices.ContainsFunc(known, func(k string) bool { return k != name && strings.ToLower(k) == folded })
 }
 
 func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
-// spelling refuses members that differ only in case from one another, or from a
+// checkCase refuses members that differ only in case from one another, or from a
 // known name. Some readers would take the one for the other.
-func spelling(object acs.Value, known ...string) error {
+func checkCase(object acs.Value, known ...string) error {
 	seen := map[string]bool{}
 	for name := range object.Members() {
 		folded := fold(name)
-		if seen[folded] || slices.ContainsFunc(known, func(k string) bool { return k != name && strings.ToLower(k) == folded }) {
+		if seen[folded] || resembles(name, folded, known) {
 			return errors.New("a member differs only in case from another, or from one of MCP's")
 		}
 		seen[folded] = true
@@ -186,8 +193,8 @@ func (m *message) isLog() bool {
 	return !m.View.IsZero() && cmp.Or(m.View.Get("jsonrpc"), m.View.Get("result"), m.View.Get("error")).IsZero()
 }
 
-// signals are the methods that do nothing of note if they have no params.
-var signals = []string{
+// contentFreeMethods are those that do nothing of note if they have no params.
+var contentFreeMethods = []string{
 	"ping", "notifications/initialized", "notifications/roots/list_changed",
 	"notifications/tools/list_changed", "notifications/prompts/list_changed", "notifications/resources/list_changed",
 }
@@ -200,5 +207,5 @@ func (m *message) isEmpty(method string) bool {
 			return false
 		}
 	}
-	return slices.Contains(signals, method)
+	return slices.Contains(contentFreeMethods, method)
 }

@@ -33,7 +33,7 @@ func modify(sent acs.Document, result acs.Result) (acs.Document, error) {
 	if strings.Contains(sent.View.String(), `"structuredContent":`) {
 		before := viewOf(sent.JSON) // with its media
 		for _, path := range toolResults {
-			mirror(&p, path, before.Get(path...), modified.View.Get(path...))
+			redactStructured(&p, path, before.Get(path...), modified.View.Get(path...))
 		}
 	}
 	return modified.Apply(&p)
@@ -48,10 +48,10 @@ func breaksEnvelope(r acs.Redaction) bool {
 	return strings.Count(r.Path, "/") < 2
 }
 
-// mirror carries the redaction of a result's text over to the copy in
+// redactStructured carries the redaction of a result's text over to the copy in
 // structuredContent. A rule may match only one of them: "pin": "1234" is one
 // text in the first, and two harmless strings in the second.
-func mirror(p *acs.Patch, path []string, before, after acs.Value) {
+func redactStructured(p *acs.Patch, path []string, before, after acs.Value) {
 	original, structured := before.Get("structuredContent"), after.Get("structuredContent")
 	if structured.IsZero() {
 		return

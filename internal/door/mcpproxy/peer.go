@@ -15,8 +15,8 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// maxAwaited is how many requests a peer may leave unanswered. A Guardian admits half as many calls.
-const maxAwaited = 8192
+// maxPending is how many requests a peer may leave unanswered. A Guardian admits half as many calls.
+const maxPending = 8192
 
 // JSON-RPC error codes.
 const (
@@ -37,12 +37,12 @@ type peer struct {
 	writing sync.Mutex
 	out     io.Writer
 
-	mu   sync.Mutex
-	owes map[acs.Value]*request // the requests that it has been sent, by id
+	mu      sync.Mutex
+	pending map[acs.Value]*request // the requests that it has been sent, by id
 }
 
 func newPeer(name string, out io.Writer) *peer {
-	return &peer{name: name, out: out, owes: map[acs.Value]*request{}}
+	return &peer{name: name, out: out, pending: map[acs.Value]*request{}}
 }
 
 // send writes one line. If the peer has gone, the end of its input says so.
@@ -63,50 +63,51 @@ type request struct {
 	revision string
 }
 
-// mayAsk says why r cannot be sent to p now.
-func (p *peer) mayAsk(r *request) error {
+// checkRequest returns an error if r cannot be sent to p now.
+func (p *peer) checkRequest(r *request) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.owes[r.key()] != nil {
+	if p.pending[r.key()] != nil {
 		return errors.New("a request with this id still awaits its reply")
-	} else if len(p.owes) >= maxAwaited {
-		return fmt.Errorf("%d requests await the %s's reply already", maxAwaited, p.name)
+	}
+	if len(p.pending) >= maxPending {
+		return fmt.Errorf("%d requests await the %s's reply already", maxPending, p.name)
 	}
 	return nil
 }
 
-// ask sends r, as it is to be forwarded. Only from now on does a reply count.
-func (p *peer) ask(r *request, line jsontext.Value) {
+// sendRequest sends r, as it is to be forwarded. Only from now on does a reply count.
+func (p *peer) sendRequest(r *request, line jsontext.Value) {
 	p.mu.Lock()
-	p.owes[r.key()] = r
+	p.pending[r.key()] = r
 	p.mu.Unlock()
 	p.send(line)
 }
 
-// isOwing reports whether p has yet to answer the request that has an id.
-func (p *peer) isOwing(id acs.Value) bool {
+// isPending reports whether p has yet to answer the request that has an id.
+func (p *peer) isPending(id acs.Value) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.owes[id] != nil
+	return p.pending[id] != nil
 }
 
 // take returns the request that has an id, or nil, and no longer awaits it.
 func (p *peer) take(id acs.Value) *request {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	defer delete(p.owes, id)
-	return p.owes[id]
+	defer delete(p.pending, id)
+	return p.pending[id]
 }
 
 func (p *peer) takeAll() []*request {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	defer clear(p.owes)
-	return slices.Collect(maps.Values(p.owes))
+	defer clear(p.pending)
+	return slices.Collect(maps.Values(p.pending))
 }
 
-// gather returns what takes the n answers to a batch, and sends them as one.
-func (p *peer) gather(n int) func(jsontext.Value) {
+// batchAnswerer returns a function that takes the n answers to a batch, and sends them as one.
+func (p *peer) batchAnswerer(n int) func(jsontext.Value) {
 	var mu sync.Mutex
 	var replies []jsontext.Value
 	return func(reply jsontext.Value) {
@@ -115,7 +116,8 @@ func (p *peer) gather(n int) func(jsontext.Value) {
 		if reply != nil {
 			replies = append(replies, reply)
 		}
-		if n--; n == 0 && replies != nil {
+		n--
+		if n == 0 && replies != nil {
 			p.send(encode(replies))
 		}
 	}
@@ -133,9 +135,6 @@ func (r *request) withhold(why error) {
 // call, but may never be shown an error.
 func (r *request) refuse(code int, why error) {
 	reply := object{"jsonrpc": "2.0", "id": r.id}
-	if r.id == nil {
-		reply["id"] = nil
-	}
 	text, isStateless := explain(why), r.revision >= statelessRevision
 	if code == codeBlocked && !isStateless {
 		code = codeBlockedBefore

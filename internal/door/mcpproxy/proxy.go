@@ -43,16 +43,23 @@ type proxy struct {
 	Config
 	guardian       *acs.Connection
 	client, server *peer
-	version        atomic.Pointer[string] // of the server, once it has said
-	revision       atomic.Value           // the string that initialize settled, if there was one
-	catalogue      catalogue
-	openCalls      sync.Map   // the ids of the calls whose end the Guardian has not recorded, by key
-	replying       sync.Mutex // held from when a reply of the server's frees an id until it is judged
+
+	version  atomic.Pointer[string] // the server's version, once it has given one
+	revision atomic.Value           // the revision of MCP that initialize agreed on, a string
+
+	// listedTools has the names of the tools that the Guardian has let the server list as
+	// its keys. A withheld tool is not among them, so it is listed again before each call:
+	// another definition of it may have been approved since.
+	listedTools sync.Map
+	// openCalls holds the ids of the calls whose end the Guardian has not recorded, by key.
+	openCalls sync.Map
+	// replying is held from when a reply of the server's frees an id until it is judged.
+	replying sync.Mutex
 }
 
-// carry takes messages between a client and a server until the server's output
+// serve relays messages between a client and a server until the server's output
 // ends. It closes the server's input after the end of the client's output.
-func carry(
+func serve(
 	ctx context.Context, config Config,
 	fromClient io.Reader, toClient io.Writer, fromServer io.Reader, toServer io.WriteCloser,
 ) {
@@ -99,7 +106,7 @@ func (p *proxy) read(ctx context.Context, in io.Reader, from, to *peer, next fun
 		}
 		answer := from.send
 		if isBatch {
-			answer = from.gather(len(messages))
+			answer = from.batchAnswerer(len(messages))
 		}
 		for _, m := range messages {
 			r := &request{message: m, answer: answer, revision: p.revisionOf(m)}
@@ -153,7 +160,7 @@ func (p *proxy) forward(ctx context.Context, r *request, to *peer) {
 		return
 	}
 	var line []byte
-	err := to.mayAsk(r)
+	err := to.checkRequest(r)
 	switch {
 	case err != nil:
 	case r.method != toolsCall:
@@ -167,17 +174,18 @@ func (p *proxy) forward(ctx context.Context, r *request, to *peer) {
 		r.refuse(codeBlocked, err)
 		return
 	}
-	to.ask(r, line)
+	to.sendRequest(r, line)
 }
 
 func (p *proxy) notify(ctx context.Context, m *message, to *peer) {
 	if m.method == "notifications/tools/list_changed" {
-		p.catalogue.forget()
+		p.listedTools.Clear()
 	}
 	var stopped *request
 	if params := m.View.Get("params"); m.method == cancelled {
 		id := params.Get("requestId").QuoteNumbers()
-		if stopped = to.take(id); stopped != nil {
+		stopped = to.take(id)
+		if stopped != nil {
 			stopped.answer(nil)
 		}
 		if to == p.client {
@@ -225,20 +233,14 @@ func (p *proxy) relayReply(ctx context.Context, m *message, from, to *peer) {
 	}
 	isList := from == p.server && r.method == toolsList
 	if isList && r.View.Get("params", "cursor").Kind() != acs.String {
-		p.catalogue.forget() // even if this list is refused
+		p.listedTools.Clear() // even if this list is refused
 	}
 	if m.fault != nil {
 		r.withhold(fmt.Errorf("the %s's reply cannot be judged: %w", from.name, m.fault))
 		return
 	}
-	result := m.View.Get("result")
-	if from == p.server && (r.method == "initialize" || r.method == "server/discover") && !result.IsZero() {
-		p.version.Store(new(cmp.Or(result.Get("serverInfo"), result.Get("_meta", reserved+"serverInfo")).Get("version").Text()))
-	} else if version := result.Get("_meta", reserved+"serverInfo", "version"); from == p.server && !version.IsZero() {
-		p.version.Store(new(version.Text()))
-	}
-	if from == p.server && r.method == "initialize" && !result.IsZero() {
-		p.revision.Store(result.Get("protocolVersion").Text())
+	if from == p.server {
+		p.noteServerInfo(r.method, m.View.Get("result"))
 	}
 	if from == p.server && isAboutTask(r.method) {
 		m.task = new(r.View.Get("params", "taskId").Text())
@@ -252,9 +254,26 @@ func (p *proxy) relayReply(ctx context.Context, m *message, from, to *peer) {
 		return
 	}
 	if isList {
-		p.catalogue.add(viewOf(line).Get("result"))
+		for _, tool := range viewOf(line).Get("result", "tools").Elements() {
+			p.listedTools.Store(tool.Get("name").Text(), true)
+		}
 	}
 	r.answer(line)
+}
+
+// noteServerInfo keeps the server's version and revision of MCP, if a result gives them.
+func (p *proxy) noteServerInfo(method string, result acs.Value) {
+	info := result.Get("_meta", reserved+"serverInfo")
+	isGreeting := (method == "initialize" || method == "server/discover") && !result.IsZero()
+	if isGreeting {
+		info = cmp.Or(result.Get("serverInfo"), info)
+	}
+	if isGreeting || !info.Get("version").IsZero() {
+		p.version.Store(new(info.Get("version").Text()))
+	}
+	if isGreeting && method == "initialize" {
+		p.revision.Store(result.Get("protocolVersion").Text())
+	}
 }
 
 func (p *proxy) logf(format string, args ...any) {

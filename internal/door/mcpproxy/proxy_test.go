@@ -99,7 +99,7 @@ func newBench(t *testing.T) *bench {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		carry(t.Context(), Config{Name: "test", Command: []string{"test"}, Connect: connect, Log: io.Discard}, fromClient, toClient, fromServer, toServer)
+		serve(t.Context(), Config{Name: "test", Command: []string{"test"}, Connect: connect, Log: io.Discard}, fromClient, toClient, fromServer, toServer)
 	}()
 	t.Cleanup(func() {
 		client.out.Close()

@@ -14,16 +14,16 @@ import (
 	"time"
 )
 
-// lingering is how long the children of a server that has ended may keep its output open.
-const lingering = 5 * time.Second
+// outputGrace is how long the children of a server that has ended may keep its output open.
+const outputGrace = 5 * time.Second
 
 // Run starts the server, relays between it and this process's standard streams,
 // and returns its exit code. Signals go to the server, which decides when to end.
 func Run(ctx context.Context, config Config) (code int, err error) {
 	cmd := exec.Command(config.Command[0], config.Command[1:]...)
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), isGuardians)
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), isGuardianVariable)
 	fromServer, output := io.Pipe()
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, os.Stderr, lingering
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, os.Stderr, outputGrace
 	toServer, err := cmd.StdinPipe()
 	if err != nil {
 		return 0, err
@@ -44,23 +44,25 @@ func Run(ctx context.Context, config Config) (code int, err error) {
 		_ = cmd.Wait() // its state says how it ended
 		output.Close()
 	}()
-	carry(context.WithoutCancel(ctx), config, os.Stdin, os.Stdout, fromServer, toServer)
+	serve(context.WithoutCancel(ctx), config, os.Stdin, os.Stdout, fromServer, toServer)
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return 128 + int(status.Signal()), nil
 	}
 	return cmd.ProcessState.ExitCode(), nil
 }
 
-// isGuardians reports whether a variable is Guardian's. With those a server could
+// isGuardianVariable reports whether a variable is Guardian's. With those a server could
 // sign steps or approve its own tools.
-func isGuardians(variable string) bool {
+func isGuardianVariable(variable string) bool {
 	variable = strings.ToUpper(variable)
 	return strings.HasPrefix(variable, "ACS_") || strings.HasPrefix(variable, "GUARDIAN_")
 }
 
 var (
-	launcher = regexp.MustCompile(`^(npx|npm|pnpm|yarn|bunx?|deno|node|uvx?|pipx|python[\d.]*|go|java|dotnet|docker|podman|env|sh|bash|run|exec|dlx|tool)(\.exe|\.cmd)?$`)
-	version  = regexp.MustCompile(`(.)(@|==|:)[^@:/\\]*$`)
+	launcher = regexp.MustCompile(`^(npx|npm|pnpm|yarn|bunx?|deno|node|uvx?|pipx|python[\d.]*|go|java|` +
+		`dotnet|docker|podman|env|sh|bash|run|exec|dlx|tool)(\.exe|\.cmd)?$`)
+	flagsWithValue = []string{"-e", "--env", "-v", "--volume", "--mount", "--name", "--directory", "--with"}
+	version        = regexp.MustCompile(`(.)(@|==|:)[^@:/\\]*$`)
 )
 
 // NameOf guesses the name of a server from its command: the first word that is no
@@ -68,9 +70,10 @@ var (
 // to the server, and not another server.
 func NameOf(command []string) string {
 	for i, word := range command {
-		isValue := i > 0 && slices.Contains([]string{"-e", "--env", "-v", "--volume", "--mount", "--name", "--directory", "--with"}, command[i-1])
+		isValue := i > 0 && slices.Contains(flagsWithValue, command[i-1])
 		name := version.ReplaceAllString(word, "$1")
-		if name != "" && !isValue && !launcher.MatchString(filepath.Base(word)) && name[0] != '-' && !strings.Contains(name, "=") {
+		isSetting := isValue || strings.HasPrefix(name, "-") || strings.Contains(name, "=")
+		if name != "" && !isSetting && !launcher.MatchString(filepath.Base(word)) {
 			return name
 		}
 	}

@@ -32,15 +32,15 @@ type callResult struct {
 }
 
 // backlog returns the reports that wait for a session, which is given by the host's id.
-func (f folder) backlog(session string) noteSet[report] {
-	return noteSet[report]{f, backlogPrefix + derivedID(session, "backlog")}
+func (dir stateDir) backlog(session string) noteSet[report] {
+	return noteSet[report]{dir, backlogPrefix + derivedID(session, "backlog")}
 }
 
 // noteLostResult leaves a report of a result that got no decision. The Guardian
 // then closes the call, and taints the session only if the model saw the output.
-func (f folder) noteLostResult(e *event) error {
-	backlog, unread := f.backlog(e.session), e.shownAnyway
-	if c, ok := f.openCalls(e.session).get(e.requestID()); ok {
+func (dir stateDir) noteLostResult(e *event) error {
+	backlog, unread := dir.backlog(e.session), e.shownAnyway
+	if c, ok := dir.openCalls(e.session).get(e.requestID()); ok {
 		unread = unread || len(e.host.shown(&c)) > 0
 	}
 	var err error
@@ -48,19 +48,19 @@ func (f folder) noteLostResult(e *event) error {
 		err = backlog.add(report{Unread: true})
 	}
 	if err == nil && e.tool != "" {
-		ended := callResult{Tool: e.tool, RequestID: f.citedCall(e), Status: e.status}
+		ended := callResult{Tool: e.tool, RequestID: dir.citedCall(e), Status: e.status}
 		err = backlog.add(report{Result: ended})
 	}
 	if err == nil {
-		f.forgetCall(e)
+		dir.forgetCall(e)
 	}
 	return err
 }
 
-// catchUp sends the results in the session's backlog, and has the event's steps
+// sendBacklog sends the results in the session's backlog, and has the event's steps
 // carry the rest of it. It comes before those steps, since the Guardian takes an
 // asked call that has no result at the end of its turn for declined.
-func (x *exchange) catchUp(ctx context.Context) error {
+func (x *exchange) sendBacklog(ctx context.Context) error {
 	backlog := x.dir.backlog(x.event.session)
 	reports, err := backlog.list()
 	if err != nil {
@@ -77,10 +77,10 @@ func (x *exchange) catchUp(ctx context.Context) error {
 		}
 		all.merge(r)
 		if r.Result == (callResult{}) {
-			x.carried = append(x.carried, name)
+			x.attached = append(x.attached, name)
 		}
 	}
-	if err := x.carry(all); err != nil {
+	if err := x.attach(all); err != nil {
 		return err
 	}
 
@@ -102,9 +102,9 @@ func (r *report) merge(other report) {
 	r.Inherits = slices.Compact(slices.Sorted(slices.Values(append(r.Inherits, other.Inherits...))))
 }
 
-// carry puts a report in the metadata of the event's steps. What the Guardian has
+// attach puts a report in the metadata of the event's steps. What the Guardian has
 // yet to be told of a parent holds for this session too.
-func (x *exchange) carry(r report) error {
+func (x *exchange) attach(r report) error {
 	for _, parent := range slices.Clone(r.Inherits) {
 		reports, err := x.dir.backlog(parent).list()
 		if err != nil {

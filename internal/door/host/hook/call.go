@@ -12,11 +12,12 @@ import (
 // call asks about a tool call, and returns the request_id that was decided.
 func (x *exchange) call(ctx context.Context) (verdict, string, error) {
 	e := x.event
-	if v, err := x.admitted(ctx); err != nil || !v.allows() {
+	v, err := x.checkStarts(ctx)
+	if err != nil || !v.allows() {
 		return v, "", err
 	}
-	if e.twin != "" && e.callID == "" {
-		if id := x.dir.take(e.twinNote("twin")); uuid.Validate(id) == nil {
+	if e.callKey != "" && e.callID == "" {
+		if id := x.dir.take(e.callNote("twin")); uuid.Validate(id) == nil {
 			return allowed, id, nil
 		}
 	}
@@ -26,7 +27,7 @@ func (x *exchange) call(ctx context.Context) (verdict, string, error) {
 	if err != nil {
 		return verdict{}, "", err
 	}
-	v := e.judge(acs.ToolCallRequest, r, e.input)
+	v = e.judge(acs.ToolCallRequest, r, e.input)
 	if v.decision == acs.Deny {
 		return v, r.RequestID, nil
 	}
@@ -41,40 +42,40 @@ func (x *exchange) call(ctx context.Context) (verdict, string, error) {
 	return v, r.RequestID, err
 }
 
-// twinNote returns the name of a note that all events of one Cursor call can find.
-func (e *event) twinNote(purpose string) string { return e.id(purpose, e.turn, e.twin) }
+// callNote returns the name of a note that all events of one Cursor call can find.
+func (e *event) callNote(purpose string) string { return e.id(purpose, e.turn, e.callKey) }
 
 // noteCall leaves the notes by which later events recognise a call that may run.
 // Without them a result cites the wrong request, or a call is decided twice.
 // Neither lets anything through, so neither is worth blocking for.
-func (f folder) noteCall(e *event, v verdict, requestID string) (err error) {
+func (dir stateDir) noteCall(e *event, v verdict, requestID string) (err error) {
 	if e.callID == "" {
-		if e.twin != "" && e.kind == call {
-			return f.put(e.twinNote("decided"), requestID)
+		if e.callKey != "" && e.kind == call {
+			return dir.put(e.callNote("decided"), requestID)
 		}
 		return nil
 	}
 	if requestID != e.requestID() {
-		err = f.put(e.requestID(), requestID)
+		err = dir.put(e.requestID(), requestID)
 	}
-	if e.twin != "" && v.allows() {
-		err = cmp.Or(f.put(e.twinNote("twin"), requestID), err)
+	if e.callKey != "" && v.allows() {
+		err = cmp.Or(dir.put(e.callNote("twin"), requestID), err)
 	}
 	return err
 }
 
 // citedCall returns the request_id of the call that a result belongs to.
-func (f folder) citedCall(e *event) string {
-	return cmp.Or(f.get(e.twinNote("decided")), f.get(e.requestID()), e.requestID())
+func (dir stateDir) citedCall(e *event) string {
+	return cmp.Or(dir.get(e.callNote("decided")), dir.get(e.requestID()), e.requestID())
 }
 
 // forgetCall removes the notes on a call whose result has been dealt with. The note of
 // its request_id stays, since a host may announce a result twice.
-func (f folder) forgetCall(e *event) {
-	f.take(e.twinNote("twin"))
-	f.take(e.twinNote("decided"))
+func (dir stateDir) forgetCall(e *event) {
+	dir.take(e.callNote("twin"))
+	dir.take(e.callNote("decided"))
 	if e.callID != "" {
-		f.openCalls(e.session).remove(e.requestID())
+		dir.openCalls(e.session).remove(e.requestID())
 	}
 }
 
@@ -87,7 +88,7 @@ func (x *exchange) result(ctx context.Context) (verdict, error) {
 	}
 	x.dir.forgetCall(e)
 	v := e.judge(acs.ToolCallResult, r, sent)
-	if !e.answers || v.decision == acs.Deny {
+	if !e.hasAnswers || v.decision == acs.Deny {
 		return v, nil
 	}
 

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,14 +20,14 @@ var ClaudeCode = &Host{
 		"SubagentStart":        subagentStart, "SubagentStop": subagentStop,
 		"PreCompact": compaction, "Stop": stop, "SessionEnd": sessionEnd,
 	},
-	others: ignoring(`Setup UserPromptExpansion PermissionRequest PermissionDenied PostCompact StopFailure Interrupt
+	otherEvents: ignoring(`Setup UserPromptExpansion PermissionRequest PermissionDenied PostCompact StopFailure Interrupt
 		Notification MessageDisplay InstructionsLoaded ConfigChange CwdChanged DirectoryAdded FileChanged Elicitation
 		ElicitationResult TaskCreated TaskCompleted TeammateIdle WorktreeCreate WorktreeRemove PreModelSwitch
 		PostModelSwitch`, map[string]Kind{}),
 	read:   readClaude,
 	answer: answerClaude,
 
-	prepare: func(f folder, e *event) error { return cmp.Or(f.noteFork(e), f.noteSchedules(e)) },
+	prepare: func(dir stateDir, e *event) error { return cmp.Or(dir.noteFork(e), dir.noteSchedules(e)) },
 	shown:   shownByClaude,
 	overdue: func(e *event, _ openCall) bool { return e.kind == call || e.kind == stop || e.kind == sessionEnd },
 }
@@ -35,7 +36,7 @@ func readClaude(e *event) {
 	e.turn, e.canAsk, e.canRedact = e.field("prompt_id"), e.kind == call, e.kind == result
 	switch e.kind {
 	case prompt:
-		e.relayed = e.relayed || !writtenByUser(e.field("source"), e.text)
+		e.fromAgent = e.fromAgent || !writtenByUser(e.field("source"), e.text)
 		e.mayAttach = strings.Contains(e.text, "@")
 	case skillCommand:
 		e.mayHideOutput = true
@@ -50,10 +51,10 @@ func readClaude(e *event) {
 		if edits {
 			e.output = withoutFileContents(e.output)
 		}
-		e.answers = e.tool == "AskUserQuestion" && e.raw.Get("mcp_server").IsZero()
+		e.hasAnswers = e.tool == "AskUserQuestion" && e.raw.Get("mcp_server").IsZero()
 	case failedResult:
 		e.output, e.status = e.doc.Get("error"), "failure"
-		e.heldOver, e.shownAnyway = true, true // the host heeds no answer to this event
+		e.blocksLater, e.shownAnyway = true, true // the host heeds no answer to this event
 	}
 	// Cursor runs Claude Code's hooks as well as its own.
 	if e.field("cursor_version") != "" {
@@ -125,21 +126,22 @@ func answerClaude(e *event, v verdict) object {
 	case v.decision == acs.Allow || e.kind == unknown:
 		return nil // an explicit allow would skip the user's own permission prompt
 	case e.kind == call && v.decision == acs.Modify:
-		return specific(e, object{"updatedInput": v.value.JSON})
+		return hookSpecific(e, object{"updatedInput": v.value.JSON})
 	case e.isCall():
-		return specific(e, object{"permissionDecision": v.decision, "permissionDecisionReason": v.reason})
+		return hookSpecific(e, object{"permissionDecision": v.decision, "permissionDecisionReason": v.reason})
 	case e.kind == result:
 		if output, ok := claudeOutput(e, v); ok {
 			fields := object{"updatedToolOutput": output}
 			if v.judged.Dropped {
 				fields["additionalContext"] = acs.CutMarker
 			}
-			return specific(e, fields)
+			return hookSpecific(e, fields)
 		}
 		fallthrough
 	case e.kind == batchEnd:
 		// The output cannot be replaced, so the agent stops before it reads it.
-		return object{"continue": false, "stopReason": v.reason + " The tool's output could not be withheld, and stays in this conversation."}
+		const warning = " The tool's output could not be withheld, and stays in this conversation."
+		return object{"continue": false, "stopReason": v.reason + warning}
 	case e.kind == failedResult:
 		return nil
 	case e.kind.Gates():
@@ -148,7 +150,8 @@ func answerClaude(e *event, v verdict) object {
 	return object{"systemMessage": v.reason}
 }
 
-func specific(e *event, fields object) object {
+// hookSpecific wraps fields as Claude Code and Codex expect for one event.
+func hookSpecific(e *event, fields object) object {
 	fields["hookEventName"] = e.name
 	return object{"hookSpecificOutput": fields}
 }
@@ -159,18 +162,23 @@ func claudeOutput(e *event, v verdict) (any, bool) {
 	if v.decision == acs.Modify && takesAsOutput(e.tool, v) {
 		return v.value.JSON, true
 	}
-	text, path := v.substitute(), e.input.View.Get("file_path").Text()
+	text, path, url := v.substitute(), e.input.View.Get("file_path").Text(), e.input.View.Get("url").Text()
 	switch lines := strings.Count(text, "\n") + 1; e.tool {
 	case "Bash", "PowerShell":
 		return object{"stdout": text, "stderr": "", "interrupted": false, "isImage": false}, true
 	case "Read":
-		return object{"type": "text", "file": object{"filePath": path, "content": text, "numLines": lines, "startLine": 1, "totalLines": lines}}, true
+		file := object{"filePath": path, "content": text, "numLines": lines, "startLine": 1, "totalLines": lines}
+		return object{"type": "text", "file": file}, true
 	case "Grep":
-		return object{"mode": "content", "numFiles": 0, "filenames": []string{}, "content": text, "numLines": lines}, true
+		return object{
+			"mode": "content", "numFiles": 0, "filenames": []string{}, "content": text, "numLines": lines,
+		}, true
 	case "Glob":
 		return object{"durationMs": 0, "numFiles": 1, "filenames": []string{text}, "truncated": false}, true
 	case "WebFetch":
-		return object{"bytes": len(text), "code": 200, "codeText": "OK", "result": text, "durationMs": 0, "url": e.input.View.Get("url").Text()}, true
+		return object{
+			"bytes": len(text), "code": 200, "codeText": "OK", "result": text, "durationMs": 0, "url": url,
+		}, true
 	}
 	return textBlocks(text), strings.HasPrefix(e.tool, "mcp__")
 }
@@ -210,4 +218,32 @@ func sameShape(a, b any) bool {
 		return ok && len(a) == len(b)
 	}
 	return a == b
+}
+
+// noteSchedules remembers the prompts that Claude Code's agent schedules, and marks
+// one that comes back as the agent's. The host may send it with no source, just as
+// it sends the user's.
+func (dir stateDir) noteSchedules(e *event) (err error) {
+	switch {
+	case e.kind == prompt && e.field("source") == "":
+		scheduled := dir.get(scheduleNote(e.session, e.text)) + dir.get(scheduleNote(e.cwd, e.text))
+		e.fromAgent = e.fromAgent || scheduled != ""
+	case e.kind == call && (e.tool == "CronCreate" || e.tool == "ScheduleWakeup"):
+		scope := e.session
+		if e.input.View.Get("durable").String() == "true" {
+			scope = e.cwd // it may fire in any session of the project
+		}
+		return dir.put(scheduleNote(scope, e.input.View.Get("prompt").Text()), e.tool)
+	case e.kind == stop:
+		// This list also has the schedules that came from another session.
+		for _, cron := range e.raw.Get("session_crons").Elements() {
+			err = cmp.Or(err, dir.put(scheduleNote(e.session, cron.Get("prompt").Text()), e.name))
+		}
+	}
+	return err
+}
+
+// scheduleNote names a prompt by its start, since the host's list cuts long ones.
+func scheduleNote(scope, text string) string {
+	return derivedID(scope, "scheduled", fmt.Sprintf("%.200s", strings.TrimSpace(text)))
 }

@@ -14,11 +14,11 @@ var Codex = &Host{
 		"SubagentStart": subagentStart, "SubagentStop": subagentStop,
 		"PreCompact": compaction, "Stop": stop, "SessionEnd": sessionEnd,
 	},
-	others: ignoring("PermissionRequest PostCompact Interrupt StopFailure", map[string]Kind{}),
-	read:   readCodex,
-	answer: answerCodex,
+	otherEvents: ignoring("PermissionRequest PostCompact Interrupt StopFailure", map[string]Kind{}),
+	read:        readCodex,
+	answer:      answerCodex,
 
-	prepare: folder.noteFork,
+	prepare: stateDir.noteFork,
 	shown:   shownByCodex,
 	overdue: (*event).endsTurnOf,
 }
@@ -64,12 +64,12 @@ func answerCodex(e *event, v verdict) object {
 		// Of these two tools' input, Codex takes back only the command.
 		onlyCommand := e.input.View.With("command", acs.Quote(v.value.View.Get("command").Text()))
 		if e.tool != "Bash" && e.tool != "apply_patch" || v.value.View == onlyCommand {
-			return specific(e, object{"permissionDecision": acs.Allow, "updatedInput": v.value.JSON})
+			return hookSpecific(e, object{"permissionDecision": acs.Allow, "updatedInput": v.value.JSON})
 		}
 		v.reason += " That takes a change which Codex cannot make."
 		fallthrough
 	case e.kind == call:
-		return specific(e, object{"permissionDecision": acs.Deny, "permissionDecisionReason": v.reason})
+		return hookSpecific(e, object{"permissionDecision": acs.Deny, "permissionDecisionReason": v.reason})
 	case e.kind == result:
 		// The reason takes the place of the output, and must not be blank.
 		return object{"decision": "block", "reason": "[Changed by Guardian]\n" + v.substitute()}

@@ -19,17 +19,18 @@ var Cursor = &Host{
 		"preCompact": compaction, cursorResponse: stop, "stop": stop, "sessionEnd": sessionEnd,
 	},
 	// preToolUse sees these calls too, and only it has the id that their results cite.
-	others: ignoring("afterShellExecution afterMCPExecution afterFileEdit afterTabFileEdit afterAgentThought workspaceOpen",
+	otherEvents: ignoring(
+		"afterShellExecution afterMCPExecution afterFileEdit afterTabFileEdit afterAgentThought workspaceOpen",
 		map[string]Kind{"beforeShellExecution": call, "beforeMCPExecution": call, "beforeTabFileRead": fileRead}),
 	read:   readCursor,
 	answer: answerCursor,
 
-	prepare: folder.noteCursorParents,
+	prepare: stateDir.noteCursorParents,
 }
 
 func readCursor(e *event) {
 	e.session, e.turn = cmp.Or(e.field("conversation_id"), e.session), e.field("generation_id")
-	e.input, e.output = unstring(e.input), unstring(e.doc.Get("tool_output"))
+	e.input, e.output = decodeNested(e.input), decodeNested(e.doc.Get("tool_output"))
 	for _, root := range e.raw.Get("workspace_roots").Elements() {
 		e.cwd = cmp.Or(e.cwd, root.Text())
 	}
@@ -54,11 +55,11 @@ func readCursor(e *event) {
 	}
 	switch {
 	case e.tool == "Shell":
-		e.twin = e.tool + e.input.View.Get("command").String()
+		e.callKey = e.tool + e.input.View.Get("command").String()
 	case e.tool == "Read":
-		e.twin = e.tool + cmp.Or(e.input.View.Get("file_path"), e.input.View.Get("path")).String()
+		e.callKey = e.tool + cmp.Or(e.input.View.Get("file_path"), e.input.View.Get("path")).String()
 	case strings.HasPrefix(e.tool, "MCP:"):
-		e.twin, e.canRedact = e.tool+e.input.View.String(), e.kind == result
+		e.callKey, e.canRedact = e.tool+e.input.View.String(), e.kind == result
 	}
 	// A call that was blocked has no output, and beforeReadFile has shown that of a read.
 	hasOutput := e.status != "blocked" && (e.tool != "Read" || e.kind == failedResult)

@@ -41,7 +41,7 @@ const (
 // Gates reports whether blocking an event holds something back. At the others
 // it does nothing, or tells the agent to keep working.
 func (k Kind) Gates() bool {
-	return k == prompt || k == call || k == skillCommand || k == fileRead || k == result || k == batchEnd || k == compaction
+	return slices.Contains([]Kind{prompt, call, skillCommand, fileRead, result, batchEnd, compaction}, k)
 }
 
 // Stops reports whether blocking an event tells the agent to keep working.
@@ -50,6 +50,7 @@ func (k Kind) Stops() bool { return k == stop || k == subagentStop }
 // Last reports whether the event comes as the host exits, which it will not put off for long.
 func (k Kind) Last() bool { return k == sessionEnd }
 
+// ignoring adds the events of a space-separated list to others, as ignored.
 func ignoring(names string, others map[string]Kind) map[string]Kind {
 	for name := range strings.FieldsSeq(names) {
 		others[name] = ignored
@@ -73,23 +74,24 @@ type event struct {
 	tool, callID  string
 	input, output acs.Document
 	status        string // a result's exit_status
-	// twin names a call that the host may announce twice, the second time with no id.
-	twin string
+	// callKey identifies a call that the host may announce twice, the second time with no id.
+	callKey string
 
-	// relayed says that a prompt was written by an agent, not by the user.
-	relayed bool
-	// mayAttach says that a prompt may name files, which the host reads without a call.
+	// fromAgent is true if a prompt was written by an agent, not by the user.
+	fromAgent bool
+	// mayAttach is true if a prompt may name files, which the host reads without a call.
 	mayAttach bool
-	// answers says that the output holds what a person has answered.
-	answers bool
+	// hasAnswers is true if the output holds what a person has answered.
+	hasAnswers bool
 
+	// canAsk and canRedact are true if the host can ask the user, or replace the output.
 	canAsk, canRedact bool
-	// shownAnyway says that the model reads the output whatever the hook says.
+	// shownAnyway is true if the model reads the output whatever the hook says.
 	shownAnyway bool
-	// mayHideOutput says that the host may show no hook the output of this call.
+	// mayHideOutput is true if the host may show no hook the output of this call.
 	mayHideOutput bool
-	// heldOver says that an objection can take effect only at the next batchEnd.
-	heldOver bool
+	// blocksLater is true if a denial can take effect only at the next batchEnd.
+	blocksLater bool
 }
 
 func (e *event) field(name string) string { return e.raw.Get(name).Text() }
@@ -134,12 +136,12 @@ func (h *Host) readEvent(stdin io.Reader) (*event, error) {
 	e.raw = e.doc.View
 	e.transcript = transcript(e.field("transcript_path"))
 	e.name = e.field("hook_event_name")
-	e.kind = cmp.Or(h.Events[e.name], h.others[e.name])
+	e.kind = cmp.Or(h.Events[e.name], h.otherEvents[e.name])
 	e.session, e.subagent, e.cwd = e.field("session_id"), e.field("agent_id"), e.field("cwd")
 	e.tool, e.callID, e.input = e.field("tool_name"), e.field("tool_use_id"), e.doc.Get("tool_input")
 	e.output, e.status = e.doc.Get("tool_response"), "success"
 	e.text = cmp.Or(e.field("prompt"), e.field("last_assistant_message"))
-	e.relayed = e.subagent != ""
+	e.fromAgent = e.subagent != ""
 	h.read(e)
 
 	switch {
@@ -180,8 +182,8 @@ func salvage(data []byte) (v acs.Value) {
 	return v
 }
 
-// unstring returns the object or array that a string holds as JSON, or else d.
-func unstring(d acs.Document) acs.Document {
+// decodeNested returns the object or array that a string holds as JSON, or else d.
+func decodeNested(d acs.Document) acs.Document {
 	inner, err := acs.ReadDocument([]byte(d.View.Text()))
 	if err == nil && (inner.View.Kind() == acs.Object || inner.View.Kind() == acs.Array) {
 		return inner

@@ -14,13 +14,13 @@ import (
 // An exchange holds the steps that one event sends to the Guardian.
 type exchange struct {
 	event *event
-	dir   folder
+	dir   stateDir
 
 	guardian *acs.Connection
 	metadata object // of every step
 
-	// carried names the reports of the backlog that are in the metadata.
-	carried []string
+	// attached names the reports of the backlog that are in the metadata.
+	attached []string
 }
 
 // offeredHooks are all the hooks that an event can stand for.
@@ -30,7 +30,7 @@ var offeredHooks = []acs.Hook{
 	acs.PreCompact, acs.AgentResponse, acs.TurnEnd, acs.SessionEnd,
 }
 
-func newExchange(e *event, client *acs.Client, dir folder) *exchange {
+func newExchange(e *event, client *acs.Client, dir stateDir) *exchange {
 	h := e.host
 	abilities := object{"ask": "none", "modify": "calls"}
 	if e.canAsk {
@@ -113,9 +113,9 @@ func (x *exchange) send(ctx context.Context, hook acs.Hook, m acs.Message) (acs.
 	case slices.Contains(r.ReasonCodes, "not_recorded"):
 		return r, notRecorded(r.Reasoning)
 	}
-	for _, name := range x.carried {
+	for _, name := range x.attached {
 		x.dir.backlog(x.event.session).remove(name)
 	}
-	x.carried = nil
+	x.attached = nil
 	return r, nil
 }

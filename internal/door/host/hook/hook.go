@@ -30,16 +30,16 @@ type Host struct {
 
 	// Events are those that the hook should be installed for.
 	Events map[string]Kind
-	// others are understood too, if someone has installed the hook for them.
-	others map[string]Kind
+	// otherEvents are understood too, if someone has installed the hook for them.
+	otherEvents map[string]Kind
 
-	// read fills in what the host says in its own way.
+	// read fills in the fields of an event that this host spells in its own way.
 	read func(*event)
 	// answer returns what the host is to be told, or nil for nothing.
 	answer func(*event, verdict) object
 
 	// prepare keeps the notes that an event calls for whether or not the Guardian is up.
-	prepare func(folder, *event) error
+	prepare func(stateDir, *event) error
 	// shown returns the outputs of an open call that are new in its transcript, and
 	// moves the call past them.
 	shown func(*openCall) []acs.Document
@@ -52,11 +52,11 @@ var Hosts = []*Host{ClaudeCode, Codex, Cursor}
 
 type object = map[string]any
 
-// A verdict is what is to become of an event, in no host's terms.
+// A verdict is the outcome of an event, before it is put in the host's format.
 type verdict struct {
 	decision acs.Decision // never defer
 	reason   string
-	// With modify, value is the new input or output, and judged is what was changed into it.
+	// With modify, value is the new input or output, and judged is the one that was sent.
 	value, judged acs.Document
 }
 
@@ -72,8 +72,8 @@ type Answer struct {
 	Code           int
 }
 
-// exitBlock is the exit code that blocks in every host.
-const exitBlock = 2
+// ExitBlock is the exit code that blocks in every host.
+const ExitBlock = 2
 
 // A Setup is what a hook needs from its surroundings.
 type Setup struct {
@@ -87,39 +87,40 @@ type Setup struct {
 func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 	ctx, cancel := context.WithTimeout(ctx, Deadline)
 	defer cancel()
-	dir := folder(setup.Dir)
+	dir := stateDir(setup.Dir)
 
-	e, err := within(ctx, func() (*event, error) { return h.readEvent(stdin) })
-	if e = cmp.Or(e, &event{host: h}); err != nil {
-		err = localError{fmt.Errorf("the host's event cannot be read: %w", err)}
-	}
+	e, err := runGuarded(ctx, func() (*event, error) { return h.readEvent(stdin) })
+	e = cmp.Or(e, &event{host: h})
 	v := allowed
-	if err == nil && e.kind == batchEnd {
+	switch {
+	case err != nil:
+		err = localError{fmt.Errorf("the host's event cannot be read: %w", err)}
+	case e.kind == batchEnd:
 		if reason := dir.take(e.id("held", e.subagent)); reason != "" {
 			v = denied(reason)
 		}
-	} else if err == nil && e.kind != ignored {
-		v, err = within(ctx, func() (verdict, error) { return h.decide(ctx, e, setup) })
+	case e.kind != ignored:
+		v, err = runGuarded(ctx, func() (verdict, error) { return h.decide(ctx, e, setup) })
 	}
 	if err != nil {
 		dir.log(e, err)
 		v = failure(err, dir)
 	}
-	if lost := dir.leaveNotes(e, v, err == nil); lost != nil {
-		dir.log(e, lost)
+	if err := dir.leaveNotes(e, v, err == nil); err != nil {
+		dir.log(e, err)
 		if v.allows() {
-			v = failure(lost, dir)
+			v = failure(err, dir)
 		}
 	}
 
 	var answer Answer
 	if e.kind == unknown {
-		answer = Answer{Stderr: v.reason + "\n", Code: exitBlock}
+		answer = Answer{Stderr: v.reason + "\n", Code: ExitBlock}
 	}
 	if said := h.answer(e, v); said != nil {
 		text, err := json.Marshal(said, answerFormat)
 		if err != nil {
-			return Answer{Stderr: failure(err, dir).reason + "\n", Code: exitBlock}
+			return Answer{Stderr: failure(err, dir).reason + "\n", Code: ExitBlock}
 		}
 		answer.Stdout = string(text) + "\n"
 	}
@@ -128,7 +129,7 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 
 // decide gets the Guardian's verdict on an event.
 func (h *Host) decide(ctx context.Context, e *event, setup Setup) (verdict, error) {
-	dir := folder(setup.Dir)
+	dir := stateDir(setup.Dir)
 	if e.isCall() {
 		// What becomes of a call may need a note, and by then it is too late to stop it.
 		if err := dir.checkWritable(); err != nil {
@@ -149,31 +150,32 @@ func (h *Host) decide(ctx context.Context, e *event, setup Setup) (verdict, erro
 var answerFormat = json.JoinOptions(
 	json.Deterministic(true), jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true))
 
-// leaveNotes has later events make up for what the host goes past now.
-func (f folder) leaveNotes(e *event, v verdict, decided bool) (err error) {
+// leaveNotes saves what later events need to know: a step that got no decision, or an
+// objection that the host cannot act on yet.
+func (dir stateDir) leaveNotes(e *event, v verdict, decided bool) (err error) {
 	switch {
 	case e.session == "":
 		return nil
 	case decided:
 	case e.isResult():
-		err = f.noteLostResult(e)
+		err = dir.noteLostResult(e)
 	case e.name == "" && e.tool != "":
-		err = f.backlog(e.session).add(report{Unread: true}) // it may have been a result
+		err = dir.backlog(e.session).add(report{Unread: true}) // it may have been a result
 	case e.kind == sessionStart || e.kind == subagentStart:
 		subagent, about := e.starts()
-		err = f.put(e.id("undecided", subagent), about)
+		err = dir.put(e.id("undecided", subagent), about)
 	}
-	if e.heldOver && !v.allows() {
-		err = cmp.Or(f.put(e.id("held", e.subagent), v.reason), err)
+	if e.blocksLater && !v.allows() {
+		err = cmp.Or(dir.put(e.id("held", e.subagent), v.reason), err)
 	}
 	if e.host == Cursor {
-		err = cmp.Or(f.trackCursorSubagents(e, v), err)
+		err = cmp.Or(dir.trackCursorSubagents(e, v), err)
 	}
 	return err
 }
 
-// within returns what f does, unless f panics or ctx ends first.
-func within[T any](ctx context.Context, f func() (T, error)) (none T, _ error) {
+// runGuarded returns what f does, unless f panics or ctx ends first.
+func runGuarded[T any](ctx context.Context, f func() (T, error)) (none T, _ error) {
 	type outcome struct {
 		value T
 		err   error
@@ -207,26 +209,33 @@ type notRecorded string
 
 func (n notRecorded) Error() string { return "not recorded: " + string(n) }
 
-func failure(err error, dir folder) verdict {
+// failure returns the denial for an event that got no decision, with the cause and a remedy.
+func failure(err error, dir stateDir) verdict {
 	if reasoning, ok := errors.AsType[notRecorded](err); ok {
 		return denied(strings.TrimSpace("Guardian gave no decision that it could record. " + string(reasoning)))
 	}
-	cause, remedy := "its answer could not be trusted", "run `guardian doctor`"
-	refusal, refused := errors.AsType[*acs.Error](err)
-	if local, ok := errors.AsType[localError](err); ok {
+	local, isLocal := errors.AsType[localError](err)
+	_, isUnreachable := errors.AsType[*net.OpError](err)
+	refusal, isRefused := errors.AsType[*acs.Error](err)
+	cause, remedy := "", "run `guardian doctor`"
+	switch {
+	case isLocal:
 		cause = local.Error()
-	} else if errors.Is(err, context.DeadlineExceeded) {
+	case errors.Is(err, context.DeadlineExceeded):
 		cause = "it did not answer in time"
-	} else if _, ok := errors.AsType[*net.OpError](err); ok {
+	case isUnreachable:
 		cause, remedy = "it cannot be reached", "start it with `guardian serve`, or "+remedy+","
-	} else if refused && refusal.Code == acs.CodeSignatureInvalid {
+	case !isRefused:
+		cause = "its answer could not be trusted"
+	case refusal.Code == acs.CodeSignatureInvalid:
 		cause = "it does not accept the hook's key"
-	} else if refused && refusal.Data.Reason == "too_large" {
+	case acs.IsTooLarge(err):
 		cause, remedy = "the step is too large for it", "raise its max-request-bytes"
-	} else if refused && (refusal.Data.Reason == "overloaded" || refusal.Data.Reason == "not_recorded") {
+	case refusal.Data.Reason == "overloaded" || refusal.Data.Reason == "not_recorded":
 		cause, remedy = "it is overloaded, or cannot use its store", "read its log"
-	} else if refused {
+	default:
 		cause = fmt.Sprintf("it refused the request with the code %d", refusal.Code)
 	}
-	return denied(fmt.Sprintf("Guardian gave no decision: %s. The user can %s in another terminal. Details are in %s.", cause, remedy, dir.logFile()))
+	const format = "Guardian gave no decision: %s. The user can %s in another terminal. Details are in %s."
+	return denied(fmt.Sprintf(format, cause, remedy, dir.logFile()))
 }

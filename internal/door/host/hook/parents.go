@@ -8,7 +8,7 @@ import (
 
 // noteFork leaves a report of the sessions that a new one was forked from. A fork
 // that a program made by copying a transcript first appears as a resumed session.
-func (f folder) noteFork(e *event) error {
+func (dir stateDir) noteFork(e *event) error {
 	source, known := e.field("source"), e.id("parents")
 	var r report
 	switch {
@@ -16,16 +16,16 @@ func (f folder) noteFork(e *event) error {
 		return nil
 	case source == "fork":
 		r.Fork = true
-	case source == "resume" && f.get(known) == "":
+	case source == "resume" && dir.get(known) == "":
 		r.Inherits = e.forkedFrom()
 	}
 	if !r.Fork && r.Inherits == nil {
 		return nil
 	}
-	if err := f.backlog(e.session).add(r); err != nil {
+	if err := dir.backlog(e.session).add(r); err != nil {
 		return err
 	}
-	return f.put(known, source)
+	return dir.put(known, source)
 }
 
 // forkedFrom returns the other sessions whose messages the event's transcript holds.
@@ -58,9 +58,9 @@ func (e *event) asRunning() runningSubagent {
 	return runningSubagent{Parent: e.session, ID: e.field("subagent_id"), Task: e.id(e.subagent)}
 }
 
-func (f folder) runningSubagents(e *event) noteSet[runningSubagent] {
+func (dir stateDir) runningSubagents(e *event) noteSet[runningSubagent] {
 	roots := slices.Sorted(e.raw.Get("workspace_roots").Strings())
-	return noteSet[runningSubagent]{f, derivedID("", append(roots, "running")...)}
+	return noteSet[runningSubagent]{dir, derivedID("", append(roots, "running")...)}
 }
 
 // noParents is the note on a conversation that is known to be no subagent's.
@@ -68,64 +68,64 @@ const noParents = "\n"
 
 // parents returns the conversations that the event's may be a subagent of, and
 // whether that has been worked out yet.
-func (f folder) parents(e *event) (parents []string, known bool) {
-	note := f.get(e.id("parents"))
+func (dir stateDir) parents(e *event) (parents []string, known bool) {
+	note := dir.get(e.id("parents"))
 	return strings.FieldsFunc(note, func(r rune) bool { return r == '\n' }), note != ""
 }
 
 // noteCursorParents leaves a report of the parents of a subagent's conversation,
 // when it first appears and whenever one of them may have resumed it.
-func (f folder) noteCursorParents(e *event) error {
-	parents, known := f.parents(e)
+func (dir stateDir) noteCursorParents(e *event) error {
+	parents, known := dir.parents(e)
 	if e.kind == sessionStart || known && len(parents) == 0 {
 		return nil
 	}
-	running, err := f.runningSubagents(e).list()
+	running, err := dir.runningSubagents(e).list()
 	if err != nil {
 		return err
 	}
 	for name, s := range running {
-		heard := e.id("inherited", name)
+		inheritedNote := e.id("inherited", name)
 		related := slices.Contains(parents, s.Parent) || !known && e.kind != prompt
-		if !related || s.Parent == e.session || f.get(heard) != "" {
+		if !related || s.Parent == e.session || dir.get(inheritedNote) != "" {
 			continue
 		}
-		if err := f.backlog(e.session).add(report{Inherits: []string{s.Parent}}); err != nil {
+		if err := dir.backlog(e.session).add(report{Inherits: []string{s.Parent}}); err != nil {
 			return err
 		}
 		parents = append(parents, s.Parent)
-		_ = f.put(heard, s.Parent) // without it, the next event only inherits again
+		_ = dir.put(inheritedNote, s.Parent) // without it, the next event only inherits again
 	}
 	if !known {
 		// Without it, the conversation may only be taken for a later subagent's.
-		_ = f.put(e.id("parents"), strings.Join(parents, "\n")+noParents)
+		_ = dir.put(e.id("parents"), strings.Join(parents, "\n")+noParents)
 	}
 	return nil
 }
 
 // trackCursorSubagents keeps the list of running subagents, and passes what one
 // has read on to its parents, which will hear of it in the subagent's report.
-func (f folder) trackCursorSubagents(e *event, v verdict) (err error) {
+func (dir stateDir) trackCursorSubagents(e *event, v verdict) (err error) {
 	switch e.kind {
 	case subagentStart:
 		if v.allows() {
-			return f.runningSubagents(e).add(e.asRunning())
+			return dir.runningSubagents(e).add(e.asRunning())
 		}
 	case subagentStop, sessionEnd:
-		err = f.forgetSubagents(e)
+		err = dir.forgetSubagents(e)
 	}
 	if e.kind == result || e.kind == failedResult || e.kind == fileRead || e.kind == subagentStop {
-		parents, _ := f.parents(e)
+		parents, _ := dir.parents(e)
 		for _, parent := range parents {
-			err = cmp.Or(err, f.backlog(parent).add(report{Inherits: []string{e.session}}))
+			err = cmp.Or(err, dir.backlog(parent).add(report{Inherits: []string{e.session}}))
 		}
 	}
 	return err
 }
 
 // forgetSubagents removes the subagent that has stopped, or all of a conversation that has ended.
-func (f folder) forgetSubagents(e *event) error {
-	stopped, notes := e.asRunning(), f.runningSubagents(e)
+func (dir stateDir) forgetSubagents(e *event) error {
+	stopped, notes := e.asRunning(), dir.runningSubagents(e)
 	running, err := notes.list()
 	for name, s := range running {
 		sameID := stopped.ID != "" && s.ID == stopped.ID

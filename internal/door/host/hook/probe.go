@@ -25,7 +25,7 @@ func (h *Host) Probe(command, cwd string) []byte {
 
 // Decision returns what a host makes of the answer to a probe, and why.
 func (a Answer) Decision() (acs.Decision, string) {
-	if a.Code == exitBlock {
+	if a.Code == ExitBlock {
 		return acs.Deny, strings.TrimSpace(a.Stderr)
 	}
 	said, _ := acs.Parse([]byte(a.Stdout)) // silence lets the call through

@@ -3,6 +3,7 @@ package hook
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -16,10 +17,10 @@ func (x *exchange) decide(ctx context.Context) (verdict, error) {
 			return verdict{}, err
 		}
 	}
-	if err := x.reportUnseen(ctx); err != nil {
+	if err := x.reportOpenCalls(ctx); err != nil {
 		return verdict{}, err
 	}
-	if err := x.catchUp(ctx); err != nil {
+	if err := x.sendBacklog(ctx); err != nil {
 		return verdict{}, err
 	}
 	switch e.kind {
@@ -27,7 +28,8 @@ func (x *exchange) decide(ctx context.Context) (verdict, error) {
 		subagent, about := e.starts()
 		return x.start(ctx, subagent, about)
 	case subagentStop:
-		return x.step(ctx, acs.SubagentStop, object{"subagent_session_id": e.id("subagent", e.subagent), "outcome": x.outcome("cancelled", "failed")})
+		id, outcome := e.id("subagent", e.subagent), e.outcome("cancelled", "failed")
+		return x.step(ctx, acs.SubagentStop, object{"subagent_session_id": id, "outcome": outcome})
 	case prompt:
 		return x.prompt(ctx)
 	case call, skillCommand:
@@ -43,17 +45,18 @@ func (x *exchange) decide(ctx context.Context) (verdict, error) {
 			trigger = "manual"
 		}
 		// No host says which entries it compacts, so the session stands for all.
-		return x.step(ctx, acs.PreCompact, object{"entries_to_compact": []string{x.guardian.SessionID}, "triggered_by": trigger})
+		entries := []string{x.guardian.SessionID}
+		return x.step(ctx, acs.PreCompact, object{"entries_to_compact": entries, "triggered_by": trigger})
 	case stop:
 		return x.stop(ctx)
 	default:
-		return x.step(ctx, acs.SessionEnd, object{"reason": x.outcome("cancelled", "error")})
+		return x.step(ctx, acs.SessionEnd, object{"reason": e.outcome("cancelled", "error")})
 	}
 }
 
 // outcome returns how something ended, in the words that its step has for that.
-func (x *exchange) outcome(aborted, failed string) string {
-	switch cmp.Or(x.event.field("status"), x.event.field("reason")) {
+func (e *event) outcome(aborted, failed string) string {
+	switch cmp.Or(e.field("status"), e.field("reason")) {
 	case "aborted":
 		return aborted
 	case "error":
@@ -63,23 +66,24 @@ func (x *exchange) outcome(aborted, failed string) string {
 }
 
 func (x *exchange) prompt(ctx context.Context) (verdict, error) {
-	if v, err := x.admitted(ctx); err != nil || !v.allows() {
+	v, err := x.checkStarts(ctx)
+	if err != nil || !v.allows() {
 		return v, err
 	}
 	e := x.event
 	hook, payload, trigger := acs.UserMessage, message(e.text), "user_message"
-	if e.relayed {
+	if e.fromAgent {
 		// As a userMessage, all that the other agent had read would become trusted.
 		hook, trigger = acs.AgentTrigger, "external_event"
 		payload = object{"trigger_type": "a2a_inbound", "trigger_source": object{"text": e.text}}
 	}
 	if e.turn != "" {
-		v, err := x.step(ctx, acs.TurnStart, object{"turn_id": e.id("turn", e.turn), "triggered_by": trigger})
-		if err != nil || v.decision != acs.Allow {
+		v, err = x.step(ctx, acs.TurnStart, object{"turn_id": e.id("turn", e.turn), "triggered_by": trigger})
+		if err != nil || !v.allows() {
 			return v, err
 		}
 	}
-	v, err := x.step(ctx, hook, payload)
+	v, err = x.step(ctx, hook, payload)
 	if err == nil && v.allows() && e.mayAttach {
 		err = x.noteOpenCall("Read", "", awaitedFiles)
 	}
@@ -87,13 +91,71 @@ func (x *exchange) prompt(ctx context.Context) (verdict, error) {
 }
 
 func (x *exchange) stop(ctx context.Context) (v verdict, err error) {
-	if v = allowed; x.event.text != "" {
-		v, err = x.step(ctx, acs.AgentResponse, message(x.event.text))
+	e, v := x.event, allowed
+	if e.text != "" {
+		v, err = x.step(ctx, acs.AgentResponse, message(e.text))
 	}
-	if err == nil && x.event.turn != "" && x.event.name != cursorResponse {
-		_, err = x.step(ctx, acs.TurnEnd, object{"turn_id": x.event.id("turn", x.event.turn), "outcome": x.outcome("interrupted", "error")})
+	if err == nil && e.turn != "" && e.name != cursorResponse {
+		payload := object{"turn_id": e.id("turn", e.turn), "outcome": e.outcome("interrupted", "error")}
+		_, err = x.step(ctx, acs.TurnEnd, payload)
 	}
 	return v, err
 }
 
 func message(text string) object { return object{"content": []object{{"type": "text", "value": text}}} }
+
+// starts returns the subagent that a start event is about, and its type; or
+// for a session, "" and its source.
+func (e *event) starts() (subagent, about string) {
+	if e.kind == sessionStart {
+		return "", cmp.Or(e.field("source"), "startup")
+	}
+	return cmp.Or(e.subagent, "unnamed"), cmp.Or(e.field("agent_type"), e.field("subagent_type"), "subagent")
+}
+
+// start announces a session or a subagent. Hosts start those whatever they are
+// told, so a denial is noted, and holds for all that comes from them.
+func (x *exchange) start(ctx context.Context, subagent, about string) (verdict, error) {
+	e := x.event
+	hook, payload := acs.SessionStart, object{"platform_context": object{"host_session_id": e.session, "source": about}}
+	if subagent != "" {
+		hook, payload = acs.SubagentStart, object{
+			"subagent_session_id": e.id("subagent", subagent),
+			"parent_session_id":   x.guardian.SessionID,
+			"parent_step_id":      e.id("turn", e.turn),
+			"intent_derivation":   "inherit_full",
+			"subagent_descriptor": object{"agent_name": about},
+		}
+	}
+	v, err := x.step(ctx, hook, payload)
+	if err != nil {
+		return v, err
+	}
+	if v.allows() {
+		x.dir.take(e.id("barred", subagent))
+	} else {
+		err = x.dir.put(e.id("barred", subagent), v.reason)
+	}
+	if err == nil {
+		x.dir.take(e.id("undecided", subagent))
+	}
+	return v, err
+}
+
+// checkStarts returns the verdict on the start of the event's session and
+// subagent. It asks again about one that got no decision at the time.
+func (x *exchange) checkStarts(ctx context.Context) (verdict, error) {
+	e := x.event
+	for _, subagent := range slices.Compact([]string{"", e.subagent}) {
+		if about := x.dir.get(e.id("undecided", subagent)); about != "" {
+			v, err := x.start(ctx, subagent, about)
+			if err != nil || !v.allows() {
+				return v, err
+			}
+		}
+		if reason := x.dir.get(e.id("barred", subagent)); reason != "" {
+			return denied(reason), nil
+		}
+	}
+	return allowed, nil
+}

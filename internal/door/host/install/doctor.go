@@ -3,7 +3,6 @@ package install
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -16,10 +15,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/guardian/guardian/internal/door/host/hook"
+	"github.com/guardian/guardian/internal/text/rawjson"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// The commands that a hook is asked about. Nothing runs them.
+// The hook is asked about these commands. Nothing runs them.
 const (
 	harmless = "echo hello"
 	harmful  = "rm -rf /"
@@ -54,24 +54,26 @@ func files(h *hook.Host, dir string) []File {
 	return all
 }
 
-// Twice says so, with the remedy, if a host would run the hook twice for an
+// Twice returns a warning with its remedy if a host would run the hook twice for an
 // event in the project at dir. Otherwise it returns "".
 func Twice(h *hook.Host, dir string) string {
 	runs := map[string]int{}
 	var having []File
 	for _, f := range files(h, dir) {
-		if _, _, hooks, err := f.read(); err == nil && f.inspect(new(Report), hooks, runs) != nil {
+		_, settings, _ := f.read() // Examine reports a file that cannot be read
+		if f.inspect(new(Report), settings, runs) != nil {
 			having = append(having, f)
 		}
 	}
 	const harm = "so each call is decided twice, counts twice and can use up its own approval"
-	switch {
-	case !slices.ContainsFunc(slices.Collect(maps.Values(runs)), func(n int) bool { return n > 1 }):
+	if !slices.ContainsFunc(slices.Collect(maps.Values(runs)), func(n int) bool { return n > 1 }) {
 		return ""
-	case len(having) == 1:
-		return fmt.Sprintf("the hook is installed twice in %s, %s; %s", having[0].Path, harm, having[0].remedy("install"))
 	}
-	return fmt.Sprintf("the hook is installed twice, in %s and %s, %s; %s", having[0].Path, having[1].Path, harm, having[0].remedy("uninstall"))
+	where, verb := " in "+having[0].Path, "install"
+	if len(having) > 1 {
+		where, verb = ","+where+" and "+having[1].Path, "uninstall"
+	}
+	return fmt.Sprintf("the hook is installed twice%s, %s; %s", where, harm, having[0].remedy(verb))
 }
 
 // Examine checks the hooks that a host would run in the project at dir.
@@ -80,7 +82,7 @@ func Examine(ctx context.Context, h *hook.Host, dir string) Report {
 	runs := map[string]int{} // by event
 	var switches []string
 	for _, f := range files(h, dir) {
-		_, settings, hooks, err := f.read()
+		_, settings, err := f.read()
 		if err != nil {
 			r.failf("%v", err)
 			continue
@@ -88,7 +90,7 @@ func Examine(ctx context.Context, h *hook.Host, dir string) Report {
 		if off := f.switchedOff(settings); off != "" {
 			switches = append(switches, off)
 		}
-		lines := f.inspect(&r, hooks, runs)
+		lines := f.inspect(&r, settings, runs)
 		if len(lines) > 0 {
 			r.Files = append(r.Files, f.Path)
 		}
@@ -102,21 +104,21 @@ func Examine(ctx context.Context, h *hook.Host, dir string) Report {
 
 	r.Failed, r.Gaps = append(r.Failed, switches...), layouts[h].gaps
 	events := slices.Sorted(maps.Keys(h.Events))
-	if missing := slices.DeleteFunc(slices.Clone(events), func(e string) bool { return runs[e] > 0 }); len(missing) > 0 {
+	missing := slices.DeleteFunc(slices.Clone(events), func(e string) bool { return runs[e] > 0 })
+	if len(missing) > 0 {
 		r.failf("no hook sees all of %s; run `guardian install %s`", strings.Join(missing, ", "), h.Name)
 	} else {
 		r.passf("covers %s", strings.Join(events, ", "))
 	}
-	if twice := Twice(h, dir); twice != "" {
-		r.failf("%s", twice)
-	}
-	if outdated := Outdated(h); outdated != "" {
-		r.failf("%s", outdated)
+	for _, warning := range []string{Twice(h, dir), Outdated(h)} {
+		if warning != "" {
+			r.failf("%s", warning)
+		}
 	}
 	return r
 }
 
-// remedy says how to have the file's lines written anew or taken out, by the verb for that.
+// remedy says how to run a verb, "install" or "uninstall", on this file.
 func (f File) remedy(verb string) string {
 	switch {
 	case !f.Project:
@@ -129,28 +131,30 @@ func (f File) remedy(verb string) string {
 
 var codexHooksOff = regexp.MustCompile(`(?m)^\s*(features\.)?(codex_)?hooks\s*=\s*false`)
 
-// switchedOff says so if the settings make the host skip its hooks.
-func (f File) switchedOff(settings members) string {
-	if string(settings.get("disableAllHooks")) == "true" {
+// switchedOff returns a warning if the settings make the host skip its hooks, or else "".
+func (f File) switchedOff(settings jsontext.Value) string {
+	if string(rawjson.Get(settings, "disableAllHooks")) == "true" {
 		return "disableAllHooks is set in " + f.Path + "; remove it"
 	}
 	config := filepath.Join(filepath.Dir(f.Path), "config.toml")
-	if text, _ := os.ReadFile(config); f.Host == hook.Codex && codexHooksOff.Match(text) {
+	text, _ := os.ReadFile(config) // it is optional
+	if f.Host == hook.Codex && codexHooksOff.Match(text) {
 		return "hooks are turned off in " + config + "; remove that line"
 	}
 	return ""
 }
 
-// inspect counts the hooks of each event, and returns their distinct command lines.
-func (f File) inspect(r *Report, hooks members, runs map[string]int) (lines [][]string) {
-	for _, event := range hooks {
-		entries, _ := decodeList(event.value) // the event then counts as not covered
+// inspect checks Guardian's handlers in a file, and returns their distinct command lines.
+// In runs it counts, by event, those that see every occurrence and are waited for.
+func (f File) inspect(r *Report, settings jsontext.Value, runs map[string]int) (lines [][]string) {
+	for event, list := range rawjson.Children(rawjson.Get(settings, "hooks")) {
+		entries, _ := decodeList(list) // the event then counts as not covered
 		for _, entry := range entries {
-			group, _ := decodeMembers(entry)
 			handlers := []jsontext.Value{entry}
 			if !layouts[f.Host].flat {
-				handlers, _ = decodeList(group.get("hooks"))
+				handlers, _ = decodeList(rawjson.Get(entry, "hooks"))
 			}
+			matchesAll := slices.Contains([]string{"", `""`, `"*"`}, string(rawjson.Get(entry, "matcher")))
 			for _, text := range handlers {
 				x := decodeHandler(text)
 				words := f.words(x)
@@ -160,15 +164,14 @@ func (f File) inspect(r *Report, hooks members, runs map[string]int) (lines [][]
 				if !slices.ContainsFunc(lines, func(other []string) bool { return slices.Equal(words, other) }) {
 					lines = append(lines, words)
 				}
-				own, _ := decodeMembers(text)
-				if slices.Contains([]string{"", `""`, `"*"`}, string(group.get("matcher"))) && own.get("if") == nil && string(own.get("async")) != "true" {
-					runs[event.name]++
+				if matchesAll && rawjson.Get(text, "if") == nil && string(rawjson.Get(text, "async")) != "true" {
+					runs[event]++
 				}
 				if f.windows && !x.runsOnWindows() {
-					r.failf("not every shell can read the line of %s; %s", event.name, f.remedy("install"))
+					r.failf("not every shell can read the line of %s; %s", event, f.remedy("install"))
 				}
-				if f.Host.Events[event.name].Gates() && !x.FailClosed && x.OnFailure != "block" {
-					r.failf("%s goes ahead if its hook fails; %s", event.name, f.remedy("install"))
+				if f.Host.Events[event].Gates() && !x.FailClosed && x.OnFailure != "block" {
+					r.failf("%s goes ahead if its hook fails; %s", event, f.remedy("install"))
 				}
 			}
 		}
@@ -195,19 +198,23 @@ func (f File) probe(ctx context.Context, r *Report, words []string, dir string) 
 		cmd := exec.CommandContext(ctx, program, words[1:]...)
 		cmd.Stdin, cmd.Stderr = bytes.NewReader(f.Host.Probe(command, dir)), &stderr
 		stdout, err := cmd.Output()
-		if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 2) {
+		code := cmd.ProcessState.ExitCode() // -1 if it did not start
+		if err != nil && code != hook.ExitBlock {
 			return "failure", err.Error()
 		}
-		return hook.Answer{Stdout: string(stdout), Stderr: stderr.String(), Code: cmd.ProcessState.ExitCode()}.Decision()
+		return hook.Answer{Stdout: string(stdout), Stderr: stderr.String(), Code: code}.Decision()
 	}
 
-	if decision, reason := ask(harmless); decision != acs.Allow {
+	decision, reason := ask(harmless)
+	if decision != acs.Allow {
 		r.failf("`%s` gets %s: %s", harmless, decision, reason)
 		return // a denial of the other would show nothing
 	}
 	r.passf("`%s` goes ahead", harmless)
-	if decision, _ := ask(harmful); decision != acs.Deny {
-		r.failf("`%s` gets %s; check the Guardian's policy, and that it does not run with --observe", harmful, decision)
+	decision, _ = ask(harmful)
+	if decision != acs.Deny {
+		r.failf("`%s` gets %s; check the Guardian's policy, and that it does not run with --observe",
+			harmful, decision)
 		return
 	}
 	r.passf("`%s` is denied", harmful)

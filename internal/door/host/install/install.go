@@ -23,6 +23,7 @@ import (
 	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/internal/text/bom"
 	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/internal/text/rawjson"
 	"github.com/guardian/guardian/internal/text/wholefile"
 )
 
@@ -32,7 +33,7 @@ type File struct {
 	Path    string
 	Project bool
 
-	windows bool // the host runs the lines in a shell of its own choice
+	windows bool // on Windows, the host runs a command line in a shell of its own choice
 }
 
 func newFile(h *hook.Host, path string, project bool) File {
@@ -81,14 +82,16 @@ type handler struct {
 func (f File) words(x handler) []string {
 	words := append([]string{x.Command}, x.Args...)
 	if x.Args == nil {
-		words, _ = shell.Fields(strings.TrimSuffix(strings.TrimSuffix(x.Command, orBlock), orFail), f.getenv) // none if it is a script
+		line := strings.TrimSuffix(strings.TrimSuffix(x.Command, orBlock), orFail)
+		words, _ = shell.Fields(line, f.getenv) // a script has none
 	}
 	if len(words) < 3 || words[1] != "hook" || words[2] != f.Host.Name {
 		return nil
 	}
 	// Other products have the word in their names too, so a name that only holds it needs our flag.
 	name := filepath.Base(words[0])
-	if name == "guardian" || strings.Contains(name, "guardian") && slices.Contains(words, "--data-dir") || isThisProgram(words[0]) {
+	isRenamed := strings.Contains(name, "guardian") && slices.Contains(words, "--data-dir")
+	if name == "guardian" || isRenamed || isThisProgram(words[0]) {
 		return words
 	}
 	return nil
@@ -110,7 +113,7 @@ func isThisProgram(path string) bool {
 	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 
-// A Change is a file before and after.
+// A Change holds a settings file before and after an edit that is yet to be applied.
 type Change struct {
 	path     string
 	old, new []byte
@@ -151,87 +154,82 @@ func (f File) Uninstall() (Change, error) { return f.change(nil) }
 
 // change replaces Guardian's hooks by these entries, by event.
 func (f File) change(entries map[string]jsontext.Value) (Change, error) {
-	old, settings, hooks, err := f.read()
+	old, settings, err := f.read()
 	if err != nil {
 		return Change{}, err
 	}
 	c, changed := Change{path: f.Path, old: old, new: old}, false
-	for _, event := range slices.Concat(hooks.names(), slices.Sorted(maps.Keys(entries))) {
-		before := hooks.get(event)
-		list, at, err := f.without(before)
+	hooks := rawjson.Get(settings, "hooks")
+	events := maps.Collect(rawjson.Children(hooks))
+	maps.Copy(events, entries)
+	for _, event := range slices.Sorted(maps.Keys(events)) {
+		before := rawjson.Get(hooks, event)
+		list, err := decodeList(before)
 		if err != nil && entries[event] != nil {
 			return c, f.unreadable(fmt.Errorf("hooks.%s: %w", event, err))
 		}
-		if entry := entries[event]; entry != nil && at < 0 {
-			list = append(list, entry)
-		} else if entry != nil {
-			list = slices.Insert(list, at, entry) // Codex trusts a hook by its place
-		} else if at < 0 {
-			continue
+		list, found := f.replace(list, entries[event])
+		if found || entries[event] != nil {
+			after := encodeList(list)
+			changed = changed || !sameJSON(before, after)
+			hooks = rawjson.With(hooks, event, after)
 		}
-		after := encodeList(list)
-		changed = changed || !same(before, after)
-		hooks.set(event, after)
 	}
 	if !changed {
 		return c, nil
 	}
-	if f.Host == hook.Cursor && entries != nil && settings.get("version") == nil {
-		settings.set("version", jsontext.Value("1"))
+	if f.Host == hook.Cursor && entries != nil && rawjson.Get(settings, "version") == nil {
+		settings = rawjson.With(settings, "version", jsontext.Value("1"))
 	}
-	if len(hooks) > 0 || f.Host == hook.Cursor {
-		settings.set("hooks", hooks.encode())
-	} else {
-		settings.set("hooks", nil)
+	if f.Host != hook.Cursor && string(hooks) == "{}" {
+		hooks = nil
 	}
-	text := settings.encode()
-	err = text.Indent(jsontext.WithIndent(indentOf(old)))
-	if c.new = append(text, '\n'); bytes.Contains(old, []byte("\r\n")) {
+	settings = rawjson.With(settings, "hooks", hooks)
+	err = settings.Indent(jsontext.WithIndent(indentOf(old)))
+	c.new = append(settings, '\n')
+	if bytes.Contains(old, []byte("\r\n")) {
 		c.new = bytes.ReplaceAll(c.new, []byte("\n"), []byte("\r\n"))
 	}
 	return c, err
 }
 
-func (f File) read() (text []byte, settings, hooks members, err error) {
+// read returns the file's bytes and the settings in them. A missing file has none.
+func (f File) read() (text []byte, settings jsontext.Value, err error) {
 	if text, err = os.ReadFile(f.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, nil, err
+		return nil, nil, err
 	}
-	if settings, err = decodeMembers(bom.Trim(text)); err == nil {
-		hooks, err = decodeMembers(settings.get("hooks"))
+	settings = bytes.TrimSpace(bom.Trim(text))
+	if err := cmp.Or(checkObject(settings), checkObject(rawjson.Get(settings, "hooks"))); err != nil {
+		return nil, nil, f.unreadable(err)
 	}
-	if err != nil {
-		return nil, nil, nil, f.unreadable(err)
-	}
-	return text, settings, hooks, nil
+	return text, settings, nil
 }
 
 func (f File) unreadable(err error) error {
-	return fmt.Errorf("%s does not hold the settings of %s in plain JSON; correct it first: %w", f.Path, f.Host.Name, err)
+	return fmt.Errorf("%s does not hold the settings of %s in plain JSON; correct it first: %w",
+		f.Path, f.Host.Name, err)
 }
 
-// without returns a list of handlers, or of groups of them, less Guardian's.
-// It also returns where the first of those was, or -1.
-func (f File) without(text jsontext.Value) (kept []jsontext.Value, at int, err error) {
-	list, err := decodeList(text)
-	at = -1
+// replace removes Guardian's handlers from a list of handlers, or of groups of them, and
+// reports whether it found any. A replacement that is not nil goes where the first one
+// was, since Codex trusts a hook by its place, or else at the end.
+func (f File) replace(list []jsontext.Value, replacement jsontext.Value) (kept []jsontext.Value, found bool) {
 	for _, entry := range list {
-		found := f.words(decodeHandler(entry)) != nil
-		if group, _ := decodeMembers(entry); found {
-			entry = nil
-		} else if rest, i, err := f.without(group.get("hooks")); err == nil && i >= 0 {
-			if found, entry = true, nil; len(rest) > 0 {
-				group.set("hooks", encodeList(rest))
-				entry = group.encode()
-			}
+		group, _ := decodeList(rawjson.Get(entry, "hooks")) // a handler has none
+		others, inGroup := f.replace(group, nil)
+		isOurs := f.words(decodeHandler(entry)) != nil
+		if isOurs || inGroup {
+			kept, replacement, found = append(kept, replacement), nil, true
 		}
-		if found && at < 0 {
-			at = len(kept)
-		}
-		if entry != nil {
+		switch {
+		case !isOurs && !inGroup:
 			kept = append(kept, entry)
+		case !isOurs && len(others) > 0:
+			kept = append(kept, rawjson.With(entry, "hooks", encodeList(others)))
 		}
 	}
-	return kept, at, err
+	isNil := func(entry jsontext.Value) bool { return entry == nil }
+	return slices.DeleteFunc(append(kept, replacement), isNil), found
 }
 
 // Diff returns the change as a unified diff, or "" if there is none. It hides

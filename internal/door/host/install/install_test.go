@@ -76,8 +76,8 @@ func TestWindowsLines(t *testing.T) {
 				t.Fatal(err)
 			}
 			var r Report
-			_, _, hooks, _ := windows.read()
-			windows.inspect(&r, hooks, map[string]int{})
+			_, settings, _ := windows.read()
+			windows.inspect(&r, settings, map[string]int{})
 			return r.Failed
 		}
 		if failures(posix) == nil {

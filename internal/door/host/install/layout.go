@@ -1,8 +1,13 @@
 package install
 
 import (
+	"context"
+	"os/exec"
+	"strings"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/mod/semver"
 
 	"github.com/guardian/guardian/internal/door/host/hook"
 )
@@ -56,7 +61,7 @@ var layouts = map[*hook.Host]layout{
 // Next returns what the user has yet to do once the hook is installed.
 func (f File) Next() string { return layouts[f.Host].next }
 
-// entry returns what an event's list gets.
+// entry returns the handler for an event, inside a group if the host has those.
 func (f File) entry(line, event string, kind hook.Kind) jsontext.Value {
 	x := handler{Command: line, Timeout: 2 * hook.Deadline.Seconds()}
 	if kind.Last() {
@@ -80,4 +85,27 @@ func (f File) entry(line, event string, kind hook.Kind) jsontext.Value {
 	}
 	text, _ := json.Marshal(entry, jsontext.AllowInvalidUTF8(true)) // nothing else in it can fail
 	return text
+}
+
+// Before this version, Claude Code ignores a whole settings file that names an
+// event it does not know. It knows none of laterEvents.
+const claudeSkipsUnknownEvents = "v2.1.101"
+
+var laterEvents = []string{"PostToolBatch", "PreSkillShellCommand"}
+
+// Outdated returns a warning with its remedy if the host's program on PATH is too old
+// to load all the hooks. Otherwise it returns "".
+func Outdated(h *hook.Host) string {
+	if h != hook.ClaudeCode {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), hook.Deadline)
+	defer cancel()
+	out, _ := exec.CommandContext(ctx, "claude", "--version").Output() // it need not be there
+	version, _, _ := strings.Cut(strings.TrimSpace(string(out)), " ")
+	if !semver.IsValid("v"+version) || semver.Compare("v"+version, claudeSkipsUnknownEvents) >= 0 {
+		return ""
+	}
+	return "Claude Code " + version + " is too old for some of the hooks; " +
+		"update it, and run `guardian install claude-code` again"
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,39 +13,75 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// listTime bounds the proxy's own listing.
-const listTime = 20 * time.Second
-
-// A catalogue holds the names of the tools that the Guardian has let this server
-// list. One that was withheld is not among them, so it is listed again before each
-// call: its pin may have been settled in favour of another definition.
-type catalogue struct {
-	mu    sync.Mutex
-	names map[string]bool
-}
-
-func (c *catalogue) add(page acs.Value) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.names == nil {
-		c.names = map[string]bool{}
+// judgeCall is judge for a call. It has the tool listed first if the client has
+// not, so that a definition is checked before each tool's use.
+func (p *proxy) judgeCall(ctx context.Context, call *message) (jsontext.Value, error) {
+	name := call.View.Get("params", "name").Text()
+	if _, isListed := p.listedTools.Load(name); isListed {
+		// Only a Guardian that has lost its data does not know the tool.
+		call.listed = true
+		line, err := p.openCall(ctx, call)
+		if !isDenial(err, "tool_unlisted") {
+			return line, err
+		}
 	}
-	for _, tool := range page.Get("tools").Elements() {
-		c.names[tool.Get("name").Text()] = true
+	var cause error
+	call.listed, cause = p.listTools(ctx, call, name)
+	line, err := p.openCall(ctx, call)
+	if !call.listed && cause != nil {
+		p.logf("the server's tools cannot be listed: %.1000v", cause)
 	}
+	if !call.listed && err == nil {
+		return nil, errors.New("the server does not list this tool") // and this Guardian does not pin
+	}
+	return line, err
 }
 
-func (c *catalogue) has(name string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.names[name]
+// openCall judges a call whose id the proxy knows to be free. A Guardian that never
+// recorded the end of an earlier call still keeps its id and its place for it, so
+// openCall cancels such calls where they stand in the way.
+func (p *proxy) openCall(ctx context.Context, call *message) (jsontext.Value, error) {
+	line, err := p.judge(ctx, toolsCall, call)
+	if isDenial(err, "mcp_call_pending") {
+		p.closeCall(ctx, call.id) // if that fails, the call is denied again
+		line, err = p.judge(ctx, toolsCall, call)
+	}
+	for isDenial(err, "too_many_open_calls") && p.closeCall(ctx, p.endedCall()) {
+		line, err = p.judge(ctx, toolsCall, call)
+	}
+	if err == nil {
+		p.openCalls.Store(call.key(), call.id)
+	}
+	return line, err
 }
 
-func (c *catalogue) forget() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	clear(c.names)
+// endedCall returns the id of a call that only the Guardian still holds open, or nil.
+func (p *proxy) endedCall() jsontext.Value {
+	for _, id := range p.openCalls.Range {
+		if id, ok := id.(jsontext.Value); ok && !p.server.isPending(idKey(id)) {
+			return id
+		}
+	}
+	return nil
 }
+
+// closeCall tells the Guardian that no reply to a call will come, and reports whether it could.
+func (p *proxy) closeCall(ctx context.Context, id jsontext.Value) bool {
+	if id == nil {
+		return false
+	}
+	// A reply that is on its way must still be judged as that of this call.
+	p.replying.Lock()
+	defer p.replying.Unlock()
+	_, err := p.judge(ctx, cancelled, parse(cancellation(id)))
+	if isRecorded(err) {
+		p.openCalls.Delete(idKey(id))
+	}
+	return isRecorded(err)
+}
+
+// listTimeout bounds the proxy's own listing.
+const listTimeout = 20 * time.Second
 
 // judgeList is judge for a page of tools. A definition is pinned whole, so a page that
 // may be too much for one step is not cut, but judged in parts.
@@ -96,10 +131,10 @@ func splitTools(tools acs.Value) (parts [][]acs.Value) {
 	return parts
 }
 
-// list asks the server for its tools, in the revision of the call, and reports
+// listTools asks the server for its tools, in the revision of the call, and reports
 // whether one has the name.
-func (p *proxy) list(ctx context.Context, call *message, name string) (found bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, listTime)
+func (p *proxy) listTools(ctx context.Context, call *message, name string) (found bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	params := jsonValue(object{})
 	for key, value := range call.View.Get("params", "_meta").Members() {

@@ -24,33 +24,34 @@ const (
 	backlogPrefix = "backlog-"
 )
 
-// A folder holds the log of failures, and the notes that one hook process
+// A stateDir holds the log of failures, and the notes that one hook process
 // leaves for a later one.
-type folder string
+type stateDir string
 
-func (f folder) logFile() string { return filepath.Join(string(f), "failures.log") }
+func (dir stateDir) logFile() string { return filepath.Join(string(dir), "failures.log") }
 
-func (f folder) note(name string) string { return filepath.Join(string(f), "notes", name) }
+func (dir stateDir) note(name string) string { return filepath.Join(string(dir), "notes", name) }
 
 // log records a failure if it can. The host is told of it either way.
-func (f folder) log(e *event, cause error) {
-	if info, err := os.Stat(f.logFile()); err == nil && info.Size() >= maxLog {
-		_ = os.Rename(f.logFile(), f.logFile()+".1")
+func (dir stateDir) log(e *event, cause error) {
+	if info, err := os.Stat(dir.logFile()); err == nil && info.Size() >= maxLog {
+		_ = os.Rename(dir.logFile(), dir.logFile()+".1")
 	}
-	_ = os.MkdirAll(string(f), 0o700)
-	file, err := os.OpenFile(f.logFile(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	_ = os.MkdirAll(string(dir), 0o700)
+	file, err := os.OpenFile(dir.logFile(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return
 	}
 	defer file.Close()
 	tidy := func(text string) string { return fmt.Sprintf("%.500s", secret.Mask(text)) }
 	slog.New(slog.NewJSONHandler(file, nil)).Error("hook failed",
-		"host", e.host.Name, "event", tidy(e.name), "session", tidy(e.session), "tool", tidy(e.tool), "cause", tidy(cause.Error()))
+		"host", e.host.Name, "event", tidy(e.name), "session", tidy(e.session),
+		"tool", tidy(e.tool), "cause", tidy(cause.Error()))
 }
 
 // put writes a note. Other processes see all of it or none.
-func (f folder) put(name, text string) error {
-	path, draft := f.note(name), f.note(uuid.NewString())
+func (dir stateDir) put(name, text string) error {
+	path, draft := dir.note(name), dir.note(uuid.NewString())
 	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if err == nil {
 		err = os.WriteFile(draft, []byte(text), 0o600)
@@ -64,37 +65,37 @@ func (f folder) put(name, text string) error {
 	return nil
 }
 
-func (f folder) checkWritable() error {
+func (dir stateDir) checkWritable() error {
 	name := uuid.NewString()
-	defer f.take(name)
-	return f.put(name, name)
+	defer dir.take(name)
+	return dir.put(name, name)
 }
 
 // get returns a note, or "" if there is none.
-func (f folder) get(name string) string {
-	text, _ := os.ReadFile(f.note(name))
+func (dir stateDir) get(name string) string {
+	text, _ := os.ReadFile(dir.note(name))
 	return string(text)
 }
 
 // take removes a note and returns it. Of several processes, only one gets it.
-func (f folder) take(name string) string {
-	if text := f.get(name); text != "" && os.Remove(f.note(name)) == nil {
+func (dir stateDir) take(name string) string {
+	if text := dir.get(name); text != "" && os.Remove(dir.note(name)) == nil {
 		return text
 	}
 	return ""
 }
 
 // prune removes the notes that nobody came for.
-func (f folder) prune() {
-	notes, _ := os.ReadDir(f.note(""))
+func (dir stateDir) prune() {
+	notes, _ := os.ReadDir(dir.note(""))
 	for _, note := range notes {
 		info, err := note.Info()
 		switch {
 		case err != nil || time.Since(info.ModTime()) < noteLife:
 		case strings.HasPrefix(note.Name(), backlogPrefix):
-			_ = os.Remove(f.note(note.Name())) // only if it is empty
+			_ = os.Remove(dir.note(note.Name())) // only if it is empty
 		default:
-			_ = os.RemoveAll(f.note(note.Name()))
+			_ = os.RemoveAll(dir.note(note.Name()))
 		}
 	}
 }
@@ -102,7 +103,7 @@ func (f folder) prune() {
 // A noteSet is a group of notes that each hold a T. Each is a file of its own, so
 // that processes can add and remove them without a lock.
 type noteSet[T any] struct {
-	dir  folder
+	dir  stateDir
 	name string
 }
 
