@@ -11,6 +11,7 @@ import (
 
 	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/internal/vocab"
 	"github.com/guardian/guardian/pkg/policy/internal/action"
 )
 
@@ -183,7 +184,7 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 		return all
 	}
 	if !strings.HasPrefix(a.Capability, "filesystem.") {
-		for _, name := range addressNames {
+		for _, name := range targetNames {
 			value := e.Step.Arguments.Get(name)
 			add(value.Text())
 			for _, element := range value.Elements() {
@@ -216,8 +217,8 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 	return all
 }
 
-// addressNames are the arguments that plainly name a call's target.
-var addressNames = []string{"to", "recipient", "recipients", "payee", "email", "channel", "cc", "bcc"}
+// targetNames are the arguments that plainly name a call's target.
+var targetNames = vocab.Recipients(vocab.Target)
 
 // spellings returns a name, and then the names that a sink's other words for it come to.
 func spellings(name string, others ...string) []string {

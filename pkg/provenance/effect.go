@@ -3,9 +3,9 @@ package provenance
 import (
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/internal/vocab"
 )
 
 // A Call is a tool call, with what has been worked out about it.
@@ -59,21 +59,8 @@ var housekeepingTools = set("AskUserQuestion ReportFindings EnterPlanMode ExitPl
 
 func set(words string) []string { return strings.Fields(words) }
 
-// wordsOf splits a name such as mail.sendDraft into lower-case words.
-func wordsOf(name string) (words []string) {
-	name = name[:min(len(name), 256)]
-	start, last := 0, ' '
-	for i, r := range name + " " {
-		if !unicode.IsLetter(r) || unicode.IsUpper(r) && unicode.IsLower(last) || !unicode.IsLetter(last) {
-			if unicode.IsLetter(last) {
-				words = append(words, strings.ToLower(name[start:i]))
-			}
-			start = i
-		}
-		last = r
-	}
-	return words
-}
+// wordsOf splits the start of a name such as mail.sendDraft into lower-case words.
+func wordsOf(name string) []string { return vocab.Split(name[:min(len(name), 256)]) }
 
 func hasAny(words, wanted []string) bool {
 	return slices.ContainsFunc(words, func(w string) bool {

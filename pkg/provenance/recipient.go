@@ -5,16 +5,14 @@ import (
 	"strings"
 
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/internal/vocab"
 )
 
 // These are the words by which the name of an argument says that it holds a recipient.
 var (
-	// partyWords stand for whoever gets a message, an invitation or a payment.
-	partyWords = set("to cc bcc recipient receiver participant attendee guest invitee payee beneficiary")
-	// contactWords stand for a way to reach someone.
-	contactWords = set("email mail phone channel")
-	// accountWords stand for where money goes, but have other meanings too.
-	accountWords = set("account acct iban card pan wallet creditor counterparty destination dest")
+	partyWords   = vocab.Recipients(vocab.Party)
+	contactWords = vocab.Recipients(vocab.Contact)
+	accountWords = vocab.Recipients(vocab.Account)
 
 	// formWords only say in what form a value is given, as in to_address.
 	formWords = set("address addresses addr number num no id list")

@@ -3,7 +3,8 @@ package action
 import (
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/guardian/guardian/pkg/internal/vocab"
 )
 
 // A tool is what we know of a tool from its name.
@@ -96,39 +97,8 @@ func identify(name string) tool {
 	return tool{}
 }
 
-// maxNameLen is how much of the end of a name is read.
-const maxNameLen = 256
-
-// splitName returns the words of a name in snake, kebab or camel case, in
-// lower case.
-func splitName(name string) []string {
-	if isOneWord(name) {
-		return []string{name}
-	}
-	var b strings.Builder
-	b.Grow(min(len(name), maxNameLen) + 4)
-	var last rune
-	for _, r := range name[max(0, len(name)-maxNameLen):] {
-		switch {
-		case !unicode.IsLetter(r):
-			r = ' '
-		case unicode.IsUpper(r) && unicode.IsLower(last):
-			b.WriteByte(' ')
-		}
-		b.WriteRune(unicode.ToLower(r))
-		last = r
-	}
-	return strings.Fields(b.String())
-}
+// splitName returns the lower-case words of a name. Of a long one it reads only the end.
+func splitName(name string) []string { return vocab.Split(name[max(0, len(name)-256):]) }
 
 // lettersOf returns the words of a name with nothing between them.
-func lettersOf(name string) string {
-	if isOneWord(name) {
-		return name
-	}
-	return strings.Join(splitName(name), "")
-}
-
-func isOneWord(name string) bool {
-	return name != "" && len(name) <= maxNameLen && !strings.ContainsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' })
-}
+func lettersOf(name string) string { return strings.Join(splitName(name), "") }
