@@ -7,7 +7,7 @@
 //   - A block whose first line is a comment with a file name, such as "# refunds.yaml", is saved
 //     under that name.
 //   - A yaml block that is a policy ("policy: NAME") or starts with a setting must load, unless
-//     the page shows `guardian policy check` failing on it.
+//     it is a *_test.yaml or the page shows `guardian policy check` failing on it.
 //   - A console block is run. Blocks of any other language, such as sh, are only for reading.
 //
 // In a console block, a line that starts with "$ " is a command for sh, and a final backslash
@@ -122,7 +122,8 @@ func TestDocsExamples(t *testing.T) {
 				switch {
 				case language == "console":
 					r.follow(body)
-				case language != "yaml" || strings.Contains(text, "check "+file+" # exits with 1"):
+				case language != "yaml", strings.HasSuffix(file, "_test.yaml"):
+				case strings.Contains(text, "check "+file+" # exits with 1"):
 				case docsPolicyID.MatchString(body):
 					r.run("policy", "check", "--strict", "builtin:default", file)
 				case key != nil && strings.Contains(serveHelp, " --"+key[1]+" "):
