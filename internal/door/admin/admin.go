@@ -13,6 +13,7 @@ import (
 
 	"github.com/guardian/guardian/internal/door/console"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/report"
 	"github.com/guardian/guardian/internal/store"
 )
 
@@ -35,20 +36,22 @@ func Routes(config Config) http.Handler {
 	if err != nil {
 		public = new(url.URL) // The settings refuse such an address.
 	}
+	reader := report.Reader{Store: config.Store, Guardian: config.Guardian}
 	private := http.NewServeMux()
-	private.Handle("/v1/", newAPI(config))
-	private.Handle("/", console.Handler(config.Guardian, config.Store, public, config.Log))
+	private.Handle("/v1/", newAPI(reader, config.Log))
+	private.Handle("/", console.Handler(reader, public, config.Log))
 
 	mux := http.NewServeMux()
 	// Scrapers seldom hold a token, and no metric holds an agent's text.
 	mux.Handle("GET /metrics", config.Metrics)
-	mux.Handle("/", harden(under(public.Path, private), append([]string{public.Hostname()}, config.Hosts...)))
+	hosts := append([]string{"localhost", public.Hostname()}, config.Hosts...)
+	mux.Handle("/", harden(withOptionalPrefix(public.Path, private), hosts))
 	return mux
 }
 
-// under serves next both at the root and below a path, since some proxies take
-// their path off a request and others do not.
-func under(path string, next http.Handler) http.Handler {
+// withOptionalPrefix serves next both at the root and below a path, since some
+// proxies take their path off a request and others do not.
+func withOptionalPrefix(path string, next http.Handler) http.Handler {
 	stripped := http.StripPrefix(path, next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -66,23 +69,23 @@ func under(path string, next http.Handler) http.Handler {
 // its own at this address, so a name must be one that the operator chose.
 func harden(next http.Handler, hosts []string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, value := range map[string]string{
-			"Cache-Control":           "no-store",
-			"Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
-			"Referrer-Policy":         "same-origin",
-			"X-Content-Type-Options":  "nosniff",
-			"X-Frame-Options":         "DENY",
-		} {
-			w.Header().Set(name, value)
-		}
+		h := w.Header()
+		h.Set("Cache-Control", "no-store")
+		h.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
+		h.Set("Cross-Origin-Opener-Policy", "same-origin")
+		h.Set("Referrer-Policy", "same-origin") // With none at all, a form's Origin would be null.
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("X-Frame-Options", "DENY")
+
 		host, _, err := net.SplitHostPort(r.Host)
 		if err != nil {
 			host = strings.Trim(r.Host, "[]")
 		}
 		_, notIP := netip.ParseAddr(host)
 		isHost := func(name string) bool { return name != "" && strings.EqualFold(name, host) }
-		if notIP != nil && !isHost("localhost") && !slices.ContainsFunc(hosts, isHost) {
-			fail(w, problem{http.StatusForbidden, "this is not a name of the admin listener; set admin-url to the address that you use"})
+		if notIP != nil && !slices.ContainsFunc(hosts, isHost) {
+			const message = "this is not a name of the admin listener; set admin-url to the address that you use"
+			write(w, http.StatusForbidden, errorResponse{message})
 			return
 		}
 		next.ServeHTTP(w, r)

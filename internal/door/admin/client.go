@@ -11,6 +11,15 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/guardian/guardian/internal/report"
+)
+
+// These are the responses that a [Client] decodes.
+type (
+	List[T any] = report.List[T]
+	Approval    = report.Approval
+	Pin         = report.Pin
 )
 
 // A Client calls the admin API.
@@ -33,13 +42,14 @@ func (c *Client) Do(ctx context.Context, path string, in, out any) error {
 		}
 		method = http.MethodPost
 	}
-	req, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+"/v1/"+path, bytes.NewReader(body))
+	address := strings.TrimSuffix(c.URL, "/") + "/v1/" + path
+	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	req.Header.Set("Authorization", "Bearer "+c.Token)
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := c.Transport.RoundTrip(req) // which follows no redirect with the token
+	resp, err := c.Transport.RoundTrip(req) // It follows no redirect with the token.
 	if err != nil {
 		return err
 	}
@@ -48,11 +58,10 @@ func (c *Client) Do(ctx context.Context, path string, in, out any) error {
 	if resp.StatusCode == http.StatusOK {
 		return json.UnmarshalRead(answer, out)
 	}
-	var refusal struct {
-		Error string `json:"error"`
-	}
+	var refusal errorResponse
 	if json.UnmarshalRead(answer, &refusal) != nil || refusal.Error == "" {
-		return fmt.Errorf("%s answers %s; check that --admin-url or GUARDIAN_ADMIN_URL names the admin listener", c.URL, resp.Status)
+		return fmt.Errorf("%s answers %s; check that --admin-url or GUARDIAN_ADMIN_URL names the admin listener",
+			c.URL, resp.Status)
 	}
 	return errors.New(refusal.Error)
 }
@@ -65,7 +74,8 @@ func All[T any](ctx context.Context, c *Client, path string, query url.Values) (
 		if err := c.Do(ctx, path+"?"+query.Encode(), nil, &page); err != nil {
 			return nil, err
 		}
-		if all = append(all, page.Items...); page.Next == "" {
+		all = append(all, page.Items...)
+		if page.Next == "" {
 			return all, nil
 		}
 		query.Set("after", page.Next)

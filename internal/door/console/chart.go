@@ -7,23 +7,25 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// The measures of a chart, which is stretched to the width of its page.
+// These are the measures of a chart, which is stretched to the width of its page.
 const chartHeight, barPitch = 200, 10
+
+// decisions runs from the mildest to the strictest.
+var decisions = []acs.Decision{acs.Allow, acs.Modify, acs.Ask, acs.Defer, acs.Deny}
 
 // A chart is a row of stacked bars, one for each part of a period.
 type chart struct {
 	Bars   []bar
-	Totals []segment // of the whole period
-	Peak   int
-
-	step time.Duration
+	Step   time.Duration // the time that a bar stands for
+	Width  int
+	Peak   int                  // the total of the tallest bar
+	Totals map[acs.Decision]int // of the whole period
 }
 
 type bar struct {
 	Start    time.Time
 	X, Total int
-	Segments []segment
-	Unread   bool // it is from before the oldest record that was read
+	counts   map[acs.Decision]int
 }
 
 type segment struct {
@@ -33,47 +35,36 @@ type segment struct {
 }
 
 func newChart(p period, now time.Time) chart {
-	segments := func() (all []segment) {
-		for _, d := range decisions {
-			all = append(all, segment{Decision: d})
-		}
-		return all
-	}
-	c := chart{Totals: segments(), step: p.bar}
+	c := chart{Step: p.step, Width: p.bars * barPitch, Totals: map[acs.Decision]int{}}
 	for i := range p.bars {
-		c.Bars = append(c.Bars, bar{Start: now.Truncate(p.bar).Add(time.Duration(i+1-p.bars) * p.bar), X: i*barPitch + 1, Segments: segments()})
+		start := now.Truncate(p.step).Add(time.Duration(i+1-p.bars) * p.step)
+		c.Bars = append(c.Bars, bar{Start: start, X: i*barPitch + 1, counts: map[acs.Decision]int{}})
 	}
 	return c
 }
 
-// Width is that of the drawing.
-func (c chart) Width() int { return len(c.Bars) * barPitch }
-
-// Step is the time that a bar stands for.
-func (c chart) Step() time.Duration { return c.step }
-
 func (c *chart) add(at time.Time, decision acs.Decision) {
-	if d := slices.Index(decisions, decision); d >= 0 {
-		b := &c.Bars[min(int(at.Sub(c.Bars[0].Start)/c.step), len(c.Bars)-1)] // a replica's clock may be ahead
-		b.Segments[d].Count++
-		b.Total++
-		c.Totals[d].Count++
-		c.Peak = max(c.Peak, b.Total)
+	if !slices.Contains(decisions, decision) {
+		return
 	}
+	i := int(at.Sub(c.Bars[0].Start) / c.Step)
+	b := &c.Bars[min(i, len(c.Bars)-1)] // A replica's clock may be ahead.
+	b.counts[decision]++
+	b.Total++
+	c.Totals[decision]++
+	c.Peak = max(c.Peak, b.Total)
 }
 
-// layOut stacks the segments. One denial among thousands of steps still gets a line.
-func (c *chart) layOut(cutAt time.Time) {
+// Segments stacks the decisions of a bar. One denial among thousands of steps still gets a line.
+func (c chart) Segments(b bar) (segments []segment) {
 	const thinnest = 2
-	for i := range c.Bars {
-		b, y := &c.Bars[i], float64(chartHeight)
-		b.Unread = b.Start.Before(cutAt)
-		b.Segments = slices.DeleteFunc(b.Segments, func(s segment) bool { return s.Count == 0 })
-		for j := range b.Segments {
-			s := &b.Segments[j]
-			s.Height = max(float64(s.Count*(chartHeight-thinnest*len(decisions)))/float64(c.Peak), thinnest)
-			y -= s.Height
-			s.Y = y
+	y := float64(chartHeight)
+	for _, d := range decisions {
+		if n := b.counts[d]; n > 0 {
+			height := max(float64(n*(chartHeight-thinnest*len(decisions)))/float64(c.Peak), thinnest)
+			y -= height
+			segments = append(segments, segment{Decision: d, Count: n, Y: y, Height: height})
 		}
 	}
+	return segments
 }

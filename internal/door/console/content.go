@@ -58,7 +58,8 @@ func (f field) Note() string {
 // indent lays out JSON, unless that would multiply its size, as deep nesting does.
 func indent(v acs.Value) string {
 	text := jsontext.Value(v.Bytes())
-	if strings.Count(v.String(), "[")+strings.Count(v.String(), "{") > 200 || len(text) > inboxBytes || text.Indent(jsontext.WithIndent("  ")) != nil {
+	containers := strings.Count(v.String(), "[") + strings.Count(v.String(), "{")
+	if containers > 200 || len(text) > inboxBytes || text.Indent(jsontext.WithIndent("  ")) != nil {
 		return v.String()
 	}
 	return string(text)
@@ -69,46 +70,48 @@ func indent(v acs.Value) string {
 func readContent(r *auditchain.Receipt, params acs.Value) content {
 	c := content{params: params, Masked: !params.Get(guardian.MaskedMember).IsZero()}
 	if params.IsZero() {
-		c.Erased, c.NotRetained = !r.PayloadDigest.IsZero(), r.PayloadDigest.IsZero() && r.RequestID != ""
+		c.Erased = !r.PayloadDigest.IsZero()
+		c.NotRetained = !c.Erased && r.RequestID != ""
 		return c
 	}
 	rest := params.Get("payload")
 	c.Masked = c.Masked && strings.Contains(params.String(), secret.Hidden)
-
+	addArgument := func(name string, value acs.Value, label string) {
+		f := field{Name: name, Value: value, label: label}
+		if i := slices.IndexFunc(r.Untrusted, func(a auditchain.Argument) bool { return a.Name == name }); i >= 0 {
+			f.Untrusted = &r.Untrusted[i]
+		}
+		c.Arguments = append(c.Arguments, f)
+	}
 	switch {
 	case r.Hook != acs.ToolCallRequest:
 	case r.Method == acs.ToolCallRequest.Method():
 		for name, wrapper := range rest.Get("arguments").Members() {
-			c.Arguments = append(c.Arguments, field{Name: name, Value: cmp.Or(wrapper.Get("value"), wrapper), label: wrapper.Get("provenance", "provenance_id").Text()})
+			addArgument(name, cmp.Or(wrapper.Get("value"), wrapper), wrapper.Get("provenance", "provenance_id").Text())
 		}
 		rest = rest.With("arguments", acs.Value{})
 	default: // a wrapped MCP call
 		for name, value := range rest.Get("params", "arguments").Members() {
-			c.Arguments = append(c.Arguments, field{Name: name, Value: value})
+			addArgument(name, value, "")
 		}
 		rest = rest.Get("params").With("arguments", acs.Value{})
 		if rest.Get("name") == acs.Quote(r.Tool) {
 			rest = rest.With("name", acs.Value{})
 		}
 	}
-	for i, f := range c.Arguments {
-		if j := slices.IndexFunc(r.Untrusted, func(a auditchain.Argument) bool { return a.Name == f.Name }); j >= 0 {
-			c.Arguments[i].Untrusted = &r.Untrusted[j]
-		}
-	}
 	for name, value := range rest.Members() {
-		if name != "tool" || value != (acs.Value{}).With("name", acs.Quote(r.Tool)) { // the heading has that
+		if name != "tool" || value != (acs.Value{}).With("name", acs.Quote(r.Tool)) { // The heading has that.
 			c.Others = append(c.Others, field{Name: name, Value: value})
 		}
 	}
 	if r.Hook == acs.ToolCallRequest {
-		c.Others = append(c.Others, setting(r, params.Get("metadata"))...)
+		c.Others = append(c.Others, callContext(r, params.Get("metadata"))...)
 	}
 	return c
 }
 
-// setting returns where and for whom a call runs, which an approval covers too.
-func setting(r *auditchain.Receipt, metadata acs.Value) []field {
+// callContext returns where and for whom a call runs, which an approval covers too.
+func callContext(r *auditchain.Receipt, metadata acs.Value) []field {
 	fields := []field{
 		{Name: "cwd", Value: metadata.Get("cwd")},
 		{Name: "workspace_path", Value: metadata.Get("workspace_path")},
@@ -136,7 +139,7 @@ func (c content) has(match func(string) bool) bool {
 	return false
 }
 
-// Request returns all that is kept, or "".
+// Request returns all that is kept of the request, or "".
 func (c content) Request() string { return indent(c.params) }
 
 // preview returns the start of what a step carries.
@@ -170,19 +173,20 @@ func (c content) preview() string {
 	return clip(most, strings.Join(parts, "\n"))
 }
 
-// passage returns the words around the first place where c has a value, or "".
-func (c content) passage(value acs.Value) string {
+// passage returns the words around the first place where params have a value, or "".
+func passage(params, value acs.Value) string {
 	const margin = 160
 	for sought := range value.Strings() {
-		for text := range c.params.Get("payload").Strings() {
-			if before, after, found := strings.Cut(text, sought); found && len(sought) > 3 {
+		for text := range params.Get("payload").Strings() {
+			before, after, found := strings.Cut(text, sought)
+			if found && len(sought) > 3 {
 				if len(before) > margin {
 					before = "…" + strings.ToValidUTF8(before[len(before)-margin:], "")
 				}
 				return before + clip(margin, sought) + clip(margin, after)
 			}
 		}
-		break // each search reads the whole payload
+		break // Only the first string is sought, because each search reads the whole payload.
 	}
 	return ""
 }

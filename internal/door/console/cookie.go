@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	cookiePrefix = "guardian"
-	signInLife   = 8 * time.Hour
+	cookiePrefix   = "guardian"
+	signInLifetime = 8 * time.Hour
 )
 
 // A ticket is what the cookie holds. The store keeps nothing of a sign-in but its
@@ -32,51 +32,51 @@ type ticket struct {
 	Proof   string // what static/proof.js adds to them; no page has it
 }
 
-// A sealer makes tickets unreadable and unforgeable.
-type sealer struct {
+// A cookieCipher makes tickets unreadable and unforgeable.
+type cookieCipher struct {
 	aead cipher.AEAD
 	key  [32]byte
 }
 
-func newSealer(key [32]byte) sealer {
-	block, _ := aes.NewCipher(key[:])              // fails only for another size
-	aead, _ := cipher.NewGCMWithRandomNonce(block) // fails only for another cipher
-	return sealer{aead, key}
+func newCookieCipher(key [32]byte) cookieCipher {
+	block, _ := aes.NewCipher(key[:])              // It fails only for another size.
+	aead, _ := cipher.NewGCMWithRandomNonce(block) // It fails only for another cipher.
+	return cookieCipher{aead, key}
 }
 
-func (s sealer) seal(t ticket) (string, error) {
+func (c cookieCipher) seal(t ticket) (string, error) {
 	plain, err := json.Marshal(t)
-	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, plain, nil)), err
+	return base64.RawURLEncoding.EncodeToString(c.aead.Seal(nil, nil, plain, nil)), err
 }
 
-// open returns a ticket that s has sealed, unless it has expired.
-func (s sealer) open(text string, now time.Time) (t ticket, ok bool) {
+// open returns a ticket that c has sealed, unless it has expired.
+func (c cookieCipher) open(text string, now time.Time) (t ticket, ok bool) {
 	sealed, err := base64.RawURLEncoding.DecodeString(text)
 	if err != nil {
 		return ticket{}, false
 	}
-	plain, err := s.aead.Open(nil, nil, sealed, nil)
+	plain, err := c.aead.Open(nil, nil, sealed, nil)
 	if err != nil || json.Unmarshal(plain, &t) != nil || !now.Before(t.Expires) {
 		return ticket{}, false
 	}
 	return t, true
 }
 
-// cookieName returns the name of the cookie that this Guardian sets at a host and
+// name returns the name of the cookie that this Guardian sets at a host and
 // port. All ports of a host share their cookies, so with one name for all, two
 // Guardians would sign each other out.
-func (s sealer) cookieName(host string) string {
-	mac := hmac.New(sha256.New, s.key[:])
+func (c cookieCipher) name(host string) string {
+	mac := hmac.New(sha256.New, c.key[:])
 	mac.Write([]byte(host))
 	return fmt.Sprintf("%s_%x", cookiePrefix, mac.Sum(nil)[:4])
 }
 
-// tickets returns those in a visit's cookies, first the one that was set at this
+// tickets returns those in a request's cookies, first the one that was set at this
 // address. Another may be a replica's, which a proxy knows by another address.
-func (c *console) tickets(v *visit) (tickets []ticket) {
-	own := c.sealer.cookieName(v.Host)
-	for _, cookie := range v.Cookies() {
-		t, ok := c.sealer.open(cookie.Value, v.now)
+func (c *console) tickets(r *request) (tickets []ticket) {
+	own := c.cookies.name(r.Host)
+	for _, cookie := range r.Cookies() {
+		t, ok := c.cookies.open(cookie.Value, r.now)
 		switch {
 		case !ok:
 		case cookie.Name == own:
@@ -88,11 +88,15 @@ func (c *console) tickets(v *visit) (tickets []ticket) {
 	return tickets
 }
 
-func (c *console) setCookie(v *visit, value string, maxAge int) {
-	http.SetCookie(v.w, &http.Cookie{
-		Name: c.sealer.cookieName(v.Host), Value: value, Path: c.base + "/", MaxAge: maxAge,
-		HttpOnly: true, SameSite: http.SameSiteStrictMode,
+func (c *console) setCookie(r *request, value string, maxAge int) {
+	http.SetCookie(r.w, &http.Cookie{
+		Name:     c.cookies.name(r.Host),
+		Value:    value,
+		Path:     c.base + "/",
+		MaxAge:   maxAge,
+		HttpOnly: true,
+		SameSite: http.SameSiteStrictMode,
 		// The Origin tells of TLS that a proxy has ended.
-		Secure: v.TLS != nil || strings.HasPrefix(v.Header.Get("Origin"), "https://"),
+		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://"),
 	})
 }

@@ -5,20 +5,20 @@ import (
 	"time"
 )
 
-func TestSealer(t *testing.T) {
+func TestCookieCipher(t *testing.T) {
 	t.Parallel()
-	now, s := time.Now(), newSealer([32]byte{1})
-	sealed, err := s.seal(ticket{Token: "gdn_x", Expires: now.Add(signInLife)})
+	now, s := time.Now(), newCookieCipher([32]byte{1})
+	sealed, err := s.seal(ticket{Token: "gdn_x", Expires: now.Add(signInLifetime)})
 	if got, ok := s.open(sealed, now); err != nil || !ok || got.Token != "gdn_x" {
 		t.Fatalf("opened %+v, %v, %v", got, ok, err)
 	}
 	for name, c := range map[string]struct {
-		sealer
+		cookieCipher
 		text string
 		at   time.Time
 	}{
-		"expired":     {s, sealed, now.Add(signInLife)},
-		"another key": {newSealer([32]byte{2}), sealed, now},
+		"expired":     {s, sealed, now.Add(signInLifetime)},
+		"another key": {newCookieCipher([32]byte{2}), sealed, now},
 		"cut":         {s, sealed[:len(sealed)-4], now},
 		"empty":       {s, "", now},
 	} {

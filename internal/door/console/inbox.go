@@ -3,6 +3,7 @@ package console
 import (
 	"slices"
 
+	"github.com/guardian/guardian/internal/report"
 	"github.com/guardian/guardian/internal/store"
 )
 
@@ -26,31 +27,31 @@ type inbox struct {
 
 // inbox lists the pending asks. To bring an open page up to date, static/inbox.js
 // loads it again with a parameter "shown" for each ask that the page has.
-func (c *console) inbox(v *visit) (view, error) {
-	shown := v.Form["shown"]
+func (c *console) inbox(r *request) (view, error) {
+	shown := r.Form["shown"]
 	if len(shown) > maxShown {
-		return view{}, invalid("The parameter shown may name at most %d asks.", maxShown)
+		return view{}, report.Invalid("The parameter shown may name at most %d asks.", maxShown)
 	}
-	pending, next, err := c.listApprovals(v, store.Pending, inboxPage)
+	pending, err := readPage(r, c.Approvals, string(store.Pending), inboxPage)
 	if err != nil {
 		return view{}, err
 	}
-	box := inbox{Empty: len(pending) == 0, Later: v.FormValue("after") != "", Next: next}
-	box.Shown, err = c.store.ApprovalsByID(v.Context(), shown, v.now)
-	if err != nil {
-		return view{}, err
-	}
-	pending = slices.DeleteFunc(pending, func(a store.Approval) bool { return slices.Contains(shown, a.ID) })
-	if room := maxShown - len(shown); len(pending) > room {
-		pending, box.Full = pending[:room], true
-	}
-	t := c.tracer(v)
-	for _, p := range pending {
-		a, err := c.ask(v, t, p.ID, false)
+	box := inbox{Empty: len(pending.Items) == 0, Later: r.FormValue("after") != "", Next: pending.Next}
+	t := c.newTracer(r)
+	for _, p := range pending.Items {
+		if slices.Contains(shown, p.ID) {
+			continue
+		}
+		box.Full = len(shown)+len(box.Asks) == maxShown
+		if box.Full {
+			break
+		}
+		a, err := c.readAsk(r, t, p.ID, false)
 		if err != nil {
 			return view{}, err
 		}
 		box.Asks = append(box.Asks, a)
 	}
-	return view{template: "inbox", Title: "Inbox", Section: "inbox", Refresh: box.Empty, Data: box}, nil
+	box.Shown, err = c.Store.ApprovalsByID(r.Context(), shown, r.now)
+	return view{template: "inbox", Title: "Inbox", Section: "inbox", Refresh: box.Empty, Data: box}, err
 }

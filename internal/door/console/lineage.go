@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	maxDrawings  = 3         // for one call
-	maxAncestors = 8         // in one drawing, besides those at which distrust entered
-	labelReach   = 2000      // how many records back a label is sought
-	maxQuoted    = 256 << 10 // the size of the largest payload that a passage or a preview is taken from
+	maxDrawings    = 3         // for one call
+	maxAncestors   = 8         // in one drawing, besides those at which distrust entered
+	maxLabelSearch = 2000      // how many records back a label is sought
+	maxQuoted      = 256 << 10 // the largest payload that a passage or a preview is taken from
 )
 
 // A lineage is the way from untrusted sources, through one argument, to the
@@ -37,11 +37,11 @@ type node struct {
 
 type edge struct {
 	from, to int
-	Dashed   bool // it is inferred, or skips what is not drawn
+	Dashed   bool // It is inferred, or skips what is not drawn
 }
 
-// The measures of a drawing: one column of boxes, with a margin for the edges
-// that pass some by. It fits a phone.
+// These are the measures of a drawing: one column of boxes, with a margin for the
+// edges that pass some by. It fits a phone.
 const (
 	boxHeight, boxPitch = 50, 76
 	boxLeft, boxMiddle  = 28, 190
@@ -97,7 +97,7 @@ type tracer struct {
 // A source is a record that brought a value in.
 type source struct {
 	node
-	content content
+	params acs.Value
 }
 
 // labels are those that a session's records declare, from one seq back.
@@ -111,8 +111,8 @@ type label struct {
 	seq int64
 }
 
-func (c *console) tracer(v *visit) *tracer {
-	return &tracer{v.Context(), c.store, map[string]source{}, map[string]*labels{}}
+func (c *console) newTracer(r *request) *tracer {
+	return &tracer{r.Context(), c.Store, map[string]source{}, map[string]*labels{}}
 }
 
 // trace draws the untrusted arguments of a call, first those that steer it.
@@ -126,26 +126,30 @@ func (t *tracer) trace(r *auditchain.Receipt, c content) (drawings []lineage, er
 			value = c.Arguments[i]
 		}
 		l := lineage{Argument: a.Name, Inferred: a.Inferred}
-		var last int
+		var last int // the node that was drawn last
 		if a.Inferred {
-			s, err := t.source(r, a)
-			if err != nil {
-				return nil, err
-			}
-			last, l.Passage = l.add(s.node), s.content.passage(value.Value)
-		} else if last, err = t.declared(&l, r, ownLabel(r, a, value), a.Cited); err != nil {
+			var s source
+			s, err = t.source(r, a)
+			last, l.Passage = l.add(s.node), passage(s.params, value.Value)
+		} else {
+			last, err = t.drawDeclared(&l, r, ownLabel(r, a, value), a.Cited)
+		}
+		if err != nil {
 			return nil, err
 		}
-		text := cmp.Or(value.Value.Text(), value.Value.String(), "(not shown)")
-		last = l.add(node{Class: "argument", Caption: "Argument " + a.Name, Text: clip(200, text)}, edge{from: last, Dashed: a.Inferred})
-		l.add(node{Class: string(r.Decision), Caption: fmt.Sprintf("%s, record %d", outcomes[r.Decision], r.Seq), Text: r.Tool}, edge{from: last})
+		text := clip(200, cmp.Or(value.Value.Text(), value.Value.String(), "(not shown)"))
+		argument := node{Class: "argument", Caption: "Argument " + a.Name, Text: text}
+		last = l.add(argument, edge{from: last, Dashed: a.Inferred})
+		outcome := fmt.Sprintf("%s, record %d", outcomes[r.Decision], r.Seq)
+		l.add(node{Class: string(r.Decision), Caption: outcome, Text: r.Tool}, edge{from: last})
 		drawings = append(drawings, l)
 	}
 	return drawings, nil
 }
 
 var outcomes = map[acs.Decision]string{
-	acs.Allow: "Allowed", acs.Modify: "Allowed with changes", acs.Ask: "Stopped to ask", acs.Defer: "Deferred", acs.Deny: "Denied",
+	acs.Allow: "Allowed", acs.Modify: "Allowed with changes",
+	acs.Ask: "Stopped to ask", acs.Defer: "Deferred", acs.Deny: "Denied",
 }
 
 func (t *tracer) source(r *auditchain.Receipt, a auditchain.Argument) (source, error) {
@@ -158,9 +162,10 @@ func (t *tracer) source(r *auditchain.Receipt, a auditchain.Argument) (source, e
 		return source{node: node{Class: "source", Caption: "Untrusted content", Text: "too much of it to tell which"}}, err
 	}
 	from := row.Brief().Receipt
-	s := source{node: node{Class: "source", Caption: fmt.Sprint("Untrusted content, record ", a.Seq), Text: what(from), URL: address}}
+	caption := fmt.Sprint("Untrusted content, record ", a.Seq)
+	s := source{node: node{Class: "source", Caption: caption, Text: recordKind(from), URL: address}}
 	if len(row.Payload) <= maxQuoted {
-		s.content.params, _ = acs.Parse(row.Payload) // it may have been erased
+		s.params, _ = acs.Parse(row.Payload) // It may have been erased.
 	}
 	if from.Tool != "" {
 		s.Text += " of " + from.Tool
@@ -175,14 +180,15 @@ func (t *tracer) source(r *auditchain.Receipt, a auditchain.Argument) (source, e
 // ownLabel returns the id of an argument's label. The payload says which it is.
 // Without one: an argument cites where distrust entered, and then its own label.
 func ownLabel(r *auditchain.Receipt, a auditchain.Argument, value field) string {
-	if len(a.Cited) == 0 || slices.ContainsFunc(r.Labels, func(l auditchain.Label) bool { return l.ID == value.label }) {
+	listed := slices.ContainsFunc(r.Labels, func(l auditchain.Label) bool { return l.ID == value.label })
+	if listed || len(a.Cited) == 0 {
 		return value.label
 	}
 	return a.Cited[len(a.Cited)-1]
 }
 
-// declared draws a label below its untrusted ancestors, and returns its node.
-func (t *tracer) declared(l *lineage, r *auditchain.Receipt, own string, cited []string) (int, error) {
+// drawDeclared draws a label below its untrusted ancestors, and returns its node.
+func (t *tracer) drawDeclared(l *lineage, r *auditchain.Receipt, own string, cited []string) (int, error) {
 	known, err := t.labelsUpTo(r)
 	drawn, entered := map[string]int{}, map[string]bool{}
 	var draw func(id string)
@@ -215,7 +221,8 @@ func labelNode(r *auditchain.Receipt, id string, known map[string]label) node {
 	if !found {
 		return node{Class: "source", Caption: "A label that no recent record lists", Text: id}
 	}
-	n := node{Class: "source", Caption: fmt.Sprintf("Label: %s, record %d", strings.ReplaceAll(this.Origin, "_", " "), this.seq), Text: id, URL: recordURL(r.SessionID, this.seq)}
+	caption := fmt.Sprintf("Label: %s, record %d", strings.ReplaceAll(this.Origin, "_", " "), this.seq)
+	n := node{Class: "source", Caption: caption, Text: id, URL: recordURL(r.SessionID, this.seq)}
 	if this.Origin == string(provenance.AgentGenerated) && this.DerivedFrom != nil {
 		n.Class = "derived"
 	}
@@ -233,23 +240,21 @@ func (t *tracer) labelsUpTo(r *auditchain.Receipt) (map[string]label, error) {
 		known = &labels{byID: map[string]label{}}
 		t.labels[r.SessionID] = known
 	}
-	reach := min(r.Seq-known.before, labelReach)
-	if reach < -labelReach/2 {
-		reach = labelReach
+	reach := min(r.Seq-known.before, maxLabelSearch)
+	if reach < -maxLabelSearch/2 {
+		reach = maxLabelSearch
 	}
-	if reach > 0 {
-		briefs, err := t.store.Preceding(t.ctx, r.SessionID, r.Seq+1, int(reach))
-		if err != nil {
-			return nil, err
-		}
-		for _, b := range briefs {
-			for _, l := range b.Labels {
-				if earlier, ok := known.byID[l.ID]; !ok || b.Seq < earlier.seq {
-					known.byID[l.ID] = label{l, b.Seq}
-				}
+	if reach <= 0 {
+		return known.byID, nil
+	}
+	briefs, err := t.store.Preceding(t.ctx, r.SessionID, r.Seq+1, int(reach))
+	for _, b := range briefs {
+		for _, l := range b.Labels {
+			if earlier, ok := known.byID[l.ID]; !ok || b.Seq < earlier.seq {
+				known.byID[l.ID] = label{l, b.Seq}
 			}
 		}
-		known.before = r.Seq
 	}
-	return known.byID, nil
+	known.before = r.Seq
+	return known.byID, err
 }

@@ -7,12 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/guardian/guardian/internal/report"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
-// The bounds that keep the overview quick, however large the log is.
+// These bounds keep the overview quick, however large the log is.
 const (
 	overviewRecords   = 25_000
 	overviewApprovals = 10_000
@@ -23,11 +24,16 @@ const (
 // A period is how far back the overview looks, and how it divides that.
 type period struct {
 	Name, Label string
-	bar         time.Duration
+	step        time.Duration
 	bars        int
 }
 
-var periods = []period{{"1h", "Hour", 2 * time.Minute, 30}, {"24h", "Day", time.Hour, 24}, {"7d", "Week", 6 * time.Hour, 28}, {"30d", "30 days", 24 * time.Hour, 30}}
+var periods = []period{
+	{"1h", "Hour", 2 * time.Minute, 30},
+	{"24h", "Day", time.Hour, 24},
+	{"7d", "Week", 6 * time.Hour, 28},
+	{"30d", "30 days", 24 * time.Hour, 30},
+}
 
 type overview struct {
 	Period  period
@@ -39,13 +45,11 @@ type overview struct {
 
 	Chart         chart
 	Rules, Shadow []*ruleTally
-	Changes       []change
+	Changes       map[change]int // how many steps had each
 	Funnel        funnel
-	Uncertain     uncertainList
-
-	Budgets     []budget // the fullest
-	BudgetsRead int
-	MoreBudgets bool
+	Uncertain     *uncertainList
+	Budgets       *report.List[report.Budget] // those that were read, the fullest first
+	Fullest       []report.Budget
 }
 
 // A ruleTally counts the steps that a rule stopped or changed, or on which a shadow
@@ -54,9 +58,8 @@ type ruleTally struct {
 	Name          string
 	Decision      acs.Decision
 	Fired, Failed int
-	Decisive      int    // of a shadow rule: it would have changed the answer
-	Percent       int    // of the noisiest rule's count
-	URL           string // of the list of those steps
+	Decisive      int // of a shadow rule: it would have changed the answer
+	Percent       int // of the noisiest rule's count
 }
 
 // ruleTallies are the tallies of one mode, by the names of their rules.
@@ -80,59 +83,66 @@ func (all ruleTallies) add(rule auditchain.Rule) *ruleTally {
 	return t
 }
 
-// noisiest returns the highest tallies, each with a link to its steps since a time.
-func (all ruleTallies) noisiest(mode string, since time.Time) []*ruleTally {
+// noisiest returns the highest tallies.
+func (all ruleTallies) noisiest() []*ruleTally {
 	list := slices.SortedFunc(maps.Values(all), func(a, b *ruleTally) int {
 		return cmp.Or(b.Fired-a.Fired, strings.Compare(a.Name, b.Name))
 	})
 	for _, t := range list {
-		t.Percent, t.URL = percent(t.Fired, list[0].Fired), stepsURL(since, "rule", t.Name, "mode", mode)
+		t.Percent = percent(t.Fired, list[0].Fired)
 	}
 	return list[:min(len(list), overviewRows)]
 }
 
-// A change counts the steps that enforcing every rule would have decided otherwise.
-type change struct {
-	From, To acs.Decision
-	Steps    int
-}
+// A change is how enforcing every rule would have decided a step otherwise.
+type change struct{ From, To acs.Decision }
 
-func (c *console) overview(v *visit) (view, error) {
-	i := slices.IndexFunc(periods, func(p period) bool { return p.Name == cmp.Or(v.FormValue("period"), "24h") })
+func (c *console) overview(r *request) (view, error) {
+	name := cmp.Or(r.FormValue("period"), "24h")
+	i := slices.IndexFunc(periods, func(p period) bool { return p.Name == name })
 	if i < 0 {
-		return view{}, invalid("The period must be 1h, 24h, 7d or 30d.")
+		return view{}, report.Invalid("The period must be 1h, 24h, 7d or 30d.")
 	}
-	o := &overview{Period: periods[i], Periods: periods, Chart: newChart(periods[i], v.now)}
+	o := &overview{Period: periods[i], Periods: periods, Chart: newChart(periods[i], r.now)}
 	o.Since = o.Chart.Bars[0].Start
-	if err := c.tally(v, o); err != nil {
+	stepsErr := c.countSteps(r, o)
+	counts, approvalsErr := c.Store.ApprovalCounts(r.Context(), o.Since, r.now, overviewApprovals)
+	budgets, budgetsErr := readPage(r, c.Budgets, "", overviewBudgets)
+	calls, callsErr := c.listUncertain(r, overviewRows)
+	if err := cmp.Or(stepsErr, approvalsErr, budgetsErr, callsErr); err != nil {
 		return view{}, err
 	}
-	counts, err1 := c.store.ApprovalCounts(v.Context(), o.Since, v.now, overviewApprovals)
-	budgets, err2 := c.listBudgets(v, overviewBudgets)
-	calls, err3 := c.listUncertain(v, overviewRows)
-	slices.SortStableFunc(budgets.Budgets, func(a, b budget) int { return b.Percent() - a.Percent() })
-	o.Budgets, o.BudgetsRead = budgets.Budgets[:min(len(budgets.Budgets), overviewRows)], len(budgets.Budgets)
-	o.Funnel, o.Uncertain, o.MoreBudgets = newFunnel(counts), calls, budgets.Next != ""
-	return view{template: "overview", Title: "Overview", Section: "overview", Data: o}, cmp.Or(err1, err2, err3)
+	slices.SortStableFunc(budgets.Items, func(a, b report.Budget) int { return b.Percent() - a.Percent() })
+	o.Budgets, o.Fullest = budgets, budgets.Items[:min(len(budgets.Items), overviewRows)]
+	o.Funnel, o.Uncertain = newFunnel(counts), calls
+	return view{template: "overview", Title: "Overview", Section: "overview", Data: o}, nil
 }
 
-// tally counts the steps of the period.
-func (c *console) tally(v *visit, o *overview) error {
-	enforced, shadow, changes := ruleTallies{}, ruleTallies{}, map[change]int{}
-	for b, err := range c.store.Latest(v.Context(), store.Newest, o.Since) {
+func (c *console) budgets(r *request) (view, error) {
+	list, err := readPage(r, c.Budgets, "", pageSize)
+	return view{template: "budgets", Title: "Budgets", Section: "overview", Data: list}, err
+}
+
+// countSteps counts the decisions and rules of the period.
+func (c *console) countSteps(r *request, o *overview) error {
+	enforced, shadow := ruleTallies{}, ruleTallies{}
+	o.Changes = map[change]int{}
+	for b, err := range c.Store.Latest(r.Context(), store.Newest, o.Since) {
 		if err != nil {
 			return err
-		} else if o.Read == overviewRecords || time.Since(v.now) > patience/2 {
+		}
+		if o.Read == overviewRecords || time.Since(r.now) > timeout/2 {
 			o.CutAt = b.Time
 			break
 		}
-		if o.Read++; b.Kind != auditchain.KindStep || b.Time.Before(o.Since) {
+		o.Read++
+		if b.Kind != auditchain.KindStep || b.Time.Before(o.Since) {
 			continue
 		}
 		o.Chart.add(b.Time, b.Decision)
 		changed := b.ShadowDecision != ""
 		if changed {
-			changes[change{From: b.Decision, To: b.ShadowDecision}]++
+			o.Changes[change{From: b.Decision, To: b.ShadowDecision}]++
 		}
 		for _, rule := range b.Objections() {
 			enforced.add(rule)
@@ -147,15 +157,7 @@ func (c *console) tally(v *visit, o *overview) error {
 			}
 		}
 	}
-	o.Chart.layOut(o.CutAt)
-	o.Rules, o.Shadow = enforced.noisiest("enforce", o.Since), shadow.noisiest("shadow", o.Since)
-	for _, from := range decisions {
-		for _, to := range decisions {
-			if n := changes[change{From: from, To: to}]; n > 0 {
-				o.Changes = append(o.Changes, change{from, to, n})
-			}
-		}
-	}
+	o.Rules, o.Shadow = enforced.noisiest(), shadow.noisiest()
 	return nil
 }
 
@@ -169,7 +171,7 @@ func percent(part, whole int) int {
 type funnel struct {
 	Stages []stage
 	Lost   []stage // where the others are
-	Cut    bool
+	Cut    bool    // Only the latest approvals were counted.
 }
 
 type stage struct {
@@ -186,9 +188,12 @@ func newFunnel(n map[store.ApprovalState]int) funnel {
 	return funnel{
 		Stages: []stage{of("Asked", asked), of("Answered", answered), of("Approved", approved), of("Used", used)},
 		Lost: []stage{
-			of("pending", n[store.Pending]), of("expired unanswered", n[store.Expired]), of("denied", n[store.Denied]),
+			of("pending", n[store.Pending]),
+			of("expired unanswered", n[store.Expired]),
+			of("denied", n[store.Denied]),
 			of("approved at the client", n[store.ApprovedLocally]),
-			of("ran without approval", n[store.RanUnapproved]), of("revoked with their key", n[store.Revoked]),
+			of("ran without approval", n[store.RanUnapproved]),
+			of("revoked with their key", n[store.Revoked]),
 		},
 		Cut: asked == overviewApprovals,
 	}

@@ -14,15 +14,16 @@ import (
 // reasoning returns what the agent was told, less what only the agent needs. Each
 // rule's part gets a line, and the rules are listed beside it.
 func reasoning(r *auditchain.Receipt) string {
-	text := strings.TrimSuffix(r.Reasoning, " Once a person has granted the approval "+r.ApprovalID+", send the same call again.")
+	advice := " Once a person has granted the approval " + r.ApprovalID + ", send the same call again."
+	text := strings.TrimSuffix(r.Reasoning, advice)
 	for _, rule := range r.Rules {
 		text = strings.Replace(text+" ", " (rule "+rule.Name()+") ", "\n", 1)
 	}
 	return strings.TrimSpace(text)
 }
 
-// what names the kind of a record, for a reader.
-func what(r *auditchain.Receipt) string {
+// recordKind names the kind of a record, for a reader.
+func recordKind(r *auditchain.Receipt) string {
 	switch r.Kind {
 	case auditchain.KindHello:
 		return "Handshake"
@@ -42,10 +43,12 @@ func what(r *auditchain.Receipt) string {
 }
 
 var hookNames = map[acs.Hook]string{
-	acs.SessionStart: "Session start", acs.SessionEnd: "Session end", acs.TurnStart: "Turn start", acs.TurnEnd: "Turn end",
+	acs.SessionStart: "Session start", acs.SessionEnd: "Session end",
+	acs.TurnStart: "Turn start", acs.TurnEnd: "Turn end",
 	acs.AgentTrigger: "Trigger", acs.UserMessage: "User message", acs.AgentResponse: "Response",
 	acs.ToolCallRequest: "Call", acs.ToolCallResult: "Result", acs.MCP: "MCP message",
 	acs.KnowledgeRetrieval: "Retrieval", acs.MemoryContextRetrieval: "Memory read", acs.MemoryStore: "Memory write",
-	acs.PreCompact: "Before compaction", acs.PostCompact: "Compaction", acs.SubagentStart: "Subagent start", acs.SubagentStop: "Subagent stop",
+	acs.PreCompact: "Before compaction", acs.PostCompact: "Compaction",
+	acs.SubagentStart: "Subagent start", acs.SubagentStop: "Subagent stop",
 	acs.SkillRegister: "Skill registration", acs.SkillLoad: "Skill load", acs.SkillUnload: "Skill unload",
 }

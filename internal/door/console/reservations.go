@@ -1,62 +1,64 @@
 package console
 
 import (
-	"errors"
-	"net/http"
-
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/report"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
-const uncertainPage = 50
-
-// An uncertain call holds an idempotency key, and may or may not have acted.
-type uncertain struct {
+// An uncertainCall holds an idempotency key, and may or may not have acted.
+type uncertainCall struct {
 	store.Reservation
 	Call *auditchain.Receipt
 }
 
 type uncertainList struct {
 	form
-	Calls []uncertain
+	Calls []uncertainCall
 	Next  string
 }
 
-func (c *console) listUncertain(v *visit, size int) (uncertainList, error) {
-	found, next, err := paged(v.FormValue("after"), size, func(r store.Reservation) string { return r.Name }, func(p store.Page) ([]store.Reservation, error) {
-		return c.store.Reservations(v.Context(), store.Uncertain, p, v.now)
-	})
-	list := uncertainList{form: v.form(), Calls: make([]uncertain, len(found)), Next: next}
-	for i := 0; i < len(found) && err == nil; i++ {
-		list.Calls[i].Reservation = found[i]
-		list.Calls[i].Call, err = c.store.Find(v.Context(), found[i].SessionID, found[i].RequestID)
+func (c *console) listUncertain(r *request, size int) (*uncertainList, error) {
+	found, err := readPage(r, c.Reservations, string(store.Uncertain), size)
+	if err != nil {
+		return nil, err
 	}
-	return list, err
+	list := &uncertainList{form: r.form, Next: found.Next}
+	for _, held := range found.Items {
+		call, err := c.Store.Find(r.Context(), held.SessionID, held.RequestID)
+		if err != nil {
+			return nil, err
+		}
+		list.Calls = append(list.Calls, uncertainCall{held, call})
+	}
+	return list, nil
 }
 
-func (c *console) reservations(v *visit) (view, error) {
-	list, err := c.listUncertain(v, uncertainPage)
+func (c *console) reservations(r *request) (view, error) {
+	list, err := c.listUncertain(r, pageSize)
 	return view{template: "reservations", Title: "Uncertain calls", Section: "reservations", Data: list}, err
 }
 
-func (c *console) reconcile(v *visit) (view, error) {
-	happened := v.PostForm.Get("happened")
+// reconcile leads to the record of the answer, in its session.
+func (c *console) reconcile(r *request) (view, error) {
+	happened, reason := r.text("happened"), r.text("reason")
 	if happened != "yes" && happened != "no" {
-		return view{}, invalid("Say whether the call happened: yes or no.")
+		return view{}, report.Invalid("Say whether the call happened: yes or no.")
 	}
-	settled, err := c.guardian.Reconcile(v.Context(), v.PathValue("id"), v.holder.Name, happened == "yes", v.text("reason"))
-	if errors.Is(err, guardian.ErrSettled) {
-		return view{template: "settled", status: http.StatusConflict, Title: "Too late", Section: "reservations", Data: err.Error()}, nil
-	} else if err != nil {
+	call, err := c.Guardian.Reconcile(r.Context(), r.PathValue("id"), r.holder.Name, happened == "yes", reason)
+	if err != nil {
 		return view{}, err
 	}
-	// Not to the list, where a second click could land on the next call's button.
-	latest, err := c.store.Preceding(v.Context(), settled.SessionID, store.Newest, timelinePage)
+	// The answer is recorded, so a failure here only leads to the session's first page.
+	latest, _ := c.Store.Preceding(r.Context(), call.SessionID, store.Newest, pageSize)
 	for _, b := range latest {
-		if b.Kind == auditchain.KindReconciliation && b.CallID == settled.RequestID {
+		if b.Kind == auditchain.KindReconciliation && b.CallID == call.RequestID {
 			return view{redirect: sessionURL(b.SessionID, b.Seq)}, nil
 		}
 	}
-	return view{redirect: sessionURL(settled.SessionID, 0)}, err
+	return view{redirect: sessionURL(call.SessionID, 0)}, nil
+}
+
+func alreadyReconciled(r *request) (view, error) {
+	return view{template: "settled", Title: "Too late", Section: "reservations", Data: r.form.Refusal}, nil
 }

@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/report"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 const (
-	timelinePage = 50
-	// chainReach is how many records of a session one page verifies.
-	chainReach = 40 * timelinePage
+	maxVerified = 40 * pageSize // how many records of a session one page verifies
+	maxEffects  = 10 * pageSize // how many effects one page shows
 )
-
-// decisions runs from the mildest to the strictest.
-var decisions = []acs.Decision{acs.Allow, acs.Modify, acs.Ask, acs.Defer, acs.Deny}
 
 // An event is a record on a page.
 type event struct {
@@ -33,103 +32,116 @@ type event struct {
 	Extension *guardian.Extension // of an approver's answer
 }
 
-// A chain is what a page has verified of a session.
-type chain struct {
+// A chainStatus is what a page has verified of a session.
+type chainStatus struct {
 	From, Through int64
 	Sealed        int64 // the last of them that a checkpoint covers
 	Fault         *auditchain.Fault
 }
 
+// A timeline is one page of a session.
 type timeline struct {
 	*store.Session
-	sightings
-	Chain                chain
-	Events               []event
-	From, Through        int64
-	Previous, Next, Last string
+	Chain          chainStatus
+	Events         []event
+	From, Through  int64
+	Previous, Next string
+	StrayEffects   []*auditchain.Receipt // They name the session, but no call on the page.
+	MoreEffects    bool                  // There are more effects than the page shows.
 }
 
-func (c *console) session(v *visit) (view, error) {
-	after, err := v.number("after")
+func (c *console) session(r *request) (view, error) {
+	after, err := r.number("after")
 	if err != nil {
 		return view{}, err
 	}
-	s, err := c.store.Session(v.Context(), cmp.Or(v.PathValue("id"), v.FormValue("id")))
+	s, err := c.Store.Session(r.Context(), cmp.Or(r.PathValue("id"), r.FormValue("id")))
 	if s == nil || after >= s.Records {
-		return view{}, cmp.Or(err, missing("There is no such session, or it is not that long."))
+		return view{}, cmp.Or(err, report.NotFound("There is no such session, or it is not that long."))
 	}
-	t := timeline{Session: s, From: after + 1, Through: min(after+timelinePage, s.Records)}
-	from := func(after int64) string { return fmt.Sprint(sessionURL(s.ID, 0), "&after=", after) }
+	t := &timeline{Session: s, From: after + 1, Through: min(after+pageSize, s.Records)}
 	if after > 0 {
-		t.Previous = from(max(after-timelinePage, 0))
+		t.Previous = fmt.Sprint(sessionURL(s.ID, 0), "&after=", max(after-pageSize, 0))
 	}
 	if t.Through < s.Records {
-		t.Next, t.Last = from(t.Through), sessionURL(s.ID, s.Records)
+		t.Next = fmt.Sprint(sessionURL(s.ID, 0), "&after=", t.Through)
 	}
-	if t.Chain, err = c.verify(v, s, max(min(after-chainReach/2, s.Records-chainReach), 0)); err != nil {
-		return view{}, err
+	t.Events, err = c.readEvents(r, s.ID, after, t.Through, false)
+	err = cmp.Or(err, c.verify(r, t), c.addEffects(r, t))
+	return view{template: "session", Title: "Session", Section: "sessions", Data: t}, err
+}
+
+// verify checks both chains of a session, around the events of a timeline.
+func (c *console) verify(r *request, t *timeline) error {
+	after := max(min(t.From-1-maxVerified/2, t.Records-maxVerified), 0)
+	seal, sealErr := c.Store.LastSeal(r.Context())
+	head, err := c.Store.HeadBefore(r.Context(), t.ID, after+1)
+	if err := cmp.Or(sealErr, err); err != nil {
+		return err
 	}
-	if t.Events, err = c.events(v, s.ID, after, t.Through, false); err != nil {
-		return view{}, err
+	t.Chain = chainStatus{From: after + 1, Through: min(after+maxVerified, t.Records)}
+	for row, err := range c.Store.Records(r.Context(), t.ID, after, t.Chain.Through, false) {
+		if err != nil {
+			return err
+		}
+		t.Chain.Fault = faultIn(row, head)
+		if t.Chain.Fault != nil {
+			break
+		}
+		head = head.Advance(row.Record)
+		if row.ID <= seal.LastID {
+			t.Chain.Sealed = row.Seq
+		}
 	}
-	if err := c.addEffects(v, &t); err != nil {
-		return view{}, err
-	}
-	// Only the records of the page are checked against their payloads.
+	// Only the records of the page have been checked against their payloads.
 	for _, e := range t.Events {
 		if e.Fault != "" && (t.Chain.Fault == nil || e.Seq < t.Chain.Fault.Seq) {
 			t.Chain.Fault = &auditchain.Fault{Seq: e.Seq, Problem: e.Fault}
 		}
 	}
-	return view{template: "session", Title: "Session", Section: "sessions", Data: t}, nil
+	return nil
 }
 
-// verify checks both chains of a session, from the record after on.
-func (c *console) verify(v *visit, s *store.Session, after int64) (chain, error) {
-	seal, err1 := c.store.LastSeal(v.Context())
-	head, err2 := c.store.HeadBefore(v.Context(), s.ID, after+1)
-	if err := cmp.Or(err1, err2); err != nil {
-		return chain{}, err
-	}
-	checked := chain{From: after + 1, Through: min(after+chainReach, s.Records)}
-	for row, err := range c.store.Records(v.Context(), s.ID, after, checked.Through, false) {
-		if err != nil {
-			return chain{}, err
-		}
-		if checked.Fault = fault(head, row); checked.Fault != nil {
-			break
-		}
-		if head = head.Advance(row.Record); row.ID <= seal.LastID {
-			checked.Sealed = row.Seq
-		}
-	}
-	return checked, nil
-}
-
-func fault(head auditchain.Head, row store.Row) *auditchain.Fault {
+func faultIn(row store.Row, head auditchain.Head) *auditchain.Fault {
 	_, err := head.Check(row.Record)
 	found, _ := errors.AsType[*auditchain.Fault](err)
 	return found
 }
 
-// events reads the records with after < seq <= through. Unless they are wanted
+// addEffects puts what sinks have reported under the calls of a timeline.
+func (c *console) addEffects(r *request, t *timeline) error {
+	effects, err := c.Store.Effects(r.Context(), t.ID, t.From-1, t.Through, maxEffects+1)
+	t.MoreEffects = len(effects) > maxEffects
+	for _, effect := range effects[:min(len(effects), maxEffects)] {
+		isCall := func(e event) bool { return e.RequestID != "" && strings.EqualFold(e.RequestID, effect.CallID) }
+		if i := slices.IndexFunc(t.Events, isCall); i >= 0 {
+			t.Events[i].Effects = append(t.Events[i].Effects, effect)
+		} else {
+			t.StrayEffects = append(t.StrayEffects, effect)
+		}
+	}
+	return err
+}
+
+// readEvents reads the records with after < seq <= through. Unless they are wanted
 // whole, it keeps only a preview of each, and draws only calls that were stopped.
-func (c *console) events(v *visit, session string, after, through int64, whole bool) (events []event, err error) {
-	head, err := c.store.HeadBefore(v.Context(), session, after+1)
+func (c *console) readEvents(r *request, session string, after, through int64, whole bool) ([]event, error) {
+	head, err := c.Store.HeadBefore(r.Context(), session, after+1)
 	if err != nil {
 		return nil, err
 	}
-	t := c.tracer(v)
-	// One by one: a payload may take megabytes, and drawing needs a connection too.
+	var events []event
+	t := c.newTracer(r)
+	// They are read one by one: a payload may take megabytes, and drawing needs a connection too.
 	for seq := after + 1; seq <= through; seq++ {
-		row, err := c.store.Record(v.Context(), session, seq)
+		row, err := c.Store.Record(r.Context(), session, seq)
 		if err != nil {
 			return nil, err
 		} else if row == nil {
-			continue // the next one's fault says so
+			continue // The next record's fault says so.
 		}
 		e := event{Receipt: row.Brief().Receipt, Hash: row.Hash, Extension: guardian.ExtensionIn(*row)}
-		if f := fault(head, *row); f != nil && f.Seq == seq {
+		if f := faultIn(*row, head); f != nil && f.Seq == seq {
 			e.Fault = f.Problem
 		} else if f != nil {
 			e.Fault = "the record before it is missing"
@@ -137,12 +149,13 @@ func (c *console) events(v *visit, session string, after, through int64, whole b
 		head = head.Advance(row.Record)
 		var kept content
 		if whole || len(row.Payload) <= maxQuoted {
-			params, _ := acs.Parse(row.Payload) // it may have been erased
+			params, _ := acs.Parse(row.Payload) // It may have been erased.
 			kept = readContent(e.Receipt, params)
 		} else {
-			e.Absent = fmt.Sprintf("It has %s KiB of content; open the record to read it.", number(len(row.Payload)>>10))
+			e.Absent = "It has " + number(len(row.Payload)>>10) + " KiB of content; open the record to read it."
 		}
-		if e.Preview = kept.preview(); whole {
+		e.Preview = kept.preview()
+		if whole {
 			e.Content = kept
 		} else if kept.Erased {
 			e.Absent = "Its content was erased."
@@ -157,18 +170,18 @@ func (c *console) events(v *visit, session string, after, through int64, whole b
 	return events, nil
 }
 
-func (c *console) record(v *visit) (view, error) {
-	seq, err := v.number("seq")
+func (c *console) record(r *request) (view, error) {
+	seq, err := r.number("seq")
 	if err != nil {
 		return view{}, err
 	}
-	s, err := c.store.Session(v.Context(), v.FormValue("session"))
+	s, err := c.Store.Session(r.Context(), r.FormValue("session"))
 	var events []event
 	if s != nil {
-		events, err = c.events(v, s.ID, seq-1, seq, true)
+		events, err = c.readEvents(r, s.ID, seq-1, seq, true)
 	}
 	if events == nil {
-		return view{}, cmp.Or(err, missing("There is no such record."))
+		return view{}, cmp.Or(err, report.NotFound("There is no such record."))
 	}
 	return view{template: "record", Title: "Record", Section: "sessions", Data: events[0]}, nil
 }

@@ -10,72 +10,76 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/authn/token"
+	"github.com/guardian/guardian/internal/report"
 	"github.com/guardian/guardian/internal/store"
 )
 
-// A form is what a page needs to offer an action.
-type form struct {
-	CSRF   string
-	MayAct bool
+// A challenge is an error that the sign-in form answers.
+type challenge struct {
+	status int
+	text   string
 }
 
-func (v *visit) form() form { return form{v.csrf, v.holder.Role.Includes(token.Approver)} }
+func (c challenge) Error() string { return c.text }
 
-// A challenge is an error that the sign-in form answers.
-type challenge struct{ problem }
+var (
+	invalidToken = challenge{http.StatusUnauthorized,
+		"That token is unknown, expired or revoked. Sign in with another."}
+	sinkToken = challenge{http.StatusForbidden,
+		"That token is a sink's, which opens no page. Use an auditor's or an approver's."}
+	noProof = challenge{http.StatusForbidden,
+		"This browser cannot prove that it signed in here, so nothing was done. Sign in again."}
+)
 
-// guard serves p to those who have a role.
-func (c *console) guard(role token.Role, p page) http.Handler {
-	return c.serve(func(v *visit) (view, error) {
-		t, holder, err := c.identify(v)
+// requireRole serves h to those who have a role.
+func (c *console) requireRole(role token.Role, h handler) http.Handler {
+	return c.serve(func(r *request) (view, error) {
+		t, holder, err := c.identify(r)
 		if err != nil {
 			return view{}, err
 		}
-		v.holder, v.csrf = holder, t.CSRF
-		if !holder.Role.Includes(role) {
-			return view{}, problem{http.StatusForbidden, "Your token may only read. This takes one with the role approver."}
+		r.holder, r.form = holder, form{CSRF: t.CSRF, MayAct: holder.Role.Includes(token.Approver)}
+		err = r.ParseForm()
+		// No other site can make a browser send a header, so only a cookie needs the last two checks.
+		postedByCookie := r.Method == http.MethodPost && t.CSRF != ""
+		switch {
+		case !holder.Role.Includes(role):
+			return view{}, forbidden("Your token may only read. This takes one with the role approver.")
+		case err != nil:
+			return view{}, report.Invalid("The request cannot be read: it is malformed or too long.")
+		case postedByCookie && !r.posted("csrf", t.CSRF):
+			return view{}, forbidden("That form is not from this sign-in, so nothing was done. Load its page again.")
+		case postedByCookie && !r.posted("proof", t.Proof):
+			c.log.Warn("a cookie of the console came without its proof; it may have been copied", "name", holder.Name)
+			r.holder = token.Holder{}
+			c.setCookie(r, "", -1)
+			return view{}, noProof
 		}
-		if v.ParseForm() != nil {
-			return view{}, invalid("The request cannot be read: it is malformed or too long.")
-		}
-		// No other site can make a browser send a header, so only a cookie needs these.
-		byCookie := t.CSRF != ""
-		if v.Method == http.MethodPost && byCookie {
-			if !v.posted("csrf", t.CSRF) {
-				return view{}, problem{http.StatusForbidden, "That form is not from this sign-in, so nothing was done. Load its page again."}
-			}
-			if !v.posted("proof", t.Proof) {
-				c.log.Warn("a cookie of the console came without its proof; it may have been copied", "name", holder.Name)
-				v.holder = token.Holder{}
-				c.setCookie(v, "", -1)
-				return view{}, challenge{problem{http.StatusForbidden, "This browser cannot prove that it signed in here, so nothing was done. Sign in again."}}
-			}
-		}
-		return p(v)
+		return h(r)
 	})
 }
 
-func (v *visit) posted(name, secret string) bool {
-	return subtle.ConstantTimeCompare([]byte(v.PostForm.Get(name)), []byte(secret)) == 1
+func (r *request) posted(name, secret string) bool {
+	return subtle.ConstantTimeCompare([]byte(r.PostForm.Get(name)), []byte(secret)) == 1
 }
 
-// identify returns who made a visit, and the ticket of their sign-in. The ticket is
+// identify returns who made a request, and the ticket of their sign-in. The ticket is
 // empty if they sent a token instead.
-func (c *console) identify(v *visit) (ticket, token.Holder, error) {
-	scheme, text, _ := strings.Cut(v.Header.Get("Authorization"), " ")
+func (c *console) identify(r *request) (ticket, token.Holder, error) {
+	scheme, text, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if strings.EqualFold(scheme, "Bearer") {
-		holder, err := c.reader(v, strings.TrimSpace(text))
+		holder, err := c.checkToken(r, strings.TrimSpace(text))
 		return ticket{}, holder, err
 	}
-	refusal := challenge{problem{status: http.StatusUnauthorized}}
-	for _, t := range c.tickets(v) {
-		ended, err := c.store.Fact(v.Context(), store.SignOut, t.CSRF)
+	refusal := challenge{status: http.StatusUnauthorized}
+	for _, t := range c.tickets(r) {
+		ended, err := c.Store.Fact(r.Context(), store.SignOut, t.CSRF)
 		if err != nil {
 			return ticket{}, token.Holder{}, err
 		} else if ended != nil {
 			continue
 		}
-		holder, err := c.reader(v, t.Token)
+		holder, err := c.checkToken(r, t.Token)
 		if !errors.As(err, &refusal) {
 			return t, holder, err
 		}
@@ -83,14 +87,14 @@ func (c *console) identify(v *visit) (ticket, token.Holder, error) {
 	return ticket{}, token.Holder{}, refusal
 }
 
-// reader returns the holder of a token that may read.
-func (c *console) reader(v *visit, text string) (token.Holder, error) {
-	holder, err := token.Check(v.Context(), c.store, text)
+// checkToken returns the holder of a token that may read.
+func (c *console) checkToken(r *request, text string) (token.Holder, error) {
+	holder, err := token.Check(r.Context(), c.Store, text)
 	switch {
 	case errors.Is(err, token.ErrInvalid):
-		err = challenge{problem{http.StatusUnauthorized, "That token is unknown, expired or revoked. Sign in with another."}}
+		err = invalidToken
 	case err == nil && !holder.Role.Includes(token.Auditor):
-		err = challenge{problem{http.StatusForbidden, "That token is a sink's, which opens no page. Use an auditor's or an approver's."}}
+		err = sinkToken
 	}
 	return holder, err
 }
@@ -99,10 +103,11 @@ func (c *console) reader(v *visit, text string) (token.Holder, error) {
 // skips white space between the two.
 var isLocal = regexp.MustCompile(`^/[a-z][^\\\x00-\x20]*$`).MatchString
 
-func (v *visit) destination() string {
-	next := v.URL.RequestURI()
-	if v.Method == http.MethodPost {
-		next = v.PostFormValue("next")
+// destination returns the page to go to after signing in.
+func (r *request) destination() string {
+	next := r.URL.RequestURI()
+	if r.Method == http.MethodPost {
+		next = r.PostFormValue("next")
 	}
 	if !isLocal(next) || strings.HasPrefix(next, "/sign-") {
 		return "/"
@@ -110,35 +115,35 @@ func (v *visit) destination() string {
 	return next
 }
 
-func (v *visit) signInForm(status int, complaint string) view {
-	v.w.Header().Set("WWW-Authenticate", `Bearer realm="guardian"`)
-	return view{template: "sign-in", status: status, Title: "Sign in", Data: struct {
+func signInView(r *request, c challenge) view {
+	r.w.Header().Set("WWW-Authenticate", `Bearer realm="guardian"`)
+	return view{template: "sign-in", status: c.status, Title: "Sign in", Data: struct {
 		Complaint, Next string
-		// A link from another site comes without the cookie, even if there is one.
+		// Linked is set for a link from another site, which comes without the cookie.
 		Linked bool
-	}{complaint, v.destination(), v.Header.Get("Sec-Fetch-Site") == "cross-site"}}
+	}{c.text, r.destination(), r.Header.Get("Sec-Fetch-Site") == "cross-site"}}
 }
 
-func (c *console) signIn(v *visit) (view, error) {
-	t := ticket{Token: v.text("token"), Expires: v.now.Add(signInLife), CSRF: rand.Text(), Proof: v.text("proof")}
-	holder, err := c.reader(v, t.Token)
+func (c *console) signIn(r *request) (view, error) {
+	t := ticket{Token: r.text("token"), Expires: r.now.Add(signInLifetime), CSRF: rand.Text(), Proof: r.text("proof")}
+	holder, err := c.checkToken(r, t.Token)
 	if err != nil {
 		return view{}, err
 	}
-	sealed, err := c.sealer.seal(t)
+	sealed, err := c.cookies.seal(t)
 	if err != nil {
 		return view{}, err
 	}
 	c.log.Info("signed in to the console", "name", holder.Name, "role", holder.Role, "proof", t.Proof != "")
-	c.setCookie(v, sealed, 0)
-	return view{redirect: v.destination()}, nil
+	c.setCookie(r, sealed, 0)
+	return view{redirect: r.destination()}, nil
 }
 
 // signOut ends the browser's sign-ins in the store, so that no copy of a cookie outlasts them.
-func (c *console) signOut(v *visit) (view, error) {
-	c.setCookie(v, "", -1)
-	for _, t := range c.tickets(v) {
-		_, err := c.store.Establish(v.Context(), store.SignOut, t.CSRF, []byte(v.now.UTC().Format(time.RFC3339)))
+func (c *console) signOut(r *request) (view, error) {
+	c.setCookie(r, "", -1)
+	for _, t := range c.tickets(r) {
+		_, err := c.Store.Establish(r.Context(), store.SignOut, t.CSRF, []byte(r.now.UTC().Format(time.RFC3339)))
 		if err != nil {
 			return view{}, err
 		}

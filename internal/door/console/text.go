@@ -4,19 +4,25 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/pkg/acs"
 )
 
+// functions are those that the templates call.
 var functions = template.FuncMap{
-	"show": show, "lines": lines, "line": inert.Line, "clip": clip,
-	"stamp": stamp, "fromNow": fromNow, "span": span, "number": number[int], "count": count[int], "count64": count[int64],
-	"indent": indent, "stepsURL": stepsURL, "sessionURL": sessionURL, "recordURL": recordURL, "what": what, "reasoning": reasoning,
-	"words": func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
+	"show": show, "lines": lines, "line": inert.Line, "clip": clip, "indent": indent,
+	"stamp": stamp, "fromNow": fromNow, "roughly": roughly, "number": number, "count": count,
+	"sessionURL": sessionURL, "recordURL": recordURL, "kind": recordKind, "reasoning": reasoning,
+
+	"words":       func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
+	"decisions":   func() []acs.Decision { return decisions },
+	"sessionTail": func() int { return store.SessionTail },
 }
 
 // show returns an agent's text as HTML, with each hidden character named. It is
@@ -52,24 +58,23 @@ func hasHidden(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return inert.IsHidden(r) && r != '\n' && r != '\t' })
 }
 
-// rightToLeft is the blocks that Unicode sets aside for such scripts.
-var rightToLeft = &unicode.RangeTable{
-	R16: []unicode.Range16{{Lo: 0x0590, Hi: 0x08FF, Stride: 1}, {Lo: 0xFB1D, Hi: 0xFDFF, Stride: 1}, {Lo: 0xFE70, Hi: 0xFEFC, Stride: 1}},
-	R32: []unicode.Range32{{Lo: 0x10800, Hi: 0x10FFF, Stride: 1}, {Lo: 0x1E800, Hi: 0x1EFFF, Stride: 1}},
-}
-
-// hasRightToLeft reports whether text has letters that reorder their neighbours
-// with no hidden character: two file names can change places.
+// hasRightToLeft reports whether text has letters that reorder their neighbours with no
+// hidden character, so that two file names can change places. The ranges are the blocks
+// that Unicode sets aside for such scripts.
 func hasRightToLeft(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return unicode.Is(rightToLeft, r) })
+	return strings.ContainsFunc(text, func(r rune) bool {
+		return 0x0590 <= r && r <= 0x08FF || 0xFB1D <= r && r <= 0xFDFF || 0xFE70 <= r && r <= 0xFEFC ||
+			0x10800 <= r && r <= 0x10FFF || 0x1E800 <= r && r <= 0x1EFFF
+	})
 }
 
 // clip shortens text to n characters, and shows that it did.
 func clip(n int, text string) string {
 	for i := range text {
-		if n--; n < 0 {
+		if n == 0 {
 			return text[:i] + "…"
 		}
+		n--
 	}
 	return text
 }
@@ -78,38 +83,33 @@ func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC"
 
 // fromNow says roughly how far off a time is.
 func fromNow(t time.Time) template.HTML {
-	rough := span(time.Since(t).Abs())
+	rough := roughly(time.Since(t).Abs())
 	if t.After(time.Now()) {
 		rough = "in " + rough
 	} else {
 		rough += " ago"
 	}
-	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, t.UTC().Format(time.RFC3339), stamp(t), rough))
+	const element = `<time datetime="%s" title="%s">%s</time>`
+	return template.HTML(fmt.Sprintf(element, t.UTC().Format(time.RFC3339), stamp(t), rough))
 }
 
-// span rounds a duration down to a unit of which it has two or more.
-func span(d time.Duration) string {
+// roughly rounds a duration down to a unit of which it has two or more.
+func roughly(d time.Duration) string {
 	for _, unit := range []struct {
 		size time.Duration
 		name string
 	}{{24 * time.Hour, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}} {
 		if d >= 2*unit.size || d == unit.size && unit.name != "day" {
-			return count(int64(d/unit.size), unit.name)
+			return count(int(d/unit.size), unit.name)
 		}
 	}
-	return count(int64(d/time.Second), "second")
+	return count(int(d/time.Second), "second")
 }
 
 // number groups the digits of a count.
-func number[N int | int64](n N) string {
-	text := strconv.FormatInt(int64(n), 10)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
+func number(n int) string { return humanize.Comma(int64(n)) }
 
-func count[N int | int64](n N, noun string) string {
+func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
@@ -120,7 +120,7 @@ func count[N int | int64](n N, noun string) string {
 func sessionURL(id string, seq int64) string {
 	address := "/session?id=" + url.QueryEscape(id)
 	if seq > 0 {
-		address += fmt.Sprintf("&after=%d#r%d", (seq-1)/timelinePage*timelinePage, seq)
+		address += fmt.Sprintf("&after=%d#r%d", (seq-1)/pageSize*pageSize, seq)
 	}
 	return address
 }
