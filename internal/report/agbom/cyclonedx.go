@@ -36,7 +36,7 @@ func (inv Inventory) WriteCycloneDX(w io.Writer, from Source) error {
 	if err != nil {
 		return err
 	}
-	hash, places := document.Get("agbom_hash").Text(), inv.places()
+	hash, indexes := document.Get("agbom_hash").Text(), inv.indexes()
 	// The hash is of the ids too, so none of them can be the same as these.
 	agentRef := "agent:" + hash
 	ref := func(id string) string { return cmp.Or(id, "unnamed:"+hash) }
@@ -55,7 +55,7 @@ func (inv Inventory) WriteCycloneDX(w io.Writer, from Source) error {
 	for i, fact := range inv.facts {
 		v, name, uses := inv.items[i].Component, cmp.Or(fact.Name, fact.ID), []string{}
 		for _, id := range references(v, fact.Type) {
-			if j, ok := places[id]; ok && j != i && inv.facts[j].Type != "agent_capability" {
+			if j, ok := indexes[id]; ok && j != i && inv.facts[j].Type != "agent_capability" {
 				uses = append(uses, ref(id))
 			}
 		}
@@ -70,8 +70,9 @@ func (inv Inventory) WriteCycloneDX(w io.Writer, from Source) error {
 
 		if kind, ok := componentTypes[fact.Type]; ok {
 			components = append(components, cdx.Component{
-				BOMRef: ref(fact.ID), Type: kind, Name: name, Version: version(fact.Version), Supplier: entity(fact.Provider),
-				Description: v.Get("skill_fields", "description").Text(), Hashes: hashes(v), Properties: new(properties("acs:", v)),
+				BOMRef: ref(fact.ID), Type: kind, Name: name, Version: version(fact.Version),
+				Supplier: entity(fact.Provider), Description: v.Get("skill_fields", "description").Text(),
+				Hashes: hashes(v), Properties: new(properties("acs:", v)),
 			})
 		} else {
 			services = append(services, cdx.Service{
@@ -79,10 +80,11 @@ func (inv Inventory) WriteCycloneDX(w io.Writer, from Source) error {
 				Endpoints: endpoints(fact.Endpoint), Properties: new(properties("acs:", v)),
 			})
 		}
-		parts, dependencies = append(parts, ref(fact.ID)), append(dependencies, cdx.Dependency{Ref: ref(fact.ID), Dependencies: some(uses)})
+		parts = append(parts, ref(fact.ID))
+		dependencies = append(dependencies, cdx.Dependency{Ref: ref(fact.ID), Dependencies: optional(uses)})
 	}
 
-	agent := document.Get("agent")
+	agent := func(name string) string { return document.Get("agent", name).Text() }
 	tools := []cdx.Component{{Type: cdx.ComponentTypeApplication, Name: "guardian", Version: from.Version}}
 	if from.Platform != "" {
 		tools = append(tools, cdx.Component{Type: cdx.ComponentTypeFramework, Name: from.Platform})
@@ -93,15 +95,16 @@ func (inv Inventory) WriteCycloneDX(w io.Writer, from Source) error {
 		Timestamp: strings.ToUpper(document.Get("generated_at").Text()),
 		Tools:     &cdx.ToolsChoice{Components: &tools},
 		Component: &cdx.Component{
-			BOMRef: agentRef, Type: cdx.ComponentTypeApplication, Name: cmp.Or(agent.Get("name").Text(), agent.Get("agent_id").Text()),
-			Version: version(agent.Get("version").Text()), Supplier: entity(agent.Get("vendor").Text()), Description: agent.Get("description").Text(),
-			Properties: &[]cdx.Property{{Name: "acs:agent_id", Value: agent.Get("agent_id").Text()}},
+			BOMRef: agentRef, Type: cdx.ComponentTypeApplication, Name: cmp.Or(agent("name"), agent("agent_id")),
+			Version: version(agent("version")), Supplier: entity(agent("vendor")), Description: agent("description"),
+			Properties: &[]cdx.Property{{Name: "acs:agent_id", Value: agent("agent_id")}},
 		},
 		Properties: &notes,
 	}
-	bom.Components, bom.Services, bom.Compositions = &components, some(services), some(compositions)
-	bom.Dependencies = new(slices.Insert(dependencies, 0, cdx.Dependency{Ref: agentRef, Dependencies: some(parts)}))
-	return cdx.NewBOMEncoder(w, cdx.BOMFileFormatJSON).SetPretty(true).SetEscapeHTML(false).EncodeVersion(bom, cdx.SpecVersion1_6)
+	bom.Components, bom.Services, bom.Compositions = &components, optional(services), optional(compositions)
+	bom.Dependencies = new(slices.Insert(dependencies, 0, cdx.Dependency{Ref: agentRef, Dependencies: optional(parts)}))
+	encoder := cdx.NewBOMEncoder(w, cdx.BOMFileFormatJSON).SetPretty(true).SetEscapeHTML(false)
+	return encoder.EncodeVersion(bom, cdx.SpecVersion1_6)
 }
 
 // references returns the ids that a component refers to, each once.
@@ -118,14 +121,14 @@ func references(component acs.Value, kind string) (ids []string) {
 func composition(ref, kind string, uses []string) cdx.Composition {
 	// An agent says what it has, and nothing shows that this is all.
 	c := cdx.Composition{BOMRef: ref, Aggregate: cdx.CompositionAggregateUnknown}
-	if kind == "skill" { // which is a component too, and has taken the name
+	if kind == "skill" { // A skill is a component too, and that has taken the name.
 		c.BOMRef, uses = "", append([]string{ref}, uses...)
 	}
 	var assemblies []cdx.BOMReference
 	for _, use := range uses {
 		assemblies = append(assemblies, cdx.BOMReference(use))
 	}
-	c.Assemblies = some(assemblies)
+	c.Assemblies = optional(assemblies)
 	return c
 }
 
@@ -156,13 +159,15 @@ var (
 	algorithms = map[string]cdx.HashAlgorithm{"sha-256/64": cdx.HashAlgoSHA256, "sha-512/128": cdx.HashAlgoSHA512}
 	hexText    = regexp.MustCompile(`^[[:xdigit:]]+$`)
 	// plainURL is a part of what CycloneDX takes, which is less than ACS does.
-	plainURL = regexp.MustCompile(`^[A-Za-z][\w+.-]*:(//([\w.-]+|\[[[:xdigit:]:]+\])(:\d+)?)?([\w.~:/?@!$&'()*+,;=-]|%[[:xdigit:]]{2})*$`)
+	plainURL = regexp.MustCompile(`^[A-Za-z][\w+.-]*:(//([\w.-]+|\[[[:xdigit:]:]+\])(:\d+)?)?` +
+		`([\w.~:/?@!$&'()*+,;=-]|%[[:xdigit:]]{2})*$`)
 )
 
 func hashes(component acs.Value) *[]cdx.Hash {
 	digest := component.Get("skill_fields", "definition", "digest")
 	value := digest.Get("value").Text()
-	if algorithm, ok := algorithms[fmt.Sprint(digest.Get("algorithm").Text(), "/", len(value))]; ok && hexText.MatchString(value) {
+	algorithm, ok := algorithms[fmt.Sprint(digest.Get("algorithm").Text(), "/", len(value))]
+	if ok && hexText.MatchString(value) {
 		return &[]cdx.Hash{{Algorithm: algorithm, Value: value}}
 	}
 	return nil
@@ -184,8 +189,8 @@ func entity(name string) *cdx.OrganizationalEntity {
 	return &cdx.OrganizationalEntity{Name: name}
 }
 
-// some returns a list as CycloneDX's types take it, which is nil to leave it out.
-func some[T any](list []T) *[]T {
+// optional returns a list as CycloneDX's types take it, which is nil to leave it out.
+func optional[T any](list []T) *[]T {
 	if len(list) == 0 {
 		return nil
 	}

@@ -3,6 +3,7 @@
 package agbom
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -14,11 +15,20 @@ import (
 	"github.com/guardian/guardian/pkg/policy"
 )
 
-// The bounds on an inventory.
+// These are the bounds on an inventory.
 const (
 	MaxComponents = 4096
 	MaxBytes      = 1 << 20
 )
+
+// These are the forms of an inventory, by the names that a ServerHello gives them.
+const (
+	Canonical = "canonical"
+	CycloneDX = "cyclonedx-1.6"
+)
+
+// Formats lists them.
+var Formats = []string{Canonical, CycloneDX}
 
 // An Inventory is what an agent is made of. It is never changed in place. The
 // zero Inventory has not been declared.
@@ -46,7 +56,7 @@ type Change struct {
 	Header acs.Value `json:"header,omitzero"`
 	Time   string    `json:"time,omitempty"` // of a diff
 	Remove []string  `json:"remove,omitempty"`
-	Put    []Item    `json:"put,omitempty"` // in the place of the one with its id, or else last
+	Put    []Item    `json:"put,omitempty"` // Each replaces the item with its id, or else goes last.
 }
 
 // Apply returns the inventory after c.
@@ -63,9 +73,9 @@ func (inv Inventory) Apply(c *Change) Inventory {
 	next.items = slices.DeleteFunc(next.items, func(item Item) bool { return removed[item.id()] })
 	next.facts = slices.DeleteFunc(next.facts, func(fact policy.Component) bool { return removed[fact.ID] })
 
-	places := next.places()
+	indexes := next.indexes()
 	for _, item := range c.Put {
-		if i, ok := places[item.id()]; ok {
+		if i, ok := indexes[item.id()]; ok {
 			next.items[i], next.facts[i] = item, factsOf(item.Component)
 		} else {
 			next.items, next.facts = append(next.items, item), append(next.facts, factsOf(item.Component))
@@ -78,21 +88,27 @@ func (inv Inventory) Apply(c *Change) Inventory {
 	return next
 }
 
-// places returns where each component stands, by its id.
-func (inv Inventory) places() map[string]int {
-	places := make(map[string]int, len(inv.facts))
+// indexes returns the index of each component, by its id.
+func (inv Inventory) indexes() map[string]int {
+	indexes := make(map[string]int, len(inv.facts))
 	for i, fact := range inv.facts {
-		places[fact.ID] = i
+		indexes[fact.ID] = i
 	}
-	return places
+	return indexes
 }
 
 func factsOf(component acs.Value) policy.Component {
 	text := func(path ...string) string { return component.Get(path...).Text() }
 	fact := policy.Component{
-		ID: text("id"), Type: text("type"), Name: text("name"), Version: text("version"), Provider: text("provider"),
-		Endpoint: text("endpoint"), Capability: text("tool_fields", "capability"),
-		Digest: text("skill_fields", "definition", "digest", "value"), Origin: text("registration_provenance", "origin"),
+		ID:         text("id"),
+		Type:       text("type"),
+		Name:       text("name"),
+		Version:    text("version"),
+		Provider:   text("provider"),
+		Endpoint:   text("endpoint"),
+		Capability: text("tool_fields", "capability"),
+		Digest:     text("skill_fields", "definition", "digest", "value"),
+		Origin:     text("registration_provenance", "origin"),
 	}
 	if endpoint, err := url.Parse(fact.Endpoint); err == nil {
 		fact.Host = strings.ToLower(strings.TrimSuffix(endpoint.Hostname(), "."))
@@ -116,12 +132,15 @@ func (inv Inventory) Facts() policy.Inventory {
 func (inv Inventory) Since(before Inventory) policy.Inventory {
 	facts := inv.Facts()
 	facts.First = before.IsZero()
-	places, kept := before.places(), make([]bool, len(before.facts))
+	indexes, kept := before.indexes(), make([]bool, len(before.facts))
 	for i, fact := range inv.facts {
-		j, ok := places[fact.ID]
+		j, ok := indexes[fact.ID]
 		if !ok || before.facts[j].Type != fact.Type {
 			facts.Added = append(facts.Added, fact)
-		} else if kept[j] = true; before.items[j].Digest != inv.items[i].Digest {
+			continue
+		}
+		kept[j] = true
+		if before.items[j].Digest != inv.items[i].Digest {
 			facts.Changed = append(facts.Changed, fact)
 		}
 	}
@@ -131,6 +150,18 @@ func (inv Inventory) Since(before Inventory) policy.Inventory {
 		}
 	}
 	return facts
+}
+
+// Canonical returns inv as the standard's own document. Its hash is of what it
+// holds, so it is the agent's hash if nothing has been masked or changed since.
+func (inv Inventory) Canonical() (acs.Value, error) {
+	components := make([]string, len(inv.items))
+	for i, item := range inv.items {
+		components[i] = item.Component.String()
+	}
+	list, err := acs.Parse(fmt.Appendf(nil, "[%s]", strings.Join(components, ",")))
+	document := inv.header.With("components", list)
+	return document.With("agbom_hash", acs.Quote(hash(document))), err
 }
 
 // MarshalJSON writes inv as the Change that makes it.

@@ -16,19 +16,17 @@ import (
 type Fault struct{ Code, Reasoning string }
 
 var (
-	hashMismatch = &Fault{"agbom_hash_mismatch",
-		"The agbom_hash does not match the document. It is the SHA-256 of the document's RFC 8785 form, without that member."}
-	noSnapshot = &Fault{"agbom_snapshot_required", "This session has no inventory for the diff to change. Send a snapshot first."}
-	tooLarge   = &Fault{"agbom_too_large",
+	hashMismatch = &Fault{"agbom_hash_mismatch", "The agbom_hash does not match the document. " +
+		"It is the SHA-256 of the document's RFC 8785 form, without that member."}
+	noSnapshot = &Fault{"agbom_snapshot_required",
+		"This session has no inventory for the diff to change. Send a snapshot first."}
+	tooLarge = &Fault{"agbom_too_large",
 		fmt.Sprintf("An inventory may hold %d components and %d KiB. Declare less.", MaxComponents, MaxBytes>>10)}
 )
 
-func repeated(pointer string) *Fault {
-	return &Fault{"agbom_duplicate_id", "The id at payload" + pointer + " stands twice in this step. Name each component once."}
-}
-
-func misfit(pointer, problem string) *Fault {
-	return &Fault{"agbom_diff_mismatch", "The diff does not fit the inventory: payload" + pointer + " " + problem + ". Send a full_snapshot."}
+func diffMismatch(pointer, problem string) *Fault {
+	return &Fault{"agbom_diff_mismatch",
+		"The diff does not fit the inventory: payload" + pointer + " " + problem + ". Send a full_snapshot."}
 }
 
 // Document returns the whole AgBOM in a step's payload, if it has one.
@@ -54,8 +52,8 @@ func Components(step *acs.Step) iter.Seq2[string, acs.Value] {
 		}
 		if pointer, document := Document(step); !document.IsZero() {
 			each(document.Get("components"), pointer+"/components/%d")
-		} else if diff := step.Payload.Get("diff"); each(diff.Get("added"), "/diff/added/%d") {
-			each(diff.Get("changed"), "/diff/changed/%d/after", "after")
+		} else if each(step.Payload.Get("diff", "added"), "/diff/added/%d") {
+			each(step.Payload.Get("diff", "changed"), "/diff/changed/%d/after", "after")
 		}
 	}
 }
@@ -84,90 +82,97 @@ type Proposal struct {
 
 // Read works out what a valid step, sent at a time, would do to inv.
 func (r Reader) Read(inv Inventory, step *acs.Step, timestamp string) (p Proposal, fault *Fault) {
+	d := &draft{Reader: r, ids: map[string]bool{}}
 	if _, document := Document(step); !document.IsZero() {
-		p.Change, fault = r.snapshot(step, document)
+		fault = d.snapshot(step, document)
 	} else {
-		p.Change = &Change{Time: timestamp}
-		fault = r.diff(&p, inv, step.Payload.Get("diff"))
+		d.Time = timestamp
+		fault = d.diff(inv, step.Payload.Get("diff"))
 	}
 	if fault != nil {
 		return p, fault
 	}
-	if p.After = inv.Apply(p.Change); len(p.After.items) > MaxComponents || p.After.bytes > MaxBytes {
+	p = Proposal{Change: &d.Change, After: inv.Apply(&d.Change), Stale: d.stale}
+	if len(p.After.items) > MaxComponents || p.After.bytes > MaxBytes {
 		return p, tooLarge
 	}
 	return p, nil
 }
 
-func (r Reader) snapshot(step *acs.Step, document acs.Value) (*Change, *Fault) {
+// A draft is the change that a step makes, while the step is being read.
+type draft struct {
+	Reader
+	Change
+	ids   map[string]bool // of the items in Put
+	stale bool
+}
+
+func (d *draft) put(pointer string, item Item) *Fault {
+	switch {
+	case d.ids[item.id()]:
+		return &Fault{"agbom_duplicate_id",
+			"The id at payload" + pointer + " stands twice in this step. Name each component once."}
+	case len(d.Put) == MaxComponents:
+		return tooLarge
+	}
+	d.ids[item.id()], d.Put = true, append(d.Put, item)
+	return nil
+}
+
+func (d *draft) snapshot(step *acs.Step, document acs.Value) *Fault {
 	if claimed := document.Get("agbom_hash").Text(); claimed != "" && claimed != hash(document) {
-		return nil, hashMismatch
+		return hashMismatch
 	}
-	c := &Change{Header: r.Mask(document.With("components", acs.Value{}).With("agbom_hash", acs.Value{}))}
-	seen := map[string]bool{}
+	d.Header = d.Mask(document.With("components", acs.Value{}).With("agbom_hash", acs.Value{}))
 	for pointer, component := range Components(step) {
-		item := r.item(pointer, component)
-		if seen[item.id()] {
-			return nil, repeated(pointer)
-		} else if len(c.Put) == MaxComponents {
-			return nil, tooLarge
+		if fault := d.put(pointer, d.item(pointer, component)); fault != nil {
+			return fault
 		}
-		seen[item.id()], c.Put = true, append(c.Put, item)
 	}
-	return c, nil
+	return nil
 }
 
 // diff takes the removals first, so that one step may remove an id and add it anew.
-func (r Reader) diff(p *Proposal, inv Inventory, diff acs.Value) *Fault {
+func (d *draft) diff(inv Inventory, diff acs.Value) *Fault {
 	if inv.IsZero() {
 		return noSnapshot
 	}
-	places, seen := inv.places(), map[string]bool{}
-	find := func(pointer string, entry acs.Value) (id string, place int, _ *Fault) {
-		id = r.id(entry.Get("id"))
-		place, ok := places[id]
-		if !ok || inv.facts[place].Type != entry.Get("type").Text() {
-			return "", 0, misfit(pointer, "names no component that it holds")
+	indexes := inv.indexes()
+	find := func(pointer string, entry acs.Value) (Item, *Fault) {
+		i, ok := indexes[d.id(entry.Get("id"))]
+		if !ok || inv.facts[i].Type != entry.Get("type").Text() {
+			return Item{}, diffMismatch(pointer, "names no component that it holds")
 		}
-		return id, place, nil
+		return inv.items[i], nil
 	}
-	put := func(pointer string, item Item) *Fault {
-		if seen[item.id()] {
-			return repeated(pointer)
-		} else if len(p.Change.Put) == MaxComponents {
-			return tooLarge
-		}
-		seen[item.id()], p.Change.Put = true, append(p.Change.Put, item)
-		return nil
-	}
-
 	for i, entry := range diff.Get("removed").Elements() {
-		id, _, fault := find(fmt.Sprint("/diff/removed/", i), entry)
+		held, fault := find(fmt.Sprint("/diff/removed/", i), entry)
 		if fault != nil {
 			return fault
 		}
-		delete(places, id)
-		p.Change.Remove = append(p.Change.Remove, id)
+		delete(indexes, held.id())
+		d.Remove = append(d.Remove, held.id())
 	}
 	for i, entry := range diff.Get("changed").Elements() {
 		pointer, after := fmt.Sprint("/diff/changed/", i), entry.Get("after")
-		_, place, fault := find(pointer, entry)
+		held, fault := find(pointer, entry)
 		if after.Get("id") != entry.Get("id") || after.Get("type") != entry.Get("type") {
-			fault = misfit(pointer, "changes an id or a type")
+			fault = diffMismatch(pointer, "changes an id or a type")
 		}
-		if fault = cmp.Or(fault, put(pointer, r.item(pointer+"/after", after))); fault != nil {
+		fault = cmp.Or(fault, d.put(pointer, d.item(pointer+"/after", after)))
+		if fault != nil {
 			return fault
 		}
-		p.Stale = p.Stale || r.Digest(entry.Get("before").Bytes()) != inv.items[place].Digest
+		d.stale = d.stale || d.Digest(entry.Get("before").Bytes()) != held.Digest
 	}
 	for i, component := range diff.Get("added").Elements() {
 		pointer := fmt.Sprint("/diff/added/", i)
-		item := r.item(pointer, component)
-		// The same component again is an agent that missed our answer.
-		if place, ok := places[item.id()]; ok && inv.items[place].Digest != item.Digest {
-			return misfit(pointer, "has the id of another component")
+		item := d.item(pointer, component)
+		// The same component again is from an agent that missed our answer.
+		if j, ok := indexes[item.id()]; ok && inv.items[j].Digest != item.Digest {
+			return diffMismatch(pointer, "has the id of another component")
 		}
-		if fault := put(pointer, item); fault != nil {
+		if fault := d.put(pointer, item); fault != nil {
 			return fault
 		}
 	}
@@ -180,10 +185,12 @@ func (r Reader) item(pointer string, component acs.Value) Item {
 	item := Item{Digest: r.Digest(component.Bytes())}
 	// A skill's body is for inspection, and is no part of an AgBOM.
 	if skill := component.Get("skill_fields"); !skill.IsZero() {
-		component = component.With("skill_fields", skill.With("definition", skill.Get("definition").With("body", acs.Value{})))
+		definition := skill.Get("definition").With("body", acs.Value{})
+		component = component.With("skill_fields", skill.With("definition", definition))
 	}
 	if model := component.Get("model_fields"); !model.Get("args").IsZero() {
-		component = component.With("model_fields", model.With("args", r.MaskAt(pointer+"/model_fields/args", model.Get("args"))))
+		args := r.MaskAt(pointer+"/model_fields/args", model.Get("args"))
+		component = component.With("model_fields", model.With("args", args))
 	}
 	masked := r.Mask(component)
 	if masked != component {
