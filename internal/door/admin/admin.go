@@ -4,7 +4,6 @@ package admin
 
 import (
 	"log/slog"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -77,10 +76,7 @@ func harden(next http.Handler, hosts []string) http.Handler {
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("X-Frame-Options", "DENY")
 
-		host, _, err := net.SplitHostPort(r.Host)
-		if err != nil {
-			host = strings.Trim(r.Host, "[]")
-		}
+		host := (&url.URL{Host: r.Host}).Hostname()
 		_, notIP := netip.ParseAddr(host)
 		isHost := func(name string) bool { return name != "" && strings.EqualFold(name, host) }
 		if notIP != nil && !slices.ContainsFunc(hosts, isHost) {

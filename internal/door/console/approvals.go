@@ -83,9 +83,6 @@ func (c *console) answer(r *request) (view, error) {
 		}
 		answer.Extension = &guardian.Extension{Scope: "session", Capabilities: []policy.Capability{added}}
 	}
-	a, err := c.Guardian.Answer(r.Context(), r.PathValue("id"), r.holder.Name, answer)
-	if err != nil {
-		return view{}, err
-	}
-	return view{redirect: "/approvals/" + url.PathEscape(a.ID)}, nil
+	_, err := c.Guardian.Answer(r.Context(), r.PathValue("id"), r.holder.Name, answer)
+	return view{redirect: "/approvals/" + url.PathEscape(r.PathValue("id"))}, err
 }

@@ -131,12 +131,7 @@ func (c content) Hidden() bool { return c.has(hasHidden) }
 func (c content) RightToLeft() bool { return c.has(hasRightToLeft) }
 
 func (c content) has(match func(string) bool) bool {
-	for text := range c.params.Strings() {
-		if match(text) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(c.params.Strings()), match)
 }
 
 // Request returns all that is kept of the request, or "".

@@ -159,7 +159,8 @@ func (t *tracer) source(r *auditchain.Receipt, a auditchain.Argument) (source, e
 	}
 	row, err := t.store.Record(t.ctx, a.SessionID, a.Seq)
 	if row == nil {
-		return source{node: node{Class: "source", Caption: "Untrusted content", Text: "too much of it to tell which"}}, err
+		unknown := node{Class: "source", Caption: "Untrusted content", Text: "too much of it to tell which"}
+		return source{node: unknown}, err
 	}
 	from := row.Brief().Receipt
 	caption := fmt.Sprint("Untrusted content, record ", a.Seq)

@@ -47,8 +47,6 @@ func (c *console) pin(r *request) (view, error) {
 
 func (c *console) approvePin(r *request) (view, error) {
 	id, digest, seen := r.PathValue("id"), r.text("digest"), r.text("seen")
-	if _, err := c.Guardian.ApprovePin(r.Context(), id, digest, seen, r.holder.Name, r.text("reason")); err != nil {
-		return view{}, err
-	}
-	return view{redirect: "/pins/" + url.PathEscape(id) + "?answered"}, nil
+	_, err := c.Guardian.ApprovePin(r.Context(), id, digest, seen, r.holder.Name, r.text("reason"))
+	return view{redirect: "/pins/" + url.PathEscape(id) + "?answered"}, err
 }

@@ -70,7 +70,7 @@ func (c *console) serve(h handler) http.HandlerFunc {
 		defer cancel()
 		r := &request{Request: httpRequest.WithContext(ctx), w: w, now: time.Now()}
 		v, err := h(r)
-		if v.redirect != "" {
+		if v.redirect != "" && err == nil {
 			http.Redirect(w, r.Request, c.base+v.redirect, http.StatusSeeOther)
 			return
 		}

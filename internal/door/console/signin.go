@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
@@ -125,13 +126,15 @@ func signInView(r *request, c challenge) view {
 }
 
 func (c *console) signIn(r *request) (view, error) {
-	t := ticket{Token: r.text("token"), Expires: r.now.Add(signInLifetime), CSRF: rand.Text(), Proof: r.text("proof")}
+	expires := r.now.Add(signInLifetime)
+	t := ticket{Token: r.text("token"), Expires: expires, CSRF: rand.Text(), Proof: r.text("proof")}
 	holder, err := c.checkToken(r, t.Token)
 	if err != nil {
 		return view{}, err
 	}
 	sealed, err := c.cookies.seal(t)
-	if err != nil {
+	// Another replica may have set a cookie of another name, and would go on preferring it.
+	if err := cmp.Or(err, c.endSignIns(r)); err != nil {
 		return view{}, err
 	}
 	c.log.Info("signed in to the console", "name", holder.Name, "role", holder.Role, "proof", t.Proof != "")
@@ -139,14 +142,18 @@ func (c *console) signIn(r *request) (view, error) {
 	return view{redirect: r.destination()}, nil
 }
 
-// signOut ends the browser's sign-ins in the store, so that no copy of a cookie outlasts them.
 func (c *console) signOut(r *request) (view, error) {
 	c.setCookie(r, "", -1)
+	return view{redirect: "/"}, c.endSignIns(r)
+}
+
+// endSignIns ends the browser's sign-ins in the store, so that no copy of a cookie outlasts them.
+func (c *console) endSignIns(r *request) error {
+	now := []byte(r.now.UTC().Format(time.RFC3339))
 	for _, t := range c.tickets(r) {
-		_, err := c.Store.Establish(r.Context(), store.SignOut, t.CSRF, []byte(r.now.UTC().Format(time.RFC3339)))
-		if err != nil {
-			return view{}, err
+		if _, err := c.Store.Establish(r.Context(), store.SignOut, t.CSRF, now); err != nil {
+			return err
 		}
 	}
-	return view{redirect: "/"}, nil
+	return nil
 }

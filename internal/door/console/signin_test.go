@@ -115,6 +115,24 @@ func TestSigningOutEndsACopyOfTheCookie(t *testing.T) {
 	})
 }
 
+// Behind a proxy that replaces Host, each replica gives its cookie another name.
+func TestSigningInAgainEndsTheEarlierSignIn(t *testing.T) {
+	t.Parallel()
+	s := start(t, guardiantest.SQLite(t))
+	text, approval := s.issue("ann", token.Approver), pageOf(s.Open().Call("pay", `{}`))
+	const one, two = "http://127.0.0.1:1", "http://127.0.0.1:2"
+	ann := s.stranger()
+	var cookies []string
+	for _, replica := range []string{one, two} {
+		signedIn := ann.post(replica+"/sign-in", "token", text).want(http.StatusSeeOther)
+		cookie, _, _ := strings.Cut(signedIn.Header().Get("Set-Cookie"), ";")
+		cookies = append(cookies, cookie)
+		ann.header.Set("Cookie", strings.Join(cookies, "; "))
+	}
+	ann.csrf = ann.get(one + approval).find(`name="csrf" value="(\w+)"`)[0]
+	ann.post(two+approval, "answer", "approve").want(http.StatusSeeOther)
+}
+
 func TestSignIn(t *testing.T) {
 	t.Parallel()
 	s := start(t, guardiantest.SQLite(t))

@@ -70,11 +70,8 @@ func hasRightToLeft(text string) bool {
 
 // clip shortens text to n characters, and shows that it did.
 func clip(n int, text string) string {
-	for i := range text {
-		if n == 0 {
-			return text[:i] + "…"
-		}
-		n--
+	if start := fmt.Sprintf("%.*s", n, text); start != text {
+		return start + "…"
 	}
 	return text
 }

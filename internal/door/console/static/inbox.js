@@ -1,7 +1,7 @@
 // Keeps the inbox up to date without disturbing the person who reads it. An ask that
 // is open is never drawn again, so it keeps its typed text and its focus. New asks
 // go at the end, so that they move no button.
-const pollEvery = 2000, patience = 15000; // in milliseconds, as are all times here
+const pollEvery = 2000, timeout = 15000; // in milliseconds, as are all times here
 const outcomeStays = 4000;                // before a closed ask leaves the page
 const reactionTime = 1000;                // that a person needs to notice that asks have moved
 
@@ -67,16 +67,18 @@ async function refresh() {
   const address = new URL(location);
   for (const ask of asks.children) address.searchParams.append("shown", ask.id);
   try {
-    const response = await fetch(address, {signal: AbortSignal.timeout(patience)});
+    const response = await fetch(address, {signal: AbortSignal.timeout(timeout)});
     if (response.status === 401) {
       return "Your sign-in has ended, so this list may be out of date. Sign in again in another tab, or load this page again.";
     }
-    if (response.ok) {
-      update(new DOMParser().parseFromString(await response.text(), "text/html"));
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    // A proxy's own page says nothing about the asks, whatever its status.
+    if (response.ok && page.getElementById("asks")) {
+      update(page);
       return "";
     }
   } catch {
-    // There was no answer, or it was a proxy's own page.
+    // There was no answer.
   }
   return "Guardian or its store cannot be reached, so this list may be out of date. This page keeps trying.";
 }
