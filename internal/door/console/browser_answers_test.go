@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/authn/token"
 	"github.com/guardian/guardian/internal/guardian"
@@ -53,14 +51,13 @@ var actingButtons = []struct{ page, button, outcome, counts string }{
 // The page after an answer has no button for a second click, so this needs no script.
 func TestBrowserAnswersOneThingForEachGesture(t *testing.T) {
 	t.Parallel()
-	b := launch(t, "")
+	b := newBrowser(t, "")
 	b.allowScripts(false)
 	for _, c := range actingButtons {
 		s := start(t, guardiantest.SQLite(t))
 		s.backlog()
 		b.root = serve(t, s.routes)
-		b.signIn(s.issue("ann", token.Approver))
-		b.open(c.page)
+		b.signIn(s.issue("ann", token.Approver), c.page)
 		button := b.middleOf(c.button)
 		b.load(200, button.click(1))
 		b.want(c.outcome, c.counts)
@@ -80,6 +77,13 @@ func TestBrowserIgnoresTheRestOfAGesture(t *testing.T) {
 		button := b.middleOf(c.button)
 		if b.submits(button.click(2)) {
 			t.Errorf("the second click of a double click presses %s", c.button)
+		}
+		b.eval(element(c.button) + ".focus()")
+		if b.submits(enter(true)) {
+			t.Errorf("an Enter that is held down presses %s", c.button)
+		}
+		if !b.submits(enter(false)) {
+			t.Errorf("Enter does not press %s", c.button)
 		}
 		if !b.submits(button.click(1)) {
 			t.Errorf("a single click does not press %s", c.button)
@@ -170,7 +174,7 @@ func TestBrowserMarksWhatChangedInAPin(t *testing.T) {
 	const marked = `[...document.querySelectorAll("del, ins")].map(e => e.localName + " " + e.textContent)`
 	b.equal(marked, "del never,ins always")
 	b.want("differs from the one that is pinned")
-	b.do(chromedp.SendKeys(chromedp.CSS("[name=reason]"), "Nobody asked for "+markup("copies")))
+	b.fill("[name=reason]", "Nobody asked for "+markup("copies"))
 	b.press(200, "[name=digest] + button")
 
 	s.listTools(describe("seldom"), "send")
@@ -185,7 +189,7 @@ func TestBrowserMarksWhatChangedInAPin(t *testing.T) {
 	b.equal(`document.querySelectorAll("main button").length`, "0")
 	b.press(200, "a.review")
 	b.equal(marked, "del never,ins often")
-	b.do(chromedp.SendKeys(chromedp.CSS("[name=reason]"), "The vendor has explained it."))
+	b.fill("[name=reason]", "The vendor has explained it.")
 	b.press(200, "[name=digest]")
 
 	b.open("/pins?state=" + string(store.Pinned))
@@ -232,8 +236,7 @@ func TestBrowserCutsNoReasonAndNoTarget(t *testing.T) {
 
 	b.open(page)
 	reason := strings.Repeat("It goes on. ", 100) + "It ends."
-	b.do(chromedp.Focus(chromedp.CSS("[name=reason]")))
-	b.eval(fmt.Sprintf(`document.execCommand("insertText", false, %q)`, reason))
+	b.fill("[name=reason]", reason)
 	b.press(200, "[value=deny]")
 	b.want(reason)
 	b.open("/approvals")
@@ -258,8 +261,8 @@ func TestBrowserShowsAsksThatNobodyAnswered(t *testing.T) {
 	agent.Step(acs.ToolCallResult, payload)
 	_, err := s.Store.Establish(t.Context(), store.Revocation, "other", []byte(time.Now().Format(time.RFC3339)))
 	b.check(err)
-	b.await(shows("ran this call without approval"))
-	b.await(shows("Nothing is waiting"))
+	b.awaitInbox(shows("ran this call without approval"))
+	b.awaitInbox(shows("Nothing is waiting"))
 	b.open(revoked)
 	b.want("the key that asked was revoked", "!Approve once")
 

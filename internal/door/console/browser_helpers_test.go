@@ -4,6 +4,7 @@ package console_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -11,10 +12,13 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
 	"github.com/guardian/guardian/internal/authn/token"
@@ -34,42 +38,80 @@ func serve(t *testing.T, handler http.Handler) string {
 	return server.URL
 }
 
-func launch(t *testing.T, root string, more ...chromedp.ExecAllocatorOption) *browser {
+// chromium is the one process that all tests share. The first to need it starts it.
+var chromium struct {
+	once sync.Once
+	ctx  context.Context
+	stop func()
+	err  error
+}
+
+func startChromium() (ctx context.Context, stop func(), err error) {
 	var program string
-	for _, name := range []string{"google-chrome", "chromium-browser", "chromium"} {
-		if path, err := exec.LookPath(name); err == nil {
-			program = path
+	// The headless shell comes first, because it takes a fraction of the time.
+	for _, name := range []string{"chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"} {
+		if program, err = exec.LookPath(name); err == nil {
+			break
 		}
 	}
-	if program == "" {
-		t.Skip("there is no chromium on PATH")
+	if err != nil {
+		return nil, nil, err
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(program), chromedp.Env("HOME="+t.TempDir()), chromedp.DisableGPU,
-		chromedp.StartTimeout(time.Minute), chromedp.WindowSize(1200, 1600),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
-	t.Cleanup(stop)
-	ctx, stop = chromedp.NewExecAllocator(ctx, append(options, more...)...)
-	t.Cleanup(stop)
+	home, err := os.MkdirTemp("", "chromium")
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, stopProcess := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(program),
+		chromedp.Env("HOME="+home),
+		chromedp.StartTimeout(time.Minute),
+		chromedp.WindowSize(1200, 1600),
+		chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		// It accepts the certificate of the tests' servers, and finds them by a name.
+		chromedp.Flag("ignore-certificate-errors", true),
+		chromedp.Flag("host-resolver-rules", "MAP guardian.test 127.0.0.1"),
+		chromedp.Flag("no-proxy-server", true),
+	)...)
 	ctx, _ = chromedp.NewContext(ctx)
-	t.Cleanup(func() { _ = chromedp.Cancel(ctx) })
+	stop = func() {
+		_ = chromedp.Cancel(ctx)
+		stopProcess()
+		_ = os.RemoveAll(home)
+	}
+	return ctx, stop, chromedp.Do(ctx)
+}
+
+// newBrowser returns a tab with cookies and storage of its own.
+func newBrowser(t *testing.T, root string) *browser {
+	chromium.once.Do(func() { chromium.ctx, chromium.stop, chromium.err = startChromium() })
+	if errors.Is(chromium.err, exec.ErrNotFound) {
+		t.Skip("there is no chromium on PATH")
+	} else if chromium.err != nil {
+		t.Fatal(chromium.err)
+	}
+	ctx, stop := context.WithTimeout(chromium.ctx, 3*time.Minute)
+	t.Cleanup(stop)
+	ctx, stop = chromedp.NewContext(ctx, chromedp.WithNewBrowserContext())
+	t.Cleanup(stop)
 	return &browser{ctx, root, t}
 }
 
 // browse returns a browser in which the approver ann has signed in, and opened a page.
 func (s *site) browse(t *testing.T, path string) *browser {
-	b := launch(t, serve(t, s.routes))
-	b.signIn(s.issue("ann", token.Approver))
-	b.open(path)
+	b := newBrowser(t, serve(t, s.routes))
+	b.signIn(s.issue("ann", token.Approver), path)
 	return b
 }
 
-func (b *browser) signIn(text string) {
+// signIn opens a page through the sign-in form.
+func (b *browser) signIn(text, path string) {
 	b.t.Helper()
-	b.load(401, chromedp.Navigate(b.root+"/"))
-	b.load(200, chromedp.SendKeys(chromedp.CSS("[name=token]"), text+"\r"))
+	b.load(401, chromedp.Navigate(b.root+path))
+	b.fill("[name=token]", text)
+	b.press(200, "button")
 }
 
 // newTab returns another tab of the same browser.
@@ -140,6 +182,15 @@ func (p point) hover() chromedp.Action[chromedp.Void] {
 	return chromedp.MouseEvent(chromedp.MouseMoved, p.x, p.y)
 }
 
+// enter presses that key, or with repeat reports that it is still held down.
+func enter(repeat bool) chromedp.Action[chromedp.Void] {
+	return chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
+		key := input.DispatchKeyEventParams{Type: "keyDown", Key: "Enter", Text: "\r", AutoRepeat: &repeat}
+		_, err := cdp.Call(ctx, t, input.DispatchKeyEvent, key)
+		return err
+	})
+}
+
 // element returns an expression for the first element that a selector finds.
 func element(selector string) string {
 	return "document.querySelector(" + strconv.Quote(selector) + ")"
@@ -178,6 +229,25 @@ func (b *browser) want(texts ...string) {
 			b.t.Errorf("want %.200q in: %.3000s", text, b.eval(visibleText))
 		}
 	}
+}
+
+// fill puts text in a field at once. Typing it would draw the page again for each key.
+func (b *browser) fill(selector, text string) {
+	b.t.Helper()
+	b.eval(fmt.Sprintf(`%s.focus(), document.execCommand("insertText", false, %q)`, element(selector), text))
+}
+
+// awaitInbox waits until an expression is true. Meanwhile it has the inbox update
+// itself, as coming back to its tab does.
+func (b *browser) awaitInbox(expression string) {
+	b.t.Helper()
+	b.await(`document.dispatchEvent(new Event("visibilitychange")), ` + expression)
+}
+
+// skipAhead moves the page's clock past the time for which the inbox keeps a closed ask.
+func (b *browser) skipAhead() {
+	b.t.Helper()
+	b.eval(`performance.now = (now => () => now() + 60000)(performance.now.bind(performance))`)
 }
 
 // await waits until an expression is true.

@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/guardian/guardian/internal/authn/token"
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
@@ -21,7 +19,10 @@ import (
 // cardOf returns the selector of an ask in the inbox, given its own page.
 func cardOf(page string) string { return "#" + path.Base(page) }
 
-func (b *browser) awaitCard(page string) { b.t.Helper(); b.await(element(cardOf(page)) + " != null") }
+func (b *browser) awaitCard(page string) {
+	b.t.Helper()
+	b.awaitInbox(element(cardOf(page)) + " != null")
+}
 
 func TestBrowserKeepsTheInboxCurrent(t *testing.T) {
 	t.Parallel()
@@ -33,10 +34,10 @@ func TestBrowserKeepsTheInboxCurrent(t *testing.T) {
 	b := s.browse(t, "/")
 	b.want("Nothing is waiting")
 	first := ask(0)
-	b.awaitCard(first)
+	b.await(element(cardOf(first)) + " != null") // The page's own timer brings this one.
 	b.want("!Nothing is waiting")
 	field := cardOf(first) + " [name=reason]"
-	b.do(chromedp.SendKeys(chromedp.CSS(field), "Half a thou"))
+	b.fill(field, "Half a thou")
 	untouched := func() {
 		t.Helper()
 		b.equal(`document.activeElement == `+element(field)+` && document.activeElement.value`, "Half a thou")
@@ -58,7 +59,9 @@ func TestBrowserKeepsTheInboxCurrent(t *testing.T) {
 	for _, page := range newer {
 		s.answer(page, "bob", guardian.Answer{Approve: true})
 	}
-	b.await(`document.querySelectorAll("article").length == 1`)
+	b.awaitInbox(`document.querySelectorAll("[value=approve]").length == 1`)
+	b.skipAhead()
+	b.awaitInbox(`document.querySelectorAll("article").length == 1`)
 	untouched()
 
 	// This one expires while the pointer rests on it.
@@ -66,12 +69,12 @@ func TestBrowserKeepsTheInboxCurrent(t *testing.T) {
 	b.awaitCard(late)
 	b.do(b.middleOf(cardOf(late)).hover())
 	storetest.Exec(t, storetest.SQL(t, at), `UPDATE asks SET expires_at = asked_at WHERE id = $1`, path.Base(late))
-	b.await(shows("Expired"))
+	b.awaitInbox(shows("Expired"))
 	b.equal(`document.querySelectorAll("[value=approve]").length`, "1")
 
 	s.answer(first, "bob", guardian.Answer{Reason: "No."})
-	b.await(shows("Denied by bob"))
-	b.await(shows("Nothing is waiting"))
+	b.awaitInbox(shows("Denied by bob"))
+	b.awaitInbox(shows("Nothing is waiting"))
 	untouched()
 	b.equal(`document.querySelectorAll("[value=approve]").length`, "0")
 }
@@ -86,11 +89,10 @@ func TestBrowserMovesNoOtherAskUnderThePointer(t *testing.T) {
 	approve := b.middleOf(cardOf(read) + " [value=approve]")
 	b.do(approve.hover())
 
-	// Each arrival shows that the page has been brought up to date once more.
 	s.answer(above, "bob", guardian.Answer{})
-	for n := range 4 {
-		b.awaitCard(ask(4 + n))
-	}
+	b.awaitInbox(shows("Denied by bob"))
+	b.skipAhead()
+	b.awaitCard(ask(4)) // Its arrival shows that the page has been brought up to date once more.
 	b.want("Denied by bob")
 	b.load(200, approve.click(1))
 	b.equal("location.pathname", read)
@@ -103,7 +105,9 @@ func TestBrowserMovesNoOtherAskUnderThePointer(t *testing.T) {
 		%s.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 1}));
 	}).observe(%s.parentNode, {childList: true})`, element(cardOf(below)+" [value=approve]"), element(cardOf(below))))
 	s.answer(b.eval(`document.querySelector("article").id`), "bob", guardian.Answer{})
-	b.await(`window.ignored != null`)
+	b.awaitInbox(shows("Denied by bob"))
+	b.skipAhead()
+	b.awaitInbox(`window.ignored != null`)
 	b.equal("ignored", "true")
 }
 
@@ -113,21 +117,21 @@ func TestBrowserKeepsTheInboxThroughARestart(t *testing.T) {
 	s := start(t, at)
 	var running atomic.Pointer[site]
 	running.Store(s)
-	b := launch(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	b := newBrowser(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s := running.Load()
 		if s == nil {
 			panic(http.ErrAbortHandler)
 		}
 		s.routes.ServeHTTP(w, r)
 	})))
-	b.signIn(s.issue("ann", token.Approver))
+	b.signIn(s.issue("ann", token.Approver), "/")
 	restart := func() {
 		running.Store(nil)
-		b.await(shows("may be out of date"))
+		b.awaitInbox(shows("may be out of date"))
 		b.want("!Nothing is waiting")
 		s = start(t, at)
 		running.Store(s)
-		b.await(shows("!may be out of date"))
+		b.awaitInbox(shows("!may be out of date"))
 	}
 	restart()
 	b.want("Nothing is waiting")
@@ -135,18 +139,40 @@ func TestBrowserKeepsTheInboxThroughARestart(t *testing.T) {
 	agent := s.Open()
 	first := pageOf(agent.Call("pay", `{"n": 1}`))
 	b.awaitCard(first)
-	b.do(chromedp.SendKeys(chromedp.CSS("[name=reason]"), "Typed before."))
+	b.fill("[name=reason]", "Typed before.")
 	restart()
 	b.awaitCard(pageOf(s.Open().Call("pay", `{"n": 2}`)))
 
 	// Her sign-in ends, and she signs in again in another tab.
 	b.check(token.Revoke(t.Context(), s.Store, "ann"))
-	b.await(shows("sign-in has ended"))
-	b.newTab().signIn(s.issue("ann again", token.Approver))
-	b.await(shows("!sign-in has ended"))
+	b.awaitInbox(shows("sign-in has ended"))
+	b.newTab().signIn(s.issue("ann again", token.Approver), "/")
+	b.awaitInbox(shows("!sign-in has ended"))
 	b.press(200, cardOf(first)+" [value=approve]")
 	b.want("Approved by ann again", "Typed before.")
 	agent.Call("pay", `{"n": 1}`).Want(acs.Allow, "approved")
+}
+
+func TestBrowserKeepsTheInboxWhileAProxyShowsItsOwnPage(t *testing.T) {
+	t.Parallel()
+	s := start(t, guardiantest.SQLite(t))
+	page := pageOf(s.Open().Call("pay", `{}`))
+	var intercept atomic.Bool
+	b := newBrowser(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if intercept.Load() {
+			fmt.Fprint(w, "<h1>Log in to the proxy</h1>")
+			return
+		}
+		s.routes.ServeHTTP(w, r)
+	})))
+	b.signIn(s.issue("ann", token.Approver), "/")
+	b.do(point{1, 1}.hover())
+	intercept.Store(true)
+	b.awaitInbox(shows("may be out of date"))
+	b.skipAhead()
+	b.eval(`trouble.textContent = ""`) // The next update says it again.
+	b.awaitInbox(shows("may be out of date"))
+	b.equal(element(cardOf(page))+" != null", "true")
 }
 
 func TestBrowserShowsNoFalseEmptyInbox(t *testing.T) {

@@ -27,11 +27,11 @@ func TestBrowserStaysSignedInToTwoGuardians(t *testing.T) {
 	ownKey := func(c *guardian.Config) { c.DigestKey = []byte(strings.Repeat("k", 32)) }
 	// The third has the first one's keys, as a copy of a data folder has.
 	sites := []*site{start(t, guardiantest.SQLite(t)), start(t, guardiantest.SQLite(t), ownKey), start(t, guardiantest.SQLite(t))}
-	b, roots := launch(t, ""), map[*site]string{}
+	b, roots := newBrowser(t, ""), map[*site]string{}
 	for _, s := range sites {
 		b.root = serve(t, s.routes)
 		roots[s] = b.root
-		b.signIn(s.issue("ann", token.Approver))
+		b.signIn(s.issue("ann", token.Approver), "/")
 	}
 	for _, s := range sites {
 		b.root = roots[s]
@@ -43,7 +43,7 @@ func TestBrowserStaysSignedInToTwoGuardians(t *testing.T) {
 
 // work signs in, answers one of each thing, and signs out. The agent uses another site.
 func (b *browser) work(s, agents *site, secure bool) {
-	b.signIn(s.issue("ann", token.Approver))
+	b.signIn(s.issue("ann", token.Approver), "/")
 	jar, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{})
 	if b.check(err); len(jar.Cookies) != 1 || jar.Cookies[0].Secure != secure {
 		b.t.Errorf("the cookies are %+v", jar.Cookies)
@@ -66,16 +66,8 @@ func (b *browser) work(s, agents *site, secure bool) {
 	b.press(200, ".filters button")
 	b.press(200, "tbody a")
 	b.press(401, ".who button")
-	b.load(401, chromedp.Navigate(b.root+page))
-	b.load(200, chromedp.SendKeys(chromedp.CSS("[name=token]"), s.issue("bob", token.Auditor)+"\r"))
+	b.signIn(s.issue("bob", token.Auditor), page)
 	b.equal("location.href", b.root+page)
-}
-
-// trustTestServers has the browser accept their certificate, and find them by a name.
-var trustTestServers = []chromedp.ExecAllocatorOption{
-	chromedp.Flag("ignore-certificate-errors", true),
-	chromedp.Flag("host-resolver-rules", "MAP guardian.test 127.0.0.1"),
-	chromedp.Flag("no-proxy-server", true),
 }
 
 func TestBrowserOverHTTPS(t *testing.T) {
@@ -83,7 +75,7 @@ func TestBrowserOverHTTPS(t *testing.T) {
 	s := start(t, guardiantest.SQLite(t))
 	server := httptest.NewTLSServer(s.routes)
 	t.Cleanup(server.Close)
-	launch(t, server.URL, trustTestServers...).work(s, s, true)
+	newBrowser(t, server.URL).work(s, s, true)
 }
 
 func TestBrowserBehindAProxyOfTwoReplicas(t *testing.T) {
@@ -130,7 +122,7 @@ func TestBrowserBehindAProxyOfTwoReplicas(t *testing.T) {
 			} else {
 				proxy.Start()
 			}
-			launch(t, root, trustTestServers...).work(replicas[0], replicas[1], c.scheme == "https")
+			newBrowser(t, root).work(replicas[0], replicas[1], c.scheme == "https")
 		})
 	}
 }

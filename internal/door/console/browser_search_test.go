@@ -55,14 +55,14 @@ func TestBrowserOpensASessionAtTheMatch(t *testing.T) {
 	t.Parallel()
 	s := start(t, guardiantest.SQLite(t))
 	agent := s.Open()
-	for n := range 160 {
+	for n := range 110 {
 		agent.Call(map[bool]string{true: "forbidden", false: "read"}[n == 90], `{}`)
 	}
 	b := s.browse(t, "/sessions")
 	for field, text := range map[string]string{"decision": "deny", "tool": "forbidden ", "rule": " shop/forbidden "} {
 		b.open("/sessions")
 		b.eval(fmt.Sprintf("%s.value = %q", element("[name="+field+"]"), text))
-		b.do(chromedp.SendKeys(chromedp.CSS("[name=agent_id]"), "agent "))
+		b.fill("[name=agent_id]", "agent ")
 		b.press(200, ".filters button")
 		b.want("!There are none")
 		b.press(200, "tbody a")

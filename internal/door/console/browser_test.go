@@ -25,7 +25,7 @@ func markup(field string) string {
 func TestBrowser(t *testing.T) {
 	t.Parallel()
 	s := start(t, guardiantest.SQLite(t))
-	b := launch(t, serve(t, s.routes))
+	b := newBrowser(t, serve(t, s.routes))
 
 	// Markup goes in every field that an agent fills, with provenance declared and inferred.
 	hostile := func(id string) *guardiantest.Session {
@@ -46,7 +46,8 @@ func TestBrowser(t *testing.T) {
 
 	// A link leads through the sign-in to its approval, which the keyboard alone answers.
 	b.load(401, chromedp.Navigate(b.root+approval))
-	b.load(200, chromedp.SendKeys(chromedp.CSS("[name=token]"), s.issue("ann", token.Approver)+"\r"))
+	b.fill("[name=token]", s.issue("ann", token.Approver))
+	b.load(200, chromedp.KeyEvent("\r"))
 	if got := b.eval(`location.pathname + location.search + document.cookie`); got != approval {
 		t.Fatalf("signing in led to %q, want %q and no cookie that a script can read", got, approval)
 	}
@@ -56,7 +57,8 @@ func TestBrowser(t *testing.T) {
 	copied := s.stranger().with("Cookie", jar.Cookies[0].Name+"="+jar.Cookies[0].Value)
 	copied.post(approval, "answer", "approve", "csrf", b.eval(`document.querySelector("[name=csrf]").value`)).want(403, "cannot prove")
 
-	b.check(chromedp.Do(b.ctx, chromedp.SendKeys(chromedp.CSS("[name=reason]"), markup("reason")+"\r")))
+	b.fill("[name=reason]", markup("reason"))
+	b.do(chromedp.KeyEvent("\r"))
 	agent.Step(acs.ToolCallRequest, call).Want(acs.Ask) // Enter in the field answers nothing
 	b.load(200, chromedp.KeyEvent("\t\t\r"))
 	agent.Step(acs.ToolCallRequest, call).Want(acs.Allow, "approved")

@@ -26,6 +26,9 @@ import (
 func TestMain(m *testing.M) {
 	defer pgtest.Cleanup()
 	m.Run()
+	if chromium.stop != nil {
+		chromium.stop()
+	}
 }
 
 const policy = `policy: shop

@@ -143,10 +143,14 @@ func TestPaging(t *testing.T) {
 
 // grow copies the record with the ID 2 into sessions of 20 records each.
 func grow(t testing.TB, at store.Location, n int) {
+	copied := "recorded_at, hash, receipt, payload"
+	if at.URL == "" {
+		copied += ", format" // SQLite refuses a record without one.
+	}
 	storetest.Exec(t, storetest.SQL(t, at), fmt.Sprintf(`
 		WITH RECURSIVE copies (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM copies WHERE i + 1 < %d)
-		INSERT INTO records (session_id, seq, recorded_at, hash, receipt, payload)
-		SELECT 'copy ' || (i / 20), i %% 20 + 1, recorded_at, hash, receipt, payload FROM copies, records WHERE id = 2`, n))
+		INSERT INTO records (session_id, seq, %s)
+		SELECT 'copy ' || (i / 20), i %% 20 + 1, %[2]s FROM copies, records WHERE id = 2`, n, copied))
 }
 
 func TestBounds(t *testing.T) {
