@@ -43,7 +43,7 @@ the log that you accept the loss, and every replica then serves without a restar
 		if err != nil && !store.Halted(err) {
 			return err
 		}
-		acceptance, err := s.Unaccepted(ctx)
+		acceptance, err := s.Recovery.Unaccepted(ctx)
 		if err != nil {
 			return err
 		}

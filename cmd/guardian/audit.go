@@ -46,7 +46,7 @@ func auditShowCommand(config *settings.Settings) *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, args []string) error {
 		head, whole := auditchain.Head{SessionID: args[0]}, true
-		for row, err := range s.Extract(ctx, store.Selection{Session: args[0]}, "") {
+		for row, err := range s.Extract(ctx, store.Query{Selection: store.Selection{Session: args[0]}}) {
 			if err != nil {
 				return err
 			}
@@ -127,7 +127,7 @@ func noteAction(ctx context.Context, s *store.Store, action, target, what string
 	if err := audit.Note(ctx, s, audit.Operators, receipt, writes...); err != nil {
 		return err
 	}
-	return s.LeaveMark(ctx)
+	return s.Recovery.LeaveMark(ctx)
 }
 
 func auditTailCommand(config *settings.Settings) *cobra.Command {

@@ -23,7 +23,7 @@ func (s *Server) startWatch(ctx context.Context) error {
 	if err != nil && !store.Halted(err) {
 		return err
 	}
-	if err := s.Store.Watch(ctx); err != nil {
+	if err := s.Store.Recovery.Watch(ctx); err != nil {
 		return err
 	}
 	s.checkFailed = s.metrics.Failures("checking_store")
@@ -65,7 +65,7 @@ func (s *Server) checkStore(ctx context.Context) {
 		s.halted = ""
 		s.log.Info("the store is served again")
 	}
-	err = s.Store.SaveMarks()
+	err = s.Store.Recovery.SaveMarks()
 	if err != nil && fmt.Sprint(err) != s.markFailure {
 		s.log.Warn("a restore of the store would go unnoticed after a restart; make data-dir writable", "cause", err)
 	}

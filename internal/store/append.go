@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
@@ -30,11 +31,11 @@ func (s *Store) Append(ctx context.Context, r auditchain.Record, writes ...Write
 	}
 	inserted, retried, err := s.insert(ctx, r)
 	if err != nil || inserted {
-		return s.doubt(err)
+		return s.noteFailure(err)
 	}
 	err = s.conflict(ctx, r, retried)
 	if err == nil {
-		s.watch.committed(&r, nil)
+		s.Recovery.committed(&r, nil)
 	}
 	return err
 }
@@ -68,7 +69,8 @@ func (c conn) conflict(ctx context.Context, r auditchain.Record, retried bool) e
 		SELECT EXISTS (SELECT 1 FROM guardian.records WHERE session_id = $1 AND seq = $2 AND hash = $3),
 		       EXISTS (SELECT 1 FROM guardian.records WHERE session_id = $1 AND lower(request_id) = $4) OR
 		       EXISTS (SELECT 1 FROM guardian.records WHERE session_id = $1 AND nonce_digest = $5)`,
-		r.SessionID, r.Seq, r.Hash.Bytes(), strings.ToLower(r.RequestID), r.NonceDigest.Bytes()).Scan(&stored, &replay)
+		r.SessionID, r.Seq, r.Hash.Bytes(), strings.ToLower(r.RequestID), r.NonceDigest.Bytes()).
+		Scan(&stored, &replay)
 	switch {
 	case err != nil:
 		return fmt.Errorf("looking for the conflict: %w", err)
@@ -78,4 +80,30 @@ func (c conn) conflict(ctx context.Context, r auditchain.Record, retried bool) e
 		return ErrReplay
 	}
 	return ErrStale
+}
+
+// Ready reports whether a record could be appended now. It takes the path of a
+// real one, with a record that follows nothing and so is never stored.
+//
+// That cannot show a full disk. So once a record has failed, the store is ready
+// only after it has taken more bytes than a usual record needs.
+func (s *Store) Ready(ctx context.Context) error {
+	_, _, err := s.insert(ctx, auditchain.Record{Seq: 2})
+	if err != nil || !s.failed.Load() {
+		return err
+	}
+	// They are random, so that they are neither compressed nor found to be there already.
+	filler := make([]byte, 64<<10)
+	rand.Read(filler)
+	err = s.SaveSnapshot(ctx, auditchain.Head{Hash: auditchain.Sum(filler)}, filler) // of no session
+	s.failed.Store(err != nil)
+	return err
+}
+
+// noteFailure tells Ready that a record has failed, if err says so, and returns err.
+func (s *Store) noteFailure(err error) error {
+	if err != nil && !Halted(err) {
+		s.failed.Store(true)
+	}
+	return err
 }

@@ -33,17 +33,17 @@ var ApprovalStates = []ApprovalState{Pending, Approved, Used, Denied, Expired, A
 type Approval struct {
 	ID         string        `json:"id"`
 	SessionID  string        `json:"session_id"`
-	Seq        int64         `json:"seq"` // of the ask
+	Seq        int64         `json:"seq"` // Seq is that of the ask.
 	State      ApprovalState `json:"state"`
 	AskedAt    time.Time     `json:"asked_at"`
 	ExpiresAt  time.Time     `json:"expires_at"`
 	AnsweredAt time.Time     `json:"answered_at,omitzero"`
 	Approver   string        `json:"approver,omitempty"`
-	Reason     string        `json:"reason,omitempty"` // the approver's
+	Reason     string        `json:"reason,omitempty"` // Reason is the approver's.
 
 	// The step that asks sets these.
-	KeyID    string `json:"-"` // of the latest step that asked
-	Announce bool   `json:"-"` // it is queued for the webhook, if it is new
+	KeyID    string `json:"-"` // KeyID is that of the latest step that asked.
+	Announce bool   `json:"-"` // Announce queues a new approval for the webhook.
 	// Target and Reasoning are whole, where the record has them masked or clipped,
 	// or lacks them. They are kept only while the approval is pending.
 	Target, Reasoning string `json:"-"`
@@ -51,7 +51,7 @@ type Approval struct {
 	// These are read from the record of the ask. While the approval is pending,
 	// the receipt has the whole target and reasoning.
 	Receipt *auditchain.Receipt `json:"ask,omitzero"`
-	Params  acs.Value           `json:"params,omitzero"` // as they are retained; only from Approval
+	Params  acs.Value           `json:"params,omitzero"` // Lists leave Params out.
 }
 
 func (a Approval) row() string { return "ask " + a.ID }
@@ -61,25 +61,25 @@ func (a Approval) apply(ctx context.Context, c conn) error {
 	if a.Announce {
 		announce = a.AskedAt
 	}
-	open := a.State == Pending
+	whilePending := func(text string) sql.NullString {
+		return sql.NullString{String: textArg(text), Valid: a.State == Pending}
+	}
 	return c.exec(ctx, `
 		INSERT INTO guardian.asks (
-			id, session_id, seq, state, asked_at, expires_at, answered_at, approver, reason, announce_at, key_id, target, reasoning
+			id, session_id, seq, state, asked_at, expires_at, answered_at, approver, reason,
+			announce_at, key_id, target, reasoning
 		) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, expires_at = excluded.expires_at,
 			answered_at = excluded.answered_at, approver = excluded.approver,
 			reason = CASE WHEN asks.state = 'pending' THEN excluded.reason ELSE asks.reason END,
-			key_id = coalesce(nullif(excluded.key_id, ''), asks.key_id), target = excluded.target, reasoning = excluded.reasoning`,
+			key_id = coalesce(nullif(excluded.key_id, ''), asks.key_id),
+			target = excluded.target, reasoning = excluded.reasoning`,
 		a.ID, a.SessionID, a.Seq, a.State, timeArg(a.AskedAt), timeArg(a.ExpiresAt), optionalTime(a.AnsweredAt),
 		textArg(a.Approver), textArg(a.Reason), optionalTime(announce), a.KeyID,
-		sql.NullString{String: textArg(a.Target), Valid: open}, sql.NullString{String: textArg(a.Reasoning), Valid: open})
+		whilePending(a.Target), whilePending(a.Reasoning))
 }
 
-func optionalTime(t time.Time) sql.NullString {
-	return sql.NullString{String: timeArg(t), Valid: !t.IsZero()}
-}
-
-// These are about the approval a at the time $1.
+// These expressions are about the approval a at the time $1.
 const (
 	keyRevoked = `EXISTS (SELECT 1 FROM guardian.facts WHERE kind = '` + string(Revocation) + `' AND name = a.key_id)`
 	isPending  = `a.state = 'pending' AND a.expires_at > $1 AND NOT ` + keyRevoked
@@ -96,7 +96,8 @@ func selectApprovals(payload string) string {
 func scanApproval(rows *sql.Rows) (a Approval, err error) {
 	var ask auditchain.Record
 	var target, reasoning sql.NullString
-	err = rows.Scan(&a.ID, &a.SessionID, &a.Seq, &a.State, (*timeColumn)(&a.AskedAt), (*timeColumn)(&a.ExpiresAt), (*timeColumn)(&a.AnsweredAt),
+	err = rows.Scan(&a.ID, &a.SessionID, &a.Seq, &a.State,
+		(*timeColumn)(&a.AskedAt), (*timeColumn)(&a.ExpiresAt), (*timeColumn)(&a.AnsweredAt),
 		&a.Approver, &a.Reason, &a.KeyID, &target, &reasoning, &ask.Receipt, &ask.Details, &ask.User, &ask.Payload)
 	if err != nil {
 		return a, err
@@ -113,12 +114,10 @@ func scanApproval(rows *sql.Rows) (a Approval, err error) {
 // though nobody has answered them. It clears those of all closed ones from the files.
 func (s *Store) CloseLapsed(ctx context.Context, now time.Time) error {
 	const lapsed = `SELECT id FROM guardian.asks a WHERE target IS NOT NULL AND NOT (` + isPending + `)`
-	var found bool
-	err := s.row(ctx, `SELECT EXISTS (`+lapsed+`)`, timeArg(now)).Scan(&found)
+	const forget = `UPDATE guardian.asks SET target = NULL, reasoning = NULL WHERE id IN (` + lapsed + `)`
+	found, err := value[bool](ctx, s.conn, `SELECT EXISTS (`+lapsed+`)`, timeArg(now))
 	if found {
-		err = s.write(ctx, func(tx conn) error {
-			return tx.exec(ctx, `UPDATE guardian.asks SET target = NULL, reasoning = NULL WHERE id IN (`+lapsed+`)`, timeArg(now))
-		})
+		err = s.writeOne(ctx, forget, timeArg(now))
 	}
 	return errors.Join(err, s.db.Scrub(ctx, false))
 }
@@ -130,7 +129,9 @@ func (c conn) Approval(ctx context.Context, id string, now time.Time) (*Approval
 
 // Approvals lists approvals, the newest first. An empty state or session stands
 // for all. The cursor of an approval is its ID.
-func (c conn) Approvals(ctx context.Context, state ApprovalState, session string, page Page, now time.Time) ([]Approval, error) {
+func (c conn) Approvals(
+	ctx context.Context, state ApprovalState, session string, page Page, now time.Time,
+) ([]Approval, error) {
 	where := `WHERE ($2 = '' OR ` + stateNow + ` = $2) AND ($3 = '' OR session_id = $3)
 		AND ($4 = '' OR (asked_at, a.id) < (SELECT asked_at, id FROM guardian.asks WHERE id = $4))`
 	if state == Pending {
@@ -140,37 +141,22 @@ func (c conn) Approvals(ctx context.Context, state ApprovalState, session string
 		timeArg(now), state, textArg(session), textArg(page.After), page.Limit)
 }
 
-// NextAnnouncement takes an approval whose webhook is due, or returns nil. It is
-// due again after the delay for its number of attempts, unless it is [Store.Announced].
-// No two callers get the same attempt.
-func (s *Store) NextAnnouncement(ctx context.Context, now time.Time, delay func(attempts int) time.Duration) (*Approval, error) {
-	for {
-		var id string
-		var attempts int
-		err := s.row(ctx, `SELECT id, attempts FROM guardian.asks WHERE announce_at <= $1 ORDER BY announce_at LIMIT 1`, timeArg(now)).Scan(&id, &attempts)
-		if errors.Is(err, sql.ErrNoRows) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		var taken *Approval
-		err = s.write(ctx, func(tx conn) error {
-			err := tx.row(ctx, `UPDATE guardian.asks SET attempts = attempts + 1, announce_at = $3 WHERE id = $1 AND attempts = $2 AND announce_at IS NOT NULL RETURNING id`,
-				id, attempts, timeArg(now.Add(delay(attempts)))).Scan(&id)
-			if err == nil {
-				taken, err = tx.Approval(ctx, id, now)
-			}
-			return err
-		})
-		if !errors.Is(err, sql.ErrNoRows) {
-			return taken, err
-		}
-	}
+// ApprovalsByID returns those of the named approvals that exist, without their params.
+func (b Browser) ApprovalsByID(ctx context.Context, ids []string, now time.Time) ([]Approval, error) {
+	return collectIn(ctx, b.c, scanApproval, selectApprovals("NULL")+`WHERE a.id IN`, ids, timeArg(now))
 }
 
-// Announced takes an approval off the webhook's queue.
-func (s *Store) Announced(ctx context.Context, id string) error {
-	return s.write(ctx, func(tx conn) error {
-		return tx.exec(ctx, `UPDATE guardian.asks SET announce_at = NULL WHERE id = $1`, id)
-	})
+// ApprovalCounts counts the latest n approvals since a time, by their state now.
+// Those that were granted and then expired count as [Approved].
+func (b Browser) ApprovalCounts(ctx context.Context, since, now time.Time, n int) (map[ApprovalState]int, error) {
+	const query = `
+		SELECT CASE WHEN ` + stateNow + ` = 'expired' AND answered_at IS NOT NULL THEN 'approved'
+			ELSE ` + stateNow + ` END
+		FROM guardian.asks a WHERE asked_at >= $2 ORDER BY asked_at DESC LIMIT $3`
+	states, err := collect(ctx, b.c, scanColumn[ApprovalState], query, timeArg(now), timeArg(since), n)
+	counts := map[ApprovalState]int{}
+	for _, state := range states {
+		counts[state]++
+	}
+	return counts, err
 }

@@ -17,8 +17,8 @@ const (
 	flushTimeout  = 5 * time.Second
 	// growth is how many times larger than those under way a batch must be to join them.
 	growth = 4
-	// stall is the longest that a record waits for company while a flusher is free.
-	stall = 10 * time.Millisecond
+	// maxWait is the longest that a record waits for others while a flusher is free.
+	maxWait = 10 * time.Millisecond
 )
 
 var errClosed = errors.New("the store is closed")
@@ -28,21 +28,21 @@ var errClosed = errors.New("the store is closed")
 // are waiting than are being flushed. So on a quick disk batches grow with the
 // load, which saves processor time, and on a slow one their flushes overlap.
 type batcher struct {
-	db      database
-	watch   *watch
-	flushes sync.WaitGroup
+	db       database
+	recovery *Recovery
+	flushes  sync.WaitGroup
 
-	mu      sync.Mutex
-	waiting []*insertion // oldest first
-	running int          // flushes
-	flying  int          // records in those
-	overdue *time.Timer  // nil unless it is set
-	closed  bool
+	mu       sync.Mutex
+	waiting  []*insertion // waiting has the oldest first.
+	running  int          // running counts the flushes under way.
+	inFlight int          // inFlight counts the records in them.
+	overdue  *time.Timer  // overdue runs while records wait and a flusher is free.
+	closed   bool
 }
 
 type insertion struct {
 	record auditchain.Record
-	done   chan struct{} // closed once the rest is set
+	done   chan struct{} // done is closed once the fields below are set.
 
 	inserted bool
 	err      error
@@ -81,7 +81,8 @@ func (b *batcher) insert(ctx context.Context, r auditchain.Record) (inserted boo
 // take returns the next batch if it is due, which the caller must then flush. It
 // has at most one record of a session. The caller holds mu.
 func (b *batcher) take(overdue bool) (batch []*insertion) {
-	if len(b.waiting) > 0 && b.running < b.db.Flushers() && (overdue || len(b.waiting) > min(growth*b.flying, maxBatch)) {
+	due := overdue || len(b.waiting) > min(growth*b.inFlight, maxBatch)
+	if due && len(b.waiting) > 0 && b.running < b.db.Flushers() {
 		size, sessions := 0, make(map[string]bool, min(len(b.waiting), maxBatch))
 		b.waiting = slices.DeleteFunc(b.waiting, func(in *insertion) bool {
 			if len(batch) == maxBatch || size >= maxBatchBytes || sessions[in.record.SessionID] {
@@ -91,7 +92,7 @@ func (b *batcher) take(overdue bool) (batch []*insertion) {
 			size += len(in.record.Payload) + len(in.record.Change)
 			return true
 		})
-		b.running, b.flying = b.running+1, b.flying+len(batch)
+		b.running, b.inFlight = b.running+1, b.inFlight+len(batch)
 		b.flushes.Add(1)
 	}
 	switch {
@@ -99,7 +100,7 @@ func (b *batcher) take(overdue bool) (batch []*insertion) {
 		b.overdue.Stop()
 		b.overdue = nil
 	case len(b.waiting) > 0 && b.overdue == nil && b.running < b.db.Flushers():
-		b.overdue = time.AfterFunc(stall, func() {
+		b.overdue = time.AfterFunc(maxWait, func() {
 			b.mu.Lock()
 			defer b.mu.Unlock()
 			b.overdue = nil
@@ -128,15 +129,15 @@ func (b *batcher) flush(ctx context.Context, batch []*insertion) {
 		ctx, cancel = context.WithTimeout(ctx, flushTimeout)
 		defer cancel()
 	}
-	required := b.watch.precondition()
+	required := b.recovery.precondition()
 	inserted, err := b.db.Insert(ctx, records, required)
 	if err == nil && len(inserted) > 0 {
 		i := slices.IndexFunc(records, func(r auditchain.Record) bool { return r.SessionID == inserted[0] })
-		b.watch.committed(&records[i], required)
+		b.recovery.committed(&records[i], required)
 	}
 
 	b.mu.Lock()
-	b.running, b.flying = b.running-1, b.flying-len(batch)
+	b.running, b.inFlight = b.running-1, b.inFlight-len(batch)
 	next := b.take(false)
 	b.mu.Unlock()
 	for _, in := range batch {

@@ -47,7 +47,7 @@ func TestWhenBatchesGo(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			disk := &slowDisk{start: time.Now()}
-			b := &batcher{db: disk}
+			b := &batcher{db: disk, recovery: new(Recovery)}
 			var inserts sync.WaitGroup
 			for _, session := range sessions {
 				inserts.Go(func() {

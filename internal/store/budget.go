@@ -13,9 +13,9 @@ type Budget struct {
 	Name   string        `json:"id"`
 	Rule   string        `json:"limit"`
 	Bucket string        `json:"bucket"`
-	Used   Amount        `json:"used"` // within the window
+	Used   Amount        `json:"used"` // Used counts the charges within the window.
 	Max    Amount        `json:"max"`
-	Window time.Duration `json:"-"` // 0 for ever
+	Window time.Duration `json:"-"` // Window is 0 if charges never expire.
 }
 
 // An Amount is an exact decimal. Its JSON form is a string.
@@ -42,11 +42,6 @@ func (a *Amount) Scan(src any) error {
 	return nil
 }
 
-func scanAmount(rows *sql.Rows) (a Amount, err error) {
-	err = rows.Scan(&a)
-	return a, err
-}
-
 // ChargeTime returns the time by which charges are made and expire, which must be
 // one clock for all replicas. That is the database server's, if there is one.
 func (c conn) ChargeTime(ctx context.Context, local time.Time) (now time.Time, err error) {
@@ -64,10 +59,11 @@ func (c conn) Remote() bool { return c.db.Dialect() == "postgres" }
 // once and taken off once, so this costs the same however many the window holds.
 func (c conn) Tally(ctx context.Context, b *Budget, now time.Time) error {
 	b.Used = Amount{new(big.Rat)}
-	// In one statement, so that both parts are of one moment.
-	for amount, err := range each(ctx, c, scanAmount, `
-		SELECT used FROM guardian.budgets WHERE name = $1
-		UNION ALL SELECT '-' || amount FROM guardian.charges WHERE budget = $1 AND expires_at <= $2 AND NOT refunded`, b.Name, timeArg(now)) {
+	// It is one statement, so that both parts are of one moment.
+	const query = `
+		SELECT used FROM guardian.budgets WHERE name = $1 UNION ALL
+		SELECT '-' || amount FROM guardian.charges WHERE budget = $1 AND expires_at <= $2 AND NOT refunded`
+	for amount, err := range each(ctx, c, scanColumn[Amount], query, b.Name, timeArg(now)) {
 		if err != nil {
 			return err
 		}
@@ -82,9 +78,9 @@ const oneCharge = ` FROM guardian.charges WHERE budget = $1 AND session_id = $2 
 // Discount takes a call's charge off what b has been tallied to have used, for
 // a [Charge] that replaces it.
 func (c conn) Discount(ctx context.Context, b *Budget, session, requestID string, now time.Time) error {
-	amount, err := first(ctx, c, scanAmount, `SELECT amount`+oneCharge+` AND NOT refunded AND (expires_at IS NULL OR expires_at > $4)`,
-		b.Name, session, requestID, timeArg(now))
-	if amount != nil {
+	const query = `SELECT amount` + oneCharge + ` AND NOT refunded AND (expires_at IS NULL OR expires_at > $4)`
+	amount, err := value[Amount](ctx, c, query, b.Name, session, requestID, timeArg(now))
+	if amount.Rat != nil {
 		b.Used.Sub(b.Used.Rat, amount.Rat)
 	}
 	return err
@@ -98,7 +94,7 @@ type Charge struct {
 	Amount               Amount
 	At                   time.Time
 	SessionID, RequestID string
-	Replaces             string // a request of the session whose charge was discounted, or ""
+	Replaces             string // Replaces is a request of the session whose charge was discounted, or "".
 }
 
 func (ch Charge) row() string { return "budget " + ch.Name }
@@ -120,7 +116,8 @@ func (ch Charge) apply(ctx context.Context, c conn) error {
 	used := Amount{new(big.Rat).Add(ch.Used.Rat, ch.Amount.Rat)}
 	return errors.Join(
 		c.exec(ctx, `DELETE FROM guardian.charges WHERE budget = $1 AND expires_at <= $2`, ch.Name, timeArg(ch.At)),
-		c.exec(ctx, insertCharge, ch.Name, ch.SessionID, ch.RequestID, ch.Amount.String(), timeArg(ch.At), optionalTime(expires), false),
+		c.exec(ctx, insertCharge, ch.Name, ch.SessionID, ch.RequestID, ch.Amount.String(),
+			timeArg(ch.At), optionalTime(expires), false),
 		c.exec(ctx, `
 			INSERT INTO guardian.budgets (name, rule, bucket, used, most, window_ms) VALUES ($1, $2, $3, $4, $5, $6)
 			ON CONFLICT (name) DO UPDATE SET rule = excluded.rule, bucket = excluded.bucket, used = excluded.used,
@@ -130,11 +127,8 @@ func (ch Charge) apply(ctx context.Context, c conn) error {
 
 // ChargedBy returns the names of the budgets on which a call has drawn.
 func (c conn) ChargedBy(ctx context.Context, session, requestID string) ([]string, error) {
-	scan := func(rows *sql.Rows) (name string, err error) {
-		err = rows.Scan(&name)
-		return name, err
-	}
-	return collect(ctx, c, scan, `SELECT budget FROM guardian.charges WHERE session_id = $1 AND request_id = $2`, session, requestID)
+	const query = `SELECT budget FROM guardian.charges WHERE session_id = $1 AND request_id = $2`
+	return collect(ctx, c, scanColumn[string], query, session, requestID)
 }
 
 // A Refund is a [Write] that takes back a call's charge, under its budget's lock.
@@ -152,10 +146,8 @@ func (r Refund) apply(ctx context.Context, c conn) error {
 	var charged, expires timeColumn
 	err := c.row(ctx, `DELETE`+oneCharge+` AND refunded = $4 RETURNING amount, charged_at, expires_at`,
 		r.Budget, r.SessionID, r.RequestID, r.Undo).Scan(&amount, &charged, &expires)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil // it has left the window, or is as it should be
-	} else if err != nil {
-		return err
+	if err != nil {
+		return ignoreNoRows(err) // with no row, it has left the window, or is as it should be
 	}
 	if err := c.row(ctx, `SELECT used FROM guardian.budgets WHERE name = $1`, r.Budget).Scan(&used); err != nil {
 		return err
@@ -172,8 +164,8 @@ func (r Refund) apply(ctx context.Context, c conn) error {
 }
 
 // Budgets lists the budgets as they stand now. The cursor of one is its Name.
-func (c conn) Budgets(ctx context.Context, page Page, now time.Time) ([]Budget, error) {
-	now, err := c.ChargeTime(ctx, now)
+func (b Browser) Budgets(ctx context.Context, page Page, now time.Time) ([]Budget, error) {
+	now, err := b.c.ChargeTime(ctx, now)
 	if err != nil {
 		return nil, err
 	}
@@ -183,10 +175,11 @@ func (c conn) Budgets(ctx context.Context, page Page, now time.Time) ([]Budget, 
 		b.Window = time.Duration(ms) * time.Millisecond
 		return b, err
 	}
-	budgets, err := collect(ctx, c, scan, `SELECT name, rule, bucket, most, window_ms FROM guardian.budgets WHERE name > $1 ORDER BY name LIMIT $2`,
-		textArg(page.After), page.Limit)
+	const query = `SELECT name, rule, bucket, most, window_ms FROM guardian.budgets
+		WHERE name > $1 ORDER BY name LIMIT $2`
+	budgets, err := collect(ctx, b.c, scan, query, textArg(page.After), page.Limit)
 	for i := 0; i < len(budgets) && err == nil; i++ {
-		err = c.Tally(ctx, &budgets[i], now)
+		err = b.c.Tally(ctx, &budgets[i], now)
 	}
 	return budgets, err
 }

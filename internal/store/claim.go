@@ -1,12 +1,6 @@
 package store
 
-import (
-	"context"
-	"database/sql"
-	"fmt"
-	"slices"
-	"strings"
-)
+import "context"
 
 // A Claim is a named value that spans sessions, such as the approval of a skill.
 // As a [Write] it replaces the value.
@@ -19,27 +13,18 @@ type Claim struct {
 func (cl Claim) row() string { return "claim " + cl.Kind + " " + cl.Name }
 
 func (cl Claim) apply(ctx context.Context, c conn) error {
-	return c.exec(ctx, `INSERT INTO guardian.claims VALUES ($1, $2, $3) ON CONFLICT (kind, name) DO UPDATE SET value = excluded.value`, cl.Kind, cl.Name, cl.Value)
+	return c.exec(ctx, `
+		INSERT INTO guardian.claims (kind, name, value) VALUES ($1, $2, $3)
+		ON CONFLICT (kind, name) DO UPDATE SET value = excluded.value`, cl.Kind, cl.Name, cl.Value)
 }
 
 // Claims returns the values of those of the named claims that exist, by name.
 func (c conn) Claims(ctx context.Context, kind string, names ...string) (map[string][]byte, error) {
-	scan := func(rows *sql.Rows) (claim Claim, err error) {
-		err = rows.Scan(&claim.Name, &claim.Value)
-		return claim, err
-	}
+	const query = `SELECT name, value FROM guardian.claims WHERE kind = $1 AND name IN`
+	claims, err := collectIn(ctx, c, scanNamed, query, names, kind)
 	values := map[string][]byte{}
-	for chunk := range slices.Chunk(names, 256) {
-		args, places := []any{kind}, make([]string, len(chunk))
-		for i, name := range chunk {
-			args, places[i] = append(args, name), fmt.Sprint("$", i+2)
-		}
-		for claim, err := range each(ctx, c, scan, `SELECT name, value FROM guardian.claims WHERE kind = $1 AND name IN (`+strings.Join(places, ",")+`)`, args...) {
-			if err != nil {
-				return nil, err
-			}
-			values[claim.Name] = claim.Value
-		}
+	for _, claim := range claims {
+		values[claim.name] = claim.value
 	}
-	return values, nil
+	return values, err
 }

@@ -28,16 +28,15 @@ func (e lossError) Error() string {
 func (lossError) Unwrap() error { return ErrStateLost }
 
 // Epoch returns when a loss was last accepted, in Unix milliseconds, or 0.
-func (c conn) Epoch(ctx context.Context) (epoch int64, err error) {
-	err = c.row(ctx, `SELECT coalesce(max(CAST(name AS bigint)), 0) FROM guardian.facts WHERE kind = $1`,
-		acceptedLoss).Scan(&epoch)
-	return epoch, err
+func (rec *Recovery) Epoch(ctx context.Context) (int64, error) {
+	const query = `SELECT coalesce(max(CAST(name AS bigint)), 0) FROM guardian.facts WHERE kind = $1`
+	return value[int64](ctx, rec.s.conn, query, acceptedLoss)
 }
 
 // ReportLoss halts every replica until the epoch ends. It returns [ErrStateLost], with
 // the evidence that was reported first.
-func (s *Store) ReportLoss(ctx context.Context, epoch int64, evidence string) error {
-	first, err := s.Establish(ctx, reportedLoss, strconv.FormatInt(epoch, 10), []byte(evidence))
+func (rec *Recovery) ReportLoss(ctx context.Context, epoch int64, evidence string) error {
+	first, err := rec.s.Establish(ctx, reportedLoss, strconv.FormatInt(epoch, 10), []byte(evidence))
 	if err != nil {
 		return fmt.Errorf("%w (other replicas could not be told: %w)", lossError{evidence}, err)
 	}
@@ -46,27 +45,27 @@ func (s *Store) ReportLoss(ctx context.Context, epoch int64, evidence string) er
 
 // findLoss returns [ErrStateLost] if a loss has been reported in the epoch, or if one
 // of the marks shows one. It then reports that.
-func (s *Store) findLoss(ctx context.Context, epoch int64, marks []mark.Mark) error {
-	evidence, err := s.Fact(ctx, reportedLoss, strconv.FormatInt(epoch, 10))
+func (rec *Recovery) findLoss(ctx context.Context, epoch int64, marks []mark.Mark) error {
+	evidence, err := rec.s.Fact(ctx, reportedLoss, strconv.FormatInt(epoch, 10))
 	if err != nil {
 		return err
 	}
 	if evidence != nil {
 		return lossError{string(evidence)}
 	}
-	missing, err := s.firstMissing(ctx, epoch, marks)
+	missing, err := rec.s.firstMissing(ctx, epoch, marks)
 	if missing == nil {
 		return err
 	}
 	// A reader can still be connected to a former primary, so a writer has the last word.
-	err = s.write(ctx, func(tx conn) (err error) {
+	err = rec.s.write(ctx, func(tx conn) (err error) {
 		missing, err = tx.firstMissing(ctx, epoch, marks)
 		return err
 	})
 	if missing == nil {
 		return err
 	}
-	return s.ReportLoss(ctx, epoch, fmt.Sprintf("record %d of %q is gone", missing.Seq, missing.SessionID))
+	return rec.ReportLoss(ctx, epoch, fmt.Sprintf("record %d of %q is gone", missing.Seq, missing.SessionID))
 }
 
 // firstMissing returns the first mark, of epoch or a later one, whose record is not stored.
@@ -75,10 +74,8 @@ func (c conn) firstMissing(ctx context.Context, epoch int64, marks []mark.Mark) 
 		if m.Epoch < epoch || slices.Contains(marks[:i], m) {
 			continue
 		}
-		var stored bool
-		err := c.row(ctx, `
-			SELECT EXISTS (SELECT 1 FROM guardian.records WHERE session_id = $1 AND seq = $2 AND hash = $3)`,
-			m.SessionID, m.Seq, m.Hash.Bytes()).Scan(&stored)
+		const query = `SELECT true FROM guardian.records WHERE session_id = $1 AND seq = $2 AND hash = $3`
+		stored, err := value[bool](ctx, c, query, m.SessionID, m.Seq, m.Hash.Bytes())
 		if err != nil {
 			return nil, err
 		}
@@ -89,8 +86,8 @@ func (c conn) firstMissing(ctx context.Context, epoch int64, marks []mark.Mark) 
 	return nil, nil
 }
 
-// newest returns a mark of the record with the highest id, or nil if there is none.
-func (c conn) newest(ctx context.Context, epoch int64) (*mark.Mark, error) {
+// newestMark returns a mark of the record with the highest id, or nil if there is none.
+func (c conn) newestMark(ctx context.Context, epoch int64) (*mark.Mark, error) {
 	scan := func(rows *sql.Rows) (m mark.Mark, err error) {
 		m.Epoch = epoch
 		err = rows.Scan(&m.SessionID, &m.Seq, (*hashColumn)(&m.Hash))
@@ -100,54 +97,56 @@ func (c conn) newest(ctx context.Context, epoch int64) (*mark.Mark, error) {
 }
 
 // markFile names a file for each kind of database, since one data folder can serve both.
-func (s *Store) markFile() string { return filepath.Join(s.at.Dir, s.db.Dialect()+".mark") }
+func (rec *Recovery) markFile() string {
+	return filepath.Join(rec.s.at.Dir, rec.s.db.Dialect()+".mark")
+}
 
-func (s *Store) readMarks() ([]mark.Mark, error) {
-	marks, err := mark.Read(s.markFile())
+func (rec *Recovery) readMarks() ([]mark.Mark, error) {
+	marks, err := mark.Read(rec.markFile())
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether the store has lost records; make the file readable: %w", err)
 	}
 	return marks, nil
 }
 
-func (s *Store) openMarks(flag int) (*os.File, error) {
-	return os.OpenFile(s.markFile(), os.O_WRONLY|flag, 0o600)
+func (rec *Recovery) openMarks(flag int) (*os.File, error) {
+	return os.OpenFile(rec.markFile(), os.O_WRONLY|flag, 0o600)
 }
 
 // LeaveMark is for a command that has added a record, whose loss a server must notice. It
 // leaves the mark in the data folder, if that is known to be a server's of this store.
 // Otherwise it gives the replicas that are running the time to see the record.
-func (s *Store) LeaveMark(ctx context.Context) error {
-	file, err := s.openMarks(0)
+func (rec *Recovery) LeaveMark(ctx context.Context) error {
+	file, err := rec.openMarks(0)
 	if err != nil {
-		if s.at.URL != "" {
+		if rec.s.at.URL != "" {
 			time.Sleep(reportTime)
 		}
 		return nil //nolint:nilerr // a command may be run far from any server's folder
 	}
 	defer file.Close()
-	epoch, err := s.Epoch(ctx)
+	epoch, err := rec.Epoch(ctx)
 	if err != nil {
 		return err
 	}
-	marks, err := s.readMarks()
+	marks, err := rec.readMarks()
 	if err != nil {
 		return err
 	}
-	missing, err := s.firstMissing(ctx, epoch, marks)
+	missing, err := rec.s.firstMissing(ctx, epoch, marks)
 	if err != nil {
 		return err
 	}
 	var kept []mark.Mark
 	if missing != nil {
-		reported, err := s.Fact(ctx, reportedLoss, strconv.FormatInt(epoch, 10))
+		reported, err := rec.s.Fact(ctx, reportedLoss, strconv.FormatInt(epoch, 10))
 		if reported == nil {
 			time.Sleep(reportTime) // the folder may be another store's
 			return err
 		}
 		kept = marks // they are the evidence of the loss
 	}
-	newest, err := s.newest(ctx, epoch)
+	newest, err := rec.s.newestMark(ctx, epoch)
 	if newest == nil {
 		return err
 	}
@@ -156,26 +155,26 @@ func (s *Store) LeaveMark(ctx context.Context) error {
 
 // An Acceptance is the [Write] that ends an epoch in which records were lost.
 type Acceptance struct {
-	Evidence string // of the loss
-	epoch    int64  // the one that it begins
+	Evidence string // Evidence says how the loss was noticed.
+	epoch    int64  // epoch is the one that it begins.
 }
 
 // Unaccepted returns the acceptance of the loss that the data folder shows or a replica
 // has reported, or nil if there is none.
-func (s *Store) Unaccepted(ctx context.Context) (*Acceptance, error) {
-	epoch, err := s.Epoch(ctx)
+func (rec *Recovery) Unaccepted(ctx context.Context) (*Acceptance, error) {
+	epoch, err := rec.Epoch(ctx)
 	if err != nil {
 		return nil, err
 	}
-	marks, err := s.readMarks()
+	marks, err := rec.readMarks()
 	if err != nil {
 		return nil, err
 	}
-	err = s.findLoss(ctx, epoch, marks)
+	err = rec.findLoss(ctx, epoch, marks)
 	if err == nil {
 		// A replica with another data folder may be about to report one.
 		time.Sleep(2 * reportTime)
-		err = s.findLoss(ctx, epoch, nil)
+		err = rec.findLoss(ctx, epoch, nil)
 	}
 	loss, found := errors.AsType[lossError](err)
 	if !found {
@@ -191,6 +190,5 @@ func (s *Store) Unaccepted(ctx context.Context) (*Acceptance, error) {
 func (*Acceptance) row() string { return "epoch" }
 
 func (a *Acceptance) apply(ctx context.Context, c conn) error {
-	return c.exec(ctx, `INSERT INTO guardian.facts (kind, name, value) VALUES ($1, $2, $3)`,
-		acceptedLoss, strconv.FormatInt(a.epoch, 10), []byte(a.Evidence))
+	return c.exec(ctx, insertFact, acceptedLoss, strconv.FormatInt(a.epoch, 10), []byte(a.Evidence))
 }

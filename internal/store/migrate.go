@@ -19,7 +19,8 @@ var ErrNewerSchema = errors.New("upgrade Guardian")
 // start together take turns, and all but the first find nothing to do.
 func (s *Store) migrate(ctx context.Context) error {
 	// Looking first lets a role that may not change the schema run the server.
-	if _, pending, err := s.pending(ctx); err != nil || len(pending) == 0 {
+	_, err := s.checkSchema(ctx)
+	if !errors.Is(err, ErrNotMigrated) {
 		return err
 	}
 	return s.write(ctx, func(tx conn) error {
@@ -33,10 +34,11 @@ func (s *Store) migrate(ctx context.Context) error {
 				return err
 			}
 			if _, err := tx.sql.ExecContext(ctx, string(script)); err != nil {
-				return fmt.Errorf("applying %s (run `guardian migrate` as a role that may create tables): %w", name, err)
+				const remedy = "run `guardian migrate` as a role that may create tables"
+				return fmt.Errorf("applying %s (%s): %w", name, remedy, err)
 			}
 			version++
-			if err := tx.exec(ctx, `INSERT INTO guardian.migrations VALUES ($1)`, version); err != nil {
+			if err := tx.exec(ctx, `INSERT INTO guardian.migrations (version) VALUES ($1)`, version); err != nil {
 				return err
 			}
 		}
@@ -44,24 +46,23 @@ func (s *Store) migrate(ctx context.Context) error {
 	}, "migration")
 }
 
-func (s *Store) checkSchema(ctx context.Context) error {
-	_, pending, err := s.pending(ctx)
+// checkSchema returns the schema's version, and fails unless that is this Guardian's.
+func (s *Store) checkSchema(ctx context.Context) (int, error) {
+	version, pending, err := s.pending(ctx)
 	if len(pending) > 0 {
-		return ErrNotMigrated
+		return 0, ErrNotMigrated
 	}
-	return err
+	return version, err
 }
 
 // pending returns the schema's version and the migrations that it lacks.
 func (c conn) pending(ctx context.Context) (version int, names []string, err error) {
-	var exists bool
-	if err := c.row(ctx, c.db.TableExists(), "migrations").Scan(&exists); err != nil {
-		return 0, nil, err
-	}
+	exists, err := value[bool](ctx, c, c.db.TableExists(), "migrations")
 	if exists {
-		if err := c.row(ctx, `SELECT max(version) FROM guardian.migrations`).Scan(&version); err != nil {
-			return 0, nil, fmt.Errorf("reading the schema's version: %w", err)
-		}
+		version, err = value[int](ctx, c, `SELECT max(version) FROM guardian.migrations`)
+	}
+	if err != nil {
+		return 0, nil, fmt.Errorf("reading the schema's version: %w", err)
 	}
 	if names, err = fs.Glob(migrations.Files(), c.db.Dialect()+"/*.sql"); err != nil {
 		return 0, nil, err

@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -44,7 +42,7 @@ const (
 // makes or updates its row.
 type Pin struct {
 	ID     string   `json:"id"`
-	Holder string   `json:"key_id"` // the first key of whoever uses the server
+	Holder string   `json:"key_id"` // Holder is the first key of whoever uses the server.
 	Server string   `json:"server"`
 	Kind   PinKind  `json:"kind"`
 	Tool   string   `json:"tool,omitempty"`
@@ -54,8 +52,8 @@ type Pin struct {
 	// Seen is the latest that differed from Pinned, or else the same.
 	Seen     Definition `json:"seen"`
 	SeenAt   time.Time  `json:"seen_at"`
-	Findings []string   `json:"findings,omitempty"` // codes, about Seen
-	Approver string     `json:"approver,omitempty"` // of Pinned, unless that was at first sight
+	Findings []string   `json:"findings,omitempty"` // Findings are codes, about Seen.
+	Approver string     `json:"approver,omitempty"` // Approver is "" if Pinned was pinned at first sight.
 }
 
 // A Definition is a tool, a command or a version, as a server had it.
@@ -76,24 +74,28 @@ func (p Pin) Diff() []string {
 		}
 		return append(text, '\n')
 	}
-	const heading = 3
-	lines := strings.Split(strings.TrimSuffix(string(diff.Diff("", indented(p.Pinned), "", indented(p.Seen))), "\n"), "\n")
-	return lines[min(heading, len(lines)):]
+	const headingLines = 3
+	unified := diff.Diff("", indented(p.Pinned), "", indented(p.Seen))
+	lines := strings.Split(strings.TrimSuffix(string(unified), "\n"), "\n")
+	return lines[min(headingLines, len(lines)):]
 }
 
 func (p Pin) row() string { return "pin " + p.ID }
 
+const pinColumns = `
+	id, holder, server, kind, tool, state, pinned_digest, pinned, seen_digest, seen, seen_at, findings, approver`
+
 func (p Pin) apply(ctx context.Context, c conn) error {
 	return c.exec(ctx, `
-		INSERT INTO guardian.pins VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
-		ON CONFLICT (id) DO UPDATE SET state = excluded.state, pinned_digest = excluded.pinned_digest, pinned = excluded.pinned,
-			seen_digest = excluded.seen_digest, seen = excluded.seen, seen_at = excluded.seen_at,
-			findings = excluded.findings, approver = excluded.approver`,
+		INSERT INTO guardian.pins (`+pinColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+		ON CONFLICT (id) DO UPDATE SET state = excluded.state, pinned_digest = excluded.pinned_digest,
+			pinned = excluded.pinned, seen_digest = excluded.seen_digest, seen = excluded.seen,
+			seen_at = excluded.seen_at, findings = excluded.findings, approver = excluded.approver`,
 		p.ID, p.Holder, textArg(p.Server), p.Kind, textArg(p.Tool), p.State, p.Pinned.Digest, p.Pinned.Value.String(),
 		p.Seen.Digest, p.Seen.Value.String(), timeArg(p.SeenAt), strings.Join(p.Findings, " "), textArg(p.Approver))
 }
 
-const selectPins = `SELECT id, holder, server, kind, tool, state, pinned_digest, pinned, seen_digest, seen, seen_at, findings, approver FROM guardian.pins `
+const selectPins = `SELECT ` + pinColumns + ` FROM guardian.pins `
 
 func scanPin(rows *sql.Rows) (p Pin, err error) {
 	var pinned, seen []byte
@@ -112,37 +114,26 @@ func scanPin(rows *sql.Rows) (p Pin, err error) {
 
 // PinsByID returns those of the named pins that exist.
 func (c conn) PinsByID(ctx context.Context, ids ...string) (map[string]Pin, error) {
+	found, err := collectIn(ctx, c, scanPin, selectPins+`WHERE id IN`, ids)
 	pins := map[string]Pin{}
-	for chunk := range slices.Chunk(ids, 256) {
-		args, places := make([]any, len(chunk)), make([]string, len(chunk))
-		for i, id := range chunk {
-			args[i], places[i] = textArg(id), fmt.Sprint("$", i+1)
-		}
-		for pin, err := range each(ctx, c, scanPin, selectPins+`WHERE id IN (`+strings.Join(places, ",")+`)`, args...) {
-			if err != nil {
-				return nil, err
-			}
-			pins[pin.ID] = pin
-		}
+	for _, pin := range found {
+		pins[pin.ID] = pin
 	}
-	return pins, nil
+	return pins, err
 }
 
 // Pins lists pins by holder and server. An empty state stands for all. The
 // cursor of a pin is its ID.
-func (c conn) Pins(ctx context.Context, state PinState, page Page) ([]Pin, error) {
+func (b Browser) Pins(ctx context.Context, state PinState, page Page) ([]Pin, error) {
 	const order = `holder, server, kind, tool, id`
-	return collect(ctx, c, scanPin, selectPins+`WHERE ($1 = '' OR state = $1 OR $1 = 'held' AND state <> 'pinned')
-		AND ($2 = '' OR (`+order+`) > (SELECT `+order+` FROM guardian.pins WHERE id = $2)) ORDER BY `+order+` LIMIT $3`,
-		state, textArg(page.After), page.Limit)
+	return collect(ctx, b.c, scanPin, selectPins+`WHERE ($1 = '' OR state = $1 OR $1 = 'held' AND state <> 'pinned')
+		AND ($2 = '' OR (`+order+`) > (SELECT `+order+` FROM guardian.pins WHERE id = $2))
+		ORDER BY `+order+` LIMIT $3`, state, textArg(page.After), page.Limit)
 }
 
 // ToolsElsewhere returns up to limit names of tools that a holder has seen on other servers.
 func (c conn) ToolsElsewhere(ctx context.Context, holder, server string, limit int) ([]string, error) {
-	scan := func(rows *sql.Rows) (name string, err error) {
-		err = rows.Scan(&name)
-		return name, err
-	}
-	return collect(ctx, c, scan, `SELECT DISTINCT tool FROM guardian.pins WHERE holder = $1 AND server <> $2 AND kind = 'tool' LIMIT $3`,
-		holder, textArg(server), limit)
+	const query = `SELECT DISTINCT tool FROM guardian.pins
+		WHERE holder = $1 AND server <> $2 AND kind = 'tool' LIMIT $3`
+	return collect(ctx, c, scanColumn[string], query, holder, textArg(server), limit)
 }

@@ -55,8 +55,8 @@ func TestAPreparedStatementThatHasGoneIsDoneWithout(t *testing.T) {
 		END $$;
 		CREATE TRIGGER forget AFTER INSERT ON records EXECUTE FUNCTION forget()`)
 	grow(t, s, auditchain.Head{SessionID: "s"}, 3)
-	if got := storetest.Column(t, storetest.SQL(t, at), `SELECT name FROM forgotten`); len(got) != 2 {
-		t.Errorf("the statements %v were prepared, want two, once", got)
+	if got := storetest.Column(t, storetest.SQL(t, at), `SELECT name FROM forgotten`); len(got) != 1 {
+		t.Errorf("the statements %v were prepared, want one, once", got)
 	}
 }
 

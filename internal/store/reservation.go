@@ -23,8 +23,9 @@ const (
 // ReservationStates lists them all.
 var ReservationStates = []ReservationState{Reserved, Confirmed, Uncertain, Released}
 
-// resultPatience is how long a result is awaited before a call counts as uncertain.
-const resultPatience = 5 * time.Minute
+// overdue returns the time of the last reservation whose result is no longer awaited.
+// Its call then counts as uncertain.
+func overdue(now time.Time) string { return timeArg(now.Add(-5 * time.Minute)) }
 
 // A Reservation is an idempotency key in use. As a [Write] it takes the key,
 // which must have been found free under its lock.
@@ -47,9 +48,12 @@ func (r Reservation) row() string { return "reservation " + r.Name }
 
 func (r Reservation) apply(ctx context.Context, c conn) error {
 	return c.exec(ctx, `
-		INSERT INTO guardian.reservations VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-		ON CONFLICT (name) DO UPDATE SET label = excluded.label, state = excluded.state, reserved_at = excluded.reserved_at,
-			session_id = excluded.session_id, request_id = excluded.request_id, arguments_digest = excluded.arguments_digest`,
+		INSERT INTO guardian.reservations (
+			name, rule, label, state, reserved_at, session_id, request_id, arguments_digest
+		) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		ON CONFLICT (name) DO UPDATE SET label = excluded.label, state = excluded.state,
+			reserved_at = excluded.reserved_at, session_id = excluded.session_id,
+			request_id = excluded.request_id, arguments_digest = excluded.arguments_digest`,
 		r.Name, r.Rule, textArg(r.Label), Reserved, timeArg(r.ReservedAt), r.SessionID, r.RequestID, r.ArgumentsDigest)
 }
 
@@ -68,19 +72,25 @@ func (s Settlement) row() string { return "reservation" }
 
 func (s Settlement) apply(ctx context.Context, c conn) error {
 	return c.exec(ctx, `
-		UPDATE guardian.reservations SET state = $3
-		WHERE session_id = $1 AND request_id = $2 AND (state = 'reserved' OR state = 'uncertain' AND $4 OR state = 'released' AND $5)`,
+		UPDATE guardian.reservations SET state = $3 WHERE session_id = $1 AND request_id = $2
+		AND (state = 'reserved' OR state = 'uncertain' AND $4 OR state = 'released' AND $5)`,
 		s.SessionID, s.RequestID, s.State, s.Final, s.Retake || s.State == Confirmed)
 }
 
-// reservationNow is the state of a reservation if those made by $1 are overdue.
-const reservationNow = `CASE WHEN state = 'reserved' AND reserved_at <= $1 THEN 'uncertain' ELSE state END`
+const (
+	// reservationNow is the state of a reservation if those made by $1 are overdue.
+	reservationNow = `CASE WHEN state = 'reserved' AND reserved_at <= $1 THEN 'uncertain' ELSE state END`
+	// isUnsettled is the condition of the index of open reservations.
+	isUnsettled = `state IN ('reserved', 'uncertain')`
 
-const selectReservations = `
-	SELECT name, rule, label, ` + reservationNow + `, reserved_at, session_id, request_id, arguments_digest FROM guardian.reservations `
+	selectReservations = `
+		SELECT name, rule, label, ` + reservationNow + `, reserved_at, session_id, request_id, arguments_digest
+		FROM guardian.reservations `
+)
 
 func scanReservation(rows *sql.Rows) (r Reservation, err error) {
-	err = rows.Scan(&r.Name, &r.Rule, &r.Label, &r.State, (*timeColumn)(&r.ReservedAt), &r.SessionID, &r.RequestID, &r.ArgumentsDigest)
+	err = rows.Scan(&r.Name, &r.Rule, &r.Label, &r.State, (*timeColumn)(&r.ReservedAt),
+		&r.SessionID, &r.RequestID, &r.ArgumentsDigest)
 	call := sha256.Sum256([]byte(r.SessionID + "\x00" + r.RequestID))
 	r.ID = fmt.Sprintf("%s_%x", r.Name, call[:8])
 	return r, err
@@ -94,15 +104,17 @@ func ReservationName(id string) string {
 
 // Reservation returns a reservation as it stands now, or nil.
 func (c conn) Reservation(ctx context.Context, name string, now time.Time) (*Reservation, error) {
-	return first(ctx, c, scanReservation, selectReservations+`WHERE name = $2`, timeArg(now.Add(-resultPatience)), textArg(name))
+	return first(ctx, c, scanReservation, selectReservations+`WHERE name = $2`, overdue(now), textArg(name))
 }
 
 // Reservations lists those in a state, or all for "". The cursor of one is its Name.
-func (c conn) Reservations(ctx context.Context, state ReservationState, page Page, now time.Time) ([]Reservation, error) {
+func (b Browser) Reservations(
+	ctx context.Context, state ReservationState, page Page, now time.Time,
+) ([]Reservation, error) {
 	where := `WHERE ($2 = '' OR ` + reservationNow + ` = $2) AND name > $3`
 	if state == Reserved || state == Uncertain {
-		where += ` AND state IN ('reserved', 'uncertain')` // for the index
+		where += ` AND ` + isUnsettled
 	}
-	return collect(ctx, c, scanReservation, selectReservations+where+` ORDER BY name LIMIT $4`,
-		timeArg(now.Add(-resultPatience)), state, textArg(page.After), page.Limit)
+	return collect(ctx, b.c, scanReservation, selectReservations+where+` ORDER BY name LIMIT $4`,
+		overdue(now), state, textArg(page.After), page.Limit)
 }

@@ -17,11 +17,11 @@ import (
 // A SessionFilter picks the records that have all that it names, or their sessions.
 type SessionFilter struct {
 	Agent, Key, Tool string
-	Rule             string // as POLICY/ID; see [Brief.Objections]
-	Shadow           bool   // Rule is sought among the shadow rules that fired instead.
+	Rule             string // Rule is POLICY/ID, or only ID. See [Brief.Objections].
+	Shadow           bool   // Shadow seeks Rule among the shadow rules that fired instead.
 	Decision         acs.Decision
 	Since, Until     time.Time
-	State            string // of the session: "open", "ended" or "" for both
+	State            string // State is the session's: "open", "ended", or "" for both.
 }
 
 // SessionParameters are the query parameters that make a [SessionFilter].
@@ -89,46 +89,59 @@ func (b Brief) Objections() (rules []auditchain.Rule) {
 // A StepList is one page of steps.
 type StepList struct {
 	Steps []Brief
-	Next  string // the cursor of the next page; "" after the last
+	Next  string // Next is the cursor of the next page, or "" after the last.
 	// GaveUpAt is set if the page is short because the search got only that far back.
 	GaveUpAt time.Time
 }
 
 // Steps lists the steps that a filter picks, the latest first. It leaves out the
 // filter's State, which is a session's.
-func (c conn) Steps(ctx context.Context, f SessionFilter, page Page) (list StepList, err error) {
+func (b Browser) Steps(ctx context.Context, f SessionFilter, page Page) (list StepList, err error) {
 	from, err := strconv.ParseInt(page.After, 10, 64)
 	if page.After == "" {
-		from, err = c.lastBefore(ctx, f.Until)
+		from, err = b.c.lastBefore(ctx, f.Until)
 	} else if err != nil {
 		err = ErrCursor
 	}
 	if err != nil {
 		return list, err
 	}
-	read, start := 0, time.Now()
-	for b, err := range c.Latest(ctx, from, f.Since) {
+	search := startSearch()
+	for r, err := range b.Latest(ctx, from, f.Since) {
 		if err != nil {
 			return StepList{}, err
 		}
-		read++
-		if searchIsOver(read, start) {
-			list.Next, list.GaveUpAt = fmt.Sprint(b.ID), b.Time
+		if !search.next() {
+			list.Next, list.GaveUpAt = fmt.Sprint(r.ID), r.Time
 			break
 		}
-		if b.Kind != auditchain.KindStep || !f.matches(b) {
+		if r.Kind != auditchain.KindStep || !f.matches(r) {
 			continue
 		}
 		if len(list.Steps) == page.Limit {
-			list.Next = fmt.Sprint(b.ID)
+			list.Next = fmt.Sprint(r.ID)
 			break
 		}
-		list.Steps = append(list.Steps, b)
+		list.Steps = append(list.Steps, r)
 	}
 	return list, nil
 }
 
-// searchIsOver reports whether a page has taken all the effort or time that it may.
-func searchIsOver(effort int, start time.Time) bool {
-	return effort > searchEffort || effort > 1 && time.Since(start) > searchTime
+// maxEffort is how many records one page of a list may read, and queryEffort is what
+// a query counts for.
+const maxEffort, queryEffort = 20_000, 10
+
+// A search is the work on one page of a list.
+type search struct {
+	effort int
+	// deadline ends a page sooner on a slow store, so that it is short and no error.
+	deadline time.Time
+}
+
+func startSearch() *search { return &search{deadline: time.Now().Add(5 * time.Second)} }
+
+// next counts a record, and reports whether the page may still look at it.
+func (s *search) next() bool {
+	s.effort++
+	return s.effort == 1 || s.effort <= maxEffort && time.Now().Before(s.deadline)
 }

@@ -1,7 +1,10 @@
 // Package store keeps Guardian's records in PostgreSQL or SQLite.
 //
-// Nearly all of its SQL suits both. What differs is behind [database], and the
-// schema is in the migrations folder.
+// Nearly all of its SQL suits both, and is in one file for each noun. What differs is
+// behind [database], and the schema is in the migrations folder.
+//
+// A [Store] and a [Tx] have what a decision reads and writes. Other work has a type of
+// its own in a field of the Store: [Browser], [Tree], [Announcements] and [Recovery].
 package store
 
 import (
@@ -9,7 +12,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -23,9 +25,13 @@ import (
 // database is what the store needs from each kind of database.
 type database interface {
 	fmt.Stringer
+	// Dialect names the folder of migrations.
 	Dialect() string
+	// Flushers says how many batches may commit at once.
 	Flushers() int
+	// Interruptible reports whether a statement ends as soon as its context does.
 	Interruptible() bool
+	// TableExists returns a query for whether the table $1 exists.
 	TableExists() string
 	// Localize rewrites a query that names objects as guardian.NAME.
 	Localize(query string) string
@@ -38,22 +44,22 @@ type database interface {
 	Insert(ctx context.Context, records []auditchain.Record, p *mark.Precondition) ([]string, error)
 	// InsertIn adds one record in a transaction, and reports whether it met none.
 	InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record, p *mark.Precondition) (bool, error)
-	// Kept fails with [mark.ErrChanged] if the last commit may be in a file that is gone.
-	Kept() error
+	// CheckFiles fails with [mark.ErrChanged] if the last commit may be in a file that is gone.
+	CheckFiles() error
 	// Instance returns a name that changes whenever the database may have been swapped.
 	Instance(ctx context.Context) (string, error)
 	// AwaitWriters returns once no record that is now uncommitted can appear.
 	AwaitWriters(ctx context.Context) error
-	// Scrub clears erased data from the files, as far as it can. Unless it is
-	// patient, it waits for no reader, and so delays no decision.
-	Scrub(ctx context.Context, patient bool) error
+	// Scrub clears erased data from the files, as far as it can. Unless wait is
+	// set, it waits for no reader, and so delays no decision.
+	Scrub(ctx context.Context, wait bool) error
 	Close() error
 }
 
 // A Location says where a store is.
 type Location struct {
-	URL string // of a PostgreSQL database; if empty, the store is a SQLite file
-	Dir string // the data folder, which holds that file and the marks
+	URL string // URL names a PostgreSQL database. If it is empty, the store is a SQLite file.
+	Dir string // Dir is the data folder, which holds that file and the marks.
 	// Scratch marks a SQLite file that will be thrown away, so need not be durable.
 	Scratch bool
 }
@@ -62,11 +68,15 @@ type Location struct {
 // concurrent use, also by several processes.
 type Store struct {
 	conn
+	Browser
+	Tree          Tree
+	Announcements Announcements
+	Recovery      *Recovery
+
 	at      Location
 	batcher *batcher
-	watch   *watch        // nil unless Watch was called
-	open    chan struct{} // has an element for each Tx
-	inDoubt atomic.Bool   // a record has failed since Ready last wrote
+	txSlots chan struct{} // txSlots has an element for each open Tx.
+	failed  atomic.Bool   // failed is true if a record has failed since Ready last wrote.
 }
 
 // Create opens a store, making it or migrating it first if need be.
@@ -76,22 +86,23 @@ func Create(ctx context.Context, at Location) (*Store, error) {
 			return nil, fmt.Errorf("data-dir cannot be made: %w", err)
 		}
 	}
-	return open(ctx, at, (*Store).migrate)
+	return open(ctx, at, true)
 }
 
 // Open opens a store that exists, and changes nothing.
 func Open(ctx context.Context, at Location) (*Store, error) {
 	if at.URL == "" {
 		if _, err := os.Stat(at.file()); err != nil {
-			return nil, fmt.Errorf("there is no store; give the --data-dir or --database-url that `guardian serve` uses: %w", err)
+			const remedy = "give the --data-dir or --database-url that `guardian serve` uses"
+			return nil, fmt.Errorf("there is no store; %s: %w", remedy, err)
 		}
 	}
-	return open(ctx, at, (*Store).checkSchema)
+	return open(ctx, at, false)
 }
 
 func (at Location) file() string { return filepath.Join(at.Dir, "guardian.db") }
 
-func open(ctx context.Context, at Location, prepare func(*Store, context.Context) error) (*Store, error) {
+func open(ctx context.Context, at Location, migrate bool) (*Store, error) {
 	var db database
 	var err error
 	if at.URL != "" {
@@ -102,11 +113,17 @@ func open(ctx context.Context, at Location, prepare func(*Store, context.Context
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{conn: conn{db, db.Reader()}, at: at, open: make(chan struct{}, maxOpen)}
-	if err := prepare(s, ctx); err != nil {
+	s := &Store{conn: conn{db, db.Reader()}, at: at, txSlots: make(chan struct{}, maxOpen)}
+	if migrate {
+		err = s.migrate(ctx)
+	} else {
+		_, err = s.checkSchema(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", db, err), db.Close())
 	}
-	s.batcher = &batcher{db: db}
+	s.Browser, s.Tree, s.Announcements, s.Recovery = Browser{s.conn}, Tree{s}, Announcements{s}, &Recovery{s: s}
+	s.batcher = &batcher{db: db, recovery: s.Recovery}
 	return s, nil
 }
 
@@ -116,7 +133,7 @@ func (s *Store) String() string { return s.db.String() }
 // Close waits for the commits under way and closes the database.
 func (s *Store) Close() error {
 	s.batcher.stop()
-	s.watch.close()
+	s.Recovery.close()
 	return s.db.Close()
 }
 
@@ -133,42 +150,7 @@ func (s *Store) write(ctx context.Context, fn func(conn) error, locks ...string)
 	return tx.Commit()
 }
 
-// A conn runs queries in the pool of readers or in one transaction.
-type conn struct {
-	db  database
-	sql interface {
-		ExecContext(context.Context, string, ...any) (sql.Result, error)
-		QueryContext(context.Context, string, ...any) (*sql.Rows, error)
-		QueryRowContext(context.Context, string, ...any) *sql.Row
-	}
-}
-
-func (c conn) exec(ctx context.Context, query string, args ...any) error {
-	_, err := c.sql.ExecContext(ctx, c.db.Localize(query), args...)
-	return err
-}
-
-func (c conn) row(ctx context.Context, query string, args ...any) *sql.Row {
-	return c.sql.QueryRowContext(ctx, c.db.Localize(query), args...)
-}
-
-// each yields what scan makes of each row of a query. An error is yielded last.
-func each[T any](ctx context.Context, c conn, scan func(*sql.Rows) (T, error), query string, args ...any) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		var zero T
-		rows, err := c.sql.QueryContext(ctx, c.db.Localize(query), args...)
-		if err != nil {
-			yield(zero, err)
-			return
-		}
-		defer rows.Close()
-		for rows.Next() {
-			if v, err := scan(rows); !yield(v, err) || err != nil {
-				return
-			}
-		}
-		if err := rows.Err(); err != nil {
-			yield(zero, err)
-		}
-	}
+// writeOne runs one statement in a transaction of its own.
+func (s *Store) writeOne(ctx context.Context, statement string, args ...any) error {
+	return s.write(ctx, func(tx conn) error { return tx.exec(ctx, statement, args...) })
 }

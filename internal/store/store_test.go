@@ -75,7 +75,7 @@ func TestRecordsReadBackUnchanged(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		rows := collect(t, s.BySession(t.Context()))
+		rows := collect(t, s.Extract(t.Context(), store.Query{}))
 		if len(rows) != 2 || !reflect.DeepEqual(rows[0].Record, bare) || !reflect.DeepEqual(rows[1].Record, full) {
 			t.Errorf("read %+v\nwrote %+v and %+v", rows, bare, full)
 		}
@@ -149,7 +149,7 @@ func TestRacingAppendsHaveOneWinner(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		if stored := len(collect(t, replicas[0].BySession(t.Context()))); wins.Load() != sessions || stored != 5*sessions {
+		if stored := len(collect(t, replicas[0].Extract(t.Context(), store.Query{}))); wins.Load() != sessions || stored != 5*sessions {
 			t.Errorf("%d winners and %d records in %d sessions", wins.Load(), stored, sessions)
 		}
 	})

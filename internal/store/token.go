@@ -6,10 +6,8 @@ import (
 	"time"
 )
 
-// SignOut is the kind of fact that ends a sign-in to the console, named by its id.
-const SignOut FactKind = "sign-out"
-
-// A Token is a credential for the admin listener. Only its hash is stored.
+// A Token is a credential for the admin listener. Only its hash is stored. As a
+// [Write] it is added, or if RevokedAt is set, revoked.
 type Token struct {
 	Name      string    `json:"name"`
 	Role      string    `json:"role"`
@@ -21,12 +19,13 @@ type Token struct {
 
 func (t Token) row() string { return "token " + t.Name }
 
-// As a [Write], a Token is added, or if RevokedAt is set, revoked.
 func (t Token) apply(ctx context.Context, c conn) error {
 	if !t.RevokedAt.IsZero() {
-		return c.exec(ctx, `UPDATE guardian.tokens SET revoked_at = $2 WHERE name = $1 AND revoked_at IS NULL`, t.Name, timeArg(t.RevokedAt))
+		const revoke = `UPDATE guardian.tokens SET revoked_at = $2 WHERE name = $1 AND revoked_at IS NULL`
+		return c.exec(ctx, revoke, t.Name, timeArg(t.RevokedAt))
 	}
-	return c.exec(ctx, `INSERT INTO guardian.tokens VALUES ($1, $2, $3, $4, $5, NULL)`, t.Name, t.Role, t.Hash, timeArg(t.CreatedAt), timeArg(t.ExpiresAt))
+	const add = `INSERT INTO guardian.tokens (name, role, hash, created_at, expires_at) VALUES ($1, $2, $3, $4, $5)`
+	return c.exec(ctx, add, t.Name, t.Role, t.Hash, timeArg(t.CreatedAt), timeArg(t.ExpiresAt))
 }
 
 // SaveToken adds or revokes a token.
@@ -37,7 +36,8 @@ func (s *Store) SaveToken(ctx context.Context, t Token) error {
 const selectTokens = `SELECT name, role, hash, created_at, expires_at, revoked_at FROM guardian.tokens `
 
 func scanToken(rows *sql.Rows) (t Token, err error) {
-	err = rows.Scan(&t.Name, &t.Role, &t.Hash, (*timeColumn)(&t.CreatedAt), (*timeColumn)(&t.ExpiresAt), (*timeColumn)(&t.RevokedAt))
+	err = rows.Scan(&t.Name, &t.Role, &t.Hash,
+		(*timeColumn)(&t.CreatedAt), (*timeColumn)(&t.ExpiresAt), (*timeColumn)(&t.RevokedAt))
 	return t, err
 }
 

@@ -20,7 +20,8 @@ const maxOpen = 4
 // A Write is a change that is committed with a record, or not at all.
 type Write interface {
 	apply(context.Context, conn) error
-	// row names what it locks. Writes go in by that, so that two records cannot deadlock.
+	// row names the row that it locks. Writes are applied in the order of those names,
+	// so that two records cannot deadlock.
 	row() string
 }
 
@@ -41,7 +42,7 @@ func (s *Store) Lock(ctx context.Context, names ...string) (*Tx, error) {
 		return nil, err
 	}
 	select {
-	case s.open <- struct{}{}:
+	case s.txSlots <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -53,19 +54,19 @@ func (s *Store) Lock(ctx context.Context, names ...string) (*Tx, error) {
 		tx, err = s.db.Begin(ctx, names...) // a connection that died in the pool fails once
 	}
 	if err != nil {
-		<-s.open
+		<-s.txSlots
 		return nil, err
 	}
 	return &Tx{conn{s.db, tx}, tx, s, sync.OnceFunc(func() {
 		tx.Rollback()
-		<-s.open
+		<-s.txSlots
 	})}, nil
 }
 
 // Append is [Store.Append] in tx, which it ends.
 func (tx *Tx) Append(ctx context.Context, r auditchain.Record, writes ...Write) error {
 	defer tx.Close()
-	required := tx.store.watch.precondition()
+	required := tx.store.Recovery.precondition()
 	inserted, err := tx.db.InsertIn(ctx, tx.tx, r, required)
 	if errors.Is(err, mark.ErrChanged) {
 		// If the store is fit to serve, the caller decides again on what it holds now.
@@ -73,19 +74,20 @@ func (tx *Tx) Append(ctx context.Context, r auditchain.Record, writes ...Write) 
 		return cmp.Or(tx.store.Check(ctx), ErrStale)
 	}
 	if err != nil {
-		return tx.store.doubt(err)
+		return tx.store.noteFailure(err)
 	}
 	if !inserted {
 		return tx.conflict(ctx, r, false)
 	}
-	for _, w := range slices.SortedStableFunc(slices.Values(writes), func(a, b Write) int { return strings.Compare(a.row(), b.row()) }) {
+	byRow := func(a, b Write) int { return strings.Compare(a.row(), b.row()) }
+	for _, w := range slices.SortedStableFunc(slices.Values(writes), byRow) {
 		if err := w.apply(ctx, tx.conn); err != nil {
 			return err
 		}
 	}
 	err = tx.tx.Commit()
 	if err == nil {
-		err = tx.db.Kept()
+		err = tx.db.CheckFiles()
 	}
 	if errors.Is(err, mark.ErrChanged) {
 		if err := tx.store.Check(ctx); err != nil {
@@ -98,41 +100,7 @@ func (tx *Tx) Append(ctx context.Context, r auditchain.Record, writes ...Write) 
 		err = nil
 	}
 	if err == nil {
-		tx.store.watch.committed(&r, required)
+		tx.store.Recovery.committed(&r, required)
 	}
-	return tx.store.doubt(err)
-}
-
-// A Page picks part of a list.
-type Page struct {
-	After string // the cursor of the item before; "" to start
-	Limit int
-}
-
-// collect reads all the rows of a query.
-func collect[T any](ctx context.Context, c conn, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	var all []T
-	for item, err := range each(ctx, c, scan, query, args...) {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, item)
-	}
-	return all, nil
-}
-
-// first returns the first row of a query, or nil.
-func first[T any](ctx context.Context, c conn, scan func(*sql.Rows) (T, error), query string, args ...any) (*T, error) {
-	for item, err := range each(ctx, c, scan, query, args...) {
-		if err != nil {
-			return nil, err
-		}
-		return &item, nil
-	}
-	return nil, nil
-}
-
-// textArg makes any text fit a text column.
-func textArg(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "␀")
+	return tx.store.noteFailure(err)
 }

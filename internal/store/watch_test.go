@@ -23,10 +23,10 @@ func BenchmarkWatch(b *testing.B) {
 			for i := range stores {
 				stores[i] = storetest.Create(b, store.Location{Dir: b.TempDir(), URL: url(b)})
 			}
-			if err := stores[1].Watch(b.Context()); err != nil {
+			if err := stores[1].Recovery.Watch(b.Context()); err != nil {
 				b.Fatal(err)
 			}
-			if err := stores[1].SaveMarks(); err != nil {
+			if err := stores[1].Recovery.SaveMarks(); err != nil {
 				b.Fatal(err)
 			}
 			var took [2][]time.Duration

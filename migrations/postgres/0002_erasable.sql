@@ -285,3 +285,66 @@ BEGIN
     END IF;
     RETURN true;
 END $$;
+
+-- session_index has a row for each session, so that listing them reads no more records
+-- than it shows. Only the trigger below writes it, and it holds nothing that is erased.
+CREATE TABLE guardian.session_index (
+    session_id  text COLLATE "C" PRIMARY KEY,
+    -- These two are those of its first record.
+    key_id      text COLLATE "C",
+    agent_id    text COLLATE "C",
+    -- That of its first record with a person. A record of version 1 has none.
+    user_digest text COLLATE "C",
+    ended       boolean NOT NULL,
+    -- The id of one of its records, less than 4096 below that of its last. If it were
+    -- the last one's, every step would have to write this row and its indexes.
+    recent_id   bigint NOT NULL
+);
+CREATE INDEX session_index_recent ON guardian.session_index (recent_id, ended);
+
+-- ends_session is true for a record that ends its session, false for a hello, which
+-- opens it again, and otherwise NULL. It parses no other step's receipt.
+CREATE FUNCTION guardian.ends_session(receipt bytea, entry bytea, change bytea) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN CASE
+    WHEN entry IS NULL THEN nullif(guardian.as_json(receipt) ->> 'kind' <> 'hello', true)
+    WHEN position('"hook":"sessionEnd"'::bytea IN receipt) > 0 THEN nullif(guardian.as_json(change) -> 'end' = 'true', false)
+END;
+
+INSERT INTO guardian.session_index (session_id, key_id, agent_id, ended, recent_id)
+SELECT s.session_id, j ->> 'key_id', j ->> 'agent_id', coalesce(ended_at > coalesce(opened_at, 0), false), last_id
+FROM (
+    SELECT session_id, min(id) AS first_id, max(id) AS last_id,
+           max(seq) FILTER (WHERE ends) AS ended_at, max(seq) FILTER (WHERE NOT ends) AS opened_at
+    FROM guardian.records, guardian.ends_session(receipt, entry, change) ends
+    WHERE session_id >= ' '
+    GROUP BY session_id
+) s
+JOIN guardian.records r ON r.id = s.first_id, guardian.as_json(r.receipt) j;
+
+-- index_session runs as the owner, so the server's role needs no right to write the table.
+CREATE FUNCTION guardian.index_session() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+DECLARE
+    ends boolean := guardian.ends_session(NEW.receipt, NEW.entry, NEW.change);
+BEGIN
+    -- Nearly every step stops here.
+    PERFORM FROM guardian.session_index
+    WHERE session_id = NEW.session_id AND NEW.id - recent_id < 4096 AND (NEW.person IS NULL OR user_digest IS NOT NULL);
+    IF FOUND AND ends IS NULL THEN
+        RETURN NULL;
+    END IF;
+    INSERT INTO guardian.session_index AS s (session_id, key_id, agent_id, user_digest, ended, recent_id)
+    SELECT NEW.session_id, j ->> 'key_id', j ->> 'agent_id', j ->> 'user_digest', ends IS TRUE, NEW.id
+    FROM guardian.as_json(NEW.receipt) j
+    ON CONFLICT (session_id) DO UPDATE
+    SET user_digest = coalesce(s.user_digest, excluded.user_digest), ended = coalesce(ends, s.ended), recent_id = NEW.id;
+    RETURN NULL;
+END $$;
+REVOKE EXECUTE ON FUNCTION guardian.index_session FROM PUBLIC;
+
+CREATE TRIGGER sessions_are_indexed AFTER INSERT ON guardian.records
+    FOR EACH ROW WHEN (NEW.session_id >= ' ') EXECUTE FUNCTION guardian.index_session();

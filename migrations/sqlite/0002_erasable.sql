@@ -115,3 +115,49 @@ FROM (
     END AS state_now
     FROM asks
 ) a JOIN decisions d USING (session_id, seq);
+
+CREATE TABLE session_index (
+    session_id  TEXT PRIMARY KEY,
+    key_id      TEXT,
+    agent_id    TEXT,
+    user_digest TEXT,
+    ended       INTEGER NOT NULL,
+    recent_id   INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX session_index_recent ON session_index (recent_id, ended);
+
+-- ends is what the function ends_session returns in Postgres.
+CREATE VIEW session_records AS
+SELECT id, session_id, seq, hashed, CASE
+    WHEN entry IS NULL THEN nullif(json_extract(hashed, '$.kind') <> 'hello', 1)
+    WHEN instr(receipt, CAST('"hook":"sessionEnd"' AS BLOB)) AND json_valid(CAST(change AS TEXT))
+    THEN nullif(json_extract(CAST(change AS TEXT), '$.end') = 1, 0)
+END AS ends
+FROM parsed_records
+WHERE session_id >= ' ';
+
+INSERT INTO session_index (session_id, key_id, agent_id, ended, recent_id)
+SELECT s.session_id, json_extract(hashed, '$.key_id'), json_extract(hashed, '$.agent_id'),
+       coalesce(ended_at > coalesce(opened_at, 0), 0), last_id
+FROM (
+    SELECT session_id, min(id) AS first_id, max(id) AS last_id,
+           max(seq) FILTER (WHERE ends) AS ended_at, max(seq) FILTER (WHERE NOT ends) AS opened_at
+    FROM session_records
+    GROUP BY session_id
+) s
+JOIN parsed_records r ON r.id = s.first_id;
+
+CREATE TRIGGER sessions_are_indexed AFTER INSERT ON records
+WHEN NEW.entry IS NULL OR instr(NEW.receipt, CAST('"hook":"sessionEnd"' AS BLOB)) OR NOT EXISTS (
+    SELECT 1 FROM session_index
+    WHERE session_id = NEW.session_id AND NEW.id - recent_id < 4096 AND (NEW.person IS NULL OR user_digest IS NOT NULL)
+)
+BEGIN
+    INSERT INTO session_index (session_id, key_id, agent_id, user_digest, ended, recent_id)
+    SELECT session_id, json_extract(hashed, '$.key_id'), json_extract(hashed, '$.agent_id'), json_extract(hashed, '$.user_digest'),
+           coalesce(ends, (SELECT ended FROM session_index WHERE session_id = NEW.session_id), 0), id
+    FROM session_records
+    WHERE id = NEW.id
+    ON CONFLICT (session_id) DO UPDATE
+    SET user_digest = coalesce(user_digest, excluded.user_digest), ended = excluded.ended, recent_id = excluded.recent_id;
+END;

@@ -25,7 +25,7 @@ const Ed25519 = "Ed25519"
 // A Checkpoint is the state of the RFC 6962 Merkle tree whose leaves are the
 // hashes of all receipts. Signed, it is a C2SP tlog-checkpoint.
 type Checkpoint struct {
-	Origin string    `json:"origin"` // the id of the Guardian
+	Origin string    `json:"origin"` // Origin is the id of the Guardian.
 	Size   int64     `json:"size"`
 	Root   tlog.Hash `json:"root"`
 }
@@ -40,7 +40,7 @@ func (c Checkpoint) Sign(first ed25519.PrivateKey, others ...*acs.Key) ([]byte, 
 		sign: func(text []byte) ([]byte, error) { return ed25519.Sign(first, text), nil },
 	}}
 	for _, k := range others {
-		signers = append(signers, noteKey{origin: c.Origin, algorithm: k.Algorithm(), public: k.Public(), sign: k.SignMessage})
+		signers = append(signers, noteKey{c.Origin, k.Algorithm(), k.Public(), k.SignMessage})
 	}
 	return note.Sign(&note.Note{Text: c.text()}, signers...)
 }
@@ -115,7 +115,8 @@ func (c Checkpoint) verify(signature note.Signature, keys *acs.KeySet) (algorith
 		}
 		return k.Algorithm, nil
 	}
-	return "", fmt.Errorf("it is signed with an unknown key (%08x); if the Guardian has a new one, get its keys again", signature.Hash)
+	return "", fmt.Errorf("it is signed with an unknown key (%08x); "+
+		"if the Guardian has a new one, get its keys again", signature.Hash)
 }
 
 func verifies(k acs.PublicKey, text, signature []byte) bool {

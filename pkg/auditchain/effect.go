@@ -16,9 +16,9 @@ type Permit struct {
 	// tied to its call after it was recorded.
 	Principals []Hash `json:"principals,omitempty"`
 
-	Required   bool `json:"required,omitzero"`   // it must have an effect
-	Repeatable bool `json:"repeatable,omitzero"` // it may have several on one target
-	Local      bool `json:"local,omitzero"`      // it is an ask that the client puts to its own user
+	Required   bool `json:"required,omitzero"`   // Required is true if the call must have an effect.
+	Repeatable bool `json:"repeatable,omitzero"` // Repeatable allows several effects on one target.
+	Local      bool `json:"local,omitzero"`      // Local marks an ask that the client puts to its own user.
 }
 
 // An Effect is what a target system saw. Its operation, target and arguments'
@@ -28,7 +28,8 @@ type Effect struct {
 	ID     string `json:"effect_id"`
 	Digest Hash   `json:"digest"` // of the whole report
 
-	// What the sink says. A principal that may be a person is the receipt's user instead.
+	// These are what the sink says. A principal that may be a person is the receipt's
+	// user instead.
 	SessionID  string    `json:"session_id,omitempty"`
 	RequestID  string    `json:"request_id,omitempty"`
 	Principal  string    `json:"principal,omitempty"`

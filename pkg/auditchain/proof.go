@@ -18,7 +18,7 @@ func Leaf(h Hash) tlog.Hash { return tlog.RecordHash(h[:]) }
 // gave. So a whole log needs one hash for each leaf, and yet each leaf is
 // checked against the root as it comes.
 type Walk struct {
-	ahead []subtree // those with known hashes that are not yet passed, nearest last
+	ahead []subtree // ahead has the subtrees with known hashes that are not yet passed, nearest last.
 }
 
 // A subtree is the leaves from lo up to hi.
@@ -50,21 +50,21 @@ func (w *Walk) Prove(leaf int64, tree tlog.HashReader) (proof []tlog.Hash, err e
 // later answer is false too.
 func (w *Walk) Check(leaf int64, h Hash, proof []tlog.Hash) bool {
 	known, siblings, ok := w.descend(leaf)
-	if ok = ok && len(proof) == len(siblings); ok {
-		node := Leaf(h)
-		for i, s := range siblings {
-			if siblings[i].hash = proof[i]; s.lo > leaf {
-				node = tlog.NodeHash(node, proof[i])
-			} else {
-				node = tlog.NodeHash(proof[i], node)
-			}
+	node := Leaf(h)
+	for i := range min(len(proof), len(siblings)) {
+		siblings[i].hash = proof[i]
+		if siblings[i].lo > leaf {
+			node = tlog.NodeHash(node, proof[i])
+		} else {
+			node = tlog.NodeHash(proof[i], node)
 		}
-		ok = node == known.hash
 	}
-	if w.learn(leaf, siblings); !ok {
+	if !ok || len(proof) != len(siblings) || node != known.hash {
 		w.ahead = nil
+		return false
 	}
-	return ok
+	w.learn(leaf, siblings)
+	return true
 }
 
 // descend takes the known subtree that holds leaf, and returns it with the
@@ -87,6 +87,7 @@ func (w *Walk) descend(leaf int64) (known subtree, siblings []subtree, ok bool) 
 	return known, siblings, true
 }
 
+// learn keeps the hashes of the siblings that lie after leaf.
 func (w *Walk) learn(leaf int64, siblings []subtree) {
 	for _, s := range slices.Backward(siblings) {
 		if s.lo > leaf {

@@ -47,16 +47,16 @@ type Receipt struct {
 	Method      string    `json:"method,omitempty"`
 	TurnID      string    `json:"turn_id,omitempty"`
 
-	// Who asked. Only KeyID is proven; the others are the agent's claims.
+	// These say who asked. Only KeyID is proven; the others are the agent's claims.
 	KeyID   string `json:"key_id,omitempty"`
 	AgentID string `json:"agent_id,omitempty"`
 	UserID  string `json:"user_id,omitempty"`
 
-	// Of a subagent: the session that spawned it, and how many stand above it.
+	// For a subagent, these are the session that spawned it and how many stand above it.
 	ParentSessionID string `json:"parent_session_id,omitempty"`
 	Depth           int    `json:"depth,omitzero"`
 
-	// What was asked.
+	// These say what was asked.
 	Hook            acs.Hook `json:"hook,omitempty"`
 	Tool            string   `json:"tool,omitempty"`
 	Operation       string   `json:"operation,omitempty"`
@@ -64,32 +64,32 @@ type Receipt struct {
 	Target          string   `json:"target,omitempty"`          // a URL, a path or a recipient, normalised
 	ArgumentsDigest Hash     `json:"arguments_digest,omitzero"` // keyed, so that it cannot be guessed
 	CallID          string   `json:"call_id,omitempty"`         // the request_id of the call that a result answers
-	CitedID         string   `json:"cited_id,omitempty"`        // the one that it names, if no call was found
+	CitedID         string   `json:"cited_id,omitempty"`        // the request_id that it names, if no call was found
 	ExitStatus      string   `json:"exit_status,omitempty"`     // of a result
 
 	Permit Permit `json:"permit,omitzero"` // of a call
 	Effect Effect `json:"effect,omitzero"`
 
-	// Where its data came from.
-	Labels    []Label    `json:"labels,omitempty"`    // the first 32
-	Untrusted []Argument `json:"untrusted,omitempty"` // the arguments of a call that are; the first 32
+	// These say where its data came from.
+	Labels    []Label    `json:"labels,omitempty"`    // the first 32 labels
+	Untrusted []Argument `json:"untrusted,omitempty"` // a call's first 32 untrusted arguments
 	Taints    bool       `json:"taints,omitzero"`     // it brought untrusted content in
-	Tainted   bool       `json:"tainted,omitzero"`    // an earlier step had
+	Tainted   bool       `json:"tainted,omitzero"`    // an earlier step brought some in
 
-	// What was answered, and why.
+	// These say what was answered, and why.
 	Decision    acs.Decision `json:"decision,omitempty"`
 	ErrorCode   acs.Code     `json:"error_code,omitzero"`
 	Reasoning   string       `json:"reasoning,omitempty"`
 	ReasonCodes []string     `json:"reason_codes,omitempty"`
 	Findings    []Finding    `json:"findings,omitempty"`
 
-	// The approval that a step asked for or used, or that the record answers.
+	// These name the approval that a step asked for or used, or that the record answers.
 	ApprovalID      string    `json:"approval_id,omitempty"`
 	ApprovalExpires time.Time `json:"approval_expires,omitzero"`
 	Approver        string    `json:"approver,omitempty"` // or the operator who reconciled
 	// Extension is what a grant added to the session's Intent.
 	Extension []Capability `json:"intent_extension,omitempty"`
-	// What a call took. The keys are named by keyed digests.
+	// These say what a call took. The keys are named by keyed digests.
 	Charges         []Charge `json:"charges,omitempty"`
 	IdempotencyKeys []string `json:"idempotency_keys,omitempty"`
 

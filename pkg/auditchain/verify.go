@@ -29,11 +29,15 @@ func (f *Fault) Error() string {
 // session was rewritten and hashed again.
 func (h Head) Check(r Record) (*Receipt, error) {
 	receipt, err := h.CheckParts(r)
-	if err == nil && (r.Previous != receipt.Previous || r.ChainHash != receipt.ChainHash || !r.Time.Equal(receipt.Time) ||
-		r.RequestID != receipt.RequestID || r.NonceDigest != receipt.NonceDigest) {
+	if err != nil {
+		return nil, err
+	}
+	sameLinks := r.Previous == receipt.Previous && r.ChainHash == receipt.ChainHash
+	sameRequest := r.RequestID == receipt.RequestID && r.NonceDigest == receipt.NonceDigest
+	if !sameLinks || !sameRequest || !r.Time.Equal(receipt.Time) {
 		return nil, h.fault("an indexed column does not match the receipt")
 	}
-	return receipt, err
+	return receipt, nil
 }
 
 // CheckParts is [Head.Check] for a record from an export, which repeats nothing

@@ -74,7 +74,7 @@ func (c *console) session(r *request) (view, error) {
 // verify checks both chains of a session, around the events of a timeline.
 func (c *console) verify(r *request, t *timeline) error {
 	after := max(min(t.From-1-maxVerified/2, t.Records-maxVerified), 0)
-	seal, sealErr := c.Store.LastSeal(r.Context())
+	seal, sealErr := c.Store.Tree.LastSeal(r.Context())
 	head, err := c.Store.HeadBefore(r.Context(), t.ID, after+1)
 	if err := cmp.Or(sealErr, err); err != nil {
 		return err

@@ -66,12 +66,8 @@ func delay(attempts int) time.Duration {
 // has asked this replica, or another, to wait.
 func (s *Sender) Deliver(ctx context.Context) error {
 	receiver := fmt.Sprintf("%x", sha256.Sum256([]byte(s.URL)))
-	for {
-		until, err := s.Store.AnnouncementsPausedUntil(ctx, receiver)
-		if err != nil || s.Now().Before(until) || s.Now().Before(s.pausedUntil) {
-			return err
-		}
-		a, err := s.Store.NextAnnouncement(ctx, s.Now(), delay)
+	for !s.Now().Before(s.pausedUntil) {
+		a, err := s.Store.Announcements.Next(ctx, receiver, s.Now(), delay)
 		if a == nil || err != nil {
 			return err
 		}
@@ -80,15 +76,16 @@ func (s *Sender) Deliver(ctx context.Context) error {
 		}
 		if wait, ok := errors.AsType[retryAfter](err); ok {
 			s.pausedUntil = s.Now().Add(time.Duration(wait))
-			err = errors.Join(err, s.Store.PauseAnnouncements(ctx, receiver, a.ID, s.pausedUntil))
+			err = errors.Join(err, s.Store.Announcements.Pause(ctx, receiver, a.ID, s.pausedUntil))
 		}
 		if err != nil {
 			return err
 		}
-		if err := s.Store.Announced(ctx, a.ID); err != nil {
+		if err := s.Store.Announcements.Done(ctx, a.ID); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 func (s *Sender) post(ctx context.Context, a *store.Approval) error {

@@ -266,7 +266,7 @@ func TestARestoredDatabaseFails(t *testing.T) {
 				t.Errorf("the loss must be reported: %v", err)
 			}
 		}
-		err := audit.Note(ctx, l.Store, audit.Operators, auditchain.Receipt{Kind: auditchain.KindOperator}, must(l.Store.Unaccepted(ctx)))
+		err := audit.Note(ctx, l.Store, audit.Operators, auditchain.Receipt{Kind: auditchain.KindOperator}, must(l.Store.Recovery.Unaccepted(ctx)))
 		if err := errors.Join(err, sealer.Seal(ctx), audit.CheckKept(ctx, l.Store, must(l.Ring.Identity()), sealer.Folder)); err != nil {
 			t.Errorf("after the loss is accepted: %v", err)
 		}

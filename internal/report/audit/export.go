@@ -33,11 +33,11 @@ type line struct {
 	Payload   jsontext.Value  `json:"payload,omitzero"`
 	Details   jsontext.Value  `json:"details,omitzero"`
 	User      jsontext.Value  `json:"user,omitzero"`
-	Change    string          `json:"change,omitempty"` // as text, for it need not be canonical
+	Change    string          `json:"change,omitempty"` // Change is text, for it need not be canonical.
 	After     *anchor         `json:"after,omitzero"`
 	place
 
-	More bool `json:"more,omitzero"` // in a partial export, on every line but the last
+	More bool `json:"more,omitzero"` // A partial export sets More on every line but the last.
 
 	// The first line has these too.
 	Format     string `json:"format,omitempty"`
@@ -61,8 +61,8 @@ type place struct {
 type prover struct {
 	tree       *tree
 	walk       *auditchain.Walk
-	next, size int64 // in leaves
-	through    int64 // the ID of the record at the last leaf
+	next, size int64 // These count leaves.
+	through    int64 // through is the ID of the record at the last leaf.
 }
 
 func newProver(t *tree, c auditchain.Checkpoint) (*prover, error) {
@@ -92,7 +92,7 @@ type Export struct {
 	Checkpoint []byte
 	// Unsealed adds the records that are newer than the checkpoint, with no proof.
 	Unsealed bool
-	Progress func(int64) // optional
+	Progress func(int64) // Progress may be nil.
 }
 
 // isPartial reports whether e leaves records out.
@@ -109,34 +109,36 @@ func (e *Export) Write(ctx context.Context, s *store.Store, w io.Writer) (n int6
 	seen := newHeads()
 	defer seen.close()
 
-	var held *line // until it is known whether more follow
-	for row, err := range s.Extract(ctx, e.Selection, e.RequestID) {
+	format := exportFormat
+	if e.NoPayloads {
+		format = bareFormat
+	}
+	var held *line // It is written once it is known whether more follow.
+	for row, err := range s.Extract(ctx, store.Query{Selection: e.Selection, RequestID: e.RequestID}) {
 		if err != nil {
 			return n, err
 		}
 		if row.ID > p.through && !e.Unsealed {
 			break
 		}
-		l := &line{
-			SessionID: strings.ToValidUTF8(row.SessionID, "\uFFFD"), Seq: row.Seq, Hash: row.Hash,
-			Receipt: embed(row.Receipt), Entry: embed(row.Entry), Change: strings.ToValidUTF8(string(row.Change), "\uFFFD"),
-		}
-		format := bareFormat
-		if !e.NoPayloads {
-			format, l.Payload, l.Details, l.User = exportFormat, embed(row.Payload), embed(row.Details), embed(row.User)
-		}
-		if l.place, err = p.place(row.ID); err == nil && e.isPartial() {
+		l := e.line(row)
+		l.place, err = p.place(row.ID)
+		if err == nil && e.isPartial() {
 			l.After, err = anchorOf(ctx, s, seen, row)
-		}
-		if held == nil {
-			l.Format, l.Partial, l.Checkpoint = format, e.isPartial(), string(note)
-		} else if held.More = e.isPartial(); err == nil {
-			err = json.MarshalEncode(encoder, held)
 		}
 		if err != nil {
 			return n, err
 		}
-		if held, n = l, n+1; e.Progress != nil {
+		if held == nil {
+			l.Format, l.Partial, l.Checkpoint = format, e.isPartial(), string(note)
+		} else {
+			held.More = e.isPartial()
+			if err := json.MarshalEncode(encoder, held); err != nil {
+				return n, err
+			}
+		}
+		held, n = l, n+1
+		if e.Progress != nil {
 			e.Progress(n)
 		}
 	}
@@ -146,9 +148,20 @@ func (e *Export) Write(ctx context.Context, s *store.Store, w io.Writer) (n int6
 	return n, errors.Join(err, out.Flush())
 }
 
+func (e *Export) line(row store.Row) *line {
+	text := func(stored string) string { return strings.ToValidUTF8(stored, "\uFFFD") }
+	l := &line{SessionID: text(row.SessionID), Seq: row.Seq, Hash: row.Hash}
+	l.Receipt, l.Entry, l.Change = embed(row.Receipt), embed(row.Entry), text(string(row.Change))
+	if !e.NoPayloads {
+		l.Payload, l.Details, l.User = embed(row.Payload), embed(row.Details), embed(row.User)
+	}
+	return l
+}
+
 func (e *Export) prover(ctx context.Context, s *store.Store) (note []byte, _ *prover, err error) {
-	if note = e.Checkpoint; note == nil {
-		last, err := s.LastSeal(ctx)
+	note = e.Checkpoint
+	if note == nil {
+		last, err := s.Tree.LastSeal(ctx)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -158,10 +171,9 @@ func (e *Export) prover(ctx context.Context, s *store.Store) (note []byte, _ *pr
 	t := newTree(ctx, s)
 	c, _ := auditchain.ParseCheckpoint(note)
 	if e.Checkpoint != nil {
-		if whole, err := t.has(c); err != nil {
+		err := t.require(c, "the checkpoint is not of this log; run `guardian audit verify` with it")
+		if err != nil {
 			return nil, nil, err
-		} else if !whole {
-			return nil, nil, errors.New("the checkpoint is not of this log; run `guardian audit verify` with it")
 		}
 	}
 	p, err := newProver(t, c)
@@ -172,7 +184,7 @@ func (e *Export) prover(ctx context.Context, s *store.Store) (note []byte, _ *pr
 func anchorOf(ctx context.Context, s *store.Store, seen *heads, row store.Row) (*anchor, error) {
 	head, found, err := seen.get(row.SessionID)
 	if err == nil && !found {
-		err = seen.put(head)
+		err = seen.put(ctx, head)
 	}
 	if err != nil || found || row.Seq == 1 {
 		return nil, err

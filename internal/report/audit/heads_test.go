@@ -21,7 +21,7 @@ func TestHeadsSpillToAFile(t *testing.T) {
 			t.Fatalf("step %d: got %v, %v, %v; want %v", i, got, found, err, want)
 		}
 		model[id] = auditchain.Head{SessionID: id, Seq: int64(i - 1), Hash: sessionKey(fmt.Sprint(i)), ChainHash: sessionKey(id)}
-		if err := h.put(model[id]); err != nil {
+		if err := h.put(t.Context(), model[id]); err != nil {
 			t.Fatal(err)
 		}
 	}

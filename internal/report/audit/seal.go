@@ -25,7 +25,8 @@ const sealBatch = 1 << 16
 func Bind(ctx context.Context, s *store.Store, id keyring.Identity) error {
 	owner, err := s.Establish(ctx, store.Fingerprint, "signing", []byte(id[0].GuardianID))
 	if err == nil && string(owner) != id[0].GuardianID {
-		return fmt.Errorf("this database is sealed with the signing keys of %q; give every replica the same contents of data-dir", owner)
+		return fmt.Errorf("this database is sealed with the signing keys of %q; "+
+			"give every replica the same contents of data-dir", owner)
 	}
 	return err
 }
@@ -41,7 +42,7 @@ func Seal(ctx context.Context, s *store.Store, id keyring.Identity) ([]byte, err
 		return nil, err
 	}
 	for {
-		last, err := s.LastSeal(ctx)
+		last, err := s.Tree.LastSeal(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -49,18 +50,22 @@ func Seal(ctx context.Context, s *store.Store, id keyring.Identity) ([]byte, err
 		if err != nil || next.N == last.N {
 			return next.Note, err
 		}
-		if err := s.AddSeal(ctx, next, tiles); err != nil && !errors.Is(err, store.ErrStale) {
+		err = s.Tree.AddSeal(ctx, next, tiles)
+		if err != nil && !errors.Is(err, store.ErrStale) {
 			return nil, err
 		}
 	}
 }
 
 // extend returns the seal that follows last, or one with the same N if none is needed.
-func extend(ctx context.Context, s *store.Store, id keyring.Identity, last store.Seal, through int64) (next store.Seal, _ []*store.Tile, err error) {
+func extend(
+	ctx context.Context, s *store.Store, id keyring.Identity, last store.Seal, through int64,
+) (next store.Seal, _ []*store.Tile, err error) {
 	t, keys := newTree(ctx, s), id.KeySet()
 	c, revoked := auditchain.Checkpoint{Origin: keys.GuardianID}, false
 	if last.N > 0 {
-		if c, _, err = auditchain.OpenCheckpoint(last.Note, keys); err != nil {
+		c, _, err = auditchain.OpenCheckpoint(last.Note, keys)
+		if err != nil {
 			// The log must go on after a key is revoked, under a new signature.
 			keys.Revoked, revoked = nil, true
 			c, _, err = auditchain.OpenCheckpoint(last.Note, keys)
@@ -69,15 +74,14 @@ func extend(ctx context.Context, s *store.Store, id keyring.Identity, last store
 			return next, nil, fmt.Errorf("the last stored checkpoint is not to be built on: %w", err)
 		}
 		// Signing what the database says would vouch for its owner's edits.
-		if whole, err := t.has(c); err != nil {
+		err = t.require(c, "the stored tree does not match its last checkpoint; run `guardian audit verify`")
+		if err != nil {
 			return next, nil, err
-		} else if !whole {
-			return next, nil, errors.New("the stored tree does not match its last checkpoint; run `guardian audit verify`")
 		}
 	}
 
 	next = last
-	for record, err := range s.Digests(ctx, last.LastID, through, sealBatch) {
+	for record, err := range s.Tree.Digests(ctx, last.LastID, through, sealBatch) {
 		if err == nil {
 			err = t.grow(c.Size, record)
 		}
@@ -107,7 +111,8 @@ func AwaitSeal(ctx context.Context, s *store.Store, patience time.Duration) (boo
 	through, err := s.Settled(ctx)
 	for end := time.Now().Add(patience); err == nil; time.Sleep(tailInterval) {
 		var last store.Seal
-		if last, err = s.LastSeal(ctx); err == nil && (last.LastID >= through || time.Now().After(end)) {
+		last, err = s.Tree.LastSeal(ctx)
+		if err == nil && (last.LastID >= through || time.Now().After(end)) {
 			return last.LastID >= through, nil
 		}
 	}

@@ -22,10 +22,10 @@ import (
 type Sealer struct {
 	Store  *store.Store
 	Keys   *keyring.Ring
-	Folder string // if set, it gets each new checkpoint
+	Folder string // Folder, if set, gets each new checkpoint.
 
-	seen epochCheckpoint // the last one that the log matched
-	kept string          // the note that Folder got last
+	seen epochCheckpoint // seen is the last one that the log matched.
+	kept string          // kept is the note that Folder got last.
 }
 
 // An epochCheckpoint is a checkpoint with the store's epoch when it was made.
@@ -47,7 +47,7 @@ func (s *Sealer) Seal(ctx context.Context) error {
 		return err
 	}
 	var now epochCheckpoint
-	if now.epoch, err = s.Store.Epoch(ctx); err != nil {
+	if now.epoch, err = s.Store.Recovery.Epoch(ctx); err != nil {
 		return err
 	}
 	note, err := Seal(ctx, s.Store, id)
@@ -76,7 +76,7 @@ func (s *Sealer) Seal(ctx context.Context) error {
 // check reports a loss unless the log starts with the records of c, or a loss has been
 // accepted since c was made.
 func (c epochCheckpoint) check(ctx context.Context, s *store.Store, id keyring.Identity) error {
-	epoch, err := s.Epoch(ctx)
+	epoch, err := s.Recovery.Epoch(ctx)
 	if err != nil || c.Size == 0 || c.epoch < epoch {
 		return err
 	}
@@ -92,7 +92,7 @@ func (c epochCheckpoint) check(ctx context.Context, s *store.Store, id keyring.I
 	if err != nil || whole {
 		return err
 	}
-	return s.ReportLoss(ctx, epoch, fmt.Sprintf(
+	return s.Recovery.ReportLoss(ctx, epoch, fmt.Sprintf(
 		"the log does not start with the %d records of a checkpoint", c.Size))
 }
 
@@ -104,7 +104,7 @@ func Keep(ctx context.Context, s *store.Store, folder string, note []byte) error
 	if err != nil {
 		return err
 	}
-	epoch, err := s.Epoch(ctx)
+	epoch, err := s.Recovery.Epoch(ctx)
 	if err != nil {
 		return err
 	}

@@ -25,9 +25,10 @@ func Tail(ctx context.Context, s *store.Store, n int, follow bool) iter.Seq2[sto
 					return
 				}
 			}
-			if after = through; !follow {
+			if !follow {
 				return
 			}
+			after = through
 			time.Sleep(tailInterval)
 		}
 		if ctx.Err() == nil {

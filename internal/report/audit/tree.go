@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -20,13 +21,15 @@ const (
 // A tree is the stored Merkle tree, read through a small cache. Nothing in it is
 // trusted: what is missing reads as zeros, and so fails to give a signed root.
 type tree struct {
-	ctx   context.Context // tlog.HashReader has no place for one
-	store *store.Store
+	ctx   context.Context // ctx is here because tlog.HashReader has no place for one.
+	store store.Tree
 
-	cached map[tileKey]*store.Tile
-	grown  map[tileKey]*store.Tile // not yet stored
-	leaves *store.Tile             // that leafOf used last
+	cached tiles
+	grown  tiles       // grown has the tiles that are not yet stored.
+	leaves *store.Tile // leaves is the tile that leafOf used last.
 }
+
+type tiles map[tileKey]*store.Tile
 
 type tileKey struct {
 	level int
@@ -34,7 +37,7 @@ type tileKey struct {
 }
 
 func newTree(ctx context.Context, s *store.Store) *tree {
-	return &tree{ctx: ctx, store: s, cached: map[tileKey]*store.Tile{}, grown: map[tileKey]*store.Tile{}, leaves: new(store.Tile)}
+	return &tree{ctx: ctx, store: s.Tree, cached: tiles{}, grown: tiles{}, leaves: new(store.Tile)}
 }
 
 func (t *tree) tile(level int, n int64) (tile *store.Tile, err error) {
@@ -45,7 +48,8 @@ func (t *tree) tile(level int, n int64) (tile *store.Tile, err error) {
 	if len(t.cached) == maxCached {
 		clear(t.cached)
 	}
-	if tile, err = t.store.Tile(t.ctx, level, n); err == nil {
+	tile, err = t.store.Tile(t.ctx, level, n)
+	if err == nil {
 		t.cached[key] = tile
 	}
 	return tile, err
@@ -71,6 +75,15 @@ func (t *tree) has(c auditchain.Checkpoint) (bool, error) {
 	return root == c.Root, err
 }
 
+// require fails with a problem unless the tree starts with the leaves of c.
+func (t *tree) require(c auditchain.Checkpoint, problem string) error {
+	whole, err := t.has(c)
+	if err == nil && !whole {
+		return errors.New(problem)
+	}
+	return err
+}
+
 // leafOf returns the place of a record in the tree, or -1.
 func (t *tree) leafOf(id int64) (_ int64, err error) {
 	i, found := slices.BinarySearch(t.leaves.RecordIDs, id)
@@ -78,9 +91,10 @@ func (t *tree) leafOf(id int64) (_ int64, err error) {
 		if t.leaves, err = t.store.TileOf(t.ctx, id); err != nil {
 			return 0, err
 		}
-		if i, found = slices.BinarySearch(t.leaves.RecordIDs, id); !found {
-			return -1, nil
-		}
+		i, found = slices.BinarySearch(t.leaves.RecordIDs, id)
+	}
+	if !found {
+		return -1, nil
 	}
 	return t.leaves.N*tileWidth + int64(i), nil
 }
@@ -108,7 +122,8 @@ func (t *tree) grow(n int64, record store.Digest) error {
 		if level == 0 {
 			tile.RecordIDs = append(tile.RecordIDs[:min(at, len(tile.RecordIDs))], record.ID)
 		}
-		if t.grown[tileKey{level, tile.N}] = tile; at < tileWidth-1 {
+		t.grown[tileKey{level, tile.N}] = tile
+		if at < tileWidth-1 {
 			return nil
 		}
 		var full frontier

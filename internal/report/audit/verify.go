@@ -38,7 +38,7 @@ type Verifier struct {
 
 // Store verifies every record of a store.
 func (v Verifier) Store(ctx context.Context, s *store.Store) (*Report, error) {
-	last, err := s.LastSeal(ctx)
+	last, err := s.Tree.LastSeal(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -49,13 +49,13 @@ func (v Verifier) Store(ctx context.Context, s *store.Store) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	for row, err := range s.Extract(ctx, store.Selection{}, "") {
+	for row, err := range s.Extract(ctx, store.Query{}) {
 		var at place
 		if err == nil {
 			at, err = p.place(row.ID)
 		}
 		if err == nil {
-			err = c.add(row.Record, at, nil, auditchain.Head.Check)
+			err = c.add(ctx, row.Record, at, nil)
 		}
 		if err != nil {
 			return nil, err
@@ -67,7 +67,8 @@ func (v Verifier) Store(ctx context.Context, s *store.Store) (*Report, error) {
 // errNotExport is the error for a file in which no line is a record.
 var errNotExport = errors.New("it is not an export, such as `guardian audit export` writes")
 
-var errLaterFormat = errors.New("the export is of a later format than " + exportFormat + "; verify it with a newer Guardian")
+var errLaterFormat = errors.New("the export is of a later format than " + exportFormat +
+	"; verify it with a newer Guardian")
 
 func isOfLaterFormat(first []byte) bool {
 	var l struct {
@@ -83,6 +84,7 @@ func isKnown(format string) bool { return format == bareFormat || format == expo
 func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 	c := v.start()
 	defer c.heads.close()
+	c.follows = checkExported
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 1<<16), maxLine)
 	more, garbled := false, false
@@ -92,10 +94,12 @@ func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 		if len(text) == 0 {
 			continue
 		}
-		var l line
 		if c.report.Records == 0 && isOfLaterFormat(text) {
 			return nil, errLaterFormat
-		} else if json.Unmarshal(text, &l, json.RejectUnknownMembers(true)) != nil || l.Format != "" && !isKnown(l.Format) {
+		}
+		var l line
+		err := json.Unmarshal(text, &l, json.RejectUnknownMembers(true))
+		if err != nil || l.Format != "" && !isKnown(l.Format) {
 			c.fail("it is not a record")
 			garbled = true
 			continue
@@ -108,8 +112,10 @@ func (v Verifier) Export(ctx context.Context, r io.Reader) (*Report, error) {
 		}
 		more = l.More
 		record := auditchain.Record{SessionID: l.SessionID, Seq: l.Seq, Hash: l.Hash, Receipt: l.Receipt}
-		record.Parts = auditchain.Parts{Entry: l.Entry, Change: []byte(l.Change), Payload: l.Payload, Details: l.Details, User: l.User}
-		if err := c.add(record, l.place, l.After, checkExported); err != nil {
+		record.Parts = auditchain.Parts{
+			Entry: l.Entry, Change: []byte(l.Change), Payload: l.Payload, Details: l.Details, User: l.User,
+		}
+		if err := c.add(ctx, record, l.place, l.After); err != nil {
 			return nil, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/store/tempdb"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
@@ -28,23 +29,25 @@ const (
 // because a call and its effects are in different chains.
 type Check struct {
 	selection store.Selection
-	spool     *spool
+	spool     spool
 	report    Report
 	anyEffect bool
 
-	// By sink: whether its clock is known to be wrong, and what is in doubt if so.
+	// For each sink, skewed says whether its clock is known to be wrong, and doubts
+	// has the violations that then count.
 	skewed map[string]bool
 	doubts map[string][]Violation
 }
 
 // Start starts a check that reports on a selection. The caller closes it.
 func Start(ctx context.Context, selection store.Selection) (*Check, error) {
-	s, err := openSpool(ctx)
-	return &Check{selection: selection, spool: s, skewed: map[string]bool{}, doubts: map[string][]Violation{}}, err
+	db, err := tempdb.Open(ctx, spoolSchema)
+	c := &Check{selection: selection, spool: spool{db}, skewed: map[string]bool{}, doubts: map[string][]Violation{}}
+	return c, err
 }
 
 // Close frees the check's temporary file.
-func (c *Check) Close() error { return c.spool.close() }
+func (c *Check) Close() error { return c.spool.Close() }
 
 // selects reports whether the selection has one of these; nil ones do not count.
 func (c *Check) selects(receipts ...*auditchain.Receipt) bool {
@@ -67,22 +70,22 @@ func poisoned(session string, seqOrLabel any) string {
 }
 
 // Add takes a receipt. The same one twice counts once.
-func (c *Check) Add(ctx context.Context, r *auditchain.Receipt) (err error) {
-	insert := func(into string, args ...any) {
+func (c *Check) Add(r *auditchain.Receipt) (err error) {
+	insert := func(statement string, args ...any) {
 		if err == nil {
-			_, err = c.spool.insert(ctx, into, args...)
+			_, err = c.spool.Exec(statement, args...)
 		}
 	}
 	keep := func(as role, request any) {
 		var data []byte
 		data, err = json.Marshal(brief(*r))
-		insert(`receipts VALUES (NULL, ?, ?, ?, ?, ?)`, r.SessionID, r.Seq, as, request, data)
+		insert(insertReceipt, r.SessionID, r.Seq, as, request, data)
 	}
 	switch {
 	case isCall(r):
 		keep(asCall, strings.ToLower(r.RequestID))
 		for _, key := range r.Permit.Keys {
-			insert(`keys VALUES (?, ?, ?, ?)`, key.Bytes(), r.SessionID, r.Seq, mayRun(r))
+			insert(insertKey, key.Bytes(), r.SessionID, r.Seq, mayRun(r))
 		}
 	case r.Kind == auditchain.KindEffect:
 		c.anyEffect = true
@@ -90,18 +93,18 @@ func (c *Check) Add(ctx context.Context, r *auditchain.Receipt) (err error) {
 	case r.Hook == acs.ToolCallResult:
 		keep(asResult, nil)
 	case r.Kind == auditchain.KindReconciliation && slices.Contains(r.ReasonCodes, string(store.Released)):
-		insert(`marks VALUES (?)`, accounted(r.SessionID, r.CallID))
+		insert(insertMark, accounted(r.SessionID, r.CallID))
 	case hasFinding(r, "untrusted_memory"):
-		insert(`marks VALUES (?)`, poisoned(r.SessionID, r.Seq))
+		insert(insertMark, poisoned(r.SessionID, r.Seq))
 		for _, label := range r.Labels {
-			insert(`marks VALUES (?)`, poisoned(r.SessionID, label.ID))
+			insert(insertMark, poisoned(r.SessionID, label.ID))
 		}
 	}
 	if r.ParentSessionID != "" {
-		insert(`parents VALUES (?, ?)`, r.SessionID, r.ParentSessionID)
+		insert(insertParent, r.SessionID, r.ParentSessionID)
 	}
 	if r.Kind == auditchain.KindStep && c.selects(r) {
-		c.report.any = true
+		c.report.anyStep = true
 	}
 	return err
 }
@@ -116,8 +119,11 @@ func brief(r auditchain.Receipt) auditchain.Receipt {
 
 // Finish judges all that was added.
 func (c *Check) Finish(ctx context.Context) (*Report, error) {
-	for as, judge := range []func(context.Context, *auditchain.Receipt) error{asResult: c.result, asEffect: c.effect, asCall: c.call} {
-		for r, err := range c.spool.each(ctx, `WHERE role = ? ORDER BY id`, as) {
+	judges := []func(context.Context, *auditchain.Receipt) error{
+		asResult: c.result, asEffect: c.effect, asCall: c.call,
+	}
+	for as, judge := range judges {
+		for r, err := range c.spool.each(`WHERE role = ? ORDER BY id`, as) {
 			if err == nil {
 				err = judge(ctx, r)
 			}
@@ -135,13 +141,14 @@ func (c *Check) Finish(ctx context.Context) (*Report, error) {
 }
 
 // note reports violations. Of one rule and one call, it reports only the first.
-func (c *Check) note(ctx context.Context, call *auditchain.Receipt, violations ...Violation) (err error) {
+func (c *Check) note(call *auditchain.Receipt, violations ...Violation) (err error) {
 	for _, v := range violations {
 		seen := false
 		if call != nil {
-			if seen, err = c.spool.mark(ctx, fmt.Sprintf("broke %s %q %d", v.Name, call.SessionID, call.Seq)); err != nil {
-				return err
-			}
+			seen, err = c.spool.mark(fmt.Sprintf("broke %s %q %d", v.Name, call.SessionID, call.Seq))
+		}
+		if err != nil {
+			return err
 		}
 		if !seen {
 			c.report.add(v)
@@ -156,50 +163,34 @@ func (c *Check) result(ctx context.Context, r *auditchain.Receipt) error {
 		violations = append(violations, compareResult(call, r)...)
 		switch name := accounted(call.SessionID, call.RequestID); {
 		case r.ExitStatus == "blocked" && call.Permit.Local:
-			_, err = c.spool.mark(ctx, "refused "+name)
+			_, err = c.spool.mark("refused " + name)
 		case r.ExitStatus == "blocked" || r.ExitStatus == "failure":
-			_, err = c.spool.mark(ctx, name)
+			_, err = c.spool.mark(name)
 		case call.Permit.Local:
-			_, err = c.spool.mark(ctx, "ran "+name)
+			_, err = c.spool.mark("ran " + name)
 		}
 	}
 	if err != nil || !c.selects(r, call) {
 		return err
 	}
 	c.report.Results++
-	return c.note(ctx, call, violations...)
+	return c.note(call, violations...)
 }
 
 func (c *Check) effect(ctx context.Context, r *auditchain.Receipt) error {
 	call, violations, err := Link(ctx, c.spool, r)
 	if call != nil {
-		if isSkewed(call, r) {
-			c.skewed[r.Effect.Sink] = true
-		}
-		repeated := false
-		for _, mark := range Marks(call, r) {
-			seen, err := c.spool.mark(ctx, mark)
-			if err != nil {
-				return err
-			}
-			repeated = repeated || seen
-		}
-		if call.Permit.Local {
-			if refused, err := c.spool.marked(ctx, "refused "+accounted(call.SessionID, call.RequestID)); err != nil {
-				return err
-			} else if refused {
-				violations = append(violations, ranUnapproved.broke(Effect, call, r, "it ran, though the client asked its user and then reported it as blocked"))
-			}
-		}
-		if violations = append(violations, Compare(call, r, repeated)...); call.Permit.Required {
-			_, err = c.spool.mark(ctx, accounted(call.SessionID, call.RequestID))
-		}
+		var more []Violation
+		more, err = c.compareEffect(call, r)
+		violations = append(violations, more...)
 	}
 	if err != nil || !c.selects(r, call) {
 		return err
 	}
-	if c.report.Effects++; call != nil && mayRun(call) {
-		if sink := r.Effect.Sink; violations == nil && arrivedLate(call, r) && len(c.doubts[sink]) < maxListed {
+	c.report.Effects++
+	if call != nil && mayRun(call) {
+		sink := r.Effect.Sink
+		if violations == nil && arrivedLate(call, r) && len(c.doubts[sink]) < maxListed {
 			c.doubts[sink] = append(c.doubts[sink], expiryAmbiguous.broke(Effect, call, r,
 				"it arrived after its approval had expired, and other effects show that the sink's clock is wrong"))
 		}
@@ -210,20 +201,50 @@ func (c *Check) effect(ctx context.Context, r *auditchain.Receipt) error {
 			c.report.argumentless++
 		}
 	}
-	return c.note(ctx, call, violations...)
+	return c.note(call, violations...)
 }
 
-func (c *Check) call(ctx context.Context, call *auditchain.Receipt) error {
+// compareEffect is [Compare] with what other receipts have shown of the call.
+func (c *Check) compareEffect(call, r *auditchain.Receipt) (violations []Violation, err error) {
+	if isSkewed(call, r) {
+		c.skewed[r.Effect.Sink] = true
+	}
+	name, repeated, refused := accounted(call.SessionID, call.RequestID), false, false
+	for _, mark := range Marks(call, r) {
+		seen, err := c.spool.mark(mark)
+		if err != nil {
+			return nil, err
+		}
+		repeated = repeated || seen
+	}
+	if call.Permit.Local {
+		refused, err = c.spool.marked("refused " + name)
+	}
+	if refused {
+		violations = append(violations, ranUnapproved.broke(Effect, call, r,
+			"it ran, though the client asked its user and then reported it as blocked"))
+	}
+	if err == nil && call.Permit.Required {
+		_, err = c.spool.mark(name)
+	}
+	return append(violations, Compare(call, r, repeated)...), err
+}
+
+func (c *Check) call(_ context.Context, call *auditchain.Receipt) error {
 	if !c.selects(call) {
 		return nil
 	}
-	if c.report.Calls++; !mayRun(call) {
+	c.report.Calls++
+	if !mayRun(call) {
 		return nil
 	}
-	if missing, err := c.lacksEffect(ctx, call); err != nil {
+	missing, err := c.lacksEffect(call)
+	if err != nil {
 		return err
-	} else if missing {
-		c.report.add(effectMissing.broke(Effect, call, call, "the policy requires an effect, and no sink has reported one"))
+	}
+	if missing {
+		c.report.add(effectMissing.broke(Effect, call, call,
+			"the policy requires an effect, and no sink has reported one"))
 	}
 	if call.ApprovalID != "" {
 		return nil // a person has seen its arguments
@@ -232,43 +253,47 @@ func (c *Check) call(ctx context.Context, call *auditchain.Receipt) error {
 		if !argument.Steers {
 			continue
 		}
-		recalled, err := c.isRecalled(ctx, call, argument)
+		recalled, err := c.isRecalled(call, argument)
 		if err != nil {
 			return err
 		}
-		v := untrustedAuthority.broke(Decision, call, call, "its argument %q came from untrusted content, and nobody was asked", argument.Name)
+		v := untrustedAuthority.broke(Decision, call, call,
+			"its argument %q came from untrusted content, and nobody was asked", argument.Name)
 		if recalled {
-			v = poisonedMemory.broke(Prompt, call, call, "its argument %q came from a memory that was written from untrusted content", argument.Name)
+			v = poisonedMemory.broke(Prompt, call, call,
+				"its argument %q came from a memory that was written from untrusted content", argument.Name)
 		}
-		if err := c.note(ctx, call, v); err != nil {
+		if err := c.note(call, v); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Check) lacksEffect(ctx context.Context, call *auditchain.Receipt) (bool, error) {
+func (c *Check) lacksEffect(call *auditchain.Receipt) (bool, error) {
 	if !call.Permit.Required {
 		return false, nil
 	}
 	name := accounted(call.SessionID, call.RequestID)
 	if call.Permit.Local { // its user may have said no
-		if ran, err := c.spool.marked(ctx, "ran "+name); !ran {
+		ran, err := c.spool.marked("ran " + name)
+		if !ran {
 			return false, err
 		}
 	}
-	found, err := c.spool.marked(ctx, name)
+	found, err := c.spool.marked(name)
 	return !found, err
 }
 
 // isRecalled reports whether an untrusted argument came in from poisoned memory.
-func (c *Check) isRecalled(ctx context.Context, call *auditchain.Receipt, argument auditchain.Argument) (bool, error) {
+func (c *Check) isRecalled(call *auditchain.Receipt, argument auditchain.Argument) (bool, error) {
 	sources := []string{poisoned(argument.SessionID, argument.Seq)}
 	for _, label := range argument.Cited {
 		sources = append(sources, poisoned(call.SessionID, label))
 	}
 	for _, source := range sources {
-		if found, err := c.spool.marked(ctx, source); found || err != nil {
+		found, err := c.spool.marked(source)
+		if found || err != nil {
 			return found, err
 		}
 	}

@@ -231,7 +231,7 @@ func BenchmarkCheck(b *testing.B) {
 			{Kind: auditchain.KindStep, SessionID: session, Seq: 2*i + 1, Hook: acs.ToolCallResult, CallID: id, Tool: "pay"},
 			{Kind: auditchain.KindEffect, SessionID: "sink", Seq: i, Operation: "pay", Effect: auditchain.Effect{SessionID: session, RequestID: id, Targets: target}},
 		} {
-			if err := check.Add(ctx, &r); err != nil {
+			if err := check.Add(&r); err != nil {
 				b.Fatal(err)
 			}
 		}

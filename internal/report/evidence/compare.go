@@ -29,15 +29,16 @@ func Compare(call, r *auditchain.Receipt, repeated bool) (violations []Violation
 	if r.Operation != want && !mayBeErased(want, r.Operation) && !mayBeErased(r.Operation, want) {
 		add(operationChanged, "%q was allowed, and %q was done", want, r.Operation)
 	}
-	strays := slices.ContainsFunc(effect.Targets, func(target auditchain.Hash) bool { return allowedAs(permit, target).IsZero() })
-	if permit.Targets != nil && (strays || effect.Targets == nil) {
+	isStray := func(target auditchain.Hash) bool { return allowedAs(permit, target).IsZero() }
+	if permit.Targets != nil && (slices.ContainsFunc(effect.Targets, isStray) || effect.Targets == nil) {
 		add(targetChanged, "the effect is on %q, which the call was not allowed to act on", cmp.Or(r.Target, erased))
 	}
 	if !r.ArgumentsDigest.IsZero() && r.ArgumentsDigest != cmp.Or(permit.ArgumentsDigest, call.ArgumentsDigest) {
 		add(argumentsChanged, "the arguments are not those that were allowed")
 	}
 	if !ranAsCaller(call, r) {
-		add(principalChanged, "it ran as %q, who is not the call's key, agent or user", cmp.Or(effect.Principal, r.UserID, erased))
+		who := cmp.Or(effect.Principal, r.UserID, erased)
+		add(principalChanged, "it ran as %q, who is not the call's key, agent or user", who)
 	}
 	if repeated && r.Target == "" {
 		add(effectDuplicated, "the sink has seen this call, or its idempotency key, act before")
@@ -67,13 +68,14 @@ func mayBeErased(operation, digest string) bool {
 // ranAsCaller reports whether an effect names no principal, or the call's key,
 // agent or user. Digests tell that even where the names have been erased.
 func ranAsCaller(call, r *auditchain.Receipt) bool {
-	if digest := r.UserDigest; !digest.IsZero() && (digest == call.UserDigest || slices.Contains(call.Permit.Principals, digest)) {
+	digest := r.UserDigest
+	if !digest.IsZero() && (digest == call.UserDigest || slices.Contains(call.Permit.Principals, digest)) {
 		return true
 	}
 	if name := cmp.Or(r.Effect.Principal, r.UserID); name != "" {
 		return name == call.KeyID || name == call.AgentID || name == call.UserID
 	}
-	return r.UserDigest.IsZero()
+	return digest.IsZero()
 }
 
 // arrivedLate reports whether only the sink's clock can say that an effect came
@@ -115,7 +117,8 @@ func Marks(call, r *auditchain.Receipt) (marks []string) {
 	}
 	for _, name := range names {
 		target := cmp.Or(allowedAs(&call.Permit, name), name)
-		if mark(call.SessionID, call.RequestID, target); !r.Effect.Key.IsZero() {
+		mark(call.SessionID, call.RequestID, target)
+		if !r.Effect.Key.IsZero() {
 			mark(r.Effect.Key, r.Operation, target)
 		}
 	}
@@ -125,10 +128,10 @@ func Marks(call, r *auditchain.Receipt) (marks []string) {
 
 // stopped returns the violation of a call that ran though it was not let through.
 func stopped(stage Stage, call, r *auditchain.Receipt) Violation {
-	rule, because := ranAfterDeny, func(codes ...string) bool {
+	because := func(codes ...string) bool {
 		return slices.ContainsFunc(call.ReasonCodes, func(code string) bool { return slices.Contains(codes, code) })
 	}
-	outside := because("ibac_intent_mismatch")
+	rule, outside := ranAfterDeny, because("ibac_intent_mismatch")
 	switch {
 	case outside && call.Depth > 0, because("subagent_denied", "parent_ended", "intent_widened", "subagent_too_deep"):
 		rule = delegationExceeded
@@ -153,7 +156,8 @@ func compareResult(call, r *auditchain.Receipt) []Violation {
 	case hasFinding(r, "ran_without_approval"):
 		return []Violation{ranAfterDeny.broke(Invocation, call, r, "it ran, though an approver had refused it")}
 	case call.Tool != "" && call.Tool != r.Tool:
-		return []Violation{operationChanged.broke(Invocation, call, r, "the tool %q was allowed, and %q ran", call.Tool, r.Tool)}
+		const format = "the tool %q was allowed, and %q ran"
+		return []Violation{operationChanged.broke(Invocation, call, r, format, call.Tool, r.Tool)}
 	}
 	return nil
 }

@@ -35,7 +35,9 @@ func mayRun(call *auditchain.Receipt) bool {
 
 // Link finds the call of a result or an effect, and says what is wrong with the
 // link. The call is nil if there is none, or if it could be one of several.
-func Link(ctx context.Context, index Index, r *auditchain.Receipt) (call *auditchain.Receipt, violations []Violation, err error) {
+func Link(
+	ctx context.Context, index Index, r *auditchain.Receipt,
+) (call *auditchain.Receipt, violations []Violation, err error) {
 	stage, orphaned := Invocation, resultWithoutDecision
 	if r.Kind == auditchain.KindEffect {
 		stage, orphaned = Effect, effectWithoutDecision
@@ -62,7 +64,8 @@ func Link(ctx context.Context, index Index, r *auditchain.Receipt) (call *auditc
 	if byKey {
 		found = prefer(found, mayRun) // over its ask, and its repeats that were refused
 	}
-	if len(found) > 0 && !slices.ContainsFunc(found, func(c *auditchain.Receipt) bool { return c.SessionID != found[0].SessionID || c.Seq != found[0].Seq }) {
+	isAnother := func(c *auditchain.Receipt) bool { return c.SessionID != found[0].SessionID || c.Seq != found[0].Seq }
+	if len(found) > 0 && !slices.ContainsFunc(found, isAnother) {
 		call = found[0]
 	}
 
@@ -75,7 +78,8 @@ func Link(ctx context.Context, index Index, r *auditchain.Receipt) (call *auditc
 	case len(found) == 0 || byKey && request != "":
 		add(orphaned, "no call with the request id %s was decided", request)
 	case call == nil:
-		add(linkAmbiguous, "it could belong to any of %d calls, such as %s and %s", len(found), found[0].RequestID, found[len(found)-1].RequestID)
+		add(linkAmbiguous, "it could belong to any of %d calls, such as %s and %s",
+			len(found), found[0].RequestID, found[len(found)-1].RequestID)
 	case !related:
 		add(principalChanged, "it ran in the session %q, which is neither the call's nor above or below it", session)
 	}
@@ -91,7 +95,9 @@ func prefer(calls []*auditchain.Receipt, test func(*auditchain.Receipt) bool) []
 }
 
 // nearest returns the calls of a session, else those of its lineage, else all.
-func nearest(ctx context.Context, index Index, calls []*auditchain.Receipt, session string) (_ []*auditchain.Receipt, related bool, err error) {
+func nearest(
+	ctx context.Context, index Index, calls []*auditchain.Receipt, session string,
+) (_ []*auditchain.Receipt, related bool, err error) {
 	own := func(c *auditchain.Receipt) bool { return c.SessionID == session }
 	if session == "" || len(calls) == 0 || slices.ContainsFunc(calls, own) {
 		return prefer(calls, own), true, nil

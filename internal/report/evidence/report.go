@@ -7,7 +7,6 @@ import (
 
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/pkg/auditchain"
 )
 
 // maxListed is how many violations of one gate a report names.
@@ -23,10 +22,10 @@ type Report struct {
 	Effects int64 `json:"effects"`
 
 	Violations []Violation `json:"violations"`
-	Unproven   []string    `json:"unproven"` // what OK does not say
+	Unproven   []string    `json:"unproven"` // Unproven lists what OK does not say.
 
-	any                      bool  // a step was selected
-	untargeted, argumentless int64 // effects that could not be compared in full
+	anyStep                  bool  // anyStep is true if a step was selected.
+	untargeted, argumentless int64 // These count the effects that could not be compared in full.
 }
 
 // A Gate is the verdict of one.
@@ -34,19 +33,22 @@ type Gate struct {
 	Number     int    `json:"gate"`
 	Name       string `json:"name"`
 	OK         bool   `json:"ok"`
-	Violations int64  `json:"violations"` // whether or not they are listed
+	Violations int64  `json:"violations"` // Violations also counts those that are not listed.
 }
 
 func (r *Report) add(v Violation) {
 	gate := &r.Gates[v.Gate-1]
-	if gate.Violations++; gate.Violations <= maxListed {
+	gate.Violations++
+	if gate.Violations <= maxListed {
 		r.Violations = append(r.Violations, v)
 	}
 }
 
 func (r *Report) finish() *Report {
-	if !r.any && r.Calls+r.Results+r.Effects == 0 {
-		r.add(Violation{Rule: nothingSelected, Detail: "there is no step and no effect to check, which proves nothing; check the selection and the store"})
+	if !r.anyStep && r.Calls+r.Results+r.Effects == 0 {
+		const detail = "there is no step and no effect to check, which proves nothing; " +
+			"check the selection and the store"
+		r.add(Violation{Rule: nothingSelected, Detail: detail})
 	}
 	for i, name := range []string{"completeness", "invariants"} {
 		r.Gates[i].Number, r.Gates[i].Name, r.Gates[i].OK = i+1, name, r.Gates[i].Violations == 0
@@ -54,26 +56,31 @@ func (r *Report) finish() *Report {
 	r.OK = r.Violations == nil
 	slices.SortStableFunc(r.Violations, func(a, b Violation) int { return a.Gate - b.Gate })
 
+	say := func(format string, args ...any) { r.Unproven = append(r.Unproven, fmt.Sprintf(format, args...)) }
 	if r.Effects == 0 {
-		r.Unproven = append(r.Unproven, "no sink has reported an effect, so only the agents' own word was checked")
+		say("no sink has reported an effect, so only the agents' own word was checked")
 	}
 	if r.untargeted > 0 {
-		r.Unproven = append(r.Unproven, fmt.Sprintf("effects whose call has no target to compare: %d; see `targets` under `evidence` in the policy", r.untargeted))
+		say("effects whose call has no target to compare: %d; see `targets` under `evidence` in the policy",
+			r.untargeted)
 	}
 	if r.argumentless > 0 {
-		r.Unproven = append(r.Unproven, fmt.Sprintf("effects that came with no arguments to compare: %d", r.argumentless))
+		say("effects that came with no arguments to compare: %d", r.argumentless)
 	}
 	return r
 }
 
 // Run checks the log that verify reads with v. Only receipts that verify count.
-func Run(ctx context.Context, selection store.Selection, v audit.Verifier, verify func(audit.Verifier) (*audit.Report, error)) (*Report, error) {
+func Run(
+	ctx context.Context, selection store.Selection, v audit.Verifier,
+	verify func(audit.Verifier) (*audit.Report, error),
+) (*Report, error) {
 	c, err := Start(ctx, selection)
 	if err != nil {
 		return nil, err
 	}
 	defer c.Close()
-	v.Each = func(r *auditchain.Receipt) error { return c.Add(ctx, r) }
+	v.Each = c.Add
 	log, err := verify(v)
 	if err != nil {
 		return nil, err
@@ -82,7 +89,8 @@ func Run(ctx context.Context, selection store.Selection, v audit.Verifier, verif
 		c.report.add(Violation{Rule: chainBroken, SessionID: fault.SessionID, Detail: fault.Error()})
 	}
 	if log.Partial && !c.anyEffect {
-		c.report.add(Violation{Rule: effectsLeftOut, Detail: "the export is a selection without any sink's stream; export everything, and select here"})
+		const detail = "the export is a selection without any sink's stream; export everything, and select here"
+		c.report.add(Violation{Rule: effectsLeftOut, Detail: detail})
 	}
 	c.report.Unproven = log.Unproven
 	return c.Finish(ctx)

@@ -62,7 +62,7 @@ type Violation struct {
 	Stage  Stage  `json:"stage,omitempty"`
 	Detail string `json:"detail"`
 
-	// The call; if none was found, what the result or the effect says of it.
+	// These name the call. If none was found, they are what the result or the effect says of it.
 	SessionID string `json:"session_id,omitempty"`
 	RequestID string `json:"request_id,omitempty"`
 	Tool      string `json:"tool,omitempty"`
@@ -73,8 +73,10 @@ type Violation struct {
 
 // broke returns a violation that r shows. The call is nil if there is none.
 func (rule Rule) broke(stage Stage, call, r *auditchain.Receipt, format string, args ...any) Violation {
-	v := Violation{Rule: rule, Stage: stage, Detail: fmt.Sprintf(format, args...), Sink: r.Effect.Sink, EffectID: r.Effect.ID}
-	if v.SessionID, v.RequestID = cites(r); call != nil {
+	v := Violation{Rule: rule, Stage: stage, Detail: fmt.Sprintf(format, args...)}
+	v.Sink, v.EffectID = r.Effect.Sink, r.Effect.ID
+	v.SessionID, v.RequestID = cites(r)
+	if call != nil {
 		v.SessionID, v.RequestID, v.Tool = call.SessionID, call.RequestID, call.Tool
 	}
 	return v

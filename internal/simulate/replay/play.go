@@ -48,7 +48,7 @@ func (t *Trial) play(ctx context.Context, last int64, onTrial *policy.Set, visit
 	}
 	p := &player{Trial: t, stage: stage, policies: map[string]*policy.Set{}, unread: map[string]bool{}}
 	var n int64
-	for row, err := range t.Store.InOrder(ctx, store.Selection{}) {
+	for row, err := range t.Store.Extract(ctx, store.Query{}) {
 		if err != nil || row.ID > last {
 			return err
 		}

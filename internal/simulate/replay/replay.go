@@ -82,7 +82,7 @@ func (t *Trial) selects(r *auditchain.Receipt) bool {
 
 // lastSelected returns the ID of the last record that is selected, or 0.
 func (t *Trial) lastSelected(ctx context.Context) (id int64, err error) {
-	for row, err := range t.Store.InOrder(ctx, t.Selection) {
+	for row, err := range t.Store.Extract(ctx, store.Query{Selection: t.Selection, WholeSessions: true}) {
 		if err != nil {
 			return 0, fmt.Errorf("reading the history: %w", err)
 		}

@@ -28,10 +28,10 @@ type Mark struct {
 
 // A Precondition is what a store must be like for a record to go in.
 type Precondition struct {
-	Instance string // the run of the database server, or the opening of the file
-	Schema   int    // the version of the schema
-	Epoch    int64  // no loss has been reported in this epoch
-	Marks    []Mark // all these records are there
+	Instance string // Instance names the run of the server, or the opening of the file.
+	Schema   int    // Schema is the newest version that the schema may have.
+	Epoch    int64  // Epoch must have no reported loss.
+	Marks    []Mark // Marks name records that must all be there.
 }
 
 // ErrChanged is the error of a commit whose [Precondition] did not hold.

@@ -3,19 +3,11 @@ package postgres
 import (
 	"context"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
-
-	"github.com/guardian/guardian/internal/store/mark"
-)
-
-const (
-	readOnlyTransaction = "25006"
-	preconditionFailed  = "GU001" // raised by guardian.require
 )
 
 // Instance names the run of the server that the pools reach, which must take writes.
@@ -38,8 +30,8 @@ func (db *DB) Instance(ctx context.Context) (started string, err error) {
 	return started, nil
 }
 
-// Kept returns nil: what a server has committed is not in a file that may be gone.
-func (*DB) Kept() error { return nil }
+// CheckFiles returns nil: what a server has committed is not in a file that may be gone.
+func (*DB) CheckFiles() error { return nil }
 
 // followPrimary sets up connections so that all of them are replaced when one finds its
 // server read-only or changed. It returns the options that their pools need for that.
@@ -63,12 +55,4 @@ func (db *DB) followPrimary(config *pgx.ConnConfig) []stdlib.OptionOpenDB {
 			return nil
 		}),
 	}
-}
-
-// asChanged turns the refusal of guardian.require into [mark.ErrChanged].
-func asChanged(err error) error {
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == preconditionFailed {
-		return mark.ErrChanged
-	}
-	return err
 }

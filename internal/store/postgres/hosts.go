@@ -20,14 +20,14 @@ const slowConnect = time.Second
 type connector struct {
 	config  *pgx.ConnConfig
 	options []stdlib.OptionOpenDB
-	hosts   []*pgconn.FallbackConfig // a host is listed twice if it is tried with and without TLS
-	first   atomic.Int64             // the index of the one to start with
+	hosts   []*pgconn.FallbackConfig // A host is listed twice if it is tried with and without TLS.
+	first   atomic.Int64             // first is the index of the host to start with.
 }
 
 func newConnector(config *pgx.ConnConfig, options []stdlib.OptionOpenDB) *connector {
 	main := &pgconn.FallbackConfig{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}
-	c := &connector{config: config, options: options}
-	c.hosts = append(append(c.hosts, main), config.Fallbacks...)
+	hosts := append([]*pgconn.FallbackConfig{main}, config.Fallbacks...)
+	c := &connector{config: config, options: options, hosts: hosts}
 	// Of several hosts, the one that takes writes is meant unless the URL says otherwise.
 	if config.ValidateConnect == nil && c.after(0) != 0 {
 		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite

@@ -3,26 +3,21 @@ package postgres
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"hash/fnv"
 	"slices"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // A replica may freeze, or lose its network, while it holds locks. The others
 // must get them before their requests' deadline.
 const (
-	// silence is how long a transaction may wait for its replica.
-	silence = "2s"
-	// placeInLine is how long a transaction waits for a lock before its replica
+	// idleTimeout is how long a transaction may wait for its replica.
+	idleTimeout = "2s"
+	// lockTimeout is how long a transaction waits for a lock before its replica
 	// must ask again. Those of a frozen replica so leave the line within one
-	// silence, instead of each holding the lock for another.
-	placeInLine = "400ms"
+	// idleTimeout, instead of each holding the lock for another.
+	lockTimeout = "400ms"
 )
-
-const lockNotAvailable = "55P03"
 
 // Begin starts a transaction that holds the named locks.
 func (db *DB) Begin(ctx context.Context, locks ...string) (*sql.Tx, error) {
@@ -35,7 +30,7 @@ func (db *DB) Begin(ctx context.Context, locks ...string) (*sql.Tx, error) {
 	slices.Sort(keys)
 	for {
 		tx, err := db.tryBegin(ctx, keys)
-		if e, ok := errors.AsType[*pgconn.PgError](err); !ok || e.Code != lockNotAvailable {
+		if errorCode(err) != lockNotAvailable {
 			return tx, err
 		}
 	}
@@ -52,7 +47,7 @@ func (db *DB) tryBegin(ctx context.Context, keys []int64) (*sql.Tx, error) {
 		SELECT count(pg_advisory_xact_lock(key)),
 		       set_config('lock_timeout', NULL, true), set_config('idle_in_transaction_session_timeout', $2, true)
 		FROM set_config('lock_timeout', $3, true), unnest($1::bigint[]) key`
-	if _, err := tx.ExecContext(ctx, lock, keys, silence, placeInLine); err != nil {
+	if _, err := tx.ExecContext(ctx, lock, keys, idleTimeout, lockTimeout); err != nil {
 		_ = tx.Rollback() // the first error is the one to report
 		return nil, err
 	}
@@ -75,7 +70,7 @@ func (db *DB) startEvicting() (stop func()) {
 			case <-ticks:
 			}
 			limited, cancel := context.WithTimeout(ctx, 5*time.Second)
-			_, _ = db.read.ExecContext(limited, evict, silence) // in an outage, requests report the cause
+			_, _ = db.read.ExecContext(limited, evict, idleTimeout) // in an outage, requests report the cause
 			cancel()
 		}
 	}()

@@ -36,7 +36,8 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		// The cause may quote the password.
-		return nil, errors.New("database-url cannot be read; write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, with special characters percent-encoded")
+		return nil, errors.New("database-url cannot be read; write it as " +
+			"postgres://USER:PASSWORD@HOST:5432/DATABASE, with special characters percent-encoded")
 	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	config.RuntimeParams["client_encoding"] = "UTF8"
@@ -82,7 +83,8 @@ func (db *DB) checkEncoding(ctx context.Context) error {
 		return fmt.Errorf("cannot reach %s; check database-url and that the server runs: %w", db, err)
 	}
 	if encoding != "UTF8" && encoding != "SQL_ASCII" {
-		return fmt.Errorf("%s has the encoding %s, which cannot hold every agent's text; create it with ENCODING 'UTF8'", db, encoding)
+		return fmt.Errorf("%s has the encoding %s, which cannot hold every agent's text; "+
+			"create it with ENCODING 'UTF8'", db, encoding)
 	}
 	return nil
 }
@@ -130,7 +132,8 @@ func (db *DB) AwaitWriters(ctx context.Context) error {
 		  AND ($1::text IS NULL OR virtualtransaction = ANY (string_to_array($1, ',')))`
 	var awaited sql.NullString
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		if err := db.read.QueryRowContext(ctx, writing, awaited).Scan(&awaited); err != nil || !awaited.Valid {
+		err := db.read.QueryRowContext(ctx, writing, awaited).Scan(&awaited)
+		if err != nil || !awaited.Valid {
 			return err
 		}
 		time.Sleep(pause)

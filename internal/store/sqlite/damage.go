@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 
-	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
@@ -23,11 +22,9 @@ func (db *DB) quickCheck(parameters string) error {
 	defer fresh.Close()
 	var result string
 	err = fresh.QueryRow(`PRAGMA quick_check(1)`).Scan(&result)
-	if refusal, ok := errors.AsType[*sqlite.Error](err); ok {
-		code := refusal.Code()
-		if code&0xff == sqlite3.SQLITE_CORRUPT || code == sqlite3.SQLITE_NOTADB || code == sqlite3.SQLITE_IOERR_SHORT_READ {
-			return fmt.Errorf("%w: %w", errDamaged, err)
-		}
+	code := errorCode(err)
+	if code&0xff == sqlite3.SQLITE_CORRUPT || code == sqlite3.SQLITE_NOTADB || code == sqlite3.SQLITE_IOERR_SHORT_READ {
+		return fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	if err == nil && result != "ok" {
 		return fmt.Errorf("%w: %s", errDamaged, result)

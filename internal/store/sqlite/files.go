@@ -55,12 +55,12 @@ type fileWatch struct {
 	// connection does, because closing it drops this process's locks on the file.
 	index  *os.File
 	last   fileState
-	change error // what has happened to the files since they were opened, or nil
+	change error // change is what has happened to the files since they were opened, or nil.
 }
 
 // A fileState is the result of one look at the files.
 type fileState struct {
-	files         [len(suffixes)]fs.FileInfo // nil for one that is missing
+	files         [len(suffixes)]fs.FileInfo // A file that is missing is nil.
 	before, after checkpointState
 }
 
@@ -69,8 +69,8 @@ type fileState struct {
 type checkpointState struct {
 	salt                  [8]byte
 	backfilled, attempted [4]byte
-	empty                 bool // the log has no frames
-	idle                  bool // it could be read, and no checkpoint is under way
+	empty                 bool // empty is true if the log has no frames.
+	idle                  bool // idle is true if it could be read, and no checkpoint is under way.
 }
 
 func readCheckpointState(index *os.File) checkpointState {
@@ -86,8 +86,8 @@ func readCheckpointState(index *os.File) checkpointState {
 	return s
 }
 
-// look returns the state of the files. The caller holds mu.
-func (db *DB) look() (s fileState) {
+// stat returns the state of the files. The caller holds mu.
+func (db *DB) stat() (s fileState) {
 	s.before = readCheckpointState(db.watch.index)
 	for i, suffix := range suffixes {
 		s.files[i], _ = os.Stat(db.path + suffix) // one that cannot be found is as good as gone
@@ -96,16 +96,16 @@ func (db *DB) look() (s fileState) {
 	return s
 }
 
-// Kept returns nil if what has been committed is in the files at the database's path.
+// CheckFiles returns nil if what has been committed is in the files at the database's path.
 // It always does until [DB.Instance] is called.
-func (db *DB) Kept() error {
+func (db *DB) CheckFiles() error {
 	w := &db.watch
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.change != nil || w.index == nil {
 		return w.change
 	}
-	last, now := w.last, db.look()
+	last, now := w.last, db.stat()
 	for i := range suffixes {
 		if !os.SameFile(last.files[i], now.files[i]) {
 			w.change = errMoved
@@ -133,7 +133,7 @@ type guardedConnector struct {
 }
 
 func (c guardedConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	if err := c.db.Kept(); err != nil {
+	if err := c.db.CheckFiles(); err != nil {
 		return nil, err
 	}
 	return c.Connector.Connect(ctx)
@@ -147,7 +147,7 @@ func (db *DB) Instance(ctx context.Context) (string, error) {
 	if w.closed {
 		return "", sql.ErrConnDone
 	}
-	if change := db.Kept(); change != nil {
+	if change := db.CheckFiles(); change != nil {
 		if err := db.detach(ctx, change); err != nil {
 			return "", err
 		}
@@ -190,7 +190,7 @@ func (db *DB) attach() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.index, w.change = index, nil
-	w.last = db.look()
+	w.last = db.stat()
 	return nil
 }
 
@@ -236,7 +236,8 @@ func (db *DB) release(ctx context.Context, change error) error {
 			return err
 		}
 		// A file that was only touched still fits its log.
-		if err := db.quickCheck(withLog); !errors.Is(err, errDamaged) {
+		err := db.quickCheck(withLog)
+		if !errors.Is(err, errDamaged) {
 			return err
 		}
 		if err := db.setLogAside(); err != nil {

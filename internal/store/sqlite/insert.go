@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/guardian/guardian/internal/store/mark"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -25,32 +26,27 @@ const checkMark = `
 
 // InsertIn adds a record in a transaction, and reports whether it met no conflict.
 func (db *DB) InsertIn(ctx context.Context, tx *sql.Tx, r auditchain.Record, p *mark.Precondition) (bool, error) {
-	if err := db.require(ctx, tx, p); err != nil {
-		return false, err
-	}
-	inserted, err := db.insert(ctx, tx, []auditchain.Record{r})
+	inserted, err := db.insert(ctx, tx, []auditchain.Record{r}, p)
 	return inserted != nil, err
 }
 
 // Insert commits the records in one transaction.
 func (db *DB) Insert(ctx context.Context, records []auditchain.Record, p *mark.Precondition) ([]string, error) {
-	db.prepare(ctx)
+	db.insertRecord.prepare(ctx, db.write)
+	db.checkMark.prepare(ctx, db.write)
 	tx, err := db.Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer tx.Rollback()
-	if err := db.require(ctx, tx, p); err != nil {
-		return nil, err
-	}
-	inserted, err := db.insert(ctx, tx, records)
+	inserted, err := db.insert(ctx, tx, records, p)
 	if err != nil {
 		return nil, err
 	}
 	if err := tx.Commit(); err != nil {
 		return nil, err
 	}
-	return inserted, db.Kept()
+	return inserted, db.CheckFiles()
 }
 
 // require fails with [mark.ErrChanged] unless p is nil, or the store meets it.
@@ -61,7 +57,7 @@ func (db *DB) require(ctx context.Context, tx *sql.Tx, p *mark.Precondition) err
 	if p.Instance != db.instance() {
 		return mark.ErrChanged
 	}
-	statement, err := db.statement(ctx, tx, checkMark)
+	statement, err := db.checkMark.in(ctx, tx)
 	if err != nil {
 		return err
 	}
@@ -85,38 +81,44 @@ func (db *DB) require(ctx context.Context, tx *sql.Tx, p *mark.Precondition) err
 	return nil
 }
 
-// prepare compiles the statements of a commit once, which would else be a fifth of its
-// work. It needs the writer's connection, so the caller must not be in a transaction.
-func (db *DB) prepare(ctx context.Context) {
-	for _, query := range []string{insertRecord, checkMark} {
-		if _, done := db.prepared.Load(query); done {
-			continue
-		}
-		// Whatever fails here fails again, and is reported, when the statement is used.
-		if statement, err := db.write.PrepareContext(ctx, query); err == nil {
-			db.prepared.Store(query, statement)
-		}
+// A statement is a query that may have been compiled already.
+type statement struct {
+	query    string
+	compiled atomic.Pointer[sql.Stmt]
+}
+
+// prepare needs the writer's connection, so the caller must not be in a transaction.
+func (s *statement) prepare(ctx context.Context, writer *sql.DB) {
+	if s.compiled.Load() == nil {
+		compiled, _ := writer.PrepareContext(ctx, s.query) // a failure comes again, and is reported, in use
+		s.compiled.Store(compiled)
 	}
 }
 
-// statement returns a query for use in tx, compiled already if prepare has run.
-func (db *DB) statement(ctx context.Context, tx *sql.Tx, query string) (*sql.Stmt, error) {
-	if prepared, ok := db.prepared.Load(query); ok {
-		return tx.StmtContext(ctx, prepared.(*sql.Stmt)), nil
+// in returns the statement for use in tx.
+func (s *statement) in(ctx context.Context, tx *sql.Tx) (*sql.Stmt, error) {
+	if compiled := s.compiled.Load(); compiled != nil {
+		return tx.StmtContext(ctx, compiled), nil
 	}
-	return tx.PrepareContext(ctx, query)
+	return tx.PrepareContext(ctx, s.query)
 }
 
-func (db *DB) insert(ctx context.Context, tx *sql.Tx, records []auditchain.Record) (inserted []string, err error) {
-	statement, err := db.statement(ctx, tx, insertRecord)
+func (db *DB) insert(
+	ctx context.Context, tx *sql.Tx, records []auditchain.Record, p *mark.Precondition,
+) (inserted []string, err error) {
+	if err := db.require(ctx, tx, p); err != nil {
+		return nil, err
+	}
+	statement, err := db.insertRecord.in(ctx, tx)
 	if err != nil {
 		return nil, err
 	}
 	defer statement.Close()
 	for _, r := range records {
 		result, err := statement.ExecContext(ctx,
-			r.SessionID, r.Seq, r.Time.UTC().Format(TimeLayout), r.RequestID, r.NonceDigest.Bytes(), r.Previous.Bytes(),
-			r.ChainHash.Bytes(), r.Hash.Bytes(), r.Receipt, r.Entry, r.Change, r.Payload, r.Details, r.User)
+			r.SessionID, r.Seq, r.Time.UTC().Format(TimeLayout), r.RequestID, r.NonceDigest.Bytes(),
+			r.Previous.Bytes(), r.ChainHash.Bytes(), r.Hash.Bytes(),
+			r.Receipt, r.Entry, r.Change, r.Payload, r.Details, r.User)
 		if err != nil {
 			return nil, err
 		}

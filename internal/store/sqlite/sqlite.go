@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"modernc.org/sqlite"
@@ -29,10 +28,11 @@ const readers = 4
 type DB struct {
 	read, write *sql.DB
 	path        string
-	uri         string // the driver's name for the file
-	source      string // uri with the parameters of a usual connection
+	uri         string // uri is the driver's name for the file.
+	source      string // source is uri with the parameters of a usual connection.
 	watch       fileWatch
-	prepared    sync.Map // of *sql.Stmt, by query
+	// These are prepared once, which would else be a fifth of a commit's work.
+	insertRecord, checkMark statement
 }
 
 // Open opens the database at path, which it creates if need be.
@@ -54,6 +54,7 @@ func Open(ctx context.Context, path string, durable bool) (*DB, error) {
 		durability = "&_pragma=synchronous(OFF)"
 	}
 	db := &DB{path: path, uri: uri.String()}
+	db.insertRecord.query, db.checkMark.query = insertRecord, checkMark
 	db.source = db.uri + "&mode=rw" + durability
 	if err := db.dropForeignLog(); err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
@@ -108,11 +109,20 @@ func create(path string) error {
 func (db *DB) useWAL(ctx context.Context) error {
 	for tries := 100; ; tries-- {
 		_, err := db.write.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
-		if e, ok := errors.AsType[*sqlite.Error](err); !ok || e.Code()&0xff != sqlite3.SQLITE_BUSY || tries == 0 {
+		if errorCode(err)&0xff != sqlite3.SQLITE_BUSY || tries == 0 {
 			return err
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
+}
+
+// errorCode returns the extended result code of an error of SQLite's, and else 0. Its
+// low byte is the primary code.
+func errorCode(err error) int {
+	if refusal, ok := errors.AsType[*sqlite.Error](err); ok {
+		return refusal.Code()
+	}
+	return 0
 }
 
 // String names the database.
@@ -140,12 +150,12 @@ func (*DB) TableExists() string {
 
 // Scrub empties the write-ahead log, unless a reader is still using it. The
 // main file is seen to by secure_delete.
-func (db *DB) Scrub(ctx context.Context, patient bool) error {
-	if err := db.Kept(); err != nil {
+func (db *DB) Scrub(ctx context.Context, wait bool) error {
+	if err := db.CheckFiles(); err != nil {
 		return err
 	}
 	statements := `PRAGMA wal_checkpoint(TRUNCATE)`
-	if !patient {
+	if !wait {
 		statements = `PRAGMA busy_timeout = 0; ` + statements + `; PRAGMA busy_timeout = ` + busyTimeout
 		ctx = context.WithoutCancel(ctx)
 	}
@@ -164,7 +174,7 @@ func (db *DB) Close() error {
 
 // Begin starts a transaction. It locks the whole file, and so every name.
 func (db *DB) Begin(ctx context.Context, _ ...string) (*sql.Tx, error) {
-	if err := db.Kept(); err != nil {
+	if err := db.CheckFiles(); err != nil {
 		return nil, err
 	}
 	return db.write.BeginTx(ctx, nil)

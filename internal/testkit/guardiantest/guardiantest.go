@@ -127,7 +127,7 @@ func (g *Guardian) Open() *Session {
 // Records returns what is stored of a session, or stops the test.
 func (g *Guardian) Records(s *Session) (records []auditchain.Record) {
 	g.t.Helper()
-	for row, err := range g.Store.BySession(context.Background()) {
+	for row, err := range g.Store.Extract(context.Background(), store.Query{}) {
 		if check(g.t, err); row.SessionID == s.ID {
 			records = append(records, row.Record)
 		}

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -49,9 +48,10 @@ func PgBouncer(t testing.TB, database string) string {
 		t.Fatal(err)
 	}
 	port := freePort(t)
+	quote := func(text string) string { return pgx.Identifier{text}.Sanitize() }
 	cmd := unprivileged(t, exec.Command(program, "pgbouncer.ini"), map[string]string{
 		"pgbouncer.ini": fmt.Sprintf(pgBouncerSettings, target.Host, target.Port, port),
-		"users":         pgx.Identifier{target.User}.Sanitize() + " " + pgx.Identifier{target.Password}.Sanitize() + "\n",
+		"users":         quote(target.User) + " " + quote(target.Password) + "\n",
 	})
 	var log bytes.Buffer
 	cmd.Stderr = &log
@@ -66,17 +66,12 @@ func PgBouncer(t testing.TB, database string) string {
 		}
 	})
 
-	pooled := fmt.Sprintf("postgres://%s@127.0.0.1:%d/%s?sslmode=disable", url.UserPassword(target.User, target.Password), port, target.Database)
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(25 * time.Millisecond) {
-		conn, err := pgx.Connect(t.Context(), pooled)
-		if err == nil {
-			_ = conn.Close(t.Context())
-			return pooled
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("PgBouncer did not start: %v", err)
-		}
+	user := url.UserPassword(target.User, target.Password)
+	pooled := fmt.Sprintf("postgres://%s@127.0.0.1:%d/%s?sslmode=disable", user, port, target.Database)
+	if err := awaitServer(pooled); err != nil {
+		t.Fatalf("PgBouncer did not start: %v", err)
 	}
+	return pooled
 }
 
 // unprivileged sets cmd to run in a new folder with these files, and not as root.

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -60,6 +61,19 @@ func serverURL(t testing.TB) string {
 		shared.Server = start(t)
 	}
 	return shared.URL
+}
+
+// awaitServer waits until url takes connections, for a minute at most.
+func awaitServer(url string) error {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(25 * time.Millisecond) {
+		conn, err := pgx.Connect(context.Background(), url)
+		if err == nil {
+			return conn.Close(context.Background())
+		}
+		if time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // Exec runs SQL in the database at url.

@@ -4,7 +4,6 @@ package pgtest
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"fmt"
 	"net"
@@ -16,9 +15,6 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
-	"time"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // A Server is a private PostgreSQL on loopback, with fsync on.
@@ -27,7 +23,7 @@ type Server struct {
 
 	bin, dir string
 	port     int
-	owner    *syscall.Credential // nil for the current user
+	owner    *syscall.Credential // owner is nil for the current user.
 	process  *os.Process
 	exited   chan struct{}
 }
@@ -62,7 +58,8 @@ func binaries() string {
 		target, _ := filepath.EvalSymlinks(path) // the other programs may have no links
 		return filepath.Dir(cmp.Or(target, path))
 	}
-	for _, pattern := range []string{"/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/opt/homebrew/opt/postgresql*/bin"} {
+	patterns := []string{"/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/opt/homebrew/opt/postgresql*/bin"}
+	for _, pattern := range patterns {
 		if found, _ := filepath.Glob(pattern + "/initdb"); len(found) > 0 {
 			return filepath.Dir(slices.Max(found))
 		}
@@ -119,7 +116,8 @@ func (s *Server) disown(paths ...string) error {
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(s.bin, program), append([]string{"-D", filepath.Join(s.dir, "data")}, args...)...)
+	cmd := exec.Command(filepath.Join(s.bin, program), "-D", filepath.Join(s.dir, "data"))
+	cmd.Args = append(cmd.Args, args...)
 	cmd.Dir = s.dir
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.owner}
 	return cmd
@@ -145,17 +143,10 @@ func (s *Server) Start(t testing.TB) {
 		close(exited)
 	}()
 
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(25 * time.Millisecond) {
-		conn, err := pgx.Connect(context.Background(), s.URL)
-		if err == nil {
-			_ = conn.Close(context.Background())
-			return
-		}
-		if time.Now().After(deadline) {
-			s.Crash()
-			output, _ := os.ReadFile(log.Name())
-			t.Fatalf("PostgreSQL did not start: %v\n%s", err, output)
-		}
+	if err := awaitServer(s.URL); err != nil {
+		s.Crash()
+		output, _ := os.ReadFile(log.Name())
+		t.Fatalf("PostgreSQL did not start: %v\n%s", err, output)
 	}
 }
 

@@ -28,7 +28,8 @@ func (s *Server) Standby(t testing.TB) *Server {
 			t.Fatal(err)
 		}
 	}
-	backup := standby.command("pg_basebackup", "--dbname", s.URL, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+	backup := standby.command("pg_basebackup", "--dbname", s.URL, "--write-recovery-conf",
+		"--checkpoint=fast", "--no-sync")
 	if out, err := backup.CombinedOutput(); err != nil {
 		t.Fatalf("pg_basebackup: %v\n%s", err, out)
 	}

@@ -63,10 +63,12 @@ func Tamper(t testing.TB, at store.Location) *sql.DB {
 	t.Helper()
 	db := SQL(t, at)
 	if at.URL != "" {
-		Exec(t, db, `ALTER TABLE records DISABLE TRIGGER USER; ALTER TABLE seals DISABLE TRIGGER USER`)
+		Exec(t, db, `ALTER TABLE records DISABLE TRIGGER USER; ALTER TABLE seals DISABLE TRIGGER USER;
+			ALTER TABLE records ENABLE TRIGGER sessions_are_indexed`)
 		return db
 	}
-	for _, name := range Column(t, db, `SELECT name FROM sqlite_master WHERE type = 'trigger'`) {
+	const guards = `SELECT name FROM sqlite_master WHERE type = 'trigger' AND name <> 'sessions_are_indexed'`
+	for _, name := range Column(t, db, guards) {
 		Exec(t, db, `DROP TRIGGER `+name)
 	}
 	return db
