@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"errors"
 	"iter"
 	"slices"
@@ -17,15 +18,23 @@ import (
 	"github.com/guardian/guardian/pkg/policy/internal/action"
 )
 
-// CEL looks at the clock between the turns of a loop. This file covers the rest:
-// single calls that can take long or build something large. CEL's own cost limit
-// would triple the time of every rule, and charges a call only after it is made.
+// CEL checks its deadline between the iterations of a loop. This file bounds the single calls
+// that can take long or build something large. CEL's own cost limit would triple the time of
+// every rule, and charges a call only after it is made.
 
 // A budget is a number of bytes that may still be allocated.
 type budget int64
 
 // maxMemory is the budget of one rule.
 const maxMemory budget = 64 << 20
+
+// spend takes n bytes from b. It returns errMemory if b is overdrawn.
+func (b *budget) spend(n int) error {
+	if *b -= budget(n); *b < 0 {
+		return errMemory
+	}
+	return nil
+}
 
 // costs gives an upper bound, in bytes, on what a function allocates or, for a
 // search, on a like amount of work.
@@ -52,16 +61,16 @@ var costs = map[string]func(args []ref.Val) int{
 		}
 		return cost
 	},
-	"format":  func(args []ref.Val) int { return 4 * (size(args[0]) + weight(args[1], int(maxMemory))) },
-	"indexOf": search, "lastIndexOf": search,
-	"charAt": asRunes, "substring": asRunes, "lowerAscii": asRunes, "upperAscii": asRunes, "reverse": asRunes, "strings.quote": asRunes,
-	overloads.TypeConvertBytes: asRunes,
+	"format":  func(args []ref.Val) int { return 4 * (size(args[0]) + deepSize(args[1], int(maxMemory))) },
+	"indexOf": searchCost, "lastIndexOf": searchCost,
+	"charAt": runeCost, "substring": runeCost, "lowerAscii": runeCost, "upperAscii": runeCost,
+	"reverse": runeCost, "strings.quote": runeCost, overloads.TypeConvertBytes: runeCost,
 }
 
 const perElement = 32
 
-func asRunes(args []ref.Val) int { return 5 * size(args[0]) }
-func search(args []ref.Val) int  { return size(args[0]) * (4 + size(args[1])/16) }
+func runeCost(args []ref.Val) int   { return 5 * size(args[0]) }
+func searchCost(args []ref.Val) int { return size(args[0]) * (4 + size(args[1])/16) }
 
 func size(v ref.Val) int {
 	switch v := v.(type) {
@@ -76,9 +85,9 @@ func size(v ref.Val) int {
 	return 0
 }
 
-// weight is the size of v with all that it holds, as when it is written out. A
+// deepSize is the size of v with all that it holds, as when it is written out. A
 // list can hold one long string many times over. It stops counting past limit.
-func weight(v ref.Val, limit int) int {
+func deepSize(v ref.Val, limit int) int {
 	container, ok := v.(traits.Iterable)
 	if !ok {
 		return perElement + size(v)
@@ -86,9 +95,9 @@ func weight(v ref.Val, limit int) int {
 	total := perElement
 	for it := container.Iterator(); total <= limit && it.HasNext() == types.True; {
 		element := it.Next()
-		total += weight(element, limit-total)
+		total += deepSize(element, limit-total)
 		if object, ok := v.(traits.Mapper); ok {
-			total += weight(object.Get(element), limit-total)
+			total += deepSize(object.Get(element), limit-total)
 		}
 	}
 	return total
@@ -106,7 +115,7 @@ func elements(list ref.Val) iter.Seq[ref.Val] {
 	}
 }
 
-// meter replaces the calls that need watching as a program is built.
+// meter is the decorator that replaces each costly call of a program with a meteredCall.
 func (e *expression) meter(i interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	call, ok := i.(interpreter.InterpretableCall)
 	if !ok {
@@ -114,9 +123,9 @@ func (e *expression) meter(i interpreter.InterpretableV2) (interpreter.Interpret
 	}
 	switch call.Function() {
 	case overloads.Matches:
-		return meterMatches(call, e.constantOf(call.Args()[1]))
+		return meterMatcher(call, e.constantOf(call.Args()[1]), compileRegexp)
 	case mayMatch:
-		return meterMayMatch(call, e.constantOf(call.Args()[1]))
+		return meterMatcher(call, e.constantOf(call.Args()[1]), compileGlobs)
 	case operators.Add:
 		if sum := e.addConstants(call); sum != nil {
 			return sum, nil
@@ -133,8 +142,8 @@ func (e *expression) meter(i interpreter.InterpretableV2) (interpreter.Interpret
 	// The last binding picks among the overloads by the types of the arguments.
 	binding := bindings[len(bindings)-1]
 	return &meteredCall{call.ID(), call.Args(), func(running *evaluation, args []ref.Val) ref.Val {
-		if running.memory -= budget(cost(args)); running.memory < 0 {
-			return types.WrapErr(errMemory)
+		if err := running.memory.spend(cost(args)); err != nil {
+			return types.WrapErr(err)
 		}
 		return invoke(binding, args)
 	}}, nil
@@ -166,28 +175,38 @@ func (e *expression) addConstants(call interpreter.InterpretableCall) interprete
 	return interpreter.NewConstValue(call.ID(), sum)
 }
 
-func meterMayMatch(call interpreter.InterpretableCall, source ref.Val) (interpreter.InterpretableV2, error) {
-	var constant action.Globs
-	if source != nil {
-		var err error
-		if constant, err = compileGlobs(source, new(maxMemory)); err != nil {
+// A matcher tests a text against a compiled pattern.
+type matcher func(ctx context.Context, text string) (bool, error)
+
+// meterMatcher builds the call text.matches(pattern) or text.mayMatch(pattern). A pattern that is
+// constant is compiled now, so that a mistake in it fails the load.
+func meterMatcher(
+	call interpreter.InterpretableCall, constant ref.Val, compile func(ref.Val, *budget) (matcher, error),
+) (_ interpreter.InterpretableV2, err error) {
+	var compiled matcher
+	if constant != nil {
+		if compiled, err = compile(constant, new(maxMemory)); err != nil {
 			return nil, err
 		}
 	}
 	return &meteredCall{call.ID(), call.Args(), func(e *evaluation, args []ref.Val) ref.Val {
-		globs, err := constant, error(nil)
-		if globs == nil {
-			globs, err = compileGlobs(args[1], &e.memory)
-		}
 		if args[0].Type() != types.StringType {
 			return types.NoSuchOverloadErr()
 		}
-		return orError(types.Bool(globs.MayMatch(asString(args[0]))), err)
+		match, err := compiled, error(nil)
+		if match == nil {
+			if match, err = compile(args[1], &e.memory); err != nil {
+				return types.WrapErr(err)
+			}
+		}
+		matched, err := match(e.ctx, asString(args[0]))
+		return orError(types.Bool(matched), err)
 	}}, nil
 }
 
 // compileGlobs compiles a glob or a list of them.
-func compileGlobs(source ref.Val, memory *budget) (all action.Globs, err error) {
+func compileGlobs(source ref.Val, memory *budget) (matcher, error) {
+	var all action.Globs
 	patterns := slices.Values([]ref.Val{source})
 	if source.Type() == types.ListType {
 		patterns = elements(source)
@@ -200,39 +219,20 @@ func compileGlobs(source ref.Val, memory *budget) (all action.Globs, err error) 
 		if err != nil {
 			return nil, err
 		}
-		if *memory -= budget(len(globs) * perElement * (1 + size(pattern))); *memory < 0 {
-			return nil, errMemory
+		if err := memory.spend(len(globs) * perElement * (1 + size(pattern))); err != nil {
+			return nil, err
 		}
 		all = append(all, globs...)
 	}
-	return all, nil
+	return func(_ context.Context, path string) (bool, error) { return all.MayMatch(path), nil }, nil
 }
 
-func meterMatches(call interpreter.InterpretableCall, source ref.Val) (interpreter.InterpretableV2, error) {
-	var constant *pattern
-	if source != nil {
-		var err error
-		if constant, err = compilePattern(asString(source)); err != nil {
-			return nil, err
-		}
+func compileRegexp(source ref.Val, _ *budget) (matcher, error) {
+	if source.Type() != types.StringType {
+		return nil, errors.New("a regular expression must be of the type string")
 	}
-	return &meteredCall{call.ID(), call.Args(), func(e *evaluation, args []ref.Val) ref.Val {
-		if args[0].Type() != types.StringType || args[1].Type() != types.StringType {
-			return types.NoSuchOverloadErr()
-		}
-		p := constant
-		if p == nil {
-			var err error
-			if p, err = compilePattern(asString(args[1])); err != nil {
-				return types.WrapErr(err)
-			}
-		}
-		matched := p.match(e.ctx, asString(args[0]))
-		if e.ctx.Err() != nil {
-			return types.WrapErr(errTime)
-		}
-		return types.Bool(matched)
-	}}, nil
+	p, err := compilePattern(asString(source))
+	return func(ctx context.Context, text string) (bool, error) { return p.match(ctx, text), ctx.Err() }, err
 }
 
 // A meteredCall is a call whose function can reach the evaluation.
@@ -247,8 +247,7 @@ func (c *meteredCall) ID() int64 { return c.id }
 func (c *meteredCall) Eval(a interpreter.Activation) ref.Val { return c.Exec(interpreter.AsFrame(a)) }
 
 func (c *meteredCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
-	running, _ := frame.ResolveName(evaluationName)
-	e := running.(*evaluation)
+	e := evaluationOf(frame)
 	outer := len(e.operands)
 	defer func() { e.operands = e.operands[:outer] }()
 	for _, arg := range c.args {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,92 +15,58 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// decode turns JSON into maps and slices, with whole numbers as ints and strings
-// as S. Those of CEL's own type are not converted each time that a rule reads one.
-// A few bytes of JSON can cost hundreds as a map, so it counts what it builds.
-func decode[S ~string](v acs.Value) (any, error) {
+// decode turns JSON into maps and slices, with whole numbers as ints and strings as S. CEL's
+// own string type saves a conversion each time that a rule reads one. What it builds is charged
+// to memory, because a few bytes of JSON can cost hundreds as a map.
+func decode[S ~string](v acs.Value, memory *budget) (any, error) {
 	if v.IsZero() {
 		return nil, nil
 	}
-	d := decoder[S]{v.String(), maxMemory}
-	value := d.value()
-	if d.memory < 0 {
-		return nil, errMemory
-	}
-	return value, nil
+	// Canonical JSON has no duplicate names, so the decoder need not look for them.
+	in := jsontext.NewDecoder(bytes.NewBuffer(v.Bytes()), jsontext.AllowDuplicateNames(true))
+	return decodeNext[S](in, memory)
 }
 
-// decodeMembers is decode for the named members of an object.
-func decodeMembers[S ~string](v acs.Value, names []string) (any, error) {
-	d, object := decoder[S]{memory: maxMemory}, map[string]any{}
-	for _, name := range names {
-		if d.rest = v.Get(name).String(); d.rest != "" {
-			object[name] = d.value()
-		}
-		if d.memory < 0 {
-			return nil, errMemory
-		}
-	}
-	return object, nil
-}
-
-// A decoder reads canonical JSON, which is valid and has no white space.
-type decoder[S ~string] struct {
-	rest   string
-	memory budget
-}
-
-func (d *decoder[S]) value() any {
+func decodeNext[S ~string](in *jsontext.Decoder, memory *budget) (any, error) {
 	const perValue, perMap = 48, 320
-	d.memory -= perValue
-	switch d.rest[0] {
+	token, err := in.ReadToken()
+	if err = cmp.Or(err, memory.spend(perValue)); err != nil {
+		return nil, err
+	}
+	switch token.Kind() {
 	case '"':
-		return S(d.text())
+		return S(token.String()), nil
+	case '0':
+		return number(token.String()), nil
+	case 't', 'f':
+		return token.Bool(), nil
 	case '[':
 		list := []any{}
-		for d.more() {
-			list = append(list, d.value())
+		for in.PeekKind() != ']' {
+			element, err := decodeNext[S](in, memory)
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, element)
 		}
-		return list
+		_, err = in.ReadToken()
+		return list, err
 	case '{':
-		if literal := d.bigNumber(); literal != "" {
-			return number(literal)
-		}
-		d.memory -= perMap
 		object := map[string]any{}
-		for d.more() {
-			name := d.text()
-			d.rest, d.memory = d.rest[len(":"):], d.memory-perValue
-			object[name] = d.value()
+		for token, err = in.ReadToken(); token.Kind() == '"'; token, err = in.ReadToken() {
+			name := token.String()
+			object[name], err = decodeNext[S](in, memory)
+			if err = cmp.Or(err, memory.spend(perValue)); err != nil {
+				return nil, err
+			}
 		}
-		return object
+		literal, isText := object[acs.BigNumberMember].(S)
+		if isText && len(object) == 1 && acs.BigNumber(string(literal)).BigNumber() != "" {
+			return number(string(literal)), err
+		}
+		return object, cmp.Or(err, memory.spend(perMap))
 	}
-	word := d.rest
-	if end := strings.IndexAny(word, ",]}"); end >= 0 {
-		word = word[:end]
-	}
-	switch d.rest = d.rest[len(word):]; word {
-	case "null":
-		return nil
-	case "true", "false":
-		return word == "true"
-	}
-	return number(word)
-}
-
-// bigNumber passes an [acs.BigNumber] and returns its number, if one comes next.
-func (d *decoder[S]) bigNumber() string {
-	const start = `{"` + acs.BigNumberMember + `":"`
-	rest, ok := strings.CutPrefix(d.rest, start)
-	if !ok {
-		return ""
-	}
-	literal, rest, _ := strings.Cut(rest, `"`)
-	if !strings.HasPrefix(rest, "}") || acs.BigNumber(literal).BigNumber() == "" {
-		return ""
-	}
-	d.rest = rest[1:]
-	return literal
+	return nil, nil
 }
 
 // number reads an integer digit for digit if 64 bits hold it, and all else as a double.
@@ -113,36 +81,6 @@ func number(literal string) any {
 	}
 	f, _ := strconv.ParseFloat(literal, 64) // infinite if it is too large
 	return f
-}
-
-// more passes a bracket or a comma, and reports whether a value follows.
-func (d *decoder[S]) more() bool {
-	if d.memory < 0 {
-		return false
-	}
-	if strings.HasPrefix(d.rest, "[]") || strings.HasPrefix(d.rest, "{}") {
-		d.rest = d.rest[1:]
-	}
-	mark := d.rest[0]
-	d.rest = d.rest[1:]
-	return mark != ']' && mark != '}'
-}
-
-func (d *decoder[S]) text() string {
-	text, rest, _ := strings.Cut(d.rest[1:], `"`)
-	if strings.IndexByte(text, '\\') < 0 {
-		d.rest = rest
-		return text
-	}
-	end := 1
-	for ; d.rest[end] != '"'; end++ {
-		if d.rest[end] == '\\' {
-			end++
-		}
-	}
-	unquoted, _ := jsontext.AppendUnquote(make([]byte, 0, end), d.rest[:end+1])
-	d.rest = d.rest[end+1:]
-	return string(unquoted)
 }
 
 // withBigNumbers returns v with each integer that a double would round as an

@@ -69,10 +69,9 @@ func (f *file) parseDemands(fields map[string]*yamlfile.Node) {
 	for _, node := range fields["limits"].Some() {
 		fields := node.Fields(append(common, "per", "amount", "max!", "window")...)
 		d := f.parseDemand(node, fields, Limit, "per")
-		if d.amount = f.compileFor(fields["amount"], &d.rule); fields["max"] != nil {
-			if d.max = decimal(fields["max"].Text()); d.max == nil {
-				fields["max"].Errorf("limit %s: max must be a plain number of 0 or more, such as 4 or 99.50", d.ID)
-			}
+		d.amount, d.max = f.compileFor(fields["amount"], &d.rule), decimal(fields["max"].Text())
+		if d.max == nil && fields["max"] != nil {
+			fields["max"].Errorf("limit %s: max must be a plain number of 0 or more, such as 4 or 99.50", d.ID)
 		}
 		if window := fields["window"]; window != nil {
 			if d.window, _ = yamlfile.ParseDuration(window.Text()); d.window < time.Millisecond {
@@ -86,16 +85,14 @@ func (f *file) parseDemands(fields map[string]*yamlfile.Node) {
 }
 
 func (f *file) parseDemand(node *yamlfile.Node, fields map[string]*yamlfile.Node, kind Kind, key string) *demandRule {
-	id := identifier(fields["id"])
-	d := &demandRule{rule: rule{hooks: atCalls, tools: parseGlobs(fields["tools"]), Rule: Rule{
-		Policy: f.id, ID: id, Kind: kind, Decision: acs.Deny, Mode: Enforce, Builtin: f.builtin,
-		Code: cmp.Or(identifier(fields["code"]), id), Reason: strings.TrimSpace(fields["reason"].Text()),
-	}}}
+	d := &demandRule{rule: f.newRule(fields)}
+	d.Kind, d.Decision, d.hooks = kind, acs.Deny, atCalls
 	d.counterNode, d.counter = fields["counter"], fields["counter"].Text()
 	d.when, d.key = f.condition(fields["when"], &d.rule), f.compileFor(fields[key], &d.rule)
-	if id != "" && (slices.ContainsFunc(f.rules, func(r *rule) bool { return r.ID == id }) ||
-		slices.ContainsFunc(f.demands, func(other *demandRule) bool { return other.ID == id })) {
-		node.Errorf("duplicate id %q; rename one", id)
+	isTaken := slices.ContainsFunc(f.rules, func(r *rule) bool { return r.ID == d.ID }) ||
+		slices.ContainsFunc(f.demands, func(other *demandRule) bool { return other.ID == d.ID })
+	if isTaken && d.ID != "" {
+		node.Errorf("duplicate id %q; rename one", d.ID)
 	}
 	f.demands = append(f.demands, d)
 	return d
@@ -111,8 +108,8 @@ func decimal(text string) *big.Rat {
 	return n
 }
 
-// demandsOn puts keys before limits, so that a duplicate is told so even when
-// it is over a limit too.
+// demandsOn returns the rules that apply to a tool. Idempotency rules come first, so that a
+// duplicate call is reported as one even when it is over a limit too.
 func (s *Set) demandsOn(tool string) []*demandRule {
 	var keys, limits []*demandRule
 	for _, f := range s.files {
@@ -139,17 +136,17 @@ func (s *Set) Demands(ctx context.Context, in *Input, edits Edits) ([]Demand, *M
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	step, own := *in.Step, *in
+	arguments := in.Step.Arguments
 	for name, value := range edits.Overrides {
-		step.Arguments = step.Arguments.With(name, value)
+		arguments = arguments.With(name, value)
 	}
-	own.Step = &step
-	root := own
+	own := in.withArguments(arguments)
+	root := *own
 	if in.Root != nil {
 		root.Session.ID, root.Agent, root.User = in.Root.SessionID, in.Root.Agent, in.Root.User
 	}
 	root.Agent = root.Agent.counted()
-	e, asRoot := s.start(ctx, &own), s.start(ctx, &root)
+	e, asRoot := s.start(ctx, own), s.start(ctx, &root)
 	defer e.frame.Close()
 	defer asRoot.frame.Close()
 
@@ -158,7 +155,8 @@ func (s *Set) Demands(ctx context.Context, in *Input, edits Edits) ([]Demand, *M
 		demand, err := d.evaluate(e, asRoot)
 		if err != nil {
 			return nil, new(failed(&d.rule, err))
-		} else if demand != nil {
+		}
+		if demand != nil {
 			demand.Rule = s.describe(d)
 			demands = append(demands, *demand)
 		}
@@ -166,8 +164,8 @@ func (s *Set) Demands(ctx context.Context, in *Input, edits Edits) ([]Demand, *M
 	return demands, nil
 }
 
-// evaluate counts a subagent's call if it would count for the subagent or for
-// the session at the top, and finds its bucket as the latter.
+// evaluate returns nil if the rule does not match. A subagent's call counts if it matches as the
+// subagent's or as the root session's, and its bucket is always the root session's.
 func (d *demandRule) evaluate(e, asRoot *evaluation) (*Demand, error) {
 	e.memory, asRoot.memory = maxMemory, maxMemory
 	matched, err := e.matches(&d.rule)
@@ -183,7 +181,8 @@ func (d *demandRule) evaluate(e, asRoot *evaluation) (*Demand, error) {
 		if err != nil {
 			return nil, err
 		}
-		if demand.Key = spell(key); d.Kind == Idempotency && (demand.Key == "" || key.Kind() == acs.Null) {
+		demand.Key = canonicalKey(key)
+		if d.Kind == Idempotency && (demand.Key == "" || key.Kind() == acs.Null) {
 			return nil, failure("its key is empty")
 		}
 	}
@@ -193,9 +192,9 @@ func (d *demandRule) evaluate(e, asRoot *evaluation) (*Demand, error) {
 	return demand, err
 }
 
-// spell gives a key one spelling. 7 and "7" are the same order, also as part of
-// a list or a map.
-func spell(key acs.Value) string {
+// canonicalKey gives a key one spelling, so that 7 and "7" name the same order, also inside a
+// list or a map.
+func canonicalKey(key acs.Value) string {
 	if digits := key.BigNumber(); digits != "" {
 		return digits
 	}
@@ -205,28 +204,28 @@ func spell(key acs.Value) string {
 		return key.Text()
 	case acs.Array:
 		for _, element := range key.Elements() {
-			parts = append(parts, spellPart(element))
+			parts = append(parts, canonicalPart(element))
 		}
 		return "[" + strings.Join(parts, ",") + "]"
 	case acs.Object:
 		for name, member := range key.Members() {
-			parts = append(parts, acs.Quote(name).String()+":"+spellPart(member))
+			parts = append(parts, acs.Quote(name).String()+":"+canonicalPart(member))
 		}
 		return "{" + strings.Join(parts, ",") + "}"
 	}
 	return key.String()
 }
 
-// spellPart quotes only what holds nothing else, or deep keys would double at each level.
-func spellPart(part acs.Value) string {
+// canonicalPart quotes only what holds nothing else, or deep keys would double at each level.
+func canonicalPart(part acs.Value) string {
 	if kind := part.Kind(); kind == acs.Array || kind == acs.Object && part.BigNumber() == "" {
-		return spell(part)
+		return canonicalKey(part)
 	}
-	return acs.Quote(spell(part)).String()
+	return acs.Quote(canonicalKey(part)).String()
 }
 
-// amount takes a double for the shortest decimal that spells it, which is what
-// the agent wrote.
+// amount evaluates the amount of a limit, which is 1 by default. A double is read as the shortest
+// decimal that spells it, which is what the agent wrote.
 func (e *evaluation) amount(x *expression) (*big.Rat, error) {
 	if x == nil {
 		return big.NewRat(1, 1), nil

@@ -12,36 +12,37 @@ import (
 
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy/internal/action"
+	"github.com/guardian/guardian/pkg/provenance"
 )
 
-// An evaluation is the rules of a Set at work on one Input. It computes each
-// fact once, when a rule first reads it.
+// An evaluation is one run of a Set's rules on one Input. It computes each variable once, when a
+// rule first reads it.
 type evaluation struct {
 	*Input
-	ctx   context.Context
-	set   *Set
-	sight sight
-	frame *interpreter.ExecutionFrame
+	ctx     context.Context
+	set     *Set
+	frame   *interpreter.ExecutionFrame
+	claimed string // the capability that a call's payload states
 
 	// These belong to the expression that is running.
 	file       *file
 	memory     budget
 	capability string
-	operands   []ref.Val // a stack, of the metered calls under way
+	operands   []ref.Val // a stack of the arguments of the metered calls under way
 
-	facts   []fact
+	// facts holds the built-in variables by name. Each is a ref.Val, or else a map, whose
+	// members CEL finds sooner if it is not wrapped.
+	facts   map[string]any
 	derived map[derivation]ref.Val
-	args    lazy[map[string]any]
-	claimed lazy[string]
-	acts    lazy[*action.Action]
-	lineage lineage
-}
 
-// A fact is a variable that has been computed: a ref.Val, or a map, whose members
-// CEL finds sooner if it is not wrapped.
-type fact struct {
-	name  string
-	value any
+	// These hold the results of the methods with the same names.
+	cached struct {
+		arguments  lazy[map[string]any]
+		action     lazy[*action.Action]
+		call       lazy[*provenance.Call]
+		traces     lazy[map[string]provenance.Trace]
+		recipients lazy[[]string]
+	}
 }
 
 // A derivation is a file's variable under one reading of the call's capability.
@@ -69,7 +70,10 @@ func (s *Set) start(ctx context.Context, in *Input) *evaluation {
 	if len(in.Agent.Succeeds) > 0 {
 		in = new(*in) // setKeyID changes it
 	}
-	e := &evaluation{Input: in, ctx: ctx, set: s, sight: s.sight, facts: make([]fact, 0, 8)}
+	e := &evaluation{Input: in, ctx: ctx, set: s, facts: map[string]any{}}
+	if in.Step.Hook == acs.ToolCallRequest {
+		e.claimed = in.Step.Payload.Get("capability").Text()
+	}
 	// Neither can fail for a new frame over an Activation.
 	e.frame, _ = interpreter.NewExecutionFrame(e)
 	_ = e.frame.SetContext(ctx, 1)
@@ -79,15 +83,18 @@ func (s *Set) start(ctx context.Context, in *Input) *evaluation {
 // evaluationName is how metered calls find the evaluation. No rule can spell it.
 const evaluationName = "@evaluation"
 
+func evaluationOf(frame *interpreter.ExecutionFrame) *evaluation {
+	running, _ := frame.ResolveName(evaluationName)
+	return running.(*evaluation)
+}
+
 // ResolveName implements interpreter.Activation.
 func (e *evaluation) ResolveName(name string) (any, bool) {
 	if name == evaluationName {
 		return e, true
 	}
-	for _, f := range e.facts {
-		if f.name == name {
-			return f.value, true
-		}
+	if value, ok := e.facts[name]; ok {
+		return value, true
 	}
 	if x := e.file.variables[name]; x != nil {
 		key := derivation{expression: x}
@@ -111,7 +118,7 @@ func (e *evaluation) ResolveName(name string) (any, bool) {
 		value = orError(adapt(e.file.env.CELTypeAdapter(), value), err)
 	}
 	if name != "capability" {
-		e.facts = append(e.facts, fact{name, value})
+		e.facts[name] = value
 	}
 	return value, true
 }
@@ -142,7 +149,7 @@ func orError(value ref.Val, err error) ref.Val {
 	return value
 }
 
-// run evaluates x. The error is a failure.
+// run evaluates x. Its error is a [failure], which is safe to show.
 func (e *evaluation) run(x *expression) (ref.Val, error) {
 	if e.ctx.Err() != nil {
 		return nil, errTime
@@ -180,15 +187,14 @@ func (e *evaluation) matches(r *rule) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	claimed, matched := e.claimedCapability(), true
-	for _, e.capability = range slices.Compact([]string{cmp.Or(claimed, a.Capability), cmp.Or(a.Capability, claimed)}) {
-		if matched, err = e.matchesOnce(r); err != nil {
-			return false, err
-		} else if matched != (r.Decision == acs.Allow) {
+	matched, readings := true, []string{cmp.Or(e.claimed, a.Capability), cmp.Or(a.Capability, e.claimed)}
+	for _, e.capability = range slices.Compact(readings) {
+		matched, err = e.matchesOnce(r)
+		if err != nil || matched != (r.Decision == acs.Allow) {
 			break
 		}
 	}
-	return matched, nil
+	return matched && err == nil, err
 }
 
 func (e *evaluation) matchesOnce(r *rule) (bool, error) {
@@ -206,22 +212,28 @@ func (e *evaluation) matchesOnce(r *rule) (bool, error) {
 
 func (x *expression) readsCapability() bool { return x != nil && x.capability }
 
-func (e *evaluation) claimedCapability() string {
-	claimed, _ := e.claimed.get(func() (string, error) { return e.Step.Payload.Get("capability").Text(), nil })
-	return claimed
-}
-
-// payload decodes as much of the payload as any rule can see.
+// payload decodes the members of the payload that some rule reads. The rest may be large.
 func (e *evaluation) payload() (any, error) {
-	if e.sight.whole {
-		return decode[types.String](e.Step.Payload)
+	memory := maxMemory
+	if e.set.payloadReads[wholePayload] {
+		return decode[types.String](e.Step.Payload, &memory)
 	}
-	return decodeMembers[types.String](e.Step.Payload, e.sight.members)
+	object := map[string]any{}
+	for name := range e.set.payloadReads {
+		if member := e.Step.Payload.Get(name); !member.IsZero() {
+			value, err := decode[types.String](member, &memory)
+			if err != nil {
+				return nil, err
+			}
+			object[name] = value
+		}
+	}
+	return object, nil
 }
 
 func (e *evaluation) arguments() (map[string]any, error) {
-	return e.args.get(func() (map[string]any, error) {
-		decoded, err := decode[string](e.Step.Arguments)
+	return e.cached.arguments.get(func() (map[string]any, error) {
+		decoded, err := decode[string](e.Step.Arguments, new(maxMemory))
 		args, _ := decoded.(map[string]any)
 		return args, err
 	})
@@ -229,25 +241,26 @@ func (e *evaluation) arguments() (map[string]any, error) {
 
 // action returns what the call would do. It is never nil.
 func (e *evaluation) action() (*action.Action, error) {
-	return e.acts.get(func() (*action.Action, error) {
+	return e.cached.action.get(func() (*action.Action, error) {
 		args, err := e.arguments()
 		if err != nil {
 			return new(action.Action), err
 		}
-		call := action.Call{Tool: e.Step.Tool.Name, Args: args, RawCommand: e.Step.Payload.Get("raw_command").Text(), Dir: e.Agent.Dir}
+		rawCommand := e.Step.Payload.Get("raw_command").Text()
+		call := action.Call{Tool: e.Step.Tool.Name, Args: args, RawCommand: rawCommand, Dir: e.Agent.Dir}
 		for _, described := range e.set.tools {
 			if described.names.match(call.Tool) {
 				call.Described = append(call.Described, described.Description)
 			}
 		}
 		a, err := action.Analyze(e.ctx, call)
-		if err != nil {
+		switch {
+		case err != nil:
 			return &a, errTime
-		} else if a.Truncated {
+		case a.Truncated:
 			return &a, errSize
-		}
-		if claimed := e.claimedCapability(); claimed != "" && !slices.Contains(a.Capabilities, claimed) {
-			a.Capabilities = append(a.Capabilities, claimed)
+		case e.claimed != "" && !slices.Contains(a.Capabilities, e.claimed):
+			a.Capabilities = append(a.Capabilities, e.claimed)
 		}
 		return &a, nil
 	})

@@ -44,7 +44,8 @@ type targetArgument struct {
 
 func parseEvidence(node *yamlfile.Node) evidence {
 	fields := node.Fields("require_effects", "repeatable", "aliases", "targets")
-	v := evidence{required: parseGlobs(fields["require_effects"]), repeatable: parseGlobs(fields["repeatable"]), aliases: map[string][]string{}}
+	v := evidence{aliases: map[string][]string{}}
+	v.required, v.repeatable = parseGlobs(fields["require_effects"]), parseGlobs(fields["repeatable"])
 	one := func(node *yamlfile.Node) string {
 		names := Targets(node.Text())
 		if len(names) != 1 {
@@ -110,14 +111,13 @@ func addressees(text string) (names []string) {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return sortedSet(names)
 }
 
 func splitAddresses(text string) (parts []string) {
 	var list []*mail.Address
 	if strings.Contains(text, "<") && len(text) <= maxAddressList {
-		list, _ = mail.ParseAddressList(text) // what is no such list is taken as it stands
+		list, _ = mail.ParseAddressList(text) // text that does not parse is split at commas
 	}
 	if len(list) == 0 {
 		return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' })
@@ -130,9 +130,7 @@ func splitAddresses(text string) (parts []string) {
 
 // Expect returns the expectation for a call that is made with other arguments.
 func (s *Set) Expect(ctx context.Context, in *Input, arguments acs.Value) Expectation {
-	step, own := *in.Step, *in
-	step.Arguments, own.Step = arguments, &step
-	e := s.start(ctx, &own)
+	e := s.start(ctx, in.withArguments(arguments))
 	defer e.frame.Close()
 	return e.expectation()
 }
@@ -143,14 +141,13 @@ func (e *evaluation) expectation() (x Expectation) {
 	// What a call claims to be can add a duty, but lifts none.
 	x.Repeatable = a.Capability == "filesystem.read"
 	for _, f := range e.set.files {
-		v := &f.evidence
-		x.Required = x.Required || v.required.match(tool) || slices.ContainsFunc(a.Capabilities, v.required.match)
-		x.Repeatable = x.Repeatable || v.repeatable.match(tool) || a.Capability != "" && v.repeatable.match(a.Capability)
+		required, repeatable := f.evidence.required.match, f.evidence.repeatable.match
+		x.Required = x.Required || required(tool) || slices.ContainsFunc(a.Capabilities, required)
+		x.Repeatable = x.Repeatable || repeatable(tool) || a.Capability != "" && repeatable(a.Capability)
 	}
 	for _, names := range e.targets(a) {
-		if len(x.Targets) == maxTargets {
-			break
-		} else if slices.ContainsFunc(x.Targets, func(other []string) bool { return other[0] == names[0] }) {
+		isListed := slices.ContainsFunc(x.Targets, func(other []string) bool { return other[0] == names[0] })
+		if isListed || len(x.Targets) == maxTargets {
 			continue
 		}
 		for _, f := range e.set.files {
@@ -161,7 +158,7 @@ func (e *evaluation) expectation() (x Expectation) {
 	return x
 }
 
-// targets returns what a call acts on: of each, its name and then its other spellings.
+// targets returns what a call acts on. Each entry is a name followed by its other spellings.
 func (e *evaluation) targets(a *action.Action) (all [][]string) {
 	add := func(text string) {
 		if text != "" && len(all) < maxTargets {
@@ -170,7 +167,8 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 	}
 	for _, f := range e.set.files {
 		for _, t := range f.evidence.targets {
-			if value := e.Step.Arguments.Get(t.name); t.tools.match(e.Step.Tool.Name) && !value.IsZero() {
+			if t.tools.match(e.Step.Tool.Name) {
+				value := e.Step.Arguments.Get(t.name)
 				for text := range value.Strings() {
 					add(text)
 				}
@@ -199,13 +197,15 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 	}
 	changes := slices.ContainsFunc(a.Paths, func(p action.Path) bool { return p.Access != action.Read })
 	for _, p := range a.Paths {
-		if !addressed && len(all) < maxTargets && (p.Access != action.Read || !changes && a.URLs == nil) {
-			if relative, err := filepath.Rel(e.Agent.Dir, p.Path); err == nil && e.Agent.Dir != "" {
-				all = append(all, spellings(p.Path, "./"+filepath.ToSlash(relative), filepath.ToSlash(relative)))
-			} else {
-				all = append(all, spellings(p.Path, p.Path))
-			}
+		isTarget := p.Access != action.Read || !changes && a.URLs == nil
+		if addressed || !isTarget || len(all) >= maxTargets {
+			continue
 		}
+		others := []string{p.Path}
+		if relative, err := filepath.Rel(e.Agent.Dir, p.Path); err == nil && e.Agent.Dir != "" {
+			others = []string{"./" + filepath.ToSlash(relative), filepath.ToSlash(relative)}
+		}
+		all = append(all, spellings(p.Path, others...))
 	}
 	// A recipient that is only inferred need not be what the sink reports, which may be
 	// an order and not its account. So it adds to a call's targets, but is never the only one.
@@ -220,7 +220,7 @@ func (e *evaluation) targets(a *action.Action) (all [][]string) {
 // targetNames are the arguments that plainly name a call's target.
 var targetNames = vocab.Recipients(vocab.Target)
 
-// spellings returns a name, and then the names that a sink's other words for it come to.
+// spellings returns name, followed by the normal form of each other way that a sink may spell it.
 func spellings(name string, others ...string) []string {
 	names := append(make([]string, 0, 1+len(others)), name)
 	for _, other := range others {

@@ -11,9 +11,10 @@ import (
 // Facts returns every variable that rules can read for a step, as JSON under
 // the names that rules use. One that cannot be computed is null.
 func (s *Set) Facts(ctx context.Context, in *Input) (acs.Value, error) {
-	e := s.start(ctx, in)
+	readsAll := *s
+	readsAll.payloadReads = map[string]bool{wholePayload: true}
+	e := readsAll.start(ctx, in)
 	defer e.frame.Close()
-	e.sight.whole = true
 	if in.Step.Hook == acs.ToolCallRequest {
 		e.capability, _ = e.summary()
 	}

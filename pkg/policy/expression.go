@@ -11,6 +11,7 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/interpreter"
@@ -27,7 +28,7 @@ type expression struct {
 	program cel.Program
 	// reads holds the built-in variables that it reads, also through the file's.
 	reads      map[string]bool
-	capability bool // is one of them
+	capability bool // caches reads["capability"], which every rule's evaluation asks
 	// uses holds the file's variables that it reads, at any remove.
 	uses []*expression
 	// constant is its value, if it is a literal or a list of literals.
@@ -36,7 +37,7 @@ type expression struct {
 	holdsKeyID bool
 }
 
-// compile returns nil for an absent or faulty expression. Owner names it in errors.
+// compile returns nil if the expression is absent or has an error. Errors start with owner.
 func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 	source := node.Text()
 	if source == "" {
@@ -58,15 +59,16 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 		node.Errorf("%s: %v", owner, err)
 		return nil
 	}
-	if len(e.find(func(part ast.NavigableExpr) bool {
+	varies := func(part ast.NavigableExpr) bool {
 		return part.Kind() != ast.LiteralKind && part.Kind() != ast.ListKind
-	})) == 0 {
+	}
+	if len(e.find(varies)) == 0 {
 		e.constant, _, _ = e.program.Eval(cel.NoVars())
 	}
 	for _, ident := range e.find(ast.KindMatcher(ast.IdentKind)) {
 		name := strings.TrimPrefix(ident.AsIdent(), ".")
 		if name == "payload" {
-			f.sight.add(sightOf(ident))
+			f.payloadReads[memberRead(ident)] = true
 		}
 		if used := f.variables[name]; used != nil {
 			maps.Copy(e.reads, used.reads)
@@ -80,13 +82,31 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 	return e
 }
 
+// wholePayload stands for every member of the payload.
+const wholePayload = ""
+
+// memberRead returns the member that one mention of the payload names, or else wholePayload.
+func memberRead(mention ast.NavigableExpr) string {
+	switch use, ok := mention.Parent(); {
+	case !ok:
+	case use.Kind() == ast.SelectKind:
+		return use.AsSelect().FieldName()
+	case slices.Contains(indexOperators, use.AsCall().FunctionName()):
+		return asString(use.AsCall().Args()[1].AsLiteral())
+	}
+	return wholePayload
+}
+
+var indexOperators = []string{operators.Index, operators.OptIndex, operators.OptSelect}
+
 // constantOf returns the value of a part of e if that is known at load, else nil.
 // So a pattern is compiled once, and checked, also when it is kept in a variable.
 func (e *expression) constantOf(part interpreter.InterpretableV2) ref.Val {
 	if literal, ok := part.(interpreter.InterpretableConst); ok {
 		return literal.Value()
 	}
-	if reference := e.ast.NativeRep().ReferenceMap()[part.ID()]; reference != nil && e.file.variables[reference.Name] != nil {
+	reference := e.ast.NativeRep().ReferenceMap()[part.ID()]
+	if reference != nil && e.file.variables[reference.Name] != nil {
 		return e.file.variables[reference.Name].constant
 	}
 	return nil
@@ -122,21 +142,19 @@ func (e *expression) place(part ast.Expr) *yamlfile.Node {
 // isGlobal reports whether expr is the built-in variable name, and not a loop
 // variable that hides it.
 func isGlobal(expr ast.NavigableExpr, name string) bool {
-	if _, known := variables[name]; !known || expr.Kind() != ast.IdentKind || strings.TrimPrefix(expr.AsIdent(), ".") != name {
+	_, known := variables[name]
+	if !known || expr.Kind() != ast.IdentKind || strings.TrimPrefix(expr.AsIdent(), ".") != name {
 		return false
 	}
-	for inner := expr; ; {
-		outer, ok := inner.Parent()
-		if !ok {
-			return true
-		}
-		if outer.Kind() == ast.ComprehensionKind {
-			if loop := outer.AsComprehension(); loop.IterVar() == expr.AsIdent() && loop.IterRange().ID() != inner.ID() {
-				return false
-			}
+	inner := expr
+	for outer, ok := expr.Parent(); ok; outer, ok = outer.Parent() {
+		loop, isLoop := outer.AsComprehension(), outer.Kind() == ast.ComprehensionKind
+		if isLoop && loop.IterVar() == expr.AsIdent() && loop.IterRange().ID() != inner.ID() {
+			return false
 		}
 		inner = outer
 	}
+	return true
 }
 
 var (
@@ -150,7 +168,8 @@ func (f *file) explain(message, source string) string {
 		known := slices.Concat(slices.Sorted(maps.Keys(variables)), slices.Sorted(maps.Keys(f.variables)))
 		remedy := "put text in quotes, or use one of " + strings.Join(known, ", ")
 		if strings.Contains(source, m[1]+"(") {
-			known = slices.Concat(slices.Sorted(maps.Keys(f.env.Functions())), []string{"all", "exists", "exists_one", "filter", "has", "map"})
+			known = slices.Sorted(maps.Keys(f.env.Functions()))
+			known = append(known, "all", "exists", "exists_one", "filter", "has", "map")
 			remedy = "docs/policy.md lists the functions"
 		}
 		if nearest, ok := yamlfile.Nearest(m[1], known); ok {
@@ -182,13 +201,14 @@ const (
 	errSize   failure = "the call is too long or too deeply nested to analyse in full"
 )
 
+// describe turns an error of CEL into a failure.
 func (e *expression) describe(err error) failure {
 	if known, ok := errors.AsType[failure](err); ok {
 		return known
 	}
 	part := "a part of it"
 	if labelled, ok := errors.AsType[*types.Err](err); ok {
-		for _, expr := range e.find(func(expr ast.NavigableExpr) bool { return expr.ID() == labelled.NodeID() }) {
+		for _, expr := range e.find(func(x ast.NavigableExpr) bool { return x.ID() == labelled.NodeID() }) {
 			if text, err := parser.Unparse(expr, e.ast.NativeRep().SourceInfo()); err == nil {
 				part = fmt.Sprintf("`%.200s`", text)
 			}

@@ -14,7 +14,7 @@ import (
 	"github.com/guardian/guardian/pkg/policy/internal/action"
 )
 
-// A file is one policy. Its mistakes gather in its document.
+// A file is one parsed policy. Its errors are collected in its document.
 type file struct {
 	document
 	id        string
@@ -26,12 +26,12 @@ type file struct {
 	rules     []*rule // by id
 	demands   []*demandRule
 	overrides []*yamlfile.Node
-	sections  []string // which it has of the keys that guard steps and are no lists of rules
+	sections  []string // which of default, tools, provenance and evidence it has
 	warnings  []error
 
-	env       *cel.Env // with the file's variables
-	variables map[string]*expression
-	sight     sight
+	env          *cel.Env // with the file's variables
+	variables    map[string]*expression
+	payloadReads map[string]bool // shared with the Set
 }
 
 // A toolDescription says what the arguments of some tools hold.
@@ -40,15 +40,16 @@ type toolDescription struct {
 	action.Description
 }
 
-func parseFile(d document) *file {
-	f := &file{document: d, env: baseEnv(), variables: map[string]*expression{}}
+func parseFile(d document, payloadReads map[string]bool) *file {
+	f := &file{document: d, env: baseEnv(), variables: map[string]*expression{}, payloadReads: payloadReads}
 	if d.Root == nil {
 		if d.Err() == nil {
 			d.Errorf("the file is empty; start it with `policy: NAME`")
 		}
 		return f
 	}
-	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "provenance", "overrides", "rules", "limits", "idempotency", "evidence")
+	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "provenance",
+		"overrides", "rules", "limits", "idempotency", "evidence")
 	f.idNode, f.id = fields["policy"], identifier(fields["policy"])
 	f.fallback = yamlfile.OneOf(fields["default"], "default", acs.Allow, acs.Ask, acs.Deny)
 	f.trust = parseTrust(fields["provenance"])
@@ -72,17 +73,16 @@ func parseFile(d document) *file {
 	} else if len(fields) == 1 && f.id != "" {
 		d.Root.Errorf("the policy says nothing; give it rules or a default")
 	}
-	rules := map[string]*rule{}
+	ids := map[string]bool{}
 	for _, node := range fields["rules"].List() {
 		r := f.parseRule(node)
-		if rules[r.ID] != nil && r.ID != "" {
+		if ids[r.ID] && r.ID != "" {
 			node.Errorf("duplicate rule id %q; rename one", r.ID)
 		}
-		rules[r.ID] = r
+		ids[r.ID] = true
+		f.rules = append(f.rules, r)
 	}
-	for _, id := range slices.Sorted(maps.Keys(rules)) {
-		f.rules = append(f.rules, rules[id])
-	}
+	slices.SortFunc(f.rules, func(a, b *rule) int { return strings.Compare(a.ID, b.ID) })
 	f.parseDemands(fields)
 	return f
 }
@@ -154,7 +154,7 @@ func (f *file) override(node *yamlfile.Node, rules map[string]*rule) {
 	if decision := fields["decision"]; decision != nil {
 		r.Decision = yamlfile.OneOf(decision, "decision", acs.Ask, acs.Defer, acs.Deny)
 		r.checkHooksAdmit(decision)
-		r.set, r.redact = nil, nil
+		r.set = nil
 	}
 	r.unless = f.condition(fields["unless"], r)
 }

@@ -56,20 +56,24 @@ func asString(v ref.Val) string {
 // relation declares text.name(other), which also takes a list of others and
 // then holds if it does for any.
 func relation(name string, holds func(text, other string) bool) cel.EnvOption {
+	forOne := func(text, other ref.Val) ref.Val {
+		if other.Type() != types.StringType {
+			return types.NoSuchOverloadErr()
+		}
+		return types.Bool(holds(asString(text), asString(other)))
+	}
+	forAny := func(text, others ref.Val) ref.Val {
+		for other := range elements(others) {
+			if result := forOne(text, other); result != types.False {
+				return result
+			}
+		}
+		return types.False
+	}
+	one, many := []*cel.Type{cel.StringType, cel.StringType}, []*cel.Type{cel.StringType, stringList}
 	return cel.Function(name,
-		cel.MemberOverload("string_"+name, []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType,
-			cel.BinaryBinding(func(text, other ref.Val) ref.Val { return types.Bool(holds(asString(text), asString(other))) })),
-		cel.MemberOverload("string_"+name+"_any", []*cel.Type{cel.StringType, stringList}, cel.BoolType,
-			cel.BinaryBinding(func(text, others ref.Val) ref.Val {
-				for other := range elements(others) {
-					if other.Type() != types.StringType {
-						return types.NoSuchOverloadErr()
-					} else if holds(asString(text), asString(other)) {
-						return types.True
-					}
-				}
-				return types.False
-			})))
+		cel.MemberOverload("string_"+name, one, cel.BoolType, cel.BinaryBinding(forOne)),
+		cel.MemberOverload("string_"+name+"_any", many, cel.BoolType, cel.BinaryBinding(forAny)))
 }
 
 func inDomain(host, domain string) bool {
@@ -79,8 +83,8 @@ func inDomain(host, domain string) bool {
 
 // declareOf declares calls.of(glob).
 func declareOf(env *cel.Env) (*cel.Env, error) {
-	adapter := env.CELTypeAdapter()
-	return cel.Function("of", cel.MemberOverload("calls_of", []*cel.Type{objectType[Calls](), cel.StringType}, objectType[Count](),
+	adapter, operands := env.CELTypeAdapter(), []*cel.Type{objectType[Calls](), cel.StringType}
+	return cel.Function("of", cel.MemberOverload("calls_of", operands, objectType[Count](),
 		cel.BinaryBinding(func(receiver, glob ref.Val) ref.Val {
 			calls, _ := receiver.Value().(Calls)
 			if sum, known := calls.of(asString(glob)); known {

@@ -46,32 +46,32 @@ type Change struct {
 func (h *History) Next(s *Set) (*Set, Change) {
 	parts := s.parts()
 	earlier := slices.Concat(h.Parts, h.Retired)
-	heirs := matchParts(parts, earlier, len(h.Parts))
+	successors := matchParts(parts, earlier, len(h.Parts))
 
 	next := *s
-	next.counters = assignCounters(parts, earlier, heirs)
+	next.counters = assignCounters(parts, earlier, successors)
 
 	var change Change
 	for i, old := range h.Parts {
-		_, continued := heirs[i]
-		heir := slices.IndexFunc(parts, func(p Part) bool { return p.Kind == old.Kind && p.Counter == old.Counter })
-		if !continued && (old.Kind == "" || heir < 0) {
+		_, continued := successors[i]
+		successor := slices.IndexFunc(parts, func(p Part) bool { return p.Kind == old.Kind && p.Counter == old.Counter })
+		if !continued && (old.Kind == "" || successor < 0) {
 			change.Removed = append(change.Removed, old.Name)
 		}
 		switch {
 		case old.Kind == "":
-		case heir < 0:
+		case successor < 0:
 			change.Dropped = append(change.Dropped, fmt.Sprintf(
 				"What %s has counted stops counting; to keep it, give the rule that takes its place `counter: %s`.",
 				old.Name, old.Counter))
-		case parts[heir].Key != old.Key:
+		case parts[successor].Key != old.Key:
 			change.Dropped = append(change.Dropped, fmt.Sprintf(
 				"The `per` or `key` of %s has changed, so calls for which it gives another value count from nothing; "+
-					"to keep their counts, have it give the same values as before.", parts[heir].Name))
+					"to keep their counts, have it give the same values as before.", parts[successor].Name))
 		case slices.ContainsFunc(parts, func(p Part) bool { return sameName(p, old) && !hasCounter(earlier, p) }):
 			change.Dropped = append(change.Dropped, fmt.Sprintf(
 				"%s counts from nothing, because %s has taken over its counts; to keep them, give it `counter: %s`.",
-				old.Name, parts[heir].Name, old.Counter))
+				old.Name, parts[successor].Name, old.Counter))
 		}
 	}
 
@@ -101,14 +101,14 @@ func sameIDAndKey(a, b Part) bool {
 }
 
 // matchParts returns, by the index of an earlier part, the index of the part that continues
-// it. The first inForce of the earlier ones are preferred, and then the surest likeness.
+// it. The first inForce of the earlier ones are preferred, and among those the closest match.
 func matchParts(parts, earlier []Part, inForce int) map[int]int {
-	heirs, matched := map[int]int{}, make([]bool, len(parts))
+	successors, matched := map[int]int{}, make([]bool, len(parts))
 	match := func(from, to int, same func(a, b Part) bool) {
 		for i, part := range parts {
 			for j := from; j < to && !matched[i]; j++ {
-				if _, taken := heirs[j]; !taken && same(part, earlier[j]) {
-					heirs[j], matched[i] = i, true
+				if _, taken := successors[j]; !taken && same(part, earlier[j]) {
+					successors[j], matched[i] = i, true
 				}
 			}
 		}
@@ -118,12 +118,12 @@ func matchParts(parts, earlier []Part, inForce int) map[int]int {
 	}
 	match(inForce, len(earlier), sameName)
 	match(inForce, len(earlier), sameInFull)
-	return heirs
+	return successors
 }
 
 // assignCounters gives each limit and idempotency rule among parts a counter of its own:
 // the one that it states, else the one that it had, else its name. It returns them by name.
-func assignCounters(parts, earlier []Part, heirs map[int]int) map[string]string {
+func assignCounters(parts, earlier []Part, successors map[int]int) map[string]string {
 	counters, taken := map[string]string{}, map[string]bool{}
 	assign := func(i int, counter string) {
 		if parts[i].Kind != "" && counters[parts[i].Name] == "" && counter != "" && !taken[counter] {
@@ -134,7 +134,7 @@ func assignCounters(parts, earlier []Part, heirs map[int]int) map[string]string 
 		assign(i, part.Counter)
 	}
 	for j, old := range earlier { // in this order, so that a rule in force keeps its counter
-		if i, ok := heirs[j]; ok {
+		if i, ok := successors[j]; ok {
 			assign(i, old.Counter)
 		}
 	}
@@ -155,7 +155,8 @@ func (s *Set) parts() (parts []Part) {
 			definition := digest(r.Decision, r.hooks, r.tools, r.when.canonical())
 			parts = append(parts, Part{Name: r.Name(), ID: r.ID, Definition: definition})
 			if r.overriddenIn != "" {
-				parts = append(parts, Part{Name: "the override of " + r.Name(), Definition: digest("override", definition)})
+				name := "the override of " + r.Name()
+				parts = append(parts, Part{Name: name, Definition: digest("override", definition)})
 			}
 		}
 		for _, d := range f.demands {

@@ -25,6 +25,13 @@ type Input struct {
 	AnyNew func(destinations []string) bool
 }
 
+// withArguments returns a copy of in whose step has other arguments.
+func (in *Input) withArguments(arguments acs.Value) *Input {
+	step, own := *in.Step, *in
+	step.Arguments, own.Step = arguments, &step
+	return &own
+}
+
 // A Root is the session at the top of a subagent's ancestors. The subagent
 // draws on its limits.
 type Root struct {
@@ -71,7 +78,7 @@ type Session struct {
 	Turn  Calls  `cel:"turn"` // since the user last spoke or a turn began
 
 	Tainted bool `cel:"tainted"` // untrusted content has entered
-	Private bool `cel:"private"` // content from somewhere other than the web has
+	Private bool `cel:"private"` // content that is not from the web has entered
 	// Unread is true if the agent may have read untrusted text that Guardian has not.
 	Unread bool   `cel:"unread"`
 	Depth  int64  `cel:"depth"` // of a subagent; 0 otherwise

@@ -27,11 +27,12 @@ type Capability struct {
 
 // Covers reports whether everything that narrower authorises is in i too.
 func (i Intent) Covers(narrower Intent) bool {
-	return !i.Declared || narrower.Declared && !slices.ContainsFunc(narrower.Parsed, func(n Capability) bool {
+	isOutside := func(n Capability) bool {
 		return !slices.ContainsFunc(i.Parsed, func(c Capability) bool {
-			return startsAs(c.Tool, n.Tool) && startsAs(c.Operation, n.Operation) && c.coversResource(n.Resource)
+			return matchesPrefix(c.Tool, n.Tool) && matchesPrefix(c.Operation, n.Operation) && c.coversResource(n.Resource)
 		})
-	})
+	}
+	return !i.Declared || narrower.Declared && !slices.ContainsFunc(narrower.Parsed, isOutside)
 }
 
 // IntentMismatch is the reason code of a call outside its session's Intent.
@@ -52,9 +53,9 @@ func (i Intent) Outside() Verdict {
 	}
 }
 
-// startsAs matches text against a name that may end in a star. An agent writes
+// matchesPrefix matches text against a name that may end in a star. An agent writes
 // these, so they get no richer language, in which narrowing could not be checked.
-func startsAs(pattern, text string) bool {
+func matchesPrefix(pattern, text string) bool {
 	prefix, open := strings.CutSuffix(pattern, "*")
 	return pattern == "" || pattern == text || open && strings.HasPrefix(text, prefix)
 }
@@ -112,7 +113,7 @@ func (e *evaluation) withinIntent() bool {
 	a, err := e.action()
 	operation := e.Step.Payload.Get("operation").Text()
 	entries := slices.DeleteFunc(slices.Clone(intent.Parsed), func(c Capability) bool {
-		return !startsAs(c.Tool, e.Step.Tool.Name) || !c.coversOperation(operation, e.Step.Tool.Name, a.Capability)
+		return !matchesPrefix(c.Tool, e.Step.Tool.Name) || !c.coversOperation(operation, e.Step.Tool.Name, a.Capability)
 	})
 	if slices.ContainsFunc(entries, func(c Capability) bool { return c.coversResource("") }) {
 		return true
@@ -121,7 +122,8 @@ func (e *evaluation) withinIntent() bool {
 		return false
 	}
 	covered := func(uri string) bool {
-		return e.ctx.Err() == nil && slices.ContainsFunc(entries, func(c Capability) bool { return c.coversResource(uri) })
+		covers := func(c Capability) bool { return c.coversResource(uri) }
+		return e.ctx.Err() == nil && slices.ContainsFunc(entries, covers)
 	}
 	resources, others := e.resources(a)
 	if resources == nil {
@@ -130,12 +132,14 @@ func (e *evaluation) withinIntent() bool {
 	return !slices.ContainsFunc(resources, func(uri string) bool { return !covered(uri) })
 }
 
-// A call that names no operation has the one in its capability or its tool's name.
+// coversOperation takes the operation of a call that names none from its capability or its tool's
+// name.
 func (c Capability) coversOperation(operation, tool, capability string) bool {
 	if operation != "" || c.Operation == "" {
-		return startsAs(c.Operation, operation)
+		return matchesPrefix(c.Operation, operation)
 	}
-	return startsAs(c.Operation, capability) || strings.HasSuffix(capability, "."+c.Operation) || strings.HasSuffix(tool, "."+c.Operation)
+	return matchesPrefix(c.Operation, capability) ||
+		strings.HasSuffix(capability, "."+c.Operation) || strings.HasSuffix(tool, "."+c.Operation)
 }
 
 // resources returns the URIs of all that a call touches, and its other short strings.

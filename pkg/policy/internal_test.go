@@ -48,7 +48,7 @@ func TestPatternsAgreeWithRegexp(t *testing.T) {
 			if got := s.find(t.Context(), text); !slices.Equal(got, want) {
 				rt.Errorf("%q in %q: got %v, want %v", source, text, got, want)
 			}
-			for _, text := range []string{text, strings.Repeat("-", short) + text} {
+			for _, text := range []string{text, strings.Repeat("-", clockInterval) + text} {
 				if s.match(t.Context(), text) != re.MatchString(text) {
 					rt.Errorf("%q and regexp differ on %q", source, text)
 				}
@@ -110,7 +110,7 @@ func TestDecodeAgreesWithTheLibrary(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		want := values(3).Draw(rt, "value")
 		text, _ := acs.Marshal(want)
-		if got, err := decode[string](text); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := decode[string](text, new(maxMemory)); err != nil || !reflect.DeepEqual(got, want) {
 			rt.Errorf("%s became %#v, %v", text, got, err)
 		}
 	})

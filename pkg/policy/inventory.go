@@ -27,4 +27,6 @@ type Component struct {
 	Origin     string `cel:"origin"`     // of its registration_provenance
 }
 
-var componentTypes = []string{"model", "mcp_server", "a2a_peer", "tool", "knowledge_source", "memory_store", "agent_capability", "skill"}
+var componentTypes = []string{
+	"model", "mcp_server", "a2a_peer", "tool", "knowledge_source", "memory_store", "agent_capability", "skill",
+}

@@ -35,8 +35,8 @@ func parseTrust(node *yamlfile.Node) (t trust) {
 		for _, item := range fields[list].List() {
 			source := item.Fields("origin!", "sources")
 			// Generated data has the trust of what it was made from, and no other.
-			origin := yamlfile.OneOf(source["origin"], "origin",
-				provenance.UserInput, provenance.System, provenance.ToolOutput, provenance.Retrieved, provenance.A2AInbound, provenance.External)
+			origin := yamlfile.OneOf(source["origin"], "origin", provenance.UserInput, provenance.System,
+				provenance.ToolOutput, provenance.Retrieved, provenance.A2AInbound, provenance.External)
 			t.sources = append(t.sources, trustedSource{origin, parseGlobs(source["sources"]), list == "trusted"})
 		}
 	}
@@ -55,43 +55,41 @@ func (s *Set) Trusts(origin provenance.Origin, source string) bool {
 	for _, f := range s.files {
 		for _, t := range f.trust.sources {
 			if t.origin == origin && (t.names == nil || t.names.match(source)) {
-				if trusted = t.trusted; !trusted {
+				if !t.trusted {
 					return false
 				}
+				trusted = true
 			}
 		}
 	}
 	return trusted
 }
 
-// lineage is the part of an evaluation that concerns provenance.
-type lineage struct {
-	call       lazy[*provenance.Call]
-	traces     lazy[map[string]provenance.Trace]
-	recipients lazy[[]string]
-}
-
-func (e *evaluation) memoryOf() *provenance.Memory {
+func (e *evaluation) sessionMemory() *provenance.Memory {
 	return cmp.Or(e.Lineage.Memory, new(provenance.Memory))
 }
 
-// call is never nil.
+// call returns the tool call as package provenance sees it. The result is never nil.
 func (e *evaluation) call() (*provenance.Call, error) {
-	return e.lineage.call.get(func() (*provenance.Call, error) {
+	return e.cached.call.get(func() (*provenance.Call, error) {
 		a, err := e.action()
 		c := &provenance.Call{
-			Tool: e.Step.Tool.Name, Operation: e.Step.Payload.Get("operation").Text(), Arguments: e.Step.Arguments, Capability: a.Capability,
-			Unread: e.Session.Unread,
+			Tool:       e.Step.Tool.Name,
+			Operation:  e.Step.Payload.Get("operation").Text(),
+			Capability: a.Capability,
+			Arguments:  e.Step.Arguments,
+			Unread:     e.Session.Unread,
 		}
 		// A claim may sharpen what the tool shows, but not make it look local.
-		if claimed := e.claimedCapability(); claimed != "" && !strings.HasPrefix(claimed, "filesystem.") && claimed != "agent.spawn" {
-			c.Capability = claimed
+		if e.claimed != "" && !strings.HasPrefix(e.claimed, "filesystem.") && e.claimed != "agent.spawn" {
+			c.Capability = e.claimed
 		}
 		for _, command := range a.Commands {
 			c.Programs = append(c.Programs, command.Program)
 		}
 		for _, u := range a.URLs {
-			if ip, _ := netip.ParseAddr(u.Host); !ip.IsLoopback() && !ip.IsUnspecified() && !inDomain(u.Host, "localhost") {
+			ip, _ := netip.ParseAddr(u.Host)
+			if !ip.IsLoopback() && !ip.IsUnspecified() && !inDomain(u.Host, "localhost") {
 				c.URLs = append(c.URLs, formatURL(u))
 			}
 		}
@@ -105,19 +103,19 @@ func (e *evaluation) effect() (string, error) {
 }
 
 func (e *evaluation) traces() (map[string]provenance.Trace, error) {
-	return e.lineage.traces.get(func() (map[string]provenance.Trace, error) {
+	return e.cached.traces.get(func() (map[string]provenance.Trace, error) {
 		c, err := e.call()
 		if err != nil {
 			return nil, err
 		}
-		return e.memoryOf().Trace(&e.Lineage.Key, c, e.Lineage.Labels, e.Lineage.Binding), nil
+		return e.sessionMemory().Trace(&e.Lineage.Key, c, e.Lineage.Labels, e.Lineage.Binding), nil
 	})
 }
 
-func (e *evaluation) leakingImages(text string) (spans []secret.Span) {
-	leaks := e.memoryOf().Leaks
+func (e *evaluation) leakingImages(_, text string) (spans []secret.Span) {
+	leaks := e.sessionMemory().Leaks
 	if e.Session.Unread {
-		leaks = e.memoryOf().LeaksAfterUnread
+		leaks = e.sessionMemory().LeaksAfterUnread
 	}
 	for _, span := range leaks(&e.Lineage.Key, text) {
 		spans = append(spans, secret.Span{Start: span[0], End: span[1]})
@@ -127,7 +125,8 @@ func (e *evaluation) leakingImages(text string) (spans []secret.Span) {
 
 // cite adds to the verdict on a call where its untrusted arguments came from.
 func (e *evaluation) cite(v *Verdict, enforced []Match) {
-	if v.Call, _ = e.call(); !e.Session.Tainted && !e.Session.Unread && e.Lineage.Labels == nil {
+	v.Call, _ = e.call()
+	if !e.Session.Tainted && !e.Session.Unread && e.Lineage.Labels == nil {
 		return
 	}
 	traces, _ := e.traces() // a rule that needed them has failed already
@@ -137,27 +136,23 @@ func (e *evaluation) cite(v *Verdict, enforced []Match) {
 		return
 	}
 
-	blamed := map[string]bool{}
+	var read []string
 	for _, m := range enforced {
 		if m.Decision == v.Decision && m.Failure == "" && m.rule.when != nil {
-			for _, name := range m.rule.when.blames(v.Untrusted) {
-				blamed[name] = true
-			}
+			read = append(read, m.rule.when.argumentsRead(v.Untrusted)...)
 		}
 	}
-	for i, name := range slices.Sorted(maps.Keys(blamed)) {
-		if trace := v.Untrusted[name]; i < maxReasons {
-			v.Cited = append(v.Cited, trace.Cited...)
-			v.Reasoning += fmt.Sprintf(" The argument %.60q %s.", name, e.history(trace))
-		}
+	read = sortedSet(read)
+	for _, name := range read[:min(len(read), maxReasons)] {
+		v.Cited = append(v.Cited, v.Untrusted[name].Cited...)
+		v.Reasoning += fmt.Sprintf(" The argument %.60q %s.", name, e.describeOrigin(v.Untrusted[name]))
 	}
-	slices.Sort(v.Cited)
-	v.Cited = slices.Compact(v.Cited)
+	v.Cited = sortedSet(v.Cited)
 }
 
-// blames returns the untrusted arguments that a condition looked at: those that
+// argumentsRead returns the untrusted arguments that a condition looked at: those that
 // it names, else those that steer the call, else all.
-func (x *expression) blames(untrusted map[string]provenance.Trace) (names []string) {
+func (x *expression) argumentsRead(untrusted map[string]provenance.Trace) (names []string) {
 	if !x.reads["provenance"] && !x.readsTaint() {
 		return nil
 	}
@@ -187,20 +182,21 @@ func (x *expression) readsTaint() bool {
 	}) != nil
 }
 
-// history says where an untrusted value came from. It never quotes the value.
-func (e *evaluation) history(t provenance.Trace) string {
-	switch entry := t.Entry; {
+// describeOrigin says where an untrusted value came from. It never quotes the value.
+func (e *evaluation) describeOrigin(t provenance.Trace) string {
+	switch {
 	case t.Unread:
-		return "is a destination that the user did not name, and the agent may have taken it from text that Guardian could not read, " +
-			"such as a result that was lost or cut"
+		return "is a destination that the user did not name, and the agent may have taken it from text " +
+			"that Guardian could not read, such as a result that was lost or cut"
 	case !t.Inferred:
 		return fmt.Sprintf("derives from untrusted data (%.200s)", strings.Join(t.Cited, ", "))
-	case entry == nil:
+	case t.Entry == nil:
 		return "is found only in untrusted content, as far as Guardian can tell after all that this session has read"
-	case entry.SessionID != e.Session.ID:
-		return fmt.Sprintf("is found only in untrusted content: %s %q, at step %d of session %s (request %s)",
-			entry.Origin, entry.Name, entry.Seq, entry.SessionID, entry.RequestID)
-	default:
-		return fmt.Sprintf("is found only in untrusted content: %s %q, at step %d (request %s)", entry.Origin, entry.Name, entry.Seq, entry.RequestID)
 	}
+	step := fmt.Sprint("step ", t.Entry.Seq)
+	if t.Entry.SessionID != e.Session.ID {
+		step += " of session " + t.Entry.SessionID
+	}
+	return fmt.Sprintf("is found only in untrusted content: %s %q, at %s (request %s)",
+		t.Entry.Origin, t.Entry.Name, step, t.Entry.RequestID)
 }

@@ -45,7 +45,7 @@ func (e *expression) members(variable string) (members []member) {
 			members = append(members, member{use, use.AsSelect().FieldName(), use.AsSelect().IsTestOnly()})
 		case use.Kind() == ast.CallKind:
 			function := use.AsCall().FunctionName()
-			if slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect, operators.In}, function) {
+			if function == operators.In || slices.Contains(indexOperators, function) {
 				for _, name := range literals(use.Children()...) {
 					members = append(members, member{use, name, function != operators.Index})
 				}
@@ -71,9 +71,8 @@ func (e *expression) lintArguments(r *rule) {
 	members := e.members("args")
 	for _, m := range members {
 		if !slices.ContainsFunc(members, func(other member) bool { return other.name == m.name && other.guarded }) {
-			e.file.warnings = append(e.file.warnings, e.place(m).Problem(
-				"rule %s: args.%s is unguarded and the rule names no tool, so it denies every call that lacks that argument; "+
-					"add `tools`, or write args.?%[2]s.orValue(...)", r.ID, m.name))
+			e.warn(m, "rule %s: args.%s is unguarded and the rule names no tool, so it denies every call "+
+				"that lacks that argument; add `tools`, or write args.?%[2]s.orValue(...)", r.ID, m.name)
 			return
 		}
 	}
@@ -110,8 +109,7 @@ func membersOf(hooks []acs.Hook) (names []string) {
 	for _, hook := range hooks {
 		names = append(names, strings.Fields(payloadMembers[hook])...)
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return sortedSet(names)
 }
 
 // lintPayload refuses a member of another hook, or a misspelt one. Agents may
@@ -130,7 +128,7 @@ func (e *expression) lintPayload(r *rule) {
 		case misspelt && m.Kind() == ast.SelectKind:
 			e.place(m).Errorf(format, r.ID, r.hooks, m.name, yamlfile.Suggest(m.name, own))
 		default:
-			e.file.warnings = append(e.file.warnings, e.place(m).Problem(format, r.ID, r.hooks, m.name, "only an agent that adds it will send it"))
+			e.warn(m, format, r.ID, r.hooks, m.name, "only an agent that adds it will send it")
 		}
 	}
 }
@@ -186,18 +184,20 @@ func neverEquals(fact ast.NavigableExpr, text string) string {
 func (e *expression) lintDivisions(owner string) {
 	for _, division := range e.find(ast.FunctionMatcher(operators.Divide)) {
 		dividend, divisor := division.Children()[0], division.Children()[1]
-		warning := "%s: this drops the remainder if both numbers are whole; " +
-			"write double(A) / double(B), or int(A / B) if you mean to drop it"
 		switch {
 		case isDouble(dividend) && isDouble(divisor), dividesEvenly(dividend, divisor):
-			continue
 		case isDouble(dividend) || isDouble(divisor):
-			warning = "%s: this fails, and so denies, if the other number is whole; write double(A) / double(B)"
-		case isInsideInt(division):
-			continue
+			e.warn(division, "%s: this fails, and so denies, if the other number is whole; "+
+				"write double(A) / double(B)", owner)
+		case !isInsideInt(division):
+			e.warn(division, "%s: this drops the remainder if both numbers are whole; "+
+				"write double(A) / double(B), or int(A / B) if you mean to drop it", owner)
 		}
-		e.file.warnings = append(e.file.warnings, e.place(division).Problem(warning, owner))
 	}
+}
+
+func (e *expression) warn(at ast.Expr, format string, args ...any) {
+	e.file.warnings = append(e.file.warnings, e.place(at).Problem(format, args...))
 }
 
 func isDouble(expr ast.NavigableExpr) bool { return expr.Type().IsExactType(types.DoubleType) }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -35,7 +36,22 @@ func secrets(least secret.Certainty) finder {
 	return func(_ *evaluation, name, text string) []secret.Span { return secret.Scan(name, text, least) }
 }
 
-func leakingImages(e *evaluation, _, text string) []secret.Span { return e.leakingImages(text) }
+// parseFinder reads one entry under redact.
+func parseFinder(text string) (finder, error) {
+	switch {
+	case text == builtinPrefix+"secrets":
+		return secrets(secret.Likely), nil
+	case text == builtinPrefix+"leaking-images":
+		return (*evaluation).leakingImages, nil
+	case IsBuiltin(text):
+		return nil, errors.New("redact knows only builtin:secrets and builtin:leaking-images")
+	}
+	p, err := compileScanner(text)
+	if err != nil {
+		return nil, fmt.Errorf("%w; redact takes RE2 expressions, builtin:secrets and builtin:leaking-images", err)
+	}
+	return func(e *evaluation, _, text string) []secret.Span { return p.find(e.ctx, text) }, nil
+}
 
 func (f *file) parseModifications(r *rule, fields map[string]*yamlfile.Node) {
 	for argument, value := range fields["set"].Pairs() {
@@ -45,19 +61,13 @@ func (f *file) parseModifications(r *rule, fields map[string]*yamlfile.Node) {
 		r.set[argument.Text()] = f.compileFor(value, r)
 	}
 	for _, item := range fields["redact"].Some() {
-		if item.Text() == builtinPrefix+"secrets" {
-			r.redact = append(r.redact, secrets(secret.Likely))
-		} else if item.Text() == builtinPrefix+"leaking-images" {
-			r.redact = append(r.redact, leakingImages)
-		} else if IsBuiltin(item.Text()) {
-			item.Errorf("rule %s: redact knows only builtin:secrets and builtin:leaking-images", r.ID)
-		} else if p, err := compileScanner(item.Text()); err != nil {
-			item.Errorf("rule %s: %v; redact takes RE2 expressions, builtin:secrets and builtin:leaking-images", r.ID, err)
-		} else {
-			r.redact = append(r.redact, func(e *evaluation, _, text string) []secret.Span { return p.find(e.ctx, text) })
+		find, err := parseFinder(item.Text())
+		if err != nil {
+			item.Errorf("rule %s: %v", r.ID, err)
+			continue
 		}
+		r.redact = append(r.redact, find)
 	}
-	r.sought = r.redact
 
 	modifies := r.set != nil || fields["redact"] != nil
 	switch {
@@ -67,13 +77,14 @@ func (f *file) parseModifications(r *rule, fields map[string]*yamlfile.Node) {
 	case r.Decision != acs.Modify && modifies:
 		fields["decision"].Errorf("rule %s: `set` and `redact` need `decision: modify`", r.ID)
 	case r.set != nil && !slices.Equal(r.hooks, atCalls):
-		fields["set"].Errorf("rule %s: `set` changes arguments, which only the hook toolCallRequest has; use `redact` elsewhere", r.ID)
+		fields["set"].Errorf(
+			"rule %s: `set` changes arguments, which only the hook toolCallRequest has; use `redact` elsewhere", r.ID)
 	case r.redact != nil && fields["hooks"] == nil:
 		fields["redact"].Errorf("rule %s: say where to redact, as in `hooks: [toolCallResult]`", r.ID)
 	}
 }
 
-// A conflict is edits that cannot all be made.
+// A conflict is the error for edits that cannot all be made.
 type conflict string
 
 func (c conflict) Error() string { return string(c) }
@@ -88,25 +99,23 @@ type editor struct {
 // add takes the edits of a rule whose conditions hold. It reports false if the
 // rule has only things to redact, and the step holds none of them.
 func (d *editor) add(e *evaluation, r *rule) (matched bool, err error) {
-	found := r.sought != nil && e.holdsAny(r.sought)
-	if r.sought != nil && e.ctx.Err() != nil {
+	found := r.redact != nil && e.holdsAny(r.redact)
+	if r.redact != nil && e.ctx.Err() != nil {
 		return false, errTime
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.set)) {
 		value, err := e.json(r.set[name])
+		if err == nil && r.Mode == Enforce {
+			err = d.override(name, value)
+		}
 		if err != nil {
 			return false, err
 		}
-		if r.Mode == Enforce {
-			if err := d.override(name, value); err != nil {
-				return false, err
-			}
-		}
 	}
-	if found && r.redact != nil && r.Mode == Enforce {
+	if found && r.Decision == acs.Modify && r.Mode == Enforce {
 		d.finders, d.last = append(d.finders, r.redact...), r
 	}
-	return found || r.sought == nil || r.set != nil, nil
+	return found || r.redact == nil || r.set != nil, nil
 }
 
 // holdsAny reports whether any of the finders finds something in the step's content.
@@ -138,7 +147,7 @@ func (d *editor) override(name string, value acs.Value) error {
 
 // json evaluates x as a JSON value.
 func (e *evaluation) json(x *expression) (acs.Value, error) {
-	e.capability = e.claimedCapability()
+	e.capability = e.claimed
 	if x.readsCapability() {
 		e.capability, _ = e.summary()
 	}
@@ -146,8 +155,8 @@ func (e *evaluation) json(x *expression) (acs.Value, error) {
 	if err != nil {
 		return acs.Value{}, err
 	}
-	if e.memory -= budget(4 * weight(result, int(maxMemory))); e.memory < 0 {
-		return acs.Value{}, errMemory
+	if err := e.memory.spend(4 * deepSize(result, int(maxMemory))); err != nil {
+		return acs.Value{}, err
 	}
 	// Only a client that has sent a BigNumber is known to take one back.
 	if strings.Contains(e.Step.Arguments.String(), acs.BigNumberMember) {
@@ -183,7 +192,7 @@ func (d *editor) merge(e *evaluation) (Edits, error) {
 	// Clients disagree on where a call's pointers start, but all take overrides.
 	inArgument := false
 	for i, field := range e.Step.Fields {
-		if isArgument := strings.Contains(field.Pointer, "/arguments/"); isArgument && redacted[i] != field.Value {
+		if strings.Contains(field.Pointer, "/arguments/") && redacted[i] != field.Value {
 			inArgument = true
 			if err := d.override(field.Name, redacted[i]); err != nil {
 				return Edits{}, err

@@ -30,8 +30,8 @@ type needle struct {
 
 const (
 	maxPattern = 16 << 10
-	// short is the longest text that is matched without a look at the clock.
-	short = 1 << 10
+	// clockInterval is how many characters are matched between two checks of the deadline.
+	clockInterval = 1 << 10
 )
 
 func compilePattern(source string) (*pattern, error) {
@@ -74,7 +74,8 @@ func needles(re *syntax.Regexp) (best []needle) {
 	case syntax.OpLiteral:
 		if re.Flags&syntax.FoldCase == 0 {
 			return []needle{{text: string(re.Rune)}}
-		} else if text := caseless.FindString(string(re.Rune)); text != "" {
+		}
+		if text := caseless.FindString(string(re.Rune)); text != "" {
 			return []needle{{text, true}}
 		}
 	case syntax.OpCapture, syntax.OpPlus:
@@ -124,7 +125,7 @@ func (p *pattern) match(ctx context.Context, text string) bool {
 	if !p.mayMatch(text) {
 		return false
 	}
-	if len(text) <= short {
+	if len(text) <= clockInterval {
 		return p.MatchString(text)
 	}
 	return p.MatchReader(&runeReader{ctx: ctx, text: text})
@@ -163,7 +164,7 @@ type runeReader struct {
 }
 
 func (r *runeReader) ReadRune() (rune, int, error) {
-	if r.reads++; r.text == "" || r.reads%short == 0 && r.ctx.Err() != nil {
+	if r.reads++; r.text == "" || r.reads%clockInterval == 0 && r.ctx.Err() != nil {
 		return 0, 0, io.EOF
 	}
 	c, width := utf8.DecodeRuneInString(r.text)

@@ -17,7 +17,6 @@ package policy
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,10 +32,11 @@ type Set struct {
 	byHook   map[acs.Hook][]*rule
 	forTasks []*rule // those for a tool's result or for an MCP message
 	tools    []toolDescription
-	sight    sight
 	fallback acs.Decision
 	version  string
 	counters map[string]string // by the name of a limit or an idempotency rule; see [History]
+	// payloadReads holds the members of the payload that rules read, or wholePayload.
+	payloadReads map[string]bool
 }
 
 // Load reads and compiles policies. A source is a file, a folder of .yaml and
@@ -63,25 +63,18 @@ func LoadText(text string) (*Set, error) {
 	return s, err
 }
 
-func versionOf(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
-}
+func versionOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
 func compile(documents []document) (*Set, error) {
-	s := &Set{byHook: map[acs.Hook][]*rule{}}
+	s := &Set{byHook: map[acs.Hook][]*rule{}, payloadReads: map[string]bool{}}
 	for _, document := range documents {
-		s.files = append(s.files, parseFile(document))
+		s.files = append(s.files, parseFile(document, s.payloadReads))
 	}
 	slices.SortStableFunc(s.files, func(a, b *file) int { return strings.Compare(a.id, b.id) })
 
 	// A file with mistakes is only half read, and others may refer to it.
 	if s.err() == nil {
 		s.link()
-	}
-	// Only now is every expression compiled: those of overrides come last.
-	for _, f := range s.files {
-		s.sight.add(f.sight)
 	}
 	if err := s.err(); err != nil {
 		return nil, err
@@ -98,7 +91,8 @@ func (s *Set) err() error {
 	return errors.Join(errs...)
 }
 
-// link settles what depends on more than one file.
+// link resolves what depends on more than one file: the default, overrides and the order of
+// rules.
 func (s *Set) link() {
 	rules := map[string]*rule{}
 	unstated := acs.Allow
@@ -131,12 +125,13 @@ func (s *Set) link() {
 	for _, mode := range []Mode{Enforce, Shadow} {
 		for _, f := range s.files {
 			for _, r := range f.rules {
-				for _, hook := range r.hooks {
-					if r.Mode == mode {
-						s.byHook[hook] = append(s.byHook[hook], r)
-					}
+				if r.Mode != mode {
+					continue
 				}
-				if r.Mode == mode && (slices.Contains(r.hooks, acs.ToolCallResult) || slices.Contains(r.hooks, acs.MCP)) {
+				for _, hook := range r.hooks {
+					s.byHook[hook] = append(s.byHook[hook], r)
+				}
+				if slices.Contains(r.hooks, acs.ToolCallResult) || slices.Contains(r.hooks, acs.MCP) {
 					s.forTasks = append(s.forTasks, r)
 				}
 			}
@@ -163,8 +158,7 @@ func (s *Set) Text() string {
 func (s *Set) Default() acs.Decision { return s.fallback }
 
 // Sources returns the name of each file and built-in pack in s.
-func (s *Set) Sources() []string {
-	var names []string
+func (s *Set) Sources() (names []string) {
 	for _, f := range s.files {
 		names = append(names, f.Name)
 	}
@@ -173,8 +167,7 @@ func (s *Set) Sources() []string {
 
 // Rules returns every rule, with overrides applied. Limits and idempotency rules
 // are among them, as rules that deny.
-func (s *Set) Rules() []Rule {
-	var rules []Rule
+func (s *Set) Rules() (rules []Rule) {
 	for _, f := range s.files {
 		for _, r := range f.rules {
 			rules = append(rules, r.Rule)
@@ -206,15 +199,15 @@ func (s *Set) RulesAt(hook acs.Hook) (rules []Rule) {
 }
 
 // Warnings returns what is legal in s, but likely to surprise its author.
-func (s *Set) Warnings() []error {
-	var warnings []error
+func (s *Set) Warnings() (warnings []error) {
 	for _, f := range s.files {
 		warnings = append(warnings, f.warnings...)
 	}
 	lifted := slices.ContainsFunc(s.byHook[acs.ToolCallRequest], (*rule).liftsDefault)
 	stated := slices.ContainsFunc(s.files, func(f *file) bool { return f.fallback != "" })
-	if i := slices.IndexFunc(s.files, func(f *file) bool { return !f.builtin }); i >= 0 && !lifted && !stated {
-		warnings = append(warnings, s.files[i].idNode.Problem(
+	own := slices.IndexFunc(s.files, func(f *file) bool { return !f.builtin })
+	if own >= 0 && !lifted && !stated {
+		warnings = append(warnings, s.files[own].idNode.Problem(
 			"no file states a default and no rule allows, so every tool call is denied; add `default: allow` or an allow rule"))
 	}
 	return warnings
@@ -227,4 +220,10 @@ func stricter(a, b acs.Decision) acs.Decision {
 		return b
 	}
 	return a
+}
+
+// sortedSet sorts list in place, and returns it without repeats.
+func sortedSet[T cmp.Ordered](list []T) []T {
+	slices.Sort(list)
+	return slices.Compact(list)
 }

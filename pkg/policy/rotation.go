@@ -98,8 +98,7 @@ func (n *keyTestNode) Eval(a interpreter.Activation) ref.Val { return n.Exec(int
 
 func (n *keyTestNode) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	result := n.InterpretableV2.Exec(frame)
-	running, _ := frame.ResolveName(evaluationName)
-	e := running.(*evaluation)
+	e := evaluationOf(frame)
 	if len(e.Agent.Succeeds) == 0 || n.recognised(result) {
 		return result
 	}

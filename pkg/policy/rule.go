@@ -57,11 +57,10 @@ type rule struct {
 	unless  *expression   // from an override
 	timeout time.Duration // of an ask or a defer; 0 for the default
 
-	set    map[string]*expression // by argument
+	set map[string]*expression // by argument
+	// redact stays if an override changes the decision, because a rule with something to
+	// redact matches only where that is found.
 	redact []finder
-	// sought is redact, and stays if an override changes the decision: a rule
-	// with something to redact matches only where that is found.
-	sought []finder
 
 	overriddenIn string
 }
@@ -71,27 +70,34 @@ func (r *rule) liftsDefault() bool {
 	return !r.Builtin && r.Decision != acs.Modify && r.Decision != acs.Deny
 }
 
-func (f *file) parseRule(node *yamlfile.Node) *rule {
-	fields := node.Fields("id!", "description", "hooks", "tools", "when", "decision!", "code", "reason", "mode", "timeout", "set", "redact")
-	r := &rule{Rule: Rule{
-		Policy:   f.id,
-		ID:       identifier(fields["id"]),
-		Decision: yamlfile.OneOf(fields["decision"], "decision", strictness...),
-		Mode:     cmp.Or(parseMode(fields["mode"]), Enforce),
-		Reason:   strings.TrimSpace(fields["reason"].Text()),
-		Builtin:  f.builtin,
+// newRule reads the fields that rules, limits and idempotency rules have in common.
+func (f *file) newRule(fields map[string]*yamlfile.Node) rule {
+	id := identifier(fields["id"])
+	return rule{tools: parseGlobs(fields["tools"]), Rule: Rule{
+		Policy:  f.id,
+		ID:      id,
+		Mode:    cmp.Or(parseMode(fields["mode"]), Enforce),
+		Code:    cmp.Or(identifier(fields["code"]), id),
+		Reason:  strings.TrimSpace(fields["reason"].Text()),
+		Builtin: f.builtin,
 	}}
-	r.Code = cmp.Or(identifier(fields["code"]), r.ID)
+}
+
+func (f *file) parseRule(node *yamlfile.Node) *rule {
+	fields := node.Fields("id!", "description", "hooks", "tools", "when", "decision!",
+		"code", "reason", "mode", "timeout", "set", "redact")
+	r := new(f.newRule(fields))
+	r.Decision = yamlfile.OneOf(fields["decision"], "decision", strictness...)
 	r.parseHooks(fields["hooks"])
 	r.checkHooksAdmit(fields["decision"])
 
-	if r.tools = parseGlobs(fields["tools"]); r.tools != nil {
+	if r.tools != nil {
 		r.checkHooksHave("tool", fields["tools"])
 	}
 	r.when = f.condition(fields["when"], r)
 	if timeout := fields["timeout"]; timeout != nil {
-		var err error
-		if r.timeout, err = time.ParseDuration(timeout.Text()); err != nil || r.timeout < time.Second {
+		r.timeout, _ = time.ParseDuration(timeout.Text()) // 0 if it is no duration
+		if r.timeout < time.Second {
 			timeout.Errorf("rule %s: the timeout must be a second or more, such as 30s or 10m", r.ID)
 		} else if r.Decision != acs.Ask && r.Decision != acs.Defer {
 			timeout.Errorf("rule %s: only an ask or a defer has a timeout", r.ID)
@@ -109,20 +115,21 @@ func (r *rule) parseHooks(node *yamlfile.Node) {
 	}
 	for _, item := range node.Some() {
 		if item.Text() == "*" {
-			r.hooks = append(r.hooks, slices.DeleteFunc(acs.Hooks(), func(h acs.Hook) bool { return !h.Admits(r.Decision) })...)
+			refuses := func(h acs.Hook) bool { return !h.Admits(r.Decision) }
+			r.hooks = append(r.hooks, slices.DeleteFunc(acs.Hooks(), refuses)...)
 		} else if hook := yamlfile.OneOf(item, "hook", acs.Hooks()...); hook != "" {
 			r.hooks = append(r.hooks, hook)
 		}
 	}
-	slices.Sort(r.hooks)
-	r.hooks = slices.Compact(r.hooks)
+	r.hooks = sortedSet(r.hooks)
 }
 
 func (r *rule) checkHooksAdmit(node *yamlfile.Node) {
 	for _, hook := range r.hooks {
 		if r.Decision != "" && !hook.Admits(r.Decision) {
-			admitted := slices.DeleteFunc(slices.Clone(strictness), func(d acs.Decision) bool { return !hook.Admits(d) })
-			node.Errorf("rule %s: ACS admits no %s at the hook %s, only %v; change the decision or the hooks", r.ID, r.Decision, hook, admitted)
+			refused := func(d acs.Decision) bool { return !hook.Admits(d) }
+			node.Errorf("rule %s: ACS admits no %s at the hook %s, only %v; change the decision or the hooks",
+				r.ID, r.Decision, hook, slices.DeleteFunc(slices.Clone(strictness), refused))
 			return
 		}
 	}
@@ -132,7 +139,8 @@ func (r *rule) checkHooksAdmit(node *yamlfile.Node) {
 func (r *rule) checkHooksHave(name string, node *yamlfile.Node) {
 	for _, hook := range r.hooks {
 		if only := variables[name].hooks; only != nil && !slices.Contains(only, hook) {
-			node.Errorf("rule %s: the hook %s has no %s, only %v do; change the hooks or split the rule", r.ID, hook, name, only)
+			node.Errorf("rule %s: the hook %s has no %s, only %v do; change the hooks or split the rule",
+				r.ID, hook, name, only)
 			return
 		}
 	}
@@ -141,7 +149,8 @@ func (r *rule) checkHooksHave(name string, node *yamlfile.Node) {
 func (f *file) condition(node *yamlfile.Node, r *rule) *expression {
 	e := f.compileFor(node, r)
 	if e != nil && !e.ast.OutputType().IsAssignableType(cel.BoolType) {
-		node.Errorf("rule %s: the condition is of type %s, but must be true or false; compare it with something", r.ID, e.ast.OutputType())
+		node.Errorf("rule %s: the condition is of type %s, but must be true or false; compare it with something",
+			r.ID, e.ast.OutputType())
 	}
 	return e
 }
@@ -168,7 +177,8 @@ func matchGlob(pattern, name string) bool {
 		return pattern == name
 	}
 	// A slash in a tool's name is no separator, and must not stop a star.
-	return doublestar.MatchUnvalidated(strings.ReplaceAll(pattern, "/", "\uFFFF"), strings.ReplaceAll(name, "/", "\uFFFF"))
+	pattern, name = strings.ReplaceAll(pattern, "/", "\uFFFF"), strings.ReplaceAll(name, "/", "\uFFFF")
+	return doublestar.MatchUnvalidated(pattern, name)
 }
 
 func isLiteral(pattern string) bool { return !strings.ContainsAny(pattern, `*?[{\`) }

@@ -19,9 +19,6 @@ var packs embed.FS
 
 const builtinPrefix = "builtin:"
 
-// defaultPacks are what "builtin:default" stands for.
-var defaultPacks = []string{"coding", "injection", "secrets"}
-
 // A document is a policy file or a built-in pack.
 type document struct {
 	*yamlfile.File
@@ -100,7 +97,8 @@ func expand(source string) ([]string, error) {
 	if !info.IsDir() {
 		return []string{source}, nil
 	}
-	names, err := policiesIn(source)
+	names, err := yamlfile.Under(source)
+	names = slices.DeleteFunc(names, yamlfile.IsTest)
 	if err == nil && len(names) == 0 {
 		err = fmt.Errorf("the folder %s holds no policy; put a .yaml file in it", source)
 	}
@@ -116,18 +114,10 @@ func expandBuiltin(pack string) (names []string, err error) {
 	if !slices.Contains(known, pack) {
 		return nil, fmt.Errorf("there is no built-in pack %q; %s", pack, yamlfile.Suggest(pack, known))
 	}
-	if pack != "default" {
-		return []string{builtinPrefix + pack}, nil
+	if pack == "default" {
+		return []string{builtinPrefix + "coding", builtinPrefix + "injection", builtinPrefix + "secrets"}, nil
 	}
-	for _, pack := range defaultPacks {
-		names = append(names, builtinPrefix+pack)
-	}
-	return names, nil
-}
-
-func policiesIn(folder string) ([]string, error) {
-	names, err := yamlfile.Under(folder)
-	return slices.DeleteFunc(names, yamlfile.IsTest), err
+	return []string{builtinPrefix + pack}, nil
 }
 
 // PackTests returns the test files of the packs that "builtin:NAME" stands for,

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/google/cel-go/cel"
 
@@ -45,6 +46,7 @@ func fieldNames() (names []string) {
 
 var (
 	jsonObject = cel.MapType(cel.StringType, cel.DynType)
+	traceMap   = cel.MapType(cel.StringType, objectType[provenance.Trace]())
 	stringList = cel.ListType(cel.StringType)
 
 	atCalls = []acs.Hook{acs.ToolCallRequest}
@@ -69,32 +71,31 @@ var variables = map[string]variable{
 	"args": {jsonObject, atCalls, func(e *evaluation) (any, error) { return e.arguments() }},
 
 	"capability":   {cel.StringType, atCalls, func(e *evaluation) (any, error) { return e.capability, nil }},
-	"capabilities": {stringList, atCalls, analysed(func(a *action.Action) []string { return a.Capabilities })},
-	"commands":     {cel.ListType(objectType[action.Command]()), atCalls, analysed(func(a *action.Action) []action.Command { return a.Commands })},
-	"paths":        {cel.ListType(objectType[action.Path]()), atCalls, analysed(func(a *action.Action) []action.Path { return a.Paths })},
-	"urls":         {cel.ListType(objectType[action.URL]()), atCalls, analysed(func(a *action.Action) []action.URL { return a.URLs })},
+	"capabilities": analysed(cel.StringType, func(a *action.Action) any { return a.Capabilities }),
+	"commands":     analysed(objectType[action.Command](), func(a *action.Action) any { return a.Commands }),
+	"paths":        analysed(objectType[action.Path](), func(a *action.Action) any { return a.Paths }),
+	"urls":         analysed(objectType[action.URL](), func(a *action.Action) any { return a.URLs }),
 
 	"effect":     {cel.StringType, atCalls, func(e *evaluation) (any, error) { return e.effect() }},
-	"provenance": {cel.MapType(cel.StringType, objectType[provenance.Trace]()), atCalls, func(e *evaluation) (any, error) { return e.traces() }},
+	"provenance": {traceMap, atCalls, func(e *evaluation) (any, error) { return e.traces() }},
 }
 
 func given[T any](get func(*Input) T) func(*evaluation) (any, error) {
 	return func(e *evaluation) (any, error) { return get(e.Input), nil }
 }
 
-func analysed[T any](get func(*action.Action) T) func(*evaluation) (any, error) {
-	return func(e *evaluation) (any, error) {
+// analysed declares a list that comes from the analysis of a tool call.
+func analysed(element *cel.Type, get func(*action.Action) any) variable {
+	return variable{cel.ListType(element), atCalls, func(e *evaluation) (any, error) {
 		a, err := e.action()
 		return get(a), err
-	}
+	}}
 }
 
 func texts(in *Input) []string {
 	all := make([]string, 0, len(in.Step.Fields))
 	for _, field := range in.Step.Fields {
-		for text := range field.Value.Strings() {
-			all = append(all, text)
-		}
+		all = slices.AppendSeq(all, field.Value.Strings())
 	}
 	return all
 }

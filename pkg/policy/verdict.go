@@ -121,17 +121,22 @@ func (v *Verdict) tighten(other Verdict) {
 
 func failed(r *rule, err error) Match {
 	m := Match{Rule: r.Rule, Failure: err.Error(), rule: r}
-	m.Decision, m.Code = acs.Deny, "rule_error"
-	m.Reason = fmt.Sprintf("The rule could not be evaluated, so the step is denied: %s. Correct the step, or ask the operator to correct the rule.", err)
-	if errors.Is(err, errTime) || errors.Is(err, errMemory) || errors.Is(err, errSize) {
-		m.Code = "rule_over_limit"
-		m.Reason = fmt.Sprintf("The rule could not be evaluated, so the step is denied: %s. Send a smaller step.", err)
-	} else if _, ok := errors.AsType[conflict](err); ok {
-		m.Code, m.Reason = "modify_conflict", fmt.Sprintf("The step is denied because %s. Ask the operator to correct the rules.", err)
+	m.Decision = acs.Deny
+	const format = "The rule could not be evaluated, so the step is denied: %s. %s"
+	switch _, isConflict := errors.AsType[conflict](err); {
+	case isConflict:
+		m.Code = "modify_conflict"
+		m.Reason = fmt.Sprintf("The step is denied because %s. Ask the operator to correct the rules.", err)
+	case errors.Is(err, errTime), errors.Is(err, errMemory), errors.Is(err, errSize):
+		m.Code, m.Reason = "rule_over_limit", fmt.Sprintf(format, err, "Send a smaller step.")
+	default:
+		m.Code = "rule_error"
+		m.Reason = fmt.Sprintf(format, err, "Correct the step, or ask the operator to correct the rule.")
 	}
 	return m
 }
 
+// resolve returns the strictest decision among the matches and, unless one lifts it, the default.
 func resolve(matches []Match, fallback acs.Decision) acs.Decision {
 	decision := acs.Allow
 	for _, m := range matches {
@@ -166,7 +171,8 @@ func (v *Verdict) explain(enforced []Match) {
 	case v.Decision == acs.Allow:
 	case reasons == nil:
 		v.ReasonCodes = []string{"default_" + string(v.Decision)}
-		v.Reasoning = fmt.Sprintf("No rule allows this call, and the policy's default is %s. The operator can add a rule for it.", v.Decision)
+		v.Reasoning = fmt.Sprintf(
+			"No rule allows this call, and the policy's default is %s. The operator can add a rule for it.", v.Decision)
 	default:
 		v.Reasoning = strings.Join(reasons, " ")
 	}
