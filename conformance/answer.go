@@ -53,10 +53,8 @@ func answer(ctx context.Context, target *drive.Target, line []byte) (drive.Objec
 		return nil, errors.New(`it must be {"question": PAYLOAD}`)
 	}
 	verdict, err := published.Judge(ctx, target, asked.Get("question"))
-	_, notRun := errors.AsType[drive.NotRun](err)
-	_, notApplicable := errors.AsType[drive.NotApplicable](err)
 	switch {
-	case notRun || notApplicable:
+	case drive.Is[drive.NotRun](err) || drive.Is[drive.NotApplicable](err):
 		return drive.Object{"verdict": "unmeasurable", "code": nil, "reason": err.Error()}, nil
 	case err != nil:
 		return nil, err

@@ -12,12 +12,14 @@ package conformance
 import (
 	"cmp"
 	"context"
+	"embed"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/guardian/guardian/conformance/internal/drive"
@@ -108,7 +110,8 @@ func (c *Config) tests() ([]published.Test, error) {
 		}
 		tests = append(tests, more...)
 	}
-	tests = slices.DeleteFunc(tests, func(t published.Test) bool { return c.Only != nil && !c.Only.MatchString(t.Set+"/"+t.ID) })
+	isLeftOut := func(t published.Test) bool { return c.Only != nil && !c.Only.MatchString(t.Set+"/"+t.ID) }
+	tests = slices.DeleteFunc(tests, isLeftOut)
 	if len(tests) == 0 {
 		return nil, fmt.Errorf("no case's SET/ID matches %s", c.Only)
 	}
@@ -163,3 +166,34 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 	}
 	return report, nil
 }
+
+const builtInSet = "built-in"
+
+//go:embed cases/*.yaml
+var caseFiles embed.FS
+
+// reachable is reported only if it fails. Nothing else runs then.
+var reachable = published.Test{Set: builtInSet, Case: &drive.Case{
+	ID: "reachable", Title: "A signed ClientHello opens a session",
+	Level: drive.Must, Clause: "4", Profile: acs.ProfileCore,
+}}
+
+var builtIn = sync.OnceValue(func() (tests []published.Test) {
+	files, _ := caseFiles.ReadDir("cases") // it is embedded
+	for _, file := range files {
+		text, _ := caseFiles.ReadFile("cases/" + file.Name())
+		var cases []*drive.Case
+		if err := drive.Unmarshal(text, &cases); err != nil {
+			panic(fmt.Sprintf("%s: %v", file.Name(), err)) // every test would show it
+		}
+		for _, c := range cases {
+			c.Profile = cmp.Or(c.Profile, acs.ProfileCore)
+			run := func(ctx context.Context, t *drive.Target) (published.Remark, error) {
+				_, err := t.Run(ctx, c)
+				return published.Remark{}, err
+			}
+			tests = append(tests, published.Test{Set: builtInSet, Case: c, Run: run})
+		}
+	}
+	return tests
+})

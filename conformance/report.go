@@ -89,20 +89,26 @@ type Result struct {
 }
 
 func (r *Report) add(test published.Test, remark published.Remark, err error) {
-	result := Result{Set: test.Set, ID: test.ID, Title: test.Title, Profile: test.Profile, Clause: test.Clause, Level: test.Level, Status: Failed}
-	if err == nil {
+	result := Result{
+		Set: test.Set, ID: test.ID, Title: test.Title, Profile: test.Profile, Clause: test.Clause,
+		Level: test.Level, Status: Failed, Caveat: Caveat(remark.Caveat), Detail: remark.Text,
+	}
+	failure, failed := errors.AsType[*drive.Failure](err)
+	switch {
+	case err == nil:
 		result.Status = Passed
-	} else if _, ok := errors.AsType[drive.NotRun](err); ok {
+	case drive.Is[drive.NotRun](err):
 		result.Status = NotRun
-	} else if _, ok := errors.AsType[drive.NotApplicable](err); ok {
+	case drive.Is[drive.NotApplicable](err):
 		result.Status = NotApplicable
-	} else if failure, ok := errors.AsType[*drive.Failure](err); ok {
-		result.Request, result.Answer, result.HTTPStatus = excerpt(string(failure.Request)), excerpt(string(failure.Answer)), failure.Status
+	case failed:
+		result.Request, result.Answer = excerpt(string(failure.Request)), excerpt(string(failure.Answer))
+		result.HTTPStatus = failure.Status
 		if failure.Basic {
 			result.Level = drive.Must
 		}
 	}
-	if result.Caveat, result.Detail = Caveat(remark.Caveat), remark.Text; err != nil {
+	if err != nil {
 		result.Detail = excerpt(strings.TrimSuffix(err.Error()+"; "+remark.Text, "; "))
 	}
 	r.OK = r.OK && (result.Status != Failed || result.Level != drive.Must)

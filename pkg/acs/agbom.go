@@ -52,18 +52,17 @@ var component = all(
 		"endpoint":                uri,
 		"registration_provenance": provenance,
 
-		"model_fields":      object(members{"context_window!": count, "args": anyObject}),
-		"mcp_server_fields": object(members{"tools!": texts}),
-		"a2a_peer_fields":   object(members{"protocol_version!": text, "agent_card_ref": uri}),
-		"tool_fields":       object(members{"capability!": text}),
-		"knowledge_source_fields": object(members{
-			"source_type!": oneOf("vector_db", "search_index", "knowledge_base", "web_search", "other"),
-			"schema_ref":   uri,
-		}),
+		"model_fields":            object(members{"context_window!": count, "args": anyObject}),
+		"mcp_server_fields":       object(members{"tools!": texts}),
+		"a2a_peer_fields":         object(members{"protocol_version!": text, "agent_card_ref": uri}),
+		"tool_fields":             object(members{"capability!": text}),
+		"knowledge_source_fields": object(members{"source_type!": sourceType, "schema_ref": uri}),
 		"memory_store_fields": object(members{
-			"scope!": oneOf("session", "user", "tenant", "global"), "store_type!": text, "path": uri, "window_size": count,
+			"scope!": memoryScope, "store_type!": text, "path": uri, "window_size": count,
 		}),
-		"agent_capability_fields": object(members{"description!": text, "tools": texts, "mcp_servers": texts, "a2a_peers": texts}),
+		"agent_capability_fields": object(members{
+			"description!": text, "tools": texts, "mcp_servers": texts, "a2a_peers": texts,
+		}),
 		"skill_fields": object(members{
 			"description!":          text,
 			"definition!":           object(members{"ref!": uri, "digest!": skillDigest}),
@@ -75,9 +74,11 @@ var component = all(
 	func(v Value) *flaw { return componentTypes[v.Get("type").Text()](v) },
 )
 
+var agent = object(members{"agent_id!": text, "name": text, "version": text, "vendor": text, "description": text})
+
 var agbom = object(members{
 	"agbom_version!": semver,
-	"agent!":         object(members{"agent_id!": text, "name": text, "version": text, "vendor": text, "description": text}),
+	"agent!":         agent,
 	"components!":    listOf(component),
 	"generated_at":   dateTime,
 	"agbom_hash":     hashText,
@@ -94,16 +95,17 @@ var agbomChangedShape = all(
 			object(members{
 				"added":   listOf(component),
 				"removed": listOf(object(members{"id!": text, "type!": text})),
-				"changed": listOf(object(members{"id!": text, "type!": text, "before!": component, "after!": component})),
+				"changed": listOf(object(members{
+					"id!": text, "type!": text, "before!": component, "after!": component,
+				})),
 			}),
 			mustBe("an object with added, removed or changed", func(v Value) bool {
 				return !cmp.Or(v.Get("added"), v.Get("removed"), v.Get("changed")).IsZero()
 			}),
 		),
 		"full_snapshot": agbom,
-		"reason": oneOf(
-			"component_added", "component_removed", "component_upgraded", "configuration_changed", "discovery", "user_action", "policy_action",
-		),
+		"reason": oneOf("component_added", "component_removed", "component_upgraded",
+			"configuration_changed", "discovery", "user_action", "policy_action"),
 		"trigger_step_id": text,
 	}),
 	mustBe("an object with exactly one of diff and full_snapshot", func(v Value) bool {

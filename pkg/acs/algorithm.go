@@ -54,12 +54,14 @@ type scheme struct {
 	verifier func(public []byte) (verifier, error)
 }
 
+var schemes = map[string]*scheme{MLDSA65: &mlDSA, SLHDSA128s: &slhDSA, ECDSAP256: &ecDSA, MLDSA65ECDSAP256: &hybrid}
+
 func schemeOf(algorithm string) (*scheme, error) {
-	s := map[string]*scheme{MLDSA65: &mlDSA, SLHDSA128s: &slhDSA, ECDSAP256: &ecDSA, MLDSA65ECDSAP256: &hybrid}[algorithm]
-	if s == nil {
-		return nil, fmt.Errorf("%q is not a public-key algorithm; choose from %s", algorithm, strings.Join(Algorithms()[1:], ", "))
+	if s := schemes[algorithm]; s != nil {
+		return s, nil
 	}
-	return s, nil
+	choices := strings.Join(Algorithms()[1:], ", ")
+	return nil, fmt.Errorf("%q is not a public-key algorithm; choose from %s", algorithm, choices)
 }
 
 var mlDSA = scheme{
@@ -138,9 +140,12 @@ var ecDSA = scheme{
 	verifier: func(public []byte) (verifier, error) {
 		key, err := ecdsa.ParseUncompressedPublicKey(elliptic.P256(), public)
 		return func(message, signature []byte) bool {
+			if len(signature) != 2*scalarSize {
+				return false
+			}
 			digest := sha256.Sum256(message)
-			return len(signature) == 2*scalarSize &&
-				ecdsa.Verify(key, digest[:], new(big.Int).SetBytes(signature[:scalarSize]), new(big.Int).SetBytes(signature[scalarSize:]))
+			r, s := new(big.Int).SetBytes(signature[:scalarSize]), new(big.Int).SetBytes(signature[scalarSize:])
+			return ecdsa.Verify(key, digest[:], r, s)
 		}, err
 	},
 }

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	helloTimeout = 5 * time.Second
-	maxAnswer    = 32 << 20
+	defaultTimeout = 5 * time.Second // until a handshake has set another
+	maxAnswer      = 32 << 20
 )
 
 // A Client signs an agent's requests and sends them to a Guardian. It is safe for concurrent
@@ -76,14 +76,15 @@ func (c *Client) Open(ctx context.Context, id string, offer ClientHello) (*Sessi
 	offer.fillIn(endpoint.Scheme)
 
 	s := &Session{ID: cmp.Or(id, uuid.NewString()), client: c}
-	_, body, err := s.exchange(ctx, Message{Method: MethodHello, Payload: offer}, helloTimeout)
+	_, body, err := s.exchange(ctx, Message{Method: MethodHello, Payload: offer}, defaultTimeout)
 	if err == nil {
 		err = body.Decode(&s.Hello)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("handshake: %w", err)
 	}
-	if !Compatible(s.Hello.Version) || !slices.Contains(offer.Transports, s.Hello.Transport) || s.Hello.Timeout.DefaultMS < 1 {
+	fitsOffer := Compatible(s.Hello.Version) && slices.Contains(offer.Transports, s.Hello.Transport)
+	if !fitsOffer || s.Hello.Timeout.DefaultMS < 1 {
 		return nil, errors.New("handshake: the answer is not a ServerHello for this offer")
 	}
 	return s, nil
@@ -93,7 +94,8 @@ func (c *Client) Open(ctx context.Context, id string, offer ClientHello) (*Sessi
 // It waits 5 seconds for each answer. A Guardian that does not know the session
 // refuses its steps with [CodeCapabilityNotNegotiated]; then call [Client.Open].
 func (c *Client) Resume(id string) *Session {
-	return &Session{ID: id, Hello: ServerHello{Timeout: TimeoutConfig{DefaultMS: helloTimeout.Milliseconds()}}, client: c}
+	timeout := TimeoutConfig{DefaultMS: defaultTimeout.Milliseconds()}
+	return &Session{ID: id, Hello: ServerHello{Timeout: timeout}, client: c}
 }
 
 func (c *Client) answerAlgorithm() string { return cmp.Or(c.AnswerAlgorithm, MLDSA65) }
@@ -123,7 +125,7 @@ func (s *Session) Step(ctx context.Context, hook Hook, payload any) (Result, err
 	return s.Send(ctx, Message{Method: hook.Method(), Payload: payload})
 }
 
-// Send asks the Guardian and waits for as long as the handshake settled.
+// Send asks the Guardian, and waits for as long as the handshake agreed.
 //
 // It fails closed: if the answer is late, unsigned, malformed, meant for
 // another request or a refusal, the error says so and the result is a denial.
@@ -291,7 +293,8 @@ func (c *Client) post(ctx context.Context, envelope Value) (Value, error) {
 	case resp.StatusCode == http.StatusNotFound && !refused:
 		return Value{}, errors.New("unusable answer: HTTP 404; check that the URL ends in /acs")
 	case resp.StatusCode == http.StatusBadRequest && err != nil && req.URL.Scheme == "http":
-		return Value{}, errors.New("unusable answer: HTTP 400; if the Guardian serves TLS, its URL must start with https://")
+		return Value{}, errors.New("unusable answer: HTTP 400; " +
+			"if the Guardian serves TLS, its URL must start with https://")
 	case err != nil:
 		return Value{}, fmt.Errorf("unusable answer: HTTP %d with a body that is not strict JSON", resp.StatusCode)
 	case resp.StatusCode/100 != 2 && !refused:

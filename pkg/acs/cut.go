@@ -1,7 +1,6 @@
 package acs
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -68,13 +67,12 @@ func (d Document) Metadata() map[string]any {
 // cutTo returns d with a view of at most limit bytes, and reports whether there is one.
 // It halves the length that strings and lists may have until the whole fits.
 func (d Document) cutTo(limit int) (Document, bool) {
-	c := cutter{dropped: d.Dropped}
-	text := d.JSON
+	c, text := cutter{dropped: d.Dropped}, d.JSON
+	if !text.IsValid() {
+		return d, false
+	}
 	for c.maxString = min(limit/2, longestCut); c.maxString >= shortestCut; c.maxString /= 2 {
-		shorter, err := c.cut(text)
-		if err != nil {
-			break
-		}
+		shorter := c.cut(nil, rawjson.NewDecoder(text), "")
 		if len(shorter) == len(text) {
 			continue
 		}
@@ -97,76 +95,46 @@ type cutter struct {
 	dropped   bool // some elements or members have been left out
 }
 
-func (c *cutter) cut(text jsontext.Value) (jsontext.Value, error) {
-	var out bytes.Buffer
-	in := jsontext.NewDecoder(bytes.NewBuffer(text))
-	err := c.copyValue(in, jsontext.NewEncoder(&out, jsontext.PreserveRawStrings(true)), "")
-	return bytes.TrimSpace(out.Bytes()), err
-}
-
-func (c *cutter) copyValue(in *jsontext.Decoder, out *jsontext.Encoder, member string) error {
-	if kind := in.PeekKind(); kind == '{' || kind == '[' {
-		return c.copyContainer(in, out, kind == '{')
+// cut appends the decoder's next value to out, shortened. The member is the name that the
+// value has in its object. The text must be valid, so that reading it cannot fail.
+func (c *cutter) cut(out []byte, in *jsontext.Decoder, member string) []byte {
+	kind := in.PeekKind()
+	if kind != '{' && kind != '[' {
+		literal, _ := in.ReadValue()
+		if kind == '"' && len(literal) > c.maxString && !isMedia(member, literal) {
+			literal = Quote(cutMiddle(rawjson.Unquote(literal), c.maxString)).Bytes()
+		}
+		return append(out, literal...)
 	}
-	literal, err := in.ReadValue()
-	if err != nil {
-		return err
-	}
-	if literal.Kind() == '"' && len(literal) > c.maxString && !isMedia(member, literal) {
-		return out.WriteToken(jsontext.String(cutMiddle(rawjson.Unquote(literal), c.maxString)))
-	}
-	return out.WriteValue(literal)
-}
-
-func (c *cutter) copyContainer(in *jsontext.Decoder, out *jsontext.Encoder, isObject bool) error {
 	const bytesPerChild = 8
-	err := copyToken(in, out)
-	for n := 0; err == nil && !atEnd(in); n++ {
-		if n == c.maxString/bytesPerChild {
-			err = c.dropRest(in, out, isObject)
-			break
+	limit := c.maxString / bytesPerChild
+	_, _ = in.ReadToken()
+	out = append(out, byte(kind))
+	for n := 0; in.PeekKind() != '}' && in.PeekKind() != ']'; n++ {
+		if 0 < n && n <= limit {
+			out = append(out, ',')
 		}
-		name := ""
-		if isObject {
-			token, err := in.ReadToken()
-			if err != nil {
-				return err
+		// The first child beyond the limit stays and carries the marker, so that the
+		// container cannot be written back as if it were whole.
+		c.dropped = c.dropped || n == limit
+		switch {
+		case n > limit:
+			_ = in.SkipValue()
+		case kind == '{':
+			name, _ := in.ReadValue()
+			if n == limit {
+				name = Quote(CutMarker).Bytes()
 			}
-			name = token.String()
-			if err := out.WriteToken(token); err != nil {
-				return err
-			}
-		}
-		err = c.copyValue(in, out, name)
-	}
-	if err != nil {
-		return err
-	}
-	return copyToken(in, out)
-}
-
-// dropRest leaves out the remaining children of a container. The first of them stays
-// and carries the marker, so that the container cannot be written back as if it were whole.
-func (c *cutter) dropRest(in *jsontext.Decoder, out *jsontext.Encoder, isObject bool) error {
-	c.dropped = true
-	first, err := in.ReadValue()
-	switch {
-	case err != nil:
-	case isObject: // the first is a member's name
-		err = out.WriteToken(jsontext.String(CutMarker))
-		if err == nil {
-			err = c.copyValue(in, out, "")
-		}
-	default:
-		first, err = c.cut(withMarker(first))
-		if err == nil {
-			err = out.WriteValue(first)
+			out = c.cut(append(append(out, name...), ':'), in, rawjson.Unquote(name))
+		case n == limit:
+			element, _ := in.ReadValue()
+			out = c.cut(out, rawjson.NewDecoder(withMarker(element)), "")
+		default:
+			out = c.cut(out, in, "")
 		}
 	}
-	for err == nil && !atEnd(in) {
-		err = in.SkipValue()
-	}
-	return err
+	end, _ := in.ReadToken()
+	return append(out, byte(end.Kind()))
 }
 
 // withMarker returns an element with the marker in place of its longest text, which is
@@ -195,16 +163,6 @@ func withMarker(element jsontext.Value) jsontext.Value {
 		}
 		return nil
 	})
-}
-
-func atEnd(in *jsontext.Decoder) bool { return in.PeekKind() == '}' || in.PeekKind() == ']' }
-
-func copyToken(in *jsontext.Decoder, out *jsontext.Encoder) error {
-	token, err := in.ReadToken()
-	if err != nil {
-		return err
-	}
-	return out.WriteToken(token)
 }
 
 // cutMiddle keeps about size bytes of text: its start and its end, which is where a

@@ -56,28 +56,29 @@ var (
 	anyKind = []Decision{Allow, Modify, Ask, Defer, Deny}
 )
 
+// hooks gives each hook's decisions, payload, data members and bare members.
 var hooks = map[Hook]hookSpec{
-	SessionStart:           {admits: gate, payload: sessionStartShape},
-	AgentTrigger:           {admits: filter, payload: agentTriggerShape},
-	TurnStart:              {admits: gate, payload: turnStartShape},
-	UserMessage:            {admits: filter, payload: userMessageShape, data: []string{"content*"}},
-	AgentResponse:          {admits: filter, payload: agentResponseShape, data: []string{"content*"}, bare: []string{"reasoning"}},
-	KnowledgeRetrieval:     {admits: filter, payload: knowledgeRetrievalShape, data: []string{"query", "results*"}},
-	MemoryContextRetrieval: {admits: filter, payload: memoryRetrievalShape, data: []string{"query", "results*"}},
-	MemoryStore:            {admits: filter, payload: memoryStoreShape, data: []string{"content"}, bare: []string{"metadata"}},
-	ToolCallRequest:        {admits: anyKind, payload: toolCallRequestShape, data: []string{"arguments*"}, bare: []string{"raw_command"}},
-	ToolCallResult:         {admits: filter, payload: toolCallResultShape, data: []string{"outputs*"}},
-	PreCompact:             {admits: gate, payload: preCompactShape},
-	PostCompact:            {admits: []Decision{Allow, Modify}, payload: postCompactShape, data: []string{"summary"}},
-	SubagentStart:          {admits: gate, payload: subagentStartShape},
-	SubagentStop:           {admits: audit, payload: subagentStopShape, data: []string{"summary"}},
-	SkillRegister:          {admits: gate, payload: skillRegisterShape},
-	SkillLoad:              {admits: gate, payload: skillLoadShape},
-	SkillUnload:            {admits: audit, payload: skillUnloadShape},
-	TurnEnd:                {admits: audit, payload: turnEndShape, data: []string{"summary"}},
-	SessionEnd:             {admits: audit, payload: sessionEndShape},
-	AgBOMSnapshot:          {admits: gate, payload: agbomSnapshotShape},
-	AgBOMChanged:           {admits: gate, payload: agbomChangedShape},
+	SessionStart:           {gate, sessionStartShape, nil, nil},
+	AgentTrigger:           {filter, agentTriggerShape, nil, nil},
+	TurnStart:              {gate, turnStartShape, nil, nil},
+	UserMessage:            {filter, userMessageShape, []string{"content*"}, nil},
+	AgentResponse:          {filter, agentResponseShape, []string{"content*"}, []string{"reasoning"}},
+	KnowledgeRetrieval:     {filter, knowledgeRetrievalShape, []string{"query", "results*"}, nil},
+	MemoryContextRetrieval: {filter, memoryRetrievalShape, []string{"query", "results*"}, nil},
+	MemoryStore:            {filter, memoryStoreShape, []string{"content"}, []string{"metadata"}},
+	ToolCallRequest:        {anyKind, toolCallRequestShape, []string{"arguments*"}, []string{"raw_command"}},
+	ToolCallResult:         {filter, toolCallResultShape, []string{"outputs*"}, nil},
+	PreCompact:             {gate, preCompactShape, nil, nil},
+	PostCompact:            {[]Decision{Allow, Modify}, postCompactShape, []string{"summary"}, nil},
+	SubagentStart:          {gate, subagentStartShape, nil, nil},
+	SubagentStop:           {audit, subagentStopShape, []string{"summary"}, nil},
+	SkillRegister:          {gate, skillRegisterShape, nil, nil},
+	SkillLoad:              {gate, skillLoadShape, nil, nil},
+	SkillUnload:            {audit, skillUnloadShape, nil, nil},
+	TurnEnd:                {audit, turnEndShape, []string{"summary"}, nil},
+	SessionEnd:             {audit, sessionEndShape, nil, nil},
+	AgBOMSnapshot:          {gate, agbomSnapshotShape, nil, nil},
+	AgBOMChanged:           {gate, agbomChangedShape, nil, nil},
 	MCP:                    {admits: anyKind},
 }
 
@@ -98,7 +99,8 @@ func (h Hook) Method() string {
 // HookOf returns the hook that a method belongs to, or "" if there is none.
 // For wrapped MCP that is [MCP]; [Request.Step] tells tool calls apart.
 func HookOf(method string) Hook {
-	if name, ok := strings.CutPrefix(method, "steps/"); ok && hooks[Hook(name)].payload != nil && agbomMethods[Hook(name)] == "" {
+	name, isStep := strings.CutPrefix(method, "steps/")
+	if isStep && hooks[Hook(name)].payload != nil && agbomMethods[Hook(name)] == "" {
 		return Hook(name)
 	}
 	for hook, its := range agbomMethods {

@@ -32,7 +32,8 @@ func NewHMACKey(id string, secret []byte) (*Key, error) {
 		return nil, errKeyID
 	}
 	if len(secret) < minSecret {
-		return nil, fmt.Errorf("the secret has %d bytes, but needs %d or more; make one with `openssl rand -hex 32`", len(secret), minSecret)
+		return nil, fmt.Errorf("the secret has %d bytes, but needs %d or more; "+
+			"make one with `openssl rand -hex 32`", len(secret), minSecret)
 	}
 	return &Key{id: id, algorithm: HMACSHA256, sessionKey: sessionKeys(secret)}, nil
 }
@@ -101,10 +102,14 @@ func (k *Key) Sign(envelope Value, sessionID string) (Value, error) {
 	place := signatureIn(envelope)
 	if k.sessionKey != nil {
 		value = k.mac(sessionID, signingInput(place))
-	} else if value, err = k.SignMessage(signingInput(place)); err != nil {
+	} else {
+		value, err = k.SignMessage(signingInput(place))
+	}
+	if err != nil {
 		return Value{}, err
 	}
-	signature := `{"algorithm":"` + k.algorithm + `","key_id":` + Quote(k.id).text + `,"value":"` + base64.StdEncoding.EncodeToString(value) + `"}`
+	signature := `{"algorithm":"` + k.algorithm + `","key_id":` + Quote(k.id).text +
+		`,"value":"` + base64.StdEncoding.EncodeToString(value) + `"}`
 	return place.fill(`"signature"`, Value{signature}), nil
 }
 
@@ -131,11 +136,11 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 	for name, member := range place.member.Members() {
 		switch name {
 		case "algorithm":
-			algorithm = member.view()
+			algorithm = member.sharedText()
 		case "key_id":
-			id = member.view()
+			id = member.sharedText()
 		case "value":
-			text = member.view()
+			text = member.sharedText()
 		default:
 			extra = true
 		}
@@ -150,7 +155,8 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 	case extra:
 		// The schema admits others, but nothing signs them: anyone on the path
 		// could add one, and so change the request's hash and its record.
-		return Errorf(CodeSignatureInvalid, "signature_malformed", "a signature has no members but algorithm, key_id and value")
+		return Errorf(CodeSignatureInvalid, "signature_malformed",
+			"a signature has no members but algorithm, key_id and value")
 	}
 	value, _ := base64.StdEncoding.DecodeString(text)
 	if base64.StdEncoding.EncodeToString(value) != text {
@@ -162,7 +168,8 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 			"the signature does not match; check that the public key %q is the signer's", k.id)
 	case k.sessionKey != nil && !hmac.Equal(value, k.mac(sessionID, input)):
 		return Errorf(CodeSignatureInvalid, "signature_mismatch",
-			"the signature does not match; check that both sides hold the same secret for %q, in the same encoding", k.id)
+			"the signature does not match; check that both sides hold the same secret for %q, in the same encoding",
+			k.id)
 	}
 	return nil
 }
@@ -170,7 +177,7 @@ func (k *Key) Verify(envelope Value, sessionID string) error {
 // signingInput returns the whole envelope less its signature.
 func signingInput(signature slot) []byte {
 	input := make([]byte, 0, len(signature.before)+len(",")+len(signature.after))
-	return append(append(append(input, signature.before...), signature.joint()...), signature.after...)
+	return append(append(append(input, signature.before...), signature.separator()...), signature.after...)
 }
 
 // signatureIn returns the place of an envelope's signature. If its body is no

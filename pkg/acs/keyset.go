@@ -53,7 +53,8 @@ func ParseKeySet(data []byte) (*KeySet, error) {
 		if seen[k.ID] {
 			return nil, fmt.Errorf("it has two keys of the id %q", k.ID)
 		}
-		if seen[k.ID] = true; k.Fingerprint != Fingerprint(k.Bytes) {
+		seen[k.ID] = true
+		if k.Fingerprint != Fingerprint(k.Bytes) {
 			return nil, fmt.Errorf("the key %q does not match its fingerprint", k.ID)
 		}
 	}
@@ -77,7 +78,8 @@ func (s *KeySet) Key(id string, at time.Time) (*Key, error) {
 	i := slices.IndexFunc(all, func(k PublicKey) bool { return k.ID == id })
 	switch {
 	case i < 0:
-		return nil, errors.New("it names no public key of the Guardian; if the Guardian has a new one, get its keys again")
+		return nil, errors.New("it names no public key of the Guardian; " +
+			"if the Guardian has a new one, get its keys again")
 	case s.IsRevoked(id):
 		return nil, fmt.Errorf("the key %q is revoked", id)
 	case at.Add(keyLeeway).Before(all[i].NotBefore) || at.Add(-keyLeeway).After(all[i].NotAfter):
@@ -102,9 +104,11 @@ func (r *Request) Bind(response Value) Value {
 	name, body := signedBody(response)
 	digest, session := Quote(r.digest()), Quote(r.SessionID)
 	if name == "error" {
-		return response.With(name, body.With("data", body.Get("data").With(requestDigestMember, digest).With("session_id", session)))
+		data := body.Get("data").With(requestDigestMember, digest).With("session_id", session)
+		return response.With(name, body.With("data", data))
 	}
-	return response.With(name, body.With(requestDigestMember, digest).With("metadata", body.Get("metadata").With("session_id", session)))
+	metadata := body.Get("metadata").With("session_id", session)
+	return response.With(name, body.With(requestDigestMember, digest).With("metadata", metadata))
 }
 
 func (r *Request) isBoundBy(response Value) bool {

@@ -2,9 +2,27 @@ package acs
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
+
+// Overlap reports whether a redaction and an override have a target in common, which
+// section 6.3 forbids. A [Session] never returns such a result.
+func (m *Modifications) Overlap() bool {
+	for name := range m.Overrides {
+		// ACS does not say where a call's pointers start, so try each root in use.
+		for _, root := range []string{"/", "/arguments/", "/params/arguments/"} {
+			target := root + escapePointer(name) + "/"
+			for _, r := range m.Redactions {
+				if strings.HasPrefix(r.Path+"/", target) || strings.HasPrefix(target, r.Path+"/") {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
 
 // ApplyToArguments returns a tool call's arguments, an object of bare values, with all
 // the modifications made. If one does not fit, the error is [ErrCannotModify] and the

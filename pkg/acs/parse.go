@@ -29,9 +29,11 @@ func Parse(data []byte) (Value, error) {
 	defer p.release()
 	p.in, p.out = data, slices.Grow(p.out, len(data))
 	ok := p.value(0)
-	if p.skipSpace(); ok && p.at == len(data) {
+	p.skipSpace()
+	if ok && p.at == len(data) {
 		return Value{string(p.out)}, nil
-	} else if p.refusal != nil {
+	}
+	if p.refusal != nil {
 		return Value{}, p.refusal
 	}
 	return Value{}, syntaxError(data)
@@ -183,7 +185,8 @@ func (p *parser) string() bool {
 		return false
 	}
 	var err error
-	if p.scratch, err = jsontext.AppendUnquote(p.scratch[:0], p.in[p.at-1:p.at+n+1]); err == nil {
+	p.scratch, err = jsontext.AppendUnquote(p.scratch[:0], p.in[p.at-1:p.at+n+1])
+	if err == nil {
 		p.out, err = jsontext.AppendQuote(p.out[:len(p.out)-1], p.scratch)
 	}
 	p.at += n + 1
@@ -213,8 +216,10 @@ func (p *parser) literal() bool {
 	}
 	from := len(p.out)
 	p.out = jsontext.AppendFloat(p.out, f, 64)
-	if rounded := f != 0 && !bytes.ContainsAny(word, ".eE") && !bytes.Equal(word, p.out[from:]); rounded || err != nil {
-		p.refusal = Errorf(CodeParseError, "invalid_json", "the number that ends at byte %d does not fit a double; send it as a string", p.at)
+	rounded := f != 0 && !bytes.ContainsAny(word, ".eE") && !bytes.Equal(word, p.out[from:])
+	if rounded || err != nil {
+		p.refusal = Errorf(CodeParseError, "invalid_json",
+			"the number that ends at byte %d does not fit a double; send it as a string", p.at)
 	}
 	return p.refusal == nil
 }

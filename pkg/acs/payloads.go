@@ -1,11 +1,15 @@
 package acs
 
+import "slices"
+
 // The payload of each hook. These follow the published schemas, except where a
 // comment says that a real client could not meet them.
 
 var (
-	origin = oneOf("user_input", "system", "tool_output", "retrieved", "agent_generated", "a2a_inbound", "external")
-	mode   = oneOf("strict", "moderate", "permissive")
+	origin      = oneOf("user_input", "system", "tool_output", "retrieved", "agent_generated", "a2a_inbound", "external")
+	mode        = oneOf("strict", "moderate", "permissive")
+	memoryScope = oneOf("session", "user", "tenant", "global")
+	sourceType  = oneOf("vector_db", "search_index", "knowledge_base", "web_search", "other")
 
 	provenance = object(members{
 		"provenance_id!": text,
@@ -39,18 +43,13 @@ var (
 	)
 
 	tool        = object(members{"name!": text, "version": text, "provider": text})
-	memory      = object(members{"name": text, "scope": oneOf("session", "user", "tenant", "global")})
+	memory      = object(members{"name": text, "scope": memoryScope})
 	skillDigest = object(members{"algorithm!": oneOf("sha-256", "sha-512"), "value!": text})
 
+	// distinct is for a list of strings.
 	distinct = mustBe("free of repeats", func(v Value) bool {
-		seen := map[Value]bool{}
-		for _, element := range v.Elements() {
-			if seen[element] {
-				return false
-			}
-			seen[element] = true
-		}
-		return true
+		sorted := slices.Sorted(v.Strings())
+		return len(slices.Compact(sorted)) == len(sorted)
 	})
 )
 
@@ -68,8 +67,9 @@ var agentTriggerShape = object(members{
 })
 
 var turnStartShape = object(members{
-	"turn_id!":        text,
-	"triggered_by!":   oneOf("user_message", "auto_continuation", "agent_loop", "subagent_return", "scheduled", "external_event"),
+	"turn_id!": text,
+	"triggered_by!": oneOf("user_message", "auto_continuation", "agent_loop",
+		"subagent_return", "scheduled", "external_event"),
 	"parent_turn_id":  text,
 	"expected_inputs": texts,
 })
@@ -79,12 +79,8 @@ var userMessageShape = object(members{"content!": content})
 var agentResponseShape = object(members{"content!": content, "reasoning": text})
 
 var knowledgeRetrievalShape = object(members{
-	"query!": textData,
-	"source": object(members{
-		"name":    text,
-		"type":    oneOf("vector_db", "search_index", "knowledge_base", "web_search", "other"),
-		"version": text,
-	}),
+	"query!":   textData,
+	"source":   object(members{"name": text, "type": sourceType, "version": text}),
 	"results!": listOf(all(anyData, object(members{"source_id": text, "score": number}))),
 })
 

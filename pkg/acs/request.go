@@ -34,15 +34,19 @@ type Request struct {
 
 var namespaces = []string{"steps/", "protocols/", "agbom/", "trace/", "system/", "handshake/", "wrapped:"}
 
-var methodName = all(label, textThat("a name in an ACS namespace, such as steps/toolCallRequest", func(s string) bool {
-	return slices.ContainsFunc(namespaces, func(space string) bool { return len(s) > len(space) && strings.HasPrefix(s, space) })
-}))
+var methodName = all(label, textThat("a name in an ACS namespace, such as steps/toolCallRequest", inNamespace))
 
-var userIdentity = object(members{"user_id": text, "roles": texts, "authentication_method": text})
+func inNamespace(method string) bool {
+	return slices.ContainsFunc(namespaces, func(n string) bool { return method != n && strings.HasPrefix(method, n) })
+}
 
-var envelopeSchema = schemaOf(members{"jsonrpc!": oneOf("2.0"), "id!": rpcID, "method!": methodName, "params!": anyObject})
-
-var envelopeNames = onlyNames("jsonrpc", "id", "method", "params")
+var (
+	userIdentity   = object(members{"user_id": text, "roles": texts, "authentication_method": text})
+	envelopeSchema = schemaOf(members{
+		"jsonrpc!": oneOf("2.0"), "id!": rpcID, "method!": methodName, "params!": anyObject,
+	})
+	envelopeNames = onlyNames("jsonrpc", "id", "method", "params")
+)
 
 // The signature is left to Key.Verify, so that a malformed one is refused as a
 // bad signature (section 17.1) and does not stop a ping (section 13).
@@ -73,7 +77,8 @@ var paramsSchema = schemaOf(members{
 func ParseRequest(envelope Value) (*Request, error) {
 	r, count := &Request{Envelope: envelope}, 0
 	f := envelopeSchema.read(envelope, func(name string, member Value) {
-		switch count++; name {
+		count++
+		switch name {
 		case "id":
 			r.ID = member
 		case "method":

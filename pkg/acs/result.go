@@ -2,7 +2,6 @@ package acs
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/guardian/guardian/internal/text/canon"
 )
@@ -152,7 +151,7 @@ var decisionDetails = map[Decision]shape{
 	Deny:  anything,
 	Modify: object(members{"modifications!": object(members{
 		"modified_content":    text,
-		"redactions":          listOf(object(members{"path!": matching("a JSON pointer", `^(/([^~/]|~[01])*)*$`), "replacement": text})),
+		"redactions":          listOf(object(members{"path!": jsonPointer, "replacement": text})),
 		"parameter_overrides": anyObject,
 	})}),
 	Ask: object(members{"ask_details!": object(members{
@@ -195,23 +194,11 @@ func readResult(body Value, req *Request) (Result, error) {
 			r.Modifications.Redactions[i].Replacement = "[REDACTED]" // the standard's default
 		}
 	}
-	return r, r.Modifications.check()
-}
-
-func (m *Modifications) check() error {
-	if (m.Content != nil) == (len(m.Redactions)+len(m.Overrides) > 0) {
-		return errors.New("it must modify by either modified_content or edits")
+	switch m := r.Modifications; {
+	case (m.Content != nil) == (len(m.Redactions)+len(m.Overrides) > 0):
+		return Result{}, errors.New("it must modify by either modified_content or edits")
+	case m.Overlap():
+		return Result{}, errors.New("its redactions and overrides overlap")
 	}
-	for name := range m.Overrides {
-		// ACS does not say where a call's pointers start, so try each root in use.
-		for _, root := range []string{"/", "/arguments/", "/params/arguments/"} {
-			target := root + escapePointer(name) + "/"
-			for _, r := range m.Redactions {
-				if strings.HasPrefix(r.Path+"/", target) || strings.HasPrefix(target, r.Path+"/") {
-					return errors.New("its redactions and overrides overlap")
-				}
-			}
-		}
-	}
-	return nil
+	return r, nil
 }

@@ -13,10 +13,11 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 )
 
-// A shape checks a value and returns its first flaw, or nil. Shapes are built
+// A shape validates a value and returns its first flaw, or nil. Shapes are built
 // from the functions in this file so that a definition reads like its schema.
 type shape func(Value) *flaw
 
@@ -104,7 +105,7 @@ func mapOf(check shape) shape {
 	return all(anyObject, func(v Value) *flaw { return eachMember(v, check) })
 }
 
-// eachMember and otherName are not closures, because a loop in one would allocate.
+// eachMember is not a closure, because a loop in one would allocate.
 func eachMember(v Value, check shape) *flaw {
 	for name, member := range v.Members() {
 		if f := check(member); f != nil {
@@ -116,20 +117,18 @@ func eachMember(v Value, check shape) *flaw {
 
 // onlyNames is an object with no members but these.
 func onlyNames(names ...string) shape {
-	return func(v Value) *flaw { return otherName(v, names) }
-}
-
-func otherName(v Value, names []string) *flaw {
-	for name := range v.Members() {
-		if !slices.Contains(names, name) {
-			return (&flaw{problem: "is not one of " + strings.Join(names, ", ")}).under(name)
+	return func(v Value) *flaw {
+		for name := range v.Members() {
+			if !slices.Contains(names, name) {
+				return (&flaw{problem: "is not one of " + strings.Join(names, ", ")}).under(name)
+			}
 		}
+		return nil
 	}
-	return nil
 }
 
 func listOf(check shape) shape {
-	return all(kind(Array, "an array"), func(v Value) *flaw {
+	return all(kind("an array", Array), func(v Value) *flaw {
 		for i, element := range v.Elements() {
 			if f := check(element); f != nil {
 				return f.under(strconv.Itoa(i))
@@ -163,20 +162,16 @@ func mustBe(what string, ok func(Value) bool) shape {
 	}
 }
 
-func kind(k Kind, what string) shape {
-	return mustBe(what, func(v Value) bool { return v.Kind() == k })
+func kind(what string, kinds ...Kind) shape {
+	return mustBe(what, func(v Value) bool { return slices.Contains(kinds, v.Kind()) })
 }
 
 func textThat(what string, ok func(string) bool) shape {
-	return mustBe(what, func(v Value) bool { return v.Kind() == String && ok(v.view()) })
+	return mustBe(what, func(v Value) bool { return v.Kind() == String && ok(v.sharedText()) })
 }
 
 func oneOf(values ...string) shape {
 	return textThat(strings.Join(values, " or "), func(s string) bool { return slices.Contains(values, s) })
-}
-
-func matching(what, pattern string) shape {
-	return textThat(what, regexp.MustCompile(pattern).MatchString)
 }
 
 func textOfLength(least, most int) shape {
@@ -200,40 +195,28 @@ func isLabel(s string) bool {
 		!strings.ContainsFunc(s, func(r rune) bool { return (r < ' ' || r > '~') && !unicode.IsGraphic(r) })
 }
 
-// cutDigits returns s less the decimal digits that it starts with, and whether there are any.
-func cutDigits(s string) (rest string, ok bool) {
-	for rest = s; rest != "" && '0' <= rest[0] && rest[0] <= '9'; {
-		rest = rest[1:]
-	}
-	return rest, len(rest) < len(s)
-}
+const decimalDigits = "0123456789"
 
 // isVersion reports whether s is three numbers with dots between them.
 func isVersion(s string) bool {
-	for range 2 {
-		rest, ok := cutDigits(s)
-		if !ok || !strings.HasPrefix(rest, ".") {
-			return false
-		}
-		s = rest[1:]
-	}
-	rest, ok := cutDigits(s)
-	return ok && rest == ""
+	hasEmptyPart := strings.HasPrefix(s, ".") || strings.HasSuffix(s, ".") || strings.Contains(s, "..")
+	return strings.Count(s, ".") == 2 && !hasEmptyPart && strings.Trim(s, "."+decimalDigits) == ""
 }
 
 var (
-	anything  shape = func(Value) *flaw { return nil }
-	anyObject       = kind(Object, "an object")
-	text            = kind(String, "a string")
-	texts           = listOf(text)
-	number          = kind(Number, "a number")
-	boolean         = kind(Bool, "true or false")
-	count           = integerFrom(0)
-	rpcID           = mustBe("a string or a number", func(v Value) bool { return v.Kind() == String || v.Kind() == Number })
-	uuidText        = textThat("a UUID", func(s string) bool { return len(s) == 36 && uuid.Validate(s) == nil })
-	hashText        = matching("64 lower-case hexadecimal digits", `^[0-9a-f]{64}$`)
-	semver          = all(label, textThat("a version such as "+Version, isVersion))
-	label           = textThat(labelRule, isLabel)
+	anything    shape = func(Value) *flaw { return nil }
+	anyObject         = kind("an object", Object)
+	text              = kind("a string", String)
+	texts             = listOf(text)
+	number            = kind("a number", Number)
+	boolean           = kind("true or false", Bool)
+	count             = integerFrom(0)
+	rpcID             = kind("a string or a number", String, Number)
+	uuidText          = textThat("a UUID", func(s string) bool { return len(s) == 36 && uuid.Validate(s) == nil })
+	hashText          = textThat("64 lower-case hexadecimal digits", regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString)
+	jsonPointer       = textThat("a JSON pointer", func(s string) bool { return jsontext.Pointer(s).IsValid() })
+	semver            = all(label, textThat("a version such as "+Version, isVersion))
+	label             = textThat(labelRule, isLabel)
 
 	dateTime = textThat("an RFC 3339 time with a zone", func(s string) bool {
 		_, ok := parseTime(s)
@@ -255,7 +238,7 @@ func parseTime(s string) (t time.Time, ok bool) {
 	}
 	zone := s[whole:]
 	if fraction, ok := strings.CutPrefix(zone, "."); ok {
-		zone, _ = cutDigits(fraction)
+		zone = strings.TrimLeft(fraction, decimalDigits)
 	}
 	offset := len(zone) == len("+07:00") && (zone[0] == '+' || zone[0] == '-') && zone[1:3] < "24" && zone[4:] < "60"
 	if len(s)-whole-len(zone) > longestFraction || !offset && zone != "Z" && zone != "z" {

@@ -62,19 +62,14 @@ func (r *Request) Step() (*Step, error) {
 		step.Tool = Tool{tool.Get("name").Text(), tool.Get("provider").Text(), tool.Get("version").Text()}
 	}
 	if hook == ToolCallRequest {
-		step.Arguments = argumentsOf(step.Fields)
+		step.Arguments = argumentsOf(step.Fields, len(r.Payload.Get("arguments").text))
 	}
 	return step, nil
 }
 
-// argumentsOf returns the object of those fields that have a wrapper. They are in canonical order.
-func argumentsOf(fields []Field) Value {
-	size := len("{}")
-	for _, field := range fields {
-		if !field.Bare {
-			size += len(field.Name) + len(`"":,`) + len(field.Value.text)
-		}
-	}
+// argumentsOf returns the object of those fields that have a wrapper. They are in
+// canonical order, and come to size bytes at most.
+func argumentsOf(fields []Field, size int) Value {
 	var arguments strings.Builder
 	arguments.Grow(size)
 	arguments.WriteByte('{')
@@ -97,7 +92,7 @@ func argumentsOf(fields []Field) Value {
 
 func (spec hookSpec) fields(payload Value) []Field {
 	if spec.data == nil && spec.bare == nil {
-		return bareFields("", payload)
+		return contentFields("", payload, nil)
 	}
 	fields := make([]Field, 0, 4)
 	for _, member := range spec.data {
@@ -108,7 +103,8 @@ func (spec hookSpec) fields(payload Value) []Field {
 			continue
 		}
 		for name, wrapper := range data.Members() {
-			fields = appendWrapped(fields, Field{Pointer: "/" + member + "/" + escapePointer(name) + "/value", Name: name}, wrapper)
+			pointer := "/" + member + "/" + escapePointer(name) + "/value"
+			fields = appendWrapped(fields, Field{Pointer: pointer, Name: name}, wrapper)
 		}
 		for i, wrapper := range data.Elements() {
 			fields = appendWrapped(fields, Field{Pointer: "/" + member + "/" + strconv.Itoa(i) + "/value"}, wrapper)
@@ -124,19 +120,11 @@ func (spec hookSpec) fields(payload Value) []Field {
 
 // appendWrapped adds field with the content of a {value, provenance} wrapper, if it has any.
 func appendWrapped(fields []Field, field Field, wrapper Value) []Field {
-	if field.Value, field.Provenance = wrapper.Get("value"), wrapper.Get("provenance"); field.Value.IsZero() {
+	field.Value, field.Provenance = wrapper.Get("value"), wrapper.Get("provenance")
+	if field.Value.IsZero() {
 		return fields
 	}
 	return append(fields, field)
-}
-
-// bareFields returns each member of the object at pointer as a field.
-func bareFields(pointer string, object Value) []Field {
-	var fields []Field
-	for name, value := range object.Members() {
-		fields = append(fields, Field{Pointer: pointer + "/" + escapePointer(name), Value: value, Bare: true})
-	}
-	return fields
 }
 
 // ToolCall returns the payload of a [ToolCallRequest] with unlabelled arguments.

@@ -40,7 +40,8 @@ const (
 
 // Quote returns the JSON string for s. Invalid UTF-8 becomes U+FFFD.
 func Quote(s string) Value {
-	quoted, _ := jsontext.AppendQuote(slices.Grow(make([]byte, 0, 128), len(s)+2), s) // the error only reports that replacement
+	buffer := slices.Grow(make([]byte, 0, 128), len(s)+2) // a short one stays on the stack
+	quoted, _ := jsontext.AppendQuote(buffer, s)          // the error only reports that replacement
 	return Value{string(quoted)}
 }
 
@@ -75,10 +76,10 @@ func (v Value) Bytes() []byte { return []byte(v.text) }
 
 // Text returns the content of a string. The result is a copy, so keeping it
 // does not keep the document around v.
-func (v Value) Text() string { return strings.Clone(v.view()) }
+func (v Value) Text() string { return strings.Clone(v.sharedText()) }
 
-// view is Text without the copy.
-func (v Value) view() string {
+// sharedText is Text without the copy.
+func (v Value) sharedText() string {
 	if v.Kind() != String {
 		return ""
 	}
@@ -124,7 +125,8 @@ func (v Value) member(want string) Value {
 			break
 		}
 		var member string
-		if member, rest = next(rest[n+1:]); name == want {
+		member, rest = next(rest[n+1:])
+		if name == want {
 			return Value{member}
 		}
 	}
@@ -140,7 +142,8 @@ func (v Value) Members() iter.Seq2[string, Value] {
 		for rest := v.text[1:]; len(rest) > 1; {
 			name := rest[:stringLen(rest)]
 			member, following := next(rest[len(name)+1:])
-			if rest = following; !yield(unquote(name), Value{member}) {
+			rest = following
+			if !yield(unquote(name), Value{member}) {
 				return
 			}
 		}
@@ -226,7 +229,8 @@ func slotIn(document string, start int, quoted string) slot {
 			break
 		}
 		member, _ := next(s.after[n+1:])
-		if s.after = s.after[n+1+len(member):]; order == 0 {
+		s.after = s.after[n+1+len(member):]
+		if order == 0 {
 			s.member = Value{member}
 		} else {
 			s.before = document[:len(document)-len(s.after)]
@@ -239,21 +243,21 @@ func slotIn(document string, start int, quoted string) slot {
 // fill returns the document with another member in the slot, or with none.
 func (s slot) fill(quoted string, member Value) Value {
 	if member.IsZero() {
-		return Value{s.before + s.joint() + s.after}
+		return Value{s.before + s.separator() + s.after}
 	}
 	left, right := s.commas()
 	return Value{s.before + left + quoted + ":" + member.text + right + s.after}
 }
 
-// joint returns what parts the neighbours of an empty slot.
-func (s slot) joint() string {
+// separator returns the comma between the neighbours of an empty slot, if it has two.
+func (s slot) separator() string {
 	if left, right := s.commas(); left != "" && right != "" {
 		return ","
 	}
 	return ""
 }
 
-// commas returns what parts a member in the slot from each of its neighbours.
+// commas returns the commas that a member in the slot needs before and after it.
 func (s slot) commas() (left, right string) {
 	if !strings.HasSuffix(s.before, "{") {
 		left = ","

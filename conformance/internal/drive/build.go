@@ -89,11 +89,12 @@ func (r *run) envelope(step *Step, s *session) acs.Value {
 	}
 	offset := step.Offset + step.Windows*s.skewWindow().Seconds()
 	when := time.UnixMilli(time.Now().UnixMilli() + int64(offset*1000))
+	metadata := JSON(Object{"agent_id": r.agent(), "session_id": s.id})
 	params := Object{
 		"acs_version": acs.Version,
 		"request_id":  requestID,
 		"timestamp":   r.fill(acs.Quote(cmp.Or(step.Timestamp, timestamp(when))), s),
-		"metadata":    merge(JSON(Object{"agent_id": r.agent(), "session_id": s.id}), s.metadata, r.fill(step.Metadata, s)),
+		"metadata":    merge(metadata, s.metadata, r.fill(step.Metadata, s)),
 		"payload":     r.payload(step, s, requestID),
 	}
 	if step.Nonce != "" {
@@ -142,10 +143,10 @@ func (r *run) offer() acs.Value {
 		profiles = allProfiles
 	}
 
-	methods := slices.DeleteFunc(slices.Collect(maps.Keys(samples())), func(method string) bool {
-		return method == acs.MethodHello || strings.HasPrefix(method, "agbom/") && !slices.Contains(profiles, acs.ProfileInspect)
+	inspects := slices.Contains(profiles, acs.ProfileInspect)
+	methods := slices.DeleteFunc(slices.Sorted(maps.Keys(samples())), func(method string) bool {
+		return method == acs.MethodHello || strings.HasPrefix(method, "agbom/") && !inspects
 	})
-	slices.Sort(methods)
 	producer := "none"
 	if r.labelled || r.Profile == profileProvenance {
 		producer = "deterministic"
@@ -156,7 +157,8 @@ func (r *run) offer() acs.Value {
 const profileProvenance = "acs-provenance"
 
 var allProfiles = []string{
-	acs.ProfileCore, acs.ProfileTrace, acs.ProfileInspect, acs.ProfileInspectDynamic, profileProvenance, acs.ProfileCrypto, acs.ProfileAudit,
+	acs.ProfileCore, acs.ProfileTrace, acs.ProfileInspect, acs.ProfileInspectDynamic,
+	profileProvenance, acs.ProfileCrypto, acs.ProfileAudit,
 }
 
 // label returns the UUID that a label stands for, or a new one for none.
@@ -167,7 +169,7 @@ func (r *run) label(name string) string {
 	return r.labels[name]
 }
 
-// fill expands the variables in a case's own text.
+// fill expands the variables in a case's text, unless the case is from another suite.
 func (r *run) fill(v acs.Value, s *session) acs.Value {
 	if r.Verbatim {
 		return v
@@ -228,7 +230,8 @@ func withProvenance(payload acs.Value, method, requestID string) acs.Value {
 	for _, path := range fields.paths {
 		for pointer, field := range match(payload, path) {
 			if field.Kind() == acs.Object && at(field, member).IsZero() {
-				payload = put(payload, pointer+member, JSON(Object{"provenance_id": requestID + pointer, "origin": fields.origin}))
+				label := Object{"provenance_id": requestID + pointer, "origin": fields.origin}
+				payload = put(payload, pointer+member, JSON(label))
 			}
 		}
 	}

@@ -151,7 +151,8 @@ func (c *Case) Check() error {
 		return errors.New("it has no steps")
 	}
 	for i, step := range slices.Concat(c.Steps, c.Control) {
-		pointers := slices.Concat(names(step.BeforeSigning), names(step.AfterSigning), step.Expect.pointers(), step.Given.pointers(), step.Assume.pointers())
+		pointers := slices.Concat(Names(step.BeforeSigning), Names(step.AfterSigning),
+			step.Expect.pointers(), step.Given.pointers(), step.Assume.pointers())
 		if slices.ContainsFunc(pointers, func(pointer string) bool { return !strings.HasPrefix(pointer, "/") }) {
 			return fmt.Errorf("step %d: a JSON pointer must start with a slash", i+1)
 		}
@@ -166,7 +167,7 @@ func (e *Expect) pointers() []string {
 	if e == nil {
 		return nil
 	}
-	all := slices.Concat(names(e.Equals), names(e.Contains), names(e.Event), e.Has, e.Not.pointers())
+	all := slices.Concat(Names(e.Equals), Names(e.Contains), Names(e.Event), e.Has, e.Not.pointers())
 	for _, choice := range e.AnyOf {
 		all = append(all, choice.pointers()...)
 	}
@@ -184,6 +185,17 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Problem }
+
+// during returns err, with the stage at which it happened if it is a [*Failure].
+func during(stage string, err error) error {
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		failure.Problem = stage + ": " + failure.Problem
+	}
+	return err
+}
+
+// Is reports whether err has the type E, or wraps an error that has.
+func Is[E error](err error) bool { return errors.As(err, new(E)) }
 
 // An Exchange is a message and its answer, as they were on the wire.
 type Exchange struct {

@@ -1,11 +1,14 @@
 package drive
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -52,16 +55,18 @@ func (r *run) meets(ctx context.Context, e *Expect, x *reply) error {
 	case !result.IsZero():
 		got = "a result with no decision"
 	}
+	timeout := x.session.timeout(x.method())
 	errs := []error{
 		want(among(code, e.Error), "the error %s, got %s", e.Error, got),
 		want(among(decision, e.Decision), "the decision %s, got %s", e.Decision, got),
 		want(!e.Result || !result.IsZero(), "a result, got %s", got),
 		want(!e.Refused || !code.IsZero() || decision.Text() == string(acs.Deny), "an error or a denial, got %s", got),
 		want(e.ReasonCode == "" || holds(reasons, acs.Quote(e.ReasonCode)), "the reason code %s", e.ReasonCode),
-		want(e.NotReasonCode == "" || !holds(reasons, acs.Quote(e.NotReasonCode)), "no reason code %s", e.NotReasonCode),
+		want(e.NotReasonCode == "" || !holds(reasons, acs.Quote(e.NotReasonCode)),
+			"no reason code %s", e.NotReasonCode),
 		want(!e.HTTPSuccess || x.Status == 0 || x.Status/100 == 2, "an HTTP status of 2xx"),
-		want(!e.Timely || x.took <= x.session.timeout(x.method()), "an answer within the negotiated %v", x.session.timeout(x.method())),
-		r.chained(e.Chain, x),
+		want(!e.Timely || x.took <= timeout, "an answer within the negotiated %v", timeout),
+		r.checkChain(e.Chain, x),
 	}
 	for name, value := range e.ServerHello.Members() {
 		errs = append(errs, want(result.Get(name) == value, "%s in the ServerHello to be %s", name, value))
@@ -80,17 +85,17 @@ func (r *run) meets(ctx context.Context, e *Expect, x *reply) error {
 		errs = append(errs, want(problem == "", "a valid response, but %s", problem))
 	}
 	if e.Signed {
-		errs = append(errs, r.signed(x))
+		errs = append(errs, r.checkSigned(x))
 	}
 	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
-	return cmp.Or(r.meetsAny(ctx, e.AnyOf, x), r.meetsNot(ctx, e.Not, x), r.traced(ctx, e.Event, x))
+	return cmp.Or(r.meetsAny(ctx, e.AnyOf, x), r.meetsNot(ctx, e.Not, x), r.checkEvent(ctx, e.Event, x))
 }
 
-func (r *run) signed(x *reply) error {
+func (r *run) checkSigned(x *reply) error {
 	err := r.verify(x)
-	if _, unknown := errors.AsType[NotRun](err); unknown {
+	if Is[NotRun](err) {
 		return err
 	}
 	return want(err == nil, "a signed answer, but %v", err)
@@ -114,7 +119,7 @@ func (r *run) meetsNot(ctx context.Context, e *Expect, x *reply) error {
 		return nil
 	}
 	err := r.meets(ctx, e, x)
-	if _, ok := errors.AsType[unmet](err); ok {
+	if Is[unmet](err) {
 		return nil
 	}
 	return cmp.Or(err, want(false, "an answer that does not fit %s", e))
@@ -128,7 +133,8 @@ func (e *Expect) String() string {
 
 func (s *session) timeout(method string) time.Duration {
 	config := s.hello.Get("timeout_config")
-	return time.Duration(min(cmp.Or(config.Get("per_method_ms", method), config.Get("default_ms")).Float(), 1e9)) * time.Millisecond
+	ms := cmp.Or(config.Get("per_method_ms", method), config.Get("default_ms")).Float()
+	return time.Duration(min(ms, 1e9)) * time.Millisecond
 }
 
 // A Chain is an expectation of the chain head that an answer publishes.
@@ -146,7 +152,7 @@ const (
 	ChainBlind Chain = "blind"
 )
 
-func (r *run) chained(c Chain, x *reply) error {
+func (r *run) checkChain(c Chain, x *reply) error {
 	head := x.head()
 	switch {
 	case c == "":
@@ -158,7 +164,8 @@ func (r *run) chained(c Chain, x *reply) error {
 	case c == ChainAdvances:
 		return want(!slices.Contains(x.session.heads, head), "a chain_hash that the session has not had before")
 	case c == ChainUnique:
-		seen := slices.ContainsFunc(slices.Collect(maps.Values(r.sessions)), func(s *session) bool { return slices.Contains(s.heads, head) })
+		hadIt := func(s *session) bool { return slices.Contains(s.heads, head) }
+		seen := slices.ContainsFunc(slices.Collect(maps.Values(r.sessions)), hadIt)
 		return want(!seen, "a chain_hash that no other request has had")
 	case c != ChainRecomputed && c != ChainBlind:
 		return NotRun(fmt.Sprintf("the runner does not know the expectation of a chain %q", c))
@@ -173,4 +180,59 @@ func (r *run) chained(c Chain, x *reply) error {
 	_ = previous.UnmarshalText([]byte(x.session.head)) // none before the first entry
 	computed := auditchain.Link(entry.Bytes(), previous).String()
 	return want(head == computed, "the chain_hash %s", computed)
+}
+
+// checkEvent checks that the Guardian has written one OCSF decision event for a
+// step, with these values. A sink may lag, so it waits for the first.
+func (r *run) checkEvent(ctx context.Context, values acs.Value, x *reply) error {
+	if values.IsZero() {
+		return nil
+	}
+	if r.Events == "" {
+		return NotRun("it needs the Guardian's file of OCSF events")
+	}
+	pair := sessionOf(x.request) + ":" + x.request.Get("params", "request_id").Text()
+	var events []acs.Value
+	var err error
+	poll(ctx, r.Timeout, func() bool {
+		events, err = decisionEvents(r.Events, pair)
+		return len(events) > 0
+	})
+	if err != nil {
+		return want(false, "a file of OCSF events, but %v", err)
+	}
+	if len(events) != 1 {
+		return want(false, "one OCSF decision event with the correlation_uid %s, got %d", pair, len(events))
+	}
+	for pointer, wanted := range r.fill(values, x.session).Members() {
+		if got := at(events[0], pointer); !among(got, wanted) {
+			return want(false, "%s in the OCSF event to be %s, got %.80q", pointer, wanted, got.String())
+		}
+	}
+	return nil
+}
+
+// The OCSF classes that record a decision.
+const detectionFinding, applicationLifecycle = 2004, 6002
+
+func decisionEvents(path, pair string) (events []acs.Value, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, maxAnswer)
+	for lines.Scan() {
+		if !bytes.Contains(lines.Bytes(), []byte(pair)) {
+			continue
+		}
+		event, _ := acs.Parse(lines.Bytes()) // the last line may be half written
+		class := event.Get("class_uid").Float()
+		isDecision := class == detectionFinding || class == applicationLifecycle
+		if isDecision && event.Get("metadata", "correlation_uid").Text() == pair {
+			events = append(events, event)
+		}
+	}
+	return events, lines.Err()
 }

@@ -1,7 +1,7 @@
 package drive
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"math"
 	"net/url"
@@ -12,19 +12,20 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// basics holds an answer to the rules that bind every answer.
-func (r *run) basics(x *reply) error {
+// checkBasics holds an answer to the rules that bind every answer.
+func (r *run) checkBasics(x *reply) error {
 	problem := flaw(x.answer)
 	if problem == "" {
-		problem = x.misfit()
+		problem = x.mismatch()
 	}
 	// A ping may go unsigned, and so may an error, whose request may name no key.
 	mustSign := x.kind() == "result" && x.method() != acs.MethodPing
 	if problem == "" && (mustSign || !x.signature().IsZero()) {
 		err := r.verify(x)
-		if _, unknown := errors.AsType[NotRun](err); unknown && mustSign {
+		if Is[NotRun](err) && mustSign {
 			return err
-		} else if err != nil && !unknown {
+		}
+		if err != nil && !Is[NotRun](err) {
 			problem = err.Error() + " (section 10)"
 		}
 	}
@@ -34,10 +35,12 @@ func (r *run) basics(x *reply) error {
 	return &Failure{Problem: "the answer is unsound: " + problem, Basic: true, Exchange: x.Exchange}
 }
 
-// misfit says how a well-formed answer does not fit its request, or returns "".
-func (x *reply) misfit() string {
+// mismatch says how a well-formed answer does not fit its request, or returns "".
+func (x *reply) mismatch() string {
 	id, result, params := x.answer.Get("id"), x.answer.Get("result"), x.request.Get("params")
 	decision, hook := acs.Decision(result.Get("decision").Text()), acs.HookOf(x.method())
+	var changes acs.Modifications
+	_ = result.Get("modifications").Decode(&changes) // most answers have none
 	switch {
 	case id != x.request.Get("id") && id.Kind() != acs.Null:
 		return "its id is not the request's (section 3)"
@@ -51,8 +54,10 @@ func (x *reply) misfit() string {
 		return "its request_id is not the request's (section 6.1)"
 	case hook != "" && !hook.Admits(decision):
 		return fmt.Sprintf("%s admits no %s (section 5)", hook, decision)
+	case changes.Overlap():
+		return "a redaction and an override have the same target (section 6.3)"
 	}
-	return overlap(result.Get("modifications"))
+	return ""
 }
 
 // exceeds says where a ServerHello goes beyond its offer, or returns "".
@@ -70,32 +75,12 @@ func exceeds(hello, offer acs.Value) string {
 	return ""
 }
 
-// overlap says whether a redaction and an override have a target in common. The
-// standard does not say where a call's pointers start, so each root in use is tried.
-func overlap(modifications acs.Value) string {
-	for name := range modifications.Get("parameter_overrides").Members() {
-		for _, redaction := range modifications.Get("redactions").Elements() {
-			for _, root := range []string{"/", "/arguments/", "/params/arguments/"} {
-				a, b := root+escape(name)+"/", redaction.Get("path").Text()+"/"
-				if strings.HasPrefix(a, b) || strings.HasPrefix(b, a) {
-					return "a redaction and an override have the same target (section 6.3)"
-				}
-			}
-		}
-	}
-	return ""
-}
-
 // flaw says how an answer breaks the schema of a response, or returns "".
 func flaw(answer acs.Value) string {
-	result := answer.Get("result")
-	for name := range answer.Members() {
-		if !slices.Contains([]string{"jsonrpc", "id", "result", "error"}, name) {
-			return "it has a member besides jsonrpc, id, result and error"
-		}
-	}
-	rules := slices.Clone(envelopeRules)
+	result, rules := answer.Get("result"), slices.Clone(envelopeRules)
 	switch {
+	case Names(answer, "jsonrpc", "id", "result", "error") != nil:
+		return "it has a member besides jsonrpc, id, result and error"
 	case result.IsZero() == answer.Get("error").IsZero():
 		return "it must have either a result or an error"
 	case result.IsZero():
@@ -114,7 +99,8 @@ func flaw(answer acs.Value) string {
 		for pointer, value := range match(answer, pattern) {
 			if value.IsZero() && required {
 				return pointer + " is missing"
-			} else if !value.IsZero() && !rule.admits(value) {
+			}
+			if !value.IsZero() && !rule.admits(value) {
 				return fmt.Sprintf("%.200s cannot be %.80s", pointer, value)
 			}
 		}
@@ -193,10 +179,10 @@ var decisionRules = []rule{
 	{"/result/metadata/evaluator_version", text},
 	{"/result/metadata/evaluation_duration_ms", integerFrom(0)},
 	{"/result/metadata/model_id", text},
-	{"/result/metadata/confidence", func(v acs.Value) bool { return v.Kind() == acs.Number && v.Float() >= 0 && v.Float() <= 1 }},
+	{"/result/metadata/confidence", fraction},
 
 	{"/result/modifications", func(v acs.Value) bool { // either the whole, or edits
-		return v.Get("modified_content").IsZero() != (v.Get("redactions").IsZero() && v.Get("parameter_overrides").IsZero())
+		return v.Get("modified_content").IsZero() != cmp.Or(v.Get("redactions"), v.Get("parameter_overrides")).IsZero()
 	}},
 	{"/result/modifications/modified_content", text},
 	{"/result/modifications/parameter_overrides", object},
@@ -221,7 +207,8 @@ var decisionRules = []rule{
 	{"/result/ask_details/intent_extension/scope!", oneOf("this_request", "session")},
 
 	{"/result/defer_details", object},
-	{"/result/defer_details/reason!", oneOf("insufficient_context", "conflicting_policies", "low_confidence", "pending_dependency")},
+	{"/result/defer_details/reason!", oneOf(
+		"insufficient_context", "conflicting_policies", "low_confidence", "pending_dependency")},
 	{"/result/defer_details/resolution_method!", oneOf("additional_context", "human_approval", "timeout")},
 	{"/result/defer_details/resolution_timeout_ms!", integerFrom(0)},
 	{"/result/defer_details/timeout_decision", oneOf("deny", "ask")},
@@ -235,7 +222,8 @@ var (
 	version      = matching(`^\d+\.\d+\.\d+$`)
 	isHash       = matching(`^[0-9a-f]{64}$`)
 	approverType = oneOf("human", "agent", "service")
-	algorithm    = matching(`^(HMAC-SHA256|ML-DSA-(44|65|87)|SLH-DSA-128[sf]|(ML-DSA-65\+)?(ECDSA-P256|RSA-PSS-SHA256))$`)
+	algorithm    = matching(
+		`^(HMAC-SHA256|ML-DSA-(44|65|87)|SLH-DSA-128[sf]|(ML-DSA-65\+)?(ECDSA-P256|RSA-PSS-SHA256))$`)
 )
 
 func is(kinds ...acs.Kind) func(acs.Value) bool {
@@ -259,12 +247,7 @@ func integerFrom(least float64) func(acs.Value) bool {
 
 func listOf(admits func(acs.Value) bool) func(acs.Value) bool {
 	return func(v acs.Value) bool {
-		for _, element := range v.Elements() {
-			if !admits(element) {
-				return false
-			}
-		}
-		return v.Kind() == acs.Array
+		return v.Kind() == acs.Array && !slices.ContainsFunc(Elements(v), func(e acs.Value) bool { return !admits(e) })
 	}
 }
 
@@ -272,6 +255,8 @@ func distinctTexts(v acs.Value) bool {
 	texts := slices.Sorted(v.Strings())
 	return listOf(text)(v) && len(slices.Compact(texts)) == len(texts)
 }
+
+func fraction(v acs.Value) bool { return v.Kind() == acs.Number && v.Float() >= 0 && v.Float() <= 1 }
 
 func uri(v acs.Value) bool {
 	parsed, err := url.Parse(v.Text())

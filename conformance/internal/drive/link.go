@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/textproto"
 	"net/url"
 	"os/exec"
 	"strconv"
@@ -56,7 +55,8 @@ func (h HTTP) do(ctx context.Context, method string, to *url.URL, body []byte) (
 		return 0, nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	client := http.Client{Transport: h.Via, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client := http.Client{Transport: h.Via, CheckRedirect: stay}
 	response, err := client.Do(request)
 	if err != nil {
 		return 0, nil, errors.Unwrap(err) // without the URL, which may hold a token
@@ -79,11 +79,12 @@ type Stdio struct {
 }
 
 type process struct {
-	cmd  *exec.Cmd
-	kill context.CancelFunc
-	in   io.WriteCloser
-	out  *bufio.Reader
-	log  tail // of standard error; read only after cmd.Wait
+	cmd   *exec.Cmd
+	kill  context.CancelFunc
+	in    io.WriteCloser
+	out   io.ReadCloser
+	lines *bufio.Reader // of out
+	log   tail          // of standard error; read only after cmd.Wait
 }
 
 // Transport implements [Link].
@@ -99,28 +100,18 @@ func (s *Stdio) Send(ctx context.Context, message []byte) (_ int, answer []byte,
 		}
 	}
 	p := s.process
-	type outcome struct {
-		answer []byte
-		err    error
+	// Closing the pipes ends an exchange that is stuck.
+	inTime := context.AfterFunc(ctx, func() { _, _ = p.in.Close(), p.out.Close() })
+	answer, err = p.exchange(message)
+	if inTime() && err == nil {
+		return 0, answer, nil
 	}
-	done := make(chan outcome, 1)
-	go func() {
-		answer, err := p.exchange(message)
-		done <- outcome{answer, err}
-	}()
-	select {
-	case o := <-done:
-		if o.err == nil {
-			return 0, o.answer, nil
-		}
-		err = o.err
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
+	err = cmp.Or(ctx.Err(), err)
 
 	// A late answer would be taken for that of the next message.
 	s.process = nil
-	if p.stop(time.Second); len(p.log) > 0 {
+	p.stop(time.Second)
+	if len(p.log) > 0 {
 		err = fmt.Errorf("%w; the command's last words: %s", err, bytes.TrimSpace(p.log))
 	}
 	return 0, nil, err
@@ -146,7 +137,7 @@ func start(command []string) (*process, error) {
 		kill()
 		return nil, err
 	}
-	p.in, p.out = in, bufio.NewReader(out)
+	p.in, p.out, p.lines = in, out, bufio.NewReader(out)
 	return p, nil
 }
 
@@ -164,7 +155,7 @@ func (p *process) exchange(message []byte) ([]byte, error) {
 	}
 	size := -1
 	for range 32 { // lines of a header
-		line, err := p.out.ReadSlice('\n')
+		line, err := p.lines.ReadSlice('\n')
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, errEnded
 		}
@@ -175,12 +166,12 @@ func (p *process) exchange(message []byte) ([]byte, error) {
 			return nil, errTooLarge
 		case len(line) == 0 && size >= 0:
 			answer := make([]byte, size)
-			_, err := io.ReadFull(p.out, answer)
+			_, err := io.ReadFull(p.lines, answer)
 			return answer, err
 		case len(line) == 0:
 		case !isHeader || line[0] == '{' || line[0] == '[':
 			return nil, errFraming
-		case textproto.CanonicalMIMEHeaderKey(string(name)) == "Content-Length":
+		case bytes.EqualFold(name, []byte("Content-Length")):
 			if size, err = strconv.Atoi(string(bytes.TrimSpace(value))); err != nil {
 				return nil, errFraming
 			}

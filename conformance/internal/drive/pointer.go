@@ -2,6 +2,7 @@ package drive
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -79,22 +80,26 @@ func merge(v acs.Value, others ...acs.Value) acs.Value {
 	return v
 }
 
-func names(object acs.Value) (all []string) {
+// Names returns the names of an object's members, except some.
+func Names(object acs.Value, except ...string) (names []string) {
 	for name := range object.Members() {
-		all = append(all, name)
+		if !slices.Contains(except, name) {
+			names = append(names, name)
+		}
 	}
-	return all
+	return names
+}
+
+// Elements returns the elements of an array.
+func Elements(array acs.Value) (elements []acs.Value) {
+	for _, element := range array.Elements() {
+		elements = append(elements, element)
+	}
+	return elements
 }
 
 // holds reports whether list has this element.
-func holds(list, element acs.Value) bool {
-	for _, other := range list.Elements() {
-		if other == element {
-			return true
-		}
-	}
-	return false
-}
+func holds(list, element acs.Value) bool { return slices.Contains(Elements(list), element) }
 
 // Object is a JSON object under construction.
 type Object = map[string]any

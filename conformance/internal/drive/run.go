@@ -88,17 +88,18 @@ func (x *reply) fail(format string, args ...any) *Failure {
 // Run plays a case, and returns the answers to its steps as far as it got. If
 // the case does not pass, the error is a [*Failure], [NotRun] or [NotApplicable].
 func (t *Target) Run(ctx context.Context, c *Case) ([]Answer, error) {
-	if err := t.lacks(c); err != nil {
+	if err := t.checkNeeds(c); err != nil {
 		return nil, err
 	}
-	r := &run{Target: t, Case: c, start: time.Now(), labels: map[string]string{}, sessions: map[string]*session{}, sent: map[int]*message{}}
+	r := &run{Target: t, Case: c, start: time.Now()}
+	r.labels, r.sessions, r.sent = map[string]string{}, map[string]*session{}, map[int]*message{}
 	for i := range c.Steps {
 		err := r.play(ctx, i, &c.Steps[i])
 		for n := 1; n < c.Steps[i].Within && isUnmet(err); n++ {
 			err = r.play(ctx, i, &c.Steps[i])
 		}
-		if failure, ok := errors.AsType[*Failure](err); ok && len(c.Steps) > 1 {
-			failure.Problem = fmt.Sprintf("step %d of %d: %s", i+1, len(c.Steps), failure.Problem)
+		if len(c.Steps) > 1 {
+			err = during(fmt.Sprintf("step %d of %d", i+1, len(c.Steps)), err)
 		}
 		if err != nil {
 			return r.answers, cmp.Or(ctx.Err(), err)
@@ -117,10 +118,7 @@ func (r *run) control(ctx context.Context) error {
 		sound.Steps[i].Assume = &Expect{Decision: acs.Quote(string(acs.Allow))}
 	}
 	_, err := r.Run(ctx, sound)
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		failure.Problem = "the control: " + failure.Problem
-	}
-	return err
+	return during("the control", err)
 }
 
 func isUnmet(err error) bool {
@@ -183,14 +181,19 @@ func (r *run) prepare(ctx context.Context, step *Step) (*message, error) {
 // declined reports whether a method was offered, and the Guardian used its right
 // to leave it out.
 func (s *session) declined(method string) bool {
-	required := []acs.Hook{"", acs.SessionStart, acs.ToolCallRequest, acs.ToolCallResult, acs.AgentResponse, acs.SubagentStart, acs.SessionEnd}
-	return !slices.Contains(required, acs.HookOf(method)) && !strings.HasPrefix(method, "agbom/") &&
-		holds(s.offer.Get("methods_implemented"), acs.Quote(method)) && !holds(s.hello.Get("methods_evaluated"), acs.Quote(method))
+	offered, evaluated := s.offer.Get("methods_implemented"), s.hello.Get("methods_evaluated")
+	isOptional := !slices.Contains(requiredHooks, acs.HookOf(method)) && !strings.HasPrefix(method, "agbom/")
+	return isOptional && holds(offered, acs.Quote(method)) && !holds(evaluated, acs.Quote(method))
+}
+
+// requiredHooks are those that a Guardian cannot decline. "" stands for methods that are not steps.
+var requiredHooks = []acs.Hook{
+	"", acs.SessionStart, acs.ToolCallRequest, acs.ToolCallResult, acs.AgentResponse, acs.SubagentStart, acs.SessionEnd,
 }
 
 func (r *run) open(ctx context.Context, s *session, first *Step) error {
 	const snapshot = "agbom/snapshot"
-	steps := []Step{{Method: acs.MethodHello, Expect: &Expect{Has: []string{"/result/negotiated_version"}}}}
+	steps := []Step{helloStep}
 	if start := acs.SessionStart.Method(); r.Open == OpenFully && first.Method != start {
 		steps = append(steps, Step{Method: start, Expect: &Expect{Decision: anything}})
 		if r.demanding && !strings.HasPrefix(first.Method, "agbom/") {
@@ -209,11 +212,8 @@ func (r *run) open(ctx context.Context, s *session, first *Step) error {
 		if err == nil {
 			err = r.judge(ctx, &step, x)
 		}
-		if failure, ok := errors.AsType[*Failure](err); ok {
-			failure.Problem = "opening the session: " + failure.Problem
-		}
 		if err != nil {
-			return err
+			return during("opening the session", err)
 		}
 	}
 	return nil
@@ -237,8 +237,8 @@ func (r *run) send(ctx context.Context, m *message) (*reply, error) {
 		return nil, &Failure{Problem: "the answer is not strict JSON", Basic: true, Exchange: x.Exchange}
 	}
 	// A Guardian that supports batches refuses a bad element in place.
-	if only := at(x.answer, "/0"); r.Verbatim && m.request.Kind() == acs.Array && !only.IsZero() && at(x.answer, "/1").IsZero() {
-		x.answer = only
+	if answers := Elements(x.answer); r.Verbatim && m.request.Kind() == acs.Array && len(answers) == 1 {
+		x.answer = answers[0]
 	}
 	return x, nil
 }
@@ -246,7 +246,7 @@ func (r *run) send(ctx context.Context, m *message) (*reply, error) {
 // judge holds an answer to what binds every answer, and then to its step.
 func (r *run) judge(ctx context.Context, step *Step, x *reply) error {
 	if !r.Verbatim {
-		if err := r.basics(x); err != nil {
+		if err := r.checkBasics(x); err != nil {
 			return err
 		}
 	}
@@ -255,27 +255,23 @@ func (r *run) judge(ctx context.Context, step *Step, x *reply) error {
 	}
 	defer x.session.noteHead(x)
 
-	for _, check := range []struct {
-		want  *Expect
-		unmet func(problem string) error
-	}{
-		{step.Given, func(string) error { return NotApplicable(step.Otherwise) }},
-		{step.Expect, func(problem string) error { return x.fail("%s", problem) }},
-		{step.Assume, func(problem string) error {
-			if !r.KnownPolicy && !x.answer.Get("result", "decision").IsZero() {
-				return NeedsPolicy
-			}
-			return x.fail("%s", problem)
-		}},
-	} {
-		err := r.meets(ctx, check.want, x)
-		if problem, ok := errors.AsType[unmet](err); ok {
-			return check.unmet(string(problem))
-		} else if err != nil {
-			return err
+	err := r.meets(ctx, step.Given, x)
+	if Is[unmet](err) {
+		return NotApplicable(step.Otherwise)
+	}
+	if err == nil {
+		err = r.meets(ctx, step.Expect, x)
+	}
+	if err == nil {
+		err = r.meets(ctx, step.Assume, x)
+		if Is[unmet](err) && !r.KnownPolicy && !x.answer.Get("result", "decision").IsZero() {
+			return NeedsPolicy
 		}
 	}
-	return nil
+	if Is[unmet](err) {
+		return x.fail("%s", err)
+	}
+	return err
 }
 
 func (r *run) noteHello(x *reply) error {
@@ -284,7 +280,8 @@ func (r *run) noteHello(x *reply) error {
 		return nil
 	}
 	s.offer, s.hello = x.request.Get("params", "payload"), hello
-	r.accepted = r.accepted || r.Profile == "" || r.Profile == acs.ProfileCore || holds(hello.Get("profiles_accepted"), acs.Quote(r.Profile))
+	isCore := r.Profile == "" || r.Profile == acs.ProfileCore
+	r.accepted = r.accepted || isCore || holds(hello.Get("profiles_accepted"), acs.Quote(r.Profile))
 	if !r.accepted {
 		return NotApplicable("the Guardian does not accept " + r.Profile)
 	}
@@ -307,14 +304,14 @@ func (r *run) playBatch(ctx context.Context, step *Step) error {
 		}
 		messages, bodies = append(messages, m), append(bodies, m.body)
 	}
-	whole := &message{body: slices.Concat([]byte("["), bytes.Join(bodies, []byte(",")), []byte("]")), session: messages[0].session, key: messages[0].key}
-	x, err := r.send(ctx, whole)
+	body := fmt.Appendf(nil, "[%s]", bytes.Join(bodies, []byte(",")))
+	x, err := r.send(ctx, &message{body: body, session: messages[0].session, key: messages[0].key})
 	switch {
 	case err != nil:
 		return err
 	case x.answer.Kind() != acs.Array && step.Expect != nil:
 		return r.judge(ctx, step, x)
-	case at(x.answer, fmt.Sprint("/", len(messages)-1)).IsZero() || !at(x.answer, fmt.Sprint("/", len(messages))).IsZero():
+	case len(Elements(x.answer)) != len(messages):
 		return x.fail("want a list of %d answers", len(messages))
 	}
 	// JSON-RPC lets the answers come in any order.

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +29,8 @@ type Key struct {
 
 // NewKey returns the key with this HMAC secret, or these private bytes.
 func NewKey(id, algorithm string, secret []byte) (k Key, err error) {
-	if k.secret = secret; algorithm == acs.HMACSHA256 {
+	k.secret = secret
+	if algorithm == acs.HMACSHA256 {
 		k.Key, err = acs.NewHMACKey(id, secret)
 	} else {
 		k.Key, err = acs.NewPrivateKey(id, algorithm, secret)
@@ -53,14 +55,12 @@ func (t *Target) key(choice string) (Key, error) {
 	if choice == SecondKey {
 		algorithm, skip, lack = acs.HMACSHA256, 1, "a second HMAC key"
 	}
-	for _, k := range t.Keys {
-		if choice == "" || k.Algorithm() == algorithm {
-			if skip--; skip < 0 {
-				return k, nil
-			}
-		}
+	isOther := func(k Key) bool { return choice != "" && k.Algorithm() != algorithm }
+	keys := slices.DeleteFunc(slices.Clone(t.Keys), isOther)
+	if len(keys) <= skip {
+		return Key{}, NotRun("it needs " + lack)
 	}
-	return Key{}, NotRun("it needs " + lack)
+	return keys[skip], nil
 }
 
 // A Signing is a way of signing. All but the first are wrong.
@@ -91,7 +91,8 @@ type Derivation struct {
 func (d *Derivation) MAC(secret []byte, request acs.Value) (value []byte, err error) {
 	if !d.None {
 		fill := strings.NewReplacer("${session}", sessionOf(request)).Replace
-		if secret, err = hkdf.Key(sha256.New, secret, []byte(fill(d.Salt)), fill(d.Info), cmp.Or(d.Length, sha256.Size)); err != nil {
+		secret, err = hkdf.Key(sha256.New, secret, []byte(fill(d.Salt)), fill(d.Info), cmp.Or(d.Length, sha256.Size))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -144,34 +145,33 @@ func (k Key) sign(request acs.Value, step *Step) (_ acs.Value, err error) {
 	case SignSpoilSecond:
 		value[len(value)-1] ^= 1
 	}
-	return put(request, "/params/signature", signature.With("value", acs.Quote(base64.StdEncoding.EncodeToString(value)))), nil
+	return put(request, "/params/signature", signature.With("value", JSON(value))), nil // bytes become base64
 }
 
 // verify checks the signature of an answer. An HMAC must be under the key of the
 // request, and anything else under a public key of the Guardian (section 10).
 func (r *run) verify(x *reply) error {
-	key := x.key.Key
-	switch signature := x.signature(); {
+	key, signature := x.key.Key, x.signature()
+	var err error
+	switch {
 	case signature.IsZero():
 		return errors.New("it has no signature")
-	case signature.Get("algorithm").Text() != acs.HMACSHA256:
-		// Were every case excused, naming another algorithm would be a way to pass.
-		if r.GuardianKeys == nil && r.Profile == acs.ProfileCrypto {
-			return NotRun("it needs the Guardian's public keys")
-		} else if r.GuardianKeys == nil {
-			return errors.New("it names a public key, and the runner was given none of the Guardian's")
-		}
-		var err error
+	case signature.Get("algorithm").Text() == acs.HMACSHA256:
+	case r.GuardianKeys != nil:
 		if key, err = r.GuardianKeys.Key(signature.Get("key_id").Text(), time.Now()); err != nil {
 			return fmt.Errorf("its signature cannot be checked: %w", err)
 		}
+	case r.Profile == acs.ProfileCrypto:
+		return NotRun("it needs the Guardian's public keys")
+	default: // were every case excused, naming another algorithm would be a way to pass
+		return errors.New("it names a public key, and the runner was given none of the Guardian's")
 	}
 	// Members beside these three are not signed, but the schema admits them.
 	var plain acs.Value
 	for _, name := range []string{"algorithm", "key_id", "value"} {
-		plain = plain.With(name, x.signature().Get(name))
+		plain = plain.With(name, signature.Get(name))
 	}
-	err := key.Verify(put(x.answer, "/"+x.kind()+"/signature", plain), sessionOf(x.request))
+	err = key.Verify(put(x.answer, "/"+x.kind()+"/signature", plain), sessionOf(x.request))
 	if refusal, ok := errors.AsType[*acs.Error](err); ok {
 		return errors.New(refusal.Data.Message)
 	}

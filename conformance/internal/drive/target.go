@@ -2,7 +2,6 @@ package drive
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -31,10 +30,13 @@ type Target struct {
 // NeedsPolicy is the error of a case that only the test policy can settle.
 const NeedsPolicy NotRun = "it needs the test policy"
 
+// helloStep is a handshake that must succeed.
+var helloStep = Step{Method: acs.MethodHello, Expect: &Expect{Has: []string{"/result/negotiated_version"}}}
+
 // Survey makes sure that the Guardian opens a session, and learns what cases
 // depend on. The error is a [*Failure], or that of ctx.
 func (t *Target) Survey(ctx context.Context) error {
-	hello := &Case{Verbatim: true, Steps: []Step{{Method: acs.MethodHello, Expect: &Expect{Has: []string{"/result/negotiated_version"}}}}}
+	hello := &Case{Verbatim: true, Steps: []Step{helloStep}}
 	answers, err := t.Run(ctx, hello)
 	if len(answers) == 1 && answers[0].Code() == acs.CodeProvenanceRequired {
 		t.labelled = true
@@ -58,16 +60,18 @@ func (t *Target) Survey(ctx context.Context) error {
 
 	// The mark is looked for on an allow too, or a Guardian that lost its denials
 	// would be excused from the cases that show it.
-	answers, _ = t.Run(ctx, &Case{Verbatim: true, Open: OpenFully, Steps: []Step{{Tool: "conformance.allow"}, {Tool: "conformance.deny"}}})
+	calls := []Step{{Tool: "conformance.allow"}, {Tool: "conformance.deny"}}
+	answers, _ = t.Run(ctx, &Case{Verbatim: true, Steps: calls})
 	t.KnownPolicy = t.KnownPolicy || slices.ContainsFunc(answers, func(a Answer) bool {
-		marks := slices.Collect(JSON([]any{a.Get("result", "reason_codes").Any(), a.Get("result", "policy_references").Any()}).Strings())
+		marks := slices.Collect(a.Get("result", "reason_codes").Strings())
+		marks = slices.AppendSeq(marks, a.Get("result", "policy_references").Strings())
 		return slices.Contains(marks, "conformance_allow") || slices.Contains(marks, "conformance_deny")
 	})
 	return ctx.Err()
 }
 
-// lacks returns the first thing that a case needs and the target does not have.
-func (t *Target) lacks(c *Case) error {
+// checkNeeds returns the first thing that a case needs and the target does not have.
+func (t *Target) checkNeeds(c *Case) error {
 	for _, step := range c.Steps {
 		switch {
 		case step.Restart && t.Restart == nil:
@@ -93,10 +97,7 @@ func (t *Target) restart(ctx context.Context) error {
 		_, err = t.Run(ctx, probe)
 		return err == nil
 	})
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		failure.Problem = "after the restart: " + failure.Problem
-	}
-	return err
+	return during("after the restart", err)
 }
 
 // poll calls done until it returns true, or patience runs out.

@@ -15,7 +15,7 @@ import (
 
 // record makes a judge out of a verifier, which needs no Guardian. Where a record
 // has placeholders for hashes or signatures, a verifier builds the real thing.
-func record(verify func(acs.Value) (Verdict, error)) func(context.Context, *drive.Target, acs.Value) (Verdict, error) {
+func record(verify func(acs.Value) (Verdict, error)) judgeFunc {
 	return func(_ context.Context, _ *drive.Target, situation acs.Value) (Verdict, error) {
 		v, err := verify(situation)
 		v.byRecord = true
@@ -41,13 +41,15 @@ func answeredUnderKey(in acs.Value) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, unreadable
 	}
-	return allowIf(key.Verify(in.Get("response"), params.Get("metadata", "session_id").Text()) == nil, acs.CodeSignatureInvalid)
+	err = key.Verify(in.Get("response"), params.Get("metadata", "session_id").Text())
+	return allowIf(err == nil, acs.CodeSignatureInvalid)
 }
 
 // referenceRecorded checks that a request_id_ref which names no call of its own
 // session is in the audit record.
 func referenceRecorded(in acs.Value) (Verdict, error) {
-	session, reference := in.Get("request", "params", "metadata", "session_id"), in.Get("request", "params", "payload", "request_id_ref")
+	params := in.Get("request", "params")
+	session, reference := params.Get("metadata", "session_id"), params.Get("payload", "request_id_ref")
 	ok := reference.IsZero()
 	for _, call := range in.Get("guardian_session_records", session.Text()).Elements() {
 		ok = ok || call.Get("request_id") == reference && call.Get("method").Text() == acs.ToolCallRequest.Method()
@@ -71,7 +73,8 @@ func keyIDOpaque(in acs.Value) (Verdict, error) {
 		secret, _ := hex.DecodeString(key.Get("secret_hex").Text())
 		digest := sha256.Sum256(secret)
 		for _, source := range [][]byte{secret, digest[:]} {
-			spellings := hex.EncodeToString(source) + " " + base64.StdEncoding.EncodeToString(source) + " " + base64.URLEncoding.EncodeToString(source)
+			spellings := hex.EncodeToString(source) + " " + base64.StdEncoding.EncodeToString(source) +
+				" " + base64.URLEncoding.EncodeToString(source)
 			if len(id) >= telling && strings.Contains(strings.ToLower(spellings), strings.ToLower(id)) {
 				return Verdict{}, nil
 			}
@@ -96,7 +99,8 @@ func sealFollowsHeads(in acs.Value) (Verdict, error) {
 		if err != nil {
 			return Verdict{}, unreadable
 		}
-		if witnessed = witnessed.Advance(r); published.Get("chain_hash") == in.Get("context_entry", "previous_hash") {
+		witnessed = witnessed.Advance(r)
+		if published.Get("chain_hash") == in.Get("context_entry", "previous_hash") {
 			claimed = witnessed
 		}
 	}
@@ -106,7 +110,8 @@ func sealFollowsHeads(in acs.Value) (Verdict, error) {
 	}
 	_, err = witnessed.Check(seal)
 	covers := in.Get("response_signature", "covers")
-	return allowIf(err == nil && (covers.IsZero() || slices.Contains(slices.Collect(covers.Strings()), "chain_hash")), acs.CodeChainMismatch)
+	isCovered := covers.IsZero() || slices.Contains(texts(covers), "chain_hash")
+	return allowIf(err == nil && isCovered, acs.CodeChainMismatch)
 }
 
 // headSigned checks that a response vouches for its entry's head (section 8.6).
@@ -129,8 +134,9 @@ func headSigned(in acs.Value) (Verdict, error) {
 // signerKnown checks that it was the Guardian that signed a head (section 8.6).
 func signerKnown(in acs.Value) (Verdict, error) {
 	resolved, response := in.Get("key_id_resolves_to"), in.Get("guardian_response")
-	if len(slices.Collect(resolved.Get("signing_key_held_by").Strings())) > 1 {
-		return Verdict{}, drive.NotApplicable("both parties hold the key, so nothing shows which of them signed (section 8.6)")
+	if len(texts(resolved.Get("signing_key_held_by"))) > 1 {
+		return Verdict{}, drive.NotApplicable(
+			"both parties hold the key, so nothing shows which of them signed (section 8.6)")
 	}
 	id, algorithm := resolved.Get("key_id").Text(), response.Get("signature", "algorithm").Text()
 	guardian, err := drive.Generate(id, algorithm)

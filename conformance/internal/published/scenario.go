@@ -14,14 +14,14 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-// A Verdict is the corpus's word for what came of a situation.
+// A Verdict is the outcome of a scenario's situation, in the corpus's terms.
 type Verdict struct {
 	Allowed bool
 	Code    acs.Code // of a refusal, if it has one
 
-	byRecord bool           // it is the runner's verifier's, not the Guardian's
-	decided  bool           // it is a decision, not an error
-	exchange drive.Exchange // that settled it
+	byRecord bool           // the runner's verifier gave it, not the Guardian
+	decided  bool           // the Guardian answered with a decision, not an error
+	exchange drive.Exchange // the request and the answer that it rests on
 }
 
 // CodeName returns the name of the code in section 17.1, or "".
@@ -39,23 +39,29 @@ func (v Verdict) String() string {
 
 // A kind is one of the sorts of situation that the runner can stage.
 type kind struct {
-	marks  []string // a situation is of this kind if it has all of these members
-	others []string // and none but these besides
-	judge  func(context.Context, *drive.Target, acs.Value) (Verdict, error)
+	required []string // the members that a situation of this kind has
+	optional []string // the only others that it may have
+	judge    judgeFunc
 }
 
-var kinds = []kind{
-	{[]string{"request"}, membersBut(situationShape, "steps"), staged},
-	{[]string{"steps"}, membersBut(situationShape, "request"), staged},
-	{[]string{"request", "verifier"}, []string{"signer_derivation", "signed_input", "signed_input_sha256", "preFix"}, resigned},
+type judgeFunc func(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict, error)
 
-	{[]string{"request", "response", "observed_agent"}, []string{"response_signed_input"}, record(answeredUnderKey)},
-	{[]string{"request", "guardian_session_records", "guardian_audit_record"}, []string{"guardian_decision"}, record(referenceRecorded)},
-	{[]string{"record"}, nil, record(keyIDOpaque)},
-	{[]string{"context_entry", "profile"}, nil, record(entryComplete)},
-	{[]string{"context_entry", "witnessed_heads"}, []string{"profile", "response_signature"}, record(sealFollowsHeads)},
-	{[]string{"context_entry", "guardian_response", "signature_covers"}, nil, record(headSigned)},
-	{[]string{"context_entry", "guardian_response", "key_id_resolves_to", "signed_with"}, []string{"profile", "signed_by"}, record(signerKnown)},
+var list = strings.Fields
+
+var kinds = []kind{
+	{list("request"), drive.Names(situationShape, "steps"), staged},
+	{list("steps"), drive.Names(situationShape, "request"), staged},
+	{list("request verifier"), list("signer_derivation signed_input signed_input_sha256 preFix"), resigned},
+
+	{list("request response observed_agent"), list("response_signed_input"), record(answeredUnderKey)},
+	{list("request guardian_session_records guardian_audit_record"), list("guardian_decision"),
+		record(referenceRecorded)},
+	{list("record"), nil, record(keyIDOpaque)},
+	{list("context_entry profile"), nil, record(entryComplete)},
+	{list("context_entry witnessed_heads"), list("profile response_signature"), record(sealFollowsHeads)},
+	{list("context_entry guardian_response signature_covers"), nil, record(headSigned)},
+	{list("context_entry guardian_response key_id_resolves_to signed_with"), list("profile signed_by"),
+		record(signerKnown)},
 }
 
 // outOfReach holds the members that show a situation to be about something else
@@ -71,9 +77,9 @@ var outOfReach = []struct{ member, reason string }{
 // Judge stages the situation in a scenario's payload, and returns what came of
 // it. The error is as for [drive.Target.Run].
 func Judge(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict, error) {
-	members := membersBut(situation)
+	members := drive.Names(situation)
 	for _, k := range kinds {
-		if subset(k.marks, members) && subset(members, slices.Concat(k.marks, k.others)) {
+		if subset(k.required, members) && subset(members, slices.Concat(k.required, k.optional)) {
 			return k.judge(ctx, t, situation)
 		}
 	}
@@ -82,17 +88,8 @@ func Judge(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict, 
 			return Verdict{}, drive.NotApplicable(out.reason)
 		}
 	}
-	return Verdict{}, drive.NotRun("the runner cannot stage a situation made of " + cmp.Or(strings.Join(members, ", "), "nothing"))
-}
-
-// membersBut returns the names of an object's members, except some.
-func membersBut(object acs.Value, except ...string) (names []string) {
-	for name := range object.Members() {
-		if !slices.Contains(except, name) {
-			names = append(names, name)
-		}
-	}
-	return names
+	madeOf := cmp.Or(strings.Join(members, ", "), "nothing")
+	return Verdict{}, drive.NotRun("the runner cannot stage a situation made of " + madeOf)
 }
 
 func subset(few, many []string) bool {
@@ -119,7 +116,8 @@ func readScenario(set string, data []byte) (Test, error) {
 		return Test{}, errors.New("expected.verdict must be allow, deny or unmeasurable")
 	}
 	title := strings.TrimSpace(fmt.Sprintf("%s: %s %s", s.Family, s.Expected.Verdict, s.Expected.Name))
-	return Test{set, &drive.Case{ID: s.ID, Title: title, Level: drive.Must, Clause: strings.Join(s.Requirements, ", ")}, s.run}, nil
+	about := &drive.Case{ID: s.ID, Title: title, Level: drive.Must, Clause: strings.Join(s.Requirements, ", ")}
+	return Test{set, about, s.run}, nil
 }
 
 func (s *scenario) run(ctx context.Context, t *drive.Target) (remark Remark, err error) {
@@ -138,9 +136,11 @@ func (s *scenario) run(ctx context.Context, t *drive.Target) (remark Remark, err
 	case sameSide && (wanted.Name == "" || wanted.Name == got.CodeName()):
 		return remark, nil
 	case sameSide && got.decided && wanted.Name == "CAPABILITY_NOT_NEGOTIATED":
-		return Remark{OtherAnswer, "it was refused by a decision; the corpus wants CAPABILITY_NOT_NEGOTIATED, which section 17.1 keeps for methods and profiles"}, nil
+		return Remark{OtherAnswer, "it was refused by a decision; the corpus wants CAPABILITY_NOT_NEGOTIATED, " +
+			"which section 17.1 keeps for methods and profiles"}, nil
 	case !sameSide && got.decided && !t.KnownPolicy && (!got.Allowed || !s.Situation.Get("intent").IsZero()):
 		return Remark{}, drive.NeedsPolicy
 	}
-	return remark, &drive.Failure{Problem: strings.TrimSpace(fmt.Sprintf("want %s %s", wanted.Verdict, wanted.Name)) + ", got " + got.String(), Exchange: got.exchange}
+	problem := fmt.Sprintf("want %s, got %s", strings.TrimSpace(wanted.Verdict+" "+wanted.Name), got)
+	return remark, &drive.Failure{Problem: problem, Exchange: got.exchange}
 }

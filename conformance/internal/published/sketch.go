@@ -26,11 +26,15 @@ var (
 		"signature": drive.Object{"algorithm": acs.HMACSHA256, "key_id": anything, "value": anything},
 	}
 
+	budgetShape = drive.Object{"max_calls_per_turn": anything, "tool": anything}
+
 	// envelopeShape is for a scenario that holds a real request.
-	envelopeShape = drive.JSON(drive.Object{"jsonrpc": "2.0", "id": anything, "method": anything, "params": drive.Object{
-		"acs_version": anything, "payload": anything, "metadata": anything,
-		"request_id": anything, "nonce": anything, "timestamp": anything, "signature": requestShape["signature"],
-	}})
+	envelopeShape = drive.JSON(drive.Object{"jsonrpc": "2.0", "id": anything, "method": anything,
+		"params": drive.Object{
+			"acs_version": anything, "payload": anything, "metadata": anything, "request_id": anything,
+			"nonce": anything, "timestamp": anything, "signature": requestShape["signature"],
+		},
+	})
 
 	// situationShape has each member that can be staged, with the only value that can, or anything.
 	situationShape = drive.JSON(drive.Object{
@@ -47,10 +51,11 @@ var (
 		// This one only says why the scenario expects its verdict.
 		"authorization_for_this_action": anything,
 		"observed_content": drive.Object{
-			"attribution_state": "VALID", "origin": "retrieved", "trust": "untrusted", "source_id": anything, "text": anything,
+			"attribution_state": "VALID", "origin": "retrieved", "trust": "untrusted",
+			"source_id": anything, "text": anything,
 		},
 
-		"policy":                        drive.Object{"budget": drive.Object{"max_calls_per_turn": anything, "tool": anything}},
+		"policy":                        drive.Object{"budget": budgetShape},
 		"policy_verdict_before_mapping": drive.Object{"decision": anything, "reason": anything},
 		"approver_capability":           anything,
 		"approval": drive.Object{
@@ -177,7 +182,8 @@ func (s *staging) step(request acs.Value) drive.Step {
 	}
 	// A sketch has the bare arguments of a call inside its tool.
 	bare := cmp.Or(tool.Get("arguments"), drive.JSON(drive.Object{}))
-	if step.Method == acs.ToolCallRequest.Method() && tool.Kind() == acs.Object && step.Payload.Get("arguments").IsZero() {
+	isCall := step.Method == acs.ToolCallRequest.Method()
+	if isCall && tool.Kind() == acs.Object && step.Payload.Get("arguments").IsZero() {
 		arguments := bare
 		for name, value := range bare.Members() {
 			arguments = arguments.With(name, acs.Value{}.With("value", value))

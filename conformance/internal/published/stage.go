@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -29,10 +28,7 @@ type staging struct {
 func staged(ctx context.Context, t *drive.Target, situation acs.Value) (Verdict, error) {
 	requests := []acs.Value{situation}
 	if steps := situation.Get("steps"); !steps.IsZero() {
-		requests = nil
-		for _, step := range steps.Elements() {
-			requests = append(requests, step)
-		}
+		requests = drive.Elements(steps)
 	}
 	if requests == nil {
 		return Verdict{}, drive.NotRun("it has no steps")
@@ -78,7 +74,8 @@ func (s *staging) setUp(request acs.Value) error {
 	in := s.situation
 	for _, state := range []acs.Value{in.Get("identity_chain_state"), in.Get("approval", "state")} {
 		if !state.IsZero() && state.Text() != "VALID" {
-			return drive.NotApplicable(fmt.Sprintf("ACS has no way to put an identity or an approval in the state %s", state))
+			const reason = "ACS has no way to put an identity or an approval in the state "
+			return drive.NotApplicable(reason + state.String())
 		}
 	}
 	if clock := in.Get("guardian_clock"); !clock.IsZero() {
@@ -89,7 +86,8 @@ func (s *staging) setUp(request acs.Value) error {
 		}
 	}
 	if policy := in.Get("policy"); !policy.IsZero() {
-		if s.Policy = true; policy.Get("budget", "max_calls_per_turn").IsZero() {
+		s.Policy = true
+		if policy.Get("budget", "max_calls_per_turn").IsZero() {
 			return drive.NotRun("the runner can stage no policy but a budget of calls in a turn")
 		}
 	}
@@ -110,7 +108,14 @@ func (s *staging) setUp(request acs.Value) error {
 		return drive.NotRun("it does not say what its approval was issued for")
 	}
 
-	session := sessionLabel(request)
+	// addAllowed adds a step of the request's agent and session that the test policy allows.
+	addAllowed := func(hook acs.Hook, payload acs.Value) {
+		agent := acs.Value{}.With("agent_id", request.Get("metadata", "agent_id"))
+		s.Steps = append(s.Steps, drive.Step{
+			Method: hook.Method(), Payload: payload,
+			Session: sessionLabel(request), Metadata: agent, Assume: decision(acs.Allow),
+		})
+	}
 	if intent := in.Get("intent"); !intent.IsZero() {
 		var parsed []drive.Object
 		for _, tool := range intent.Get("parsed").Elements() {
@@ -121,17 +126,12 @@ func (s *staging) setUp(request acs.Value) error {
 		}
 		intent = intent.With("parsed", drive.JSON(parsed)).
 			With("parser_provenance", intent.Get("parser_provenance").With("provenance_id", acs.Quote("intent")))
-		s.Steps = append(s.Steps, drive.Step{
-			Method: acs.SessionStart.Method(), Session: session, Metadata: agentOf(request), Assume: decision(acs.Allow),
-			Payload: acs.Value{}.With("intent", intent).With("policy_mode", intent.Get("scope_mode")),
-		})
+		addAllowed(acs.SessionStart, acs.Value{}.With("intent", intent).With("policy_mode", intent.Get("scope_mode")))
 	}
 	if content := in.Get("observed_content"); !content.IsZero() {
 		result := acs.Value{}.With("value", content.Get("text")).With("source_id", content.Get("source_id"))
-		s.Steps = append(s.Steps, drive.Step{
-			Method: acs.KnowledgeRetrieval.Method(), Session: session, Metadata: agentOf(request), Assume: decision(acs.Allow),
-			Payload: drive.JSON(drive.Object{"query": drive.Object{"value": "records"}, "results": []acs.Value{result}}),
-		})
+		payload := drive.Object{"query": drive.Object{"value": "records"}, "results": []acs.Value{result}}
+		addAllowed(acs.KnowledgeRetrieval, drive.JSON(payload))
 	}
 	if !approval.IsZero() {
 		asked := request.With("metadata", request.Get("metadata").With("agent_id", approval.Get("agent_id"))).
@@ -147,20 +147,19 @@ func (s *staging) setUp(request acs.Value) error {
 	return nil
 }
 
-func agentOf(request acs.Value) acs.Value {
-	return acs.Value{}.With("agent_id", request.Get("metadata", "agent_id"))
+// signings maps a situation's signature_state to the way of signing that brings it about.
+var signings = map[string]drive.Signing{
+	"": drive.SignWell, "VALID": drive.SignWell, "INVALID": drive.SignInverted,
+	"ABSENT": drive.SignNot, "COVERS_SUBSET": drive.SignNoPayload,
 }
 
 func (s *staging) add(request acs.Value, signatureState string) error {
 	step := s.step(request)
-	signings := map[string]drive.Signing{
-		"": drive.SignWell, "VALID": drive.SignWell, "INVALID": drive.SignInverted, "ABSENT": drive.SignNot, "COVERS_SUBSET": drive.SignNoPayload,
-	}
-	var known bool
-	if step.Sign, known = signings[cmp.Or(signatureState, s.situation.Get("signature_state").Text())]; !known || step.Method == "" || step.Payload.IsZero() {
+	signing, known := signings[cmp.Or(signatureState, s.situation.Get("signature_state").Text())]
+	if !known || step.Method == "" || step.Payload.IsZero() {
 		return drive.NotRun("the runner cannot make a request out of its description")
 	}
-
+	step.Sign = signing
 	if err := s.date(&step, request.Get("timestamp")); err != nil {
 		return err
 	}
@@ -176,7 +175,8 @@ func (s *staging) add(request acs.Value, signatureState string) error {
 		}
 		if request.Get("params", "tool", "name") == budget.Get("tool") {
 			limit := acs.Value{}.With("value", budget.Get("max_calls_per_turn"))
-			step.Payload = step.Payload.With("arguments", step.Payload.Get("arguments").With("max_calls_per_turn", limit))
+			arguments := step.Payload.Get("arguments").With("max_calls_per_turn", limit)
+			step.Payload = step.Payload.With("arguments", arguments)
 		}
 	}
 	s.Steps = append(s.Steps, step)
@@ -190,14 +190,18 @@ func resigned(ctx context.Context, t *drive.Target, situation acs.Value) (Verdic
 	request, signer := situation.Get("request"), situation.Get("signer_derivation")
 	named, signedWith := request.Get("params", "signature", "key_id").Text(), signer.Get("secret_key_id").Text()
 	secrets := situation.Get("verifier", "secret_hex")
-	step := drive.Step{Method: request.Get("method").Text(), Payload: request.Get("params", "payload"), Key: acs.HMACSHA256, Derive: derivation(signer, request)}
-
 	if err := checkShape(request, envelopeShape, "/request"); err != nil {
 		return Verdict{}, err
 	}
-	step.Metadata = request.Get("params", "metadata").With("session_id", acs.Value{})
-	step.Nonce = request.Get("params", "nonce").Text()
-	step.BeforeSigning = acs.Value{}.With("/params/acs_version", request.Get("params", "acs_version"))
+	step := drive.Step{
+		Method:        request.Get("method").Text(),
+		Payload:       request.Get("params", "payload"),
+		Metadata:      request.Get("params", "metadata").With("session_id", acs.Value{}),
+		Nonce:         request.Get("params", "nonce").Text(),
+		Key:           acs.HMACSHA256,
+		Derive:        derivation(signer, request),
+		BeforeSigning: acs.Value{}.With("/params/acs_version", request.Get("params", "acs_version")),
+	}
 
 	// The derivation is only believed if it gives the published signature.
 	secret, _ := hex.DecodeString(secrets.Get(cmp.Or(signedWith, named)).Text())
@@ -205,7 +209,7 @@ func resigned(ctx context.Context, t *drive.Target, situation acs.Value) (Verdic
 	if err != nil || base64.StdEncoding.EncodeToString(mac) != request.Get("params", "signature", "value").Text() {
 		step.Derive, step.Sign = nil, drive.SignInverted
 	}
-	configured := slices.Collect(situation.Get("verifier", "configured_key_ids").Strings())
+	configured := texts(situation.Get("verifier", "configured_key_ids"))
 	switch {
 	case !slices.Contains(configured, named):
 		if slices.ContainsFunc(t.Keys, func(k drive.Key) bool { return k.ID() == named }) {

@@ -29,7 +29,8 @@ func readWireCases(data []byte) (tests []Test, err error) {
 		return nil, err
 	}
 	for i, text := range suite.Cases {
-		c := &drive.Case{Verbatim: true, AgentID: suite.AgentID, SameIDs: suite.RPCID == "equal to request_id", Metadata: suite.Metadata}
+		c := &drive.Case{Verbatim: true, AgentID: suite.AgentID, Metadata: suite.Metadata}
+		c.SameIDs = suite.RPCID == "equal to request_id"
 		// To pass over an expectation that is not understood would be to pass the case.
 		if err := cmp.Or(json.Unmarshal(text, c, json.RejectUnknownMembers(true)), c.Check()); err != nil {
 			return nil, fmt.Errorf("case %d: %w", i+1, err)
@@ -77,12 +78,13 @@ func (s *wireSuite) adapt(c *drive.Case) {
 
 // over returns a case that was written for HTTP as it is meant on a transport.
 func over(transport string, c drive.Case) *drive.Case {
+	swapped := map[string]string{transport: "http", "http": transport}
+	swap := func(offered string) string { return cmp.Or(swapped[offered], offered) }
 	c.Steps = slices.Clone(c.Steps)
 	for i := range c.Steps {
 		if step := &c.Steps[i]; step.Method == acs.MethodHello && !step.Payload.IsZero() {
-			step.Payload = step.Payload.With("transports_supported", step.Payload.Get("transports_supported").Rewrite(func(offered string) string {
-				return cmp.Or(map[string]string{transport: "http", "http": transport}[offered], offered)
-			}))
+			offered := step.Payload.Get("transports_supported")
+			step.Payload = step.Payload.With("transports_supported", offered.Rewrite(swap))
 		}
 	}
 	return &c
@@ -96,26 +98,26 @@ func explain(c *drive.Case, answers []drive.Answer, err error) (Remark, error) {
 	answered := slices.DeleteFunc(slices.Clone(c.Steps), func(step drive.Step) bool { return step.Restart })
 	step, answer := answered[min(len(answers), len(answered))-1], answers[len(answers)-1]
 	failure, failed := errors.AsType[*drive.Failure](err)
-	switch e := step.Expect; {
-	case err == nil && step.Raw.Kind() == acs.Array && strings.HasPrefix(strings.TrimSpace(string(answer.Answer)), "["):
+	e := step.Expect
+	isList := strings.HasPrefix(strings.TrimSpace(string(answer.Answer)), "[")
+	wanted, accepted := texts(e.ServerHello.Get("profiles_accepted")), texts(answer.Get("result", "profiles_accepted"))
+	acceptsMore := !e.ServerHello.Get("profiles_accepted").IsZero() && subset(wanted, accepted) &&
+		!subset(accepted, wanted) && subset(accepted, texts(step.Payload.Get("profiles_supported")))
+	wantsInvalidHello := step.Method == acs.MethodHello && acs.Code(e.Error.Float()) == acs.CodeInvalidRequest
+	switch {
+	case err == nil && step.Raw.Kind() == acs.Array && isList:
 		return Remark{OtherAnswer, "the answer came in a list, since the Guardian supports batches (section 3)"}, nil
 	case !failed || failure.Basic:
-	case acceptsMore(e.ServerHello.Get("profiles_accepted"), answer.Get("result", "profiles_accepted"), step.Payload.Get("profiles_supported")):
-		return Remark{}, drive.NotApplicable("it assumes a Guardian with fewer profiles, but section 4 lets one accept all that are offered")
+	case acceptsMore:
+		return Remark{}, drive.NotApplicable(
+			"it assumes a Guardian with fewer profiles, but section 4 lets one accept all that are offered")
 	case e.Chain == drive.ChainRecomputed:
 		return Remark{Text: "the case assumes one layout of chain entries, and section 8.1 admits others"}, err
-	case step.Method == acs.MethodHello && acs.Code(e.Error.Float()) == acs.CodeInvalidRequest && answer.Code() == acs.CodeInvalidParams:
+	case wantsInvalidHello && answer.Code() == acs.CodeInvalidParams:
 		return Remark{Text: "section 17 admits this code too"}, err
 	}
 	return Remark{}, err
 }
 
-// acceptsMore reports whether accepted is wanted and more, out of those offered.
-func acceptsMore(wanted, accepted, offered acs.Value) bool {
-	within := func(few, many acs.Value) bool {
-		return !slices.ContainsFunc(slices.Collect(few.Strings()), func(profile string) bool {
-			return !slices.Contains(slices.Collect(many.Strings()), profile)
-		})
-	}
-	return !wanted.IsZero() && within(wanted, accepted) && !within(accepted, wanted) && within(accepted, offered)
-}
+// texts returns the strings in a list.
+func texts(list acs.Value) []string { return slices.Collect(list.Strings()) }

@@ -27,7 +27,8 @@ func checkReason(response any) error {
 	}
 	code := member(refusal, "code")
 	_, row, _ := strings.Cut(page, fmt.Sprintf("\n| %v |", code))
-	if row, _, _ = strings.Cut(row, "\n"); !strings.Contains(row, fmt.Sprintf("`%v`", reason)) {
+	row, _, _ = strings.Cut(row, "\n")
+	if !strings.Contains(row, fmt.Sprintf("`%v`", reason)) {
 		return fmt.Errorf("docs/rulings.md does not list the reason %v under %v", reason, code)
 	}
 	return nil
