@@ -26,7 +26,8 @@ func main() {
 	if err != nil {
 		log.Fatalf("set ACS_HMAC_KEY_ID and ACS_HMAC_SECRET, as `guardian keys env` prints them: %v", err)
 	}
-	client := &acs.Client{URL: cmp.Or(os.Getenv("ACS_GUARDIAN_URL"), "http://127.0.0.1:8787/acs"), Key: key, AgentID: "mailer"}
+	url := cmp.Or(os.Getenv("ACS_GUARDIAN_URL"), "http://127.0.0.1:8787/acs")
+	client := &acs.Client{URL: url, Key: key, AgentID: "mailer"}
 	if err := run(context.Background(), client, os.Stdout); err != nil {
 		log.Fatal(err)
 	}

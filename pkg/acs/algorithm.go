@@ -4,17 +4,23 @@ import (
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash"
+	"hash/maphash"
+	"io"
 	"math/big"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/cloudflare/circl/sign/mldsa/mldsa65"
 	"github.com/cloudflare/circl/sign/slhdsa"
+	"golang.org/x/crypto/hkdf"
 )
 
 // The signature algorithms (section 10.1). ML-DSA and SLH-DSA are pure, with an
@@ -188,4 +194,42 @@ var hybrid = scheme{
 			return len(rest) == 0
 		}, errors.Join(err1, err2)
 	},
+}
+
+// sessionKeys returns the function that derives a session's key from a secret
+// (section 10). HKDF's extract step is the same for every session.
+func sessionKeys(secret []byte) func(sessionID string) []byte {
+	prk := hkdf.Extract(sha256.New, secret, nil)
+	return func(sessionID string) []byte {
+		key := make([]byte, sha256.Size)
+		_, _ = io.ReadFull(hkdf.Expand(sha256.New, prk, []byte(sessionID)), key) // it has 255 times as much
+		return key
+	}
+}
+
+// A sessionMAC is an HMAC that is ready for one session of one key. Making it
+// takes longer than signing a step.
+type sessionMAC struct {
+	key       *Key
+	sessionID string
+	hash.Hash
+}
+
+// recentMACs holds one sessionMAC for each of its places, so nobody can make it
+// grow. Whoever uses one takes it out meanwhile.
+var (
+	recentMACs [1024]atomic.Pointer[sessionMAC]
+	macSeed    = maphash.MakeSeed()
+)
+
+func (k *Key) mac(sessionID string, input []byte) []byte {
+	place := &recentMACs[maphash.String(macSeed, sessionID)%uint64(len(recentMACs))]
+	m := place.Swap(nil)
+	if m == nil || m.key != k || m.sessionID != sessionID {
+		m = &sessionMAC{k, strings.Clone(sessionID), hmac.New(sha256.New, k.sessionKey(sessionID))}
+	}
+	defer place.Store(m)
+	m.Reset()
+	m.Write(input)
+	return m.Sum(nil)
 }

@@ -6,7 +6,8 @@ import "slices"
 // comment says that a real client could not meet them.
 
 var (
-	origin      = oneOf("user_input", "system", "tool_output", "retrieved", "agent_generated", "a2a_inbound", "external")
+	origin = oneOf("user_input", "system", "tool_output", "retrieved",
+		"agent_generated", "a2a_inbound", "external")
 	mode        = oneOf("strict", "moderate", "permissive")
 	memoryScope = oneOf("session", "user", "tenant", "global")
 	sourceType  = oneOf("vector_db", "search_index", "knowledge_base", "web_search", "other")

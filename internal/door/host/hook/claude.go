@@ -20,10 +20,10 @@ var ClaudeCode = &Host{
 		"SubagentStart":        subagentStart, "SubagentStop": subagentStop,
 		"PreCompact": compaction, "Stop": stop, "SessionEnd": sessionEnd,
 	},
-	otherEvents: ignoring(`Setup UserPromptExpansion PermissionRequest PermissionDenied PostCompact StopFailure Interrupt
-		Notification MessageDisplay InstructionsLoaded ConfigChange CwdChanged DirectoryAdded FileChanged Elicitation
-		ElicitationResult TaskCreated TaskCompleted TeammateIdle WorktreeCreate WorktreeRemove PreModelSwitch
-		PostModelSwitch`, map[string]Kind{}),
+	otherEvents: ignoring(`Setup UserPromptExpansion PermissionRequest PermissionDenied PostCompact
+		StopFailure Interrupt Notification MessageDisplay InstructionsLoaded ConfigChange CwdChanged
+		DirectoryAdded FileChanged Elicitation ElicitationResult TaskCreated TaskCompleted TeammateIdle
+		WorktreeCreate WorktreeRemove PreModelSwitch PostModelSwitch`, map[string]Kind{}),
 	read:   readClaude,
 	answer: answerClaude,
 
