@@ -19,8 +19,12 @@ var ErrNewerSchema = errors.New("upgrade Guardian")
 // start together take turns, and all but the first find nothing to do.
 func (s *Store) migrate(ctx context.Context) error {
 	// Looking first lets a role that may not change the schema run the server.
-	_, err := s.checkSchema(ctx)
-	if !errors.Is(err, ErrNotMigrated) {
+	version, pending, err := s.pending(ctx)
+	if err == nil && version > 0 && s.Remote() {
+		// This fails during a restore, whose missing records would look like a loss.
+		_, err = s.db.Instance(ctx)
+	}
+	if err != nil || len(pending) == 0 {
 		return err
 	}
 	return s.write(ctx, func(tx conn) error {

@@ -96,3 +96,22 @@ func TestUnusableDatabasesAreExplained(t *testing.T) {
 		}
 	}
 }
+
+// pg_restore loads the rows first, then makes the indexes, and then the triggers.
+func TestAStoreThatIsBeingRestoredIsNotWritten(t *testing.T) {
+	t.Parallel()
+	for _, missing := range []string{`INDEX records_request`, `TRIGGER sessions_are_indexed ON records`} {
+		at := store.Location{Dir: t.TempDir(), URL: pgtest.URL(t)}
+		running := storetest.Create(t, at)
+		if err := running.Recovery.Watch(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		storetest.Exec(t, storetest.SQL(t, at), `DROP `+missing)
+		_, starting := store.Create(t.Context(), at)
+		for _, err := range []error{starting, running.Check(t.Context())} {
+			if err == nil || store.Halted(err) || !strings.Contains(err.Error(), "finish restoring") {
+				t.Errorf("without the %s: %v", missing, err)
+			}
+		}
+	}
+}

@@ -120,6 +120,9 @@ func Keep(ctx context.Context, s *store.Store, folder string, note []byte) error
 
 // CheckKept holds the log against this Guardian's newest checkpoint in a folder that
 // [Keep] writes to. If records were lost it reports that, and returns [store.ErrStateLost].
+//
+// It checks no signature, because keys that were restored with the store would not know
+// one that was added since. A forged checkpoint can halt Guardian, but allows nothing.
 func CheckKept(ctx context.Context, s *store.Store, id keyring.Identity, folder string) error {
 	files, err := os.ReadDir(folder)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -128,8 +131,6 @@ func CheckKept(ctx context.Context, s *store.Store, id keyring.Identity, folder 
 	if err != nil {
 		return fmt.Errorf("checkpoint-dir cannot be read: %w", err)
 	}
-	keys := id.KeySet()
-	keys.Revoked = nil // what a key signed before its revocation still shows how far the log had come
 	keptName := regexp.MustCompile(`^(?:(\d+)-)?\d{12}-[0-9a-f]{16}\.checkpoint$`)
 	for _, file := range slices.Backward(files) {
 		name := keptName.FindStringSubmatch(file.Name())
@@ -137,12 +138,13 @@ func CheckKept(ctx context.Context, s *store.Store, id keyring.Identity, folder 
 			continue
 		}
 		note, err := os.ReadFile(filepath.Join(folder, file.Name()))
-		if err != nil {
-			continue // it may have been shipped elsewhere just now
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // it may have been shipped elsewhere just now
+			return fmt.Errorf("cannot tell whether the store has lost records; make the file readable: %w", err)
 		}
 		var c epochCheckpoint
 		c.epoch, _ = strconv.ParseInt(name[1], 10, 64) // 0 if the name has none
-		if c.Checkpoint, _, err = auditchain.OpenCheckpoint(note, keys); err == nil {
+		c.Checkpoint, err = auditchain.ParseCheckpoint(note)
+		if err == nil && c.Origin == id[0].GuardianID {
 			return c.check(ctx, s, id)
 		}
 	}

@@ -12,20 +12,24 @@ import (
 
 // Instance names the run of the server that the pools reach, which must take writes.
 func (db *DB) Instance(ctx context.Context) (started string, err error) {
-	var readOnly, indexed bool
+	var readOnly, whole bool
 	err = db.read.QueryRowContext(ctx, `
 		SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text,
 		       current_setting('transaction_read_only')::boolean,
-		       to_regclass('guardian.records_request') IS NOT NULL`).Scan(&started, &readOnly, &indexed)
+		       to_regclass('guardian.records_request') IS NOT NULL AND (
+		           to_regclass('guardian.session_index') IS NULL OR
+		           EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgname = 'sessions_are_indexed'))`).
+		Scan(&started, &readOnly, &whole)
 	switch {
 	case err != nil:
 		return "", err
 	case readOnly:
 		db.generation.Add(1)
 		return "", fmt.Errorf("%s is read-only; promote it, or name the primary in database-url", db)
-	case !indexed:
-		// pg_restore makes the indexes last. Until then, a missing record is no loss.
-		return "", fmt.Errorf("%s lacks Guardian's tables or indexes; finish restoring it, or run `guardian migrate`", db)
+	case !whole:
+		// pg_restore makes indexes and triggers last. Until then, a missing record is no loss.
+		return "", fmt.Errorf("%s lacks Guardian's tables, indexes or triggers; "+
+			"finish restoring it, or run `guardian migrate`", db)
 	}
 	return started, nil
 }
