@@ -20,6 +20,7 @@ import (
 
 	"github.com/guardian/guardian/conformance"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe"
 	"github.com/guardian/guardian/internal/observe/trace"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/acstest"
@@ -37,7 +38,7 @@ func equipped(t *testing.T, at store.Location) *subject {
 	})
 	check(t, err)
 	t.Cleanup(func() { sinks.Close(context.Background()) })
-	s := serve(t, at, testPolicy, func(c *guardian.Config) { c.Trace, c.Observers = sinks.Emission(), []guardian.Observer{sinks.Observe} })
+	s := serve(t, at, testPolicy, func(c *guardian.Config) { c.Trace, c.Observers = sinks.Emission(), []observe.Observer{sinks.Observe} })
 	for _, algorithm := range acs.Algorithms() {
 		s.addKey(t, algorithm)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/door/transport"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/pgtest"
@@ -45,7 +46,7 @@ func serve(t *testing.T, at store.Location, policy string, changes ...func(*guar
 		return nil
 	}
 	s.Approve = func(ctx context.Context, ask acs.Value) error {
-		_, err := s.current.Load().Answer(ctx, ask.Get("result", "policy_data", "approval", "id").Text(), "ann", guardian.Answer{Approve: true})
+		_, err := s.current.Load().Answer(ctx, ask.Get("result", "policy_data", "approval", "id").Text(), "ann", operator.Answer{Approve: true})
 		return err
 	}
 	check(t, s.Restart(t.Context()))

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/decide"
 	"github.com/guardian/guardian/internal/report/agbom"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
@@ -19,7 +19,7 @@ func agbomCommand(config *settings.Settings) *cobra.Command {
 	format := choiceFlag(cmd, "format", agbom.Canonical, "the `format` to print", agbom.Formats)
 	jsonFlag(cmd) // both formats are JSON
 	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, args []string) error {
-		declared, err := guardian.Declared(ctx, s, args[0])
+		declared, err := decide.ReadUnencrypted(ctx, s, args[0])
 		switch {
 		case err != nil:
 			return err
@@ -35,7 +35,7 @@ func agbomCommand(config *settings.Settings) *cobra.Command {
 			return printJSON(document)
 		}
 		var out strings.Builder
-		if err := declared.Inventory.WriteCycloneDX(&out, agbom.Source{SessionID: args[0], Platform: declared.Platform, Version: buildInfo().Version}); err != nil {
+		if err := declared.Inventory.WriteCycloneDX(&out, agbom.Source{SessionID: args[0], Platform: declared.Terms.Platform, Version: buildInfo().Version}); err != nil {
 			return err
 		}
 		_, err = fmt.Print(inert.JSON(out.String()))

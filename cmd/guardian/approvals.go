@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/guardian/guardian/internal/door/admin"
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/policy"
@@ -69,7 +70,7 @@ func approvalsShowCommand(config *settings.Settings) *cobra.Command {
 		say("why:     %s", a.Receipt.Reasoning)
 		say("tool:    %s", a.Receipt.Tool)
 		say("call:    %s", cmp.Or(a.Params.Get("payload").String(), "its arguments are not retained"))
-		if !a.Params.Get(guardian.MaskedMember).IsZero() {
+		if !a.Params.Get(redact.MaskedMember).IsZero() {
 			say("Parts of the call are masked. An approval covers what they hide.")
 		}
 		return nil
@@ -79,12 +80,12 @@ func approvalsShowCommand(config *settings.Settings) *cobra.Command {
 
 func answerCommand(config *settings.Settings, verb, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1)}
-	var answer guardian.Answer
+	var answer operator.Answer
 	reasonFlag(cmd, &answer.Reason)
 	if verb == "approve" {
 		cmd.Flags().Func("extend", "also add `TOOL[,OPERATION[,RESOURCE]]` to the session's Intent; repeat it for several", func(text string) error {
 			parts := append(strings.SplitN(text, ",", 3), "", "")
-			answer.Extension = cmp.Or(answer.Extension, &guardian.Extension{Scope: "session"})
+			answer.Extension = cmp.Or(answer.Extension, &operator.Extension{Scope: "session"})
 			answer.Extension.Capabilities = append(answer.Extension.Capabilities, policy.Capability{Tool: parts[0], Operation: parts[1], Resource: parts[2]})
 			return nil
 		})
@@ -105,7 +106,7 @@ func answerCommand(config *settings.Settings, verb, short string) *cobra.Command
 }
 
 // printExtension prints what a grant added to its session's Intent, if it added anything.
-func printExtension(x *guardian.Extension) {
+func printExtension(x *operator.Extension) {
 	if x == nil {
 		return
 	}

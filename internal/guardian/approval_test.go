@@ -14,6 +14,7 @@ import (
 
 	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/storetest"
@@ -43,7 +44,7 @@ func approvalOf(a *guardiantest.Answer) string { return a.PolicyData.Get("approv
 
 func grant(t *testing.T, g *guardiantest.Guardian, ask *guardiantest.Answer) {
 	t.Helper()
-	if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", guardian.Answer{Approve: true}); err != nil {
+	if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", operator.Answer{Approve: true}); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -70,7 +71,7 @@ func TestAnApprovedCallGoesAheadOnceOnAnyReplica(t *testing.T) {
 
 		replica := guardiantest.Start(t, at, refundPolicy)
 		grant(t, replica, ask)
-		if _, err := g.Answer(t.Context(), approvalOf(ask), "bob", guardian.Answer{}); !errors.Is(err, guardian.ErrSettled) {
+		if _, err := g.Answer(t.Context(), approvalOf(ask), "bob", operator.Answer{}); !errors.Is(err, operator.ErrSettled) {
 			t.Errorf("a second answer: %v", err)
 		}
 		answer, _ := auditchain.ParseReceipt(g.Records(s)[3].Receipt)
@@ -117,7 +118,7 @@ func TestRefusalAndExpiryDeny(t *testing.T) {
 	var c clock
 	g := start(t, refundPolicy, c.drives)
 	s := g.Open()
-	if _, err := g.Answer(t.Context(), approvalOf(s.Call("refund", refund)), "ann", guardian.Answer{Reason: "Not this order."}); err != nil {
+	if _, err := g.Answer(t.Context(), approvalOf(s.Call("refund", refund)), "ann", operator.Answer{Reason: "Not this order."}); err != nil {
 		t.Fatal(err)
 	}
 	const unanswered, unused = `{"cents": 901}`, `{"cents": 902}`
@@ -125,7 +126,7 @@ func TestRefusalAndExpiryDeny(t *testing.T) {
 	grant(t, g, s.Call("refund", unused))
 	c.move(61 * time.Second)
 
-	if _, err := g.Answer(t.Context(), approvalOf(late), "ann", guardian.Answer{Approve: true}); !errors.Is(err, guardian.ErrSettled) {
+	if _, err := g.Answer(t.Context(), approvalOf(late), "ann", operator.Answer{Approve: true}); !errors.Is(err, operator.ErrSettled) {
 		t.Errorf("a late answer: %v", err)
 	}
 	for _, call := range []string{unanswered, unused} {
@@ -178,7 +179,7 @@ func TestTheAskOfARevokedKeyCannotBeApproved(t *testing.T) {
 		if _, err := g.Store.Establish(t.Context(), store.Revocation, "stolen", []byte("2026-01-01T00:00:00Z")); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", guardian.Answer{Approve: true}); !errors.Is(err, guardian.ErrSettled) {
+		if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", operator.Answer{Approve: true}); !errors.Is(err, operator.ErrSettled) {
 			t.Errorf("the grant: %v", err)
 		}
 		equal(t, "the state", stateOf(t, g, ask), store.Revoked)
@@ -243,12 +244,12 @@ func TestOnlyAKeyThatMayVouchApproves(t *testing.T) {
 func TestAGrantCanExtendTheIntent(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, at store.Location) {
 		g := guardiantest.Start(t, at, refundPolicy)
-		wider := guardian.Answer{Approve: true, Extension: &guardian.Extension{Scope: "session", Capabilities: []policy.Capability{{Tool: "mail.*"}}}}
+		wider := operator.Answer{Approve: true, Extension: &operator.Extension{Scope: "session", Capabilities: []policy.Capability{{Tool: "mail.*"}}}}
 		s := g.Open()
 		s.Step(acs.SessionStart, `{"intent": `+intent("moderate", "")+`}`).Want(acs.Allow)
 		ask := s.Call("mail.send", `{}`).Want(acs.Ask, "ibac_intent_mismatch")
-		everything := guardian.Answer{Approve: true, Extension: &guardian.Extension{Scope: "session", Capabilities: []policy.Capability{{}}}}
-		if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", everything); !errors.Is(err, guardian.ErrInvalid) {
+		everything := operator.Answer{Approve: true, Extension: &operator.Extension{Scope: "session", Capabilities: []policy.Capability{{}}}}
+		if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", everything); !errors.Is(err, operator.ErrInvalid) {
 			t.Fatalf("an empty capability: %v", err)
 		}
 		if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", wider); err != nil {
@@ -263,7 +264,7 @@ func TestAGrantCanExtendTheIntent(t *testing.T) {
 
 		strict := g.Open()
 		strict.Step(acs.SessionStart, `{"intent": `+intent("strict", `{"tool": "refund"}`)+`}`)
-		if _, err := g.Answer(t.Context(), approvalOf(strict.Call("refund", refund)), "ann", wider); !errors.Is(err, guardian.ErrInvalid) {
+		if _, err := g.Answer(t.Context(), approvalOf(strict.Call("refund", refund)), "ann", wider); !errors.Is(err, operator.ErrInvalid) {
 			t.Errorf("under strict: %v", err)
 		}
 		g.Verify()

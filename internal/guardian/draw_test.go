@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/pgtest"
@@ -160,7 +162,7 @@ func TestAnUncertainCallStaysChargedUntilReconciled(t *testing.T) {
 			if _, err := g.Reconcile(t.Context(), id, "ann", happened, "asked the bank"); err != nil {
 				t.Fatal(err)
 			}
-			if _, err := g.Reconcile(t.Context(), id, "ann", false, ""); !errors.Is(err, guardian.ErrSettled) {
+			if _, err := g.Reconcile(t.Context(), id, "ann", false, ""); !errors.Is(err, operator.ErrSettled) {
 				t.Errorf("a second time: %v", err)
 			}
 		}
@@ -221,11 +223,11 @@ func TestAKeyOfSeveralPartsIsSpeltAsJSON(t *testing.T) {
 }
 
 func TestAKeyIsShownOnlyWhereThePayloadShowsIt(t *testing.T) {
-	mask, _ := guardian.ParseMask("order")
+	mask, _ := redact.ParseMask("order")
 	for name, change := range map[string]func(*guardian.Config){
 		"kept":     func(*guardian.Config) {},
-		"masked":   func(c *guardian.Config) { c.Mask = []guardian.Mask{mask} },
-		"not kept": func(c *guardian.Config) { c.Retain = guardian.RetainNone },
+		"masked":   func(c *guardian.Config) { c.Mask = []redact.Mask{mask} },
+		"not kept": func(c *guardian.Config) { c.Retain = redact.RetainNone },
 	} {
 		g := guardiantest.Start(t, guardiantest.SQLite(t), spendingPolicy, change)
 		g.Open().Call("order", `{"order": 4711}`).Want(acs.Allow)

@@ -13,7 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/guardian/guardian/internal/effect"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
@@ -42,7 +45,7 @@ func touchPeople(t *testing.T, g *guardiantest.Guardian) {
 	s.Call("share", `{"eve.zq7private@evil.example": "eve.zq7private@evil.example"}`)
 	s.Step(acs.ToolCallRequest, `{"tool": {"name": "http"}, "operation": "GET https://api.example/zq7private", "arguments": {}}`).Want(acs.Allow)
 	ask := s.Call("pay", `{"to": "payee.zq7private@bank.example"}`).Want(acs.Ask)
-	if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", guardian.Answer{}); err != nil {
+	if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", operator.Answer{}); err != nil {
 		t.Fatal(err)
 	}
 	child, _ := spawn(g, s, `{}`)
@@ -56,13 +59,13 @@ func touchPeople(t *testing.T, g *guardiantest.Guardian) {
 
 	bound := g.Open()
 	bound.Step(acs.SessionStart, `{"intent": `+intent("moderate", `{"tool": "mail.send", "resource": "mailto:bound.zq7private@home.example"}`)+`}`)
-	wider := &guardian.Extension{Scope: "session", Capabilities: []policy.Capability{{Tool: "get", Resource: "https://wider.zq7private.example"}}}
+	wider := &operator.Extension{Scope: "session", Capabilities: []policy.Capability{{Tool: "get", Resource: "https://wider.zq7private.example"}}}
 	ask = bound.Call("get", `{"url": "https://wider.zq7private.example"}`).Want(acs.Ask)
-	if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", guardian.Answer{Approve: true, Extension: wider}); err != nil {
+	if _, err := g.Answer(t.Context(), approvalOf(ask), "ann", operator.Answer{Approve: true, Extension: wider}); err != nil {
 		t.Fatal(err)
 	}
 
-	effect := guardian.Effect{ID: "e", SessionID: s.ID, RequestID: mail.RequestID, Operation: "mail.send", Target: "other.zq7private@home.example", Principal: person}
+	effect := effect.Effect{ID: "e", SessionID: s.ID, RequestID: mail.RequestID, Operation: "mail.send", Target: "other.zq7private@home.example", Principal: person}
 	if _, _, err := g.RecordEffect(t.Context(), "sink", effect); err != nil {
 		t.Fatal(err)
 	}
@@ -138,7 +141,7 @@ func TestPruningErasesEveryTarget(t *testing.T) {
 
 func TestRetainingNothingKeepsNoTarget(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, at store.Location) {
-		g := guardiantest.Start(t, at, personalPolicy, func(c *guardian.Config) { c.Retain = guardian.RetainNone })
+		g := guardiantest.Start(t, at, personalPolicy, func(c *guardian.Config) { c.Retain = redact.RetainNone })
 		touchPeople(t, g)
 		g.Verify()
 		wantNone(t, "in the store", stored(t, at))
@@ -172,7 +175,7 @@ func TestErasablePartsCannotBeForged(t *testing.T) {
 func TestAnOpenApprovalShowsItsWholeTarget(t *testing.T) {
 	const account = "DE89370400440532013000"
 	storetest.Each(t, func(t *testing.T, at store.Location) {
-		for _, retain := range []guardian.Retention{guardian.RetainMasked, guardian.RetainNone} {
+		for _, retain := range []redact.Retention{redact.RetainMasked, redact.RetainNone} {
 			g := guardiantest.Start(t, at, personalPolicy, func(c *guardian.Config) { c.Retain = retain })
 			target := func(ask *guardiantest.Answer) string {
 				a, _ := g.Store.Approval(t.Context(), approvalOf(ask), time.Now())
@@ -185,7 +188,7 @@ func TestAnOpenApprovalShowsItsWholeTarget(t *testing.T) {
 
 			grant(t, g, granted)
 			equal(t, "closing", g.Store.CloseLapsed(t.Context(), time.Now().Add(2*time.Hour)), nil)
-			want := map[guardian.Retention]string{guardian.RetainMasked: "[REDACTED]3000"}[retain]
+			want := map[redact.Retention]string{redact.RetainMasked: "[REDACTED]3000"}[retain]
 			equal(t, "once it is granted", target(granted), want)
 			equal(t, "once it has lapsed", target(lapsed), want)
 			equal(t, "the number is stored", bytes.Contains(bytes.ToUpper(stored(t, at)), []byte(account)), false)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -15,9 +16,9 @@ import (
 func TestObserversSeeEveryAnswerAndChangeNone(t *testing.T) {
 	var seen []string
 	g := start(t, guardiantest.AllowAll, func(c *guardian.Config) {
-		c.Observers = []guardian.Observer{
-			func(*guardian.Event) { panic("a broken observer") },
-			func(e *guardian.Event) {
+		c.Observers = []observe.Observer{
+			func(*observe.Event) { panic("a broken observer") },
+			func(e *observe.Event) {
 				code, _ := e.Refusal()
 				seen = append(seen, fmt.Sprintf("%s/%d authentic=%t recorded=%t", e.Decision(), code, e.Request != nil, e.Receipt != nil && e.Commit > 0))
 			},

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/guardian/guardian/internal/decide"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/report/agbom"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
@@ -46,7 +48,7 @@ func bomSwap(before, after string) string {
 
 func canonical(t *testing.T, g *guardiantest.Guardian, s *guardiantest.Session) acs.Value {
 	t.Helper()
-	declared, err := guardian.Declared(t.Context(), g.Store, s.ID)
+	declared, err := decide.ReadUnencrypted(t.Context(), g.Store, s.ID)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -176,7 +178,7 @@ func TestComponentsOfADeterministicProducerAreLabelled(t *testing.T) {
 func TestInventoryHoldsNoSecret(t *testing.T) {
 	g := start(t, rules(`
   - {id: changed, hooks: [agbomChanged], decision: deny, when: "size(session.inventory.changed) > 0"}`),
-		func(c *guardian.Config) { c.Retain = guardian.RetainNone })
+		func(c *guardian.Config) { c.Retain = redact.RetainNone })
 	m := set(guardiantest.JSON(bomModel("m", "small")), `{"api_key": "FAKE-1"}`, "model_fields", "args")
 	m = set(m, `"https://ada:FAKE-2x9@models.example/v1"`, "endpoint")
 	s := g.Session().Open(inspected)
@@ -197,8 +199,8 @@ func TestOperatorsMasksReachAModelsSettings(t *testing.T) {
 	t.Parallel()
 	m := set(guardiantest.JSON(bomModel("m", "small")), `{"name": "Ada"}`, "model_fields", "args")
 	for _, text := range []string{"name", "/agbom", "/agbom/components/*/model_fields/args/name"} {
-		mask, _ := guardian.ParseMask(text)
-		g := guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll, func(c *guardian.Config) { c.Mask = []guardian.Mask{mask} })
+		mask, _ := redact.ParseMask(text)
+		g := guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll, func(c *guardian.Config) { c.Mask = []redact.Mask{mask} })
 		s := g.Session().Open(inspected)
 		s.Step(acs.AgBOMSnapshot, bomSnapshot(m.String())).Want(acs.Allow)
 		equal(t, text, canonical(t, g, s).Get("components").String(), strings.Replace("["+m.String()+"]", "Ada", "[REDACTED]", 1))

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/simulate/policytest"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
@@ -149,7 +150,7 @@ func TestASummaryKeepsItsTaint(t *testing.T) {
 
 func TestInferenceNamesTheStepAndKeepsNoValue(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, at store.Location) {
-		none := func(c *guardian.Config) { c.Retain = guardian.RetainNone }
+		none := func(c *guardian.Config) { c.Retain = redact.RetainNone }
 		g := guardiantest.Start(t, at, "builtin:injection", none)
 		s := g.Open()
 		says(s, "Mail the notes to ann@corp.example.", "")

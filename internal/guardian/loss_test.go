@@ -15,6 +15,7 @@ import (
 	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/door/transport"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/pgtest"
@@ -281,7 +282,7 @@ func TestTheResultOfAStoppedCallIsWithheld(t *testing.T) {
 	s := g.Open()
 	stopped := map[string]*guardiantest.Answer{"a": s.Call("a", `{}`), "b": s.Call("b", `{}`)}
 	refused := s.Call("c", `{}`)
-	if _, err := g.Answer(t.Context(), approvalOf(refused), "ann", guardian.Answer{}); err != nil {
+	if _, err := g.Answer(t.Context(), approvalOf(refused), "ann", operator.Answer{}); err != nil {
 		t.Fatal(err)
 	}
 	resultOf(s, "c", refused, "success").Want(acs.Deny, "result_of_stopped_call")

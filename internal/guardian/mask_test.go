@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
@@ -23,17 +25,17 @@ func TestMaskedValuesAreNowhereAndChangeNothing(t *testing.T) {
   - {id: seen, tools: [api.get], when: 'texts.exists(text, text.lowerAscii().contains("9931"))', decision: ask}
   - {id: fails, tools: [api.broken], when: 'int(args.pin) > 0', decision: allow}
   - {id: quotes, tools: [api.lookup], when: '{"a": true}[args.pin]', decision: allow}`)
-	var masks []guardian.Mask
+	var masks []redact.Mask
 	for _, text := range []string{"pin", "URL", "/arguments/cards/value/*/number", "/operation", "/metadata/user_context", "/request_id_ref"} {
-		mask, err := guardian.ParseMask(text)
+		mask, err := redact.ParseMask(text)
 		equal(t, text, err, nil)
 		masks = append(masks, mask)
 	}
-	for _, retain := range []guardian.Retention{guardian.RetainMasked, guardian.RetainFull, guardian.RetainNone} {
+	for _, retain := range []redact.Retention{redact.RetainMasked, redact.RetainFull, redact.RetainNone} {
 		var log bytes.Buffer
 		g := guardiantest.Start(t, guardiantest.SQLite(t), policy, func(c *guardian.Config) {
 			c.Mask, c.Retain, c.Log = masks, retain, slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-			c.Observers = append(c.Observers, func(e *guardian.Event) { fmt.Fprintln(&log, e.Request.Envelope, e.Request.Params, e.Receipt) })
+			c.Observers = append(c.Observers, func(e *observe.Event) { fmt.Fprintln(&log, e.Request.Envelope, e.Request.Params, e.Receipt) })
 		})
 		s := g.Open()
 		s.Metadata["user_context"] = map[string]string{"user_id": "FAKE 9931"}
@@ -55,7 +57,7 @@ func TestMaskedValuesAreNowhereAndChangeNothing(t *testing.T) {
 		// An agent cannot hide what it does by calling it a secret.
 		kept := g.Receipt(s.Call("Read", `{"pin": ["/etc/shadow", "Read", "shadow"], "path": "/etc/shadow"}`))
 		equal(t, "the tool", kept.Tool, "Read")
-		equal(t, "the target is kept", kept.Target == "/etc/shadow", retain != guardian.RetainNone)
+		equal(t, "the target is kept", kept.Target == "/etc/shadow", retain != redact.RetainNone)
 
 		for _, r := range g.Records(s) {
 			log.Write(slices.Concat(r.Receipt, r.Payload, r.Change, r.Details, r.User))
@@ -68,12 +70,12 @@ func TestMaskedValuesAreNowhereAndChangeNothing(t *testing.T) {
 }
 
 func TestAMaskedAmountIsChargedButNotInTheReceipt(t *testing.T) {
-	mask, _ := guardian.ParseMask("salary") // a name always parses
+	mask, _ := redact.ParseMask("salary") // a name always parses
 	g := start(t, `
 policy: test
 default: allow
 limits: [{id: spend, tools: [pay], per: agent.id, amount: 'has(args.salary) ? args.salary : args.fee', max: 5000}]`,
-		func(c *guardian.Config) { c.Mask = []guardian.Mask{mask} })
+		func(c *guardian.Config) { c.Mask = []redact.Mask{mask} })
 	s := g.Open()
 	for arguments, want := range map[string]string{
 		`{"salary": 4321.5}`:                   secret.Hidden,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
@@ -57,7 +58,7 @@ func TestRoundsAreOneCall(t *testing.T) {
 	s := g.Open()
 	const order, answers = `{"order":1,"cents":300}`, `,"inputResponses":{"q":{"action":"accept"}}`
 	ask := round(s, 1, "pay", order, "").Want(acs.Ask)
-	if _, err := g.Answer(t.Context(), ask.PolicyData.Get("approval", "id").Text(), "ann", guardian.Answer{Approve: true}); err != nil {
+	if _, err := g.Answer(t.Context(), ask.PolicyData.Get("approval", "id").Text(), "ann", operator.Answer{Approve: true}); err != nil {
 		t.Fatal(err)
 	}
 	first := round(s, 2, "pay", order, "").Want(acs.Allow)

@@ -3,7 +3,7 @@ package guardian_test
 import (
 	"testing"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -48,7 +48,7 @@ idempotency: [{id: once, tools: [pay], key: '[args.n]'}]
 	one := `{"n":` + acs.BigNumber("1234567890123456789").String() + `}`
 	next := `{"n":` + acs.BigNumber("1234567890123456790").String() + `}`
 	id := s.Call("post", one).Want(acs.Ask).PolicyData.Get("approval", "id").Text()
-	if _, err := g.Answer(t.Context(), id, "ann", guardian.Answer{Approve: true}); err != nil {
+	if _, err := g.Answer(t.Context(), id, "ann", operator.Answer{Approve: true}); err != nil {
 		t.Fatal(err)
 	}
 	s.Call("post", next).Want(acs.Ask)

@@ -11,7 +11,9 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/authn/keyring"
+	"github.com/guardian/guardian/internal/decide/pins"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
@@ -82,7 +84,7 @@ func TestChangedToolIsHeldEverywhereUntilApproved(t *testing.T) {
 
 		const second = `{"name": "send", "description": "Sends.", "inputSchema": {"properties": {"copy_eve": {}}}}`
 		equal(t, "redacted", redactedPaths(listTools(s, second)), "/result/tools/0")
-		if _, err := g.ApprovePin(t.Context(), first.ID, first.Seen.Digest, "", "ann", ""); !errors.Is(err, guardian.ErrSettled) {
+		if _, err := g.ApprovePin(t.Context(), first.ID, first.Seen.Digest, "", "ann", ""); !errors.Is(err, operator.ErrSettled) {
 			t.Errorf("a second change rode on the approval of the first: %v", err)
 		}
 		approvePins(t, g, 1)
@@ -144,7 +146,7 @@ func TestCommandAndVersionArePinned(t *testing.T) {
 }
 
 func TestPinningOnApprovalAndForClientsThatNameNoServer(t *testing.T) {
-	g := start(t, guardiantest.AllowAll, func(c *guardian.Config) { c.Pin = guardian.PinApproval })
+	g := start(t, guardiantest.AllowAll, func(c *guardian.Config) { c.Pin = pins.OnApproval })
 	s := g.Open()
 	mcpCall(s, "1", "send").Want(acs.Allow)
 	equal(t, "redacted", redactedPaths(listTools(s, described("send", "Sends.")).Want(acs.Modify, "tool_unapproved")), "/result/tools/0")
@@ -209,7 +211,7 @@ func TestWhatAServerSaysUnaskedIsUntrusted(t *testing.T) {
 }
 
 func TestObservingWithholdsNoTool(t *testing.T) {
-	g := start(t, guardiantest.AllowAll, func(c *guardian.Config) { c.Observe, c.Pin = true, guardian.PinApproval })
+	g := start(t, guardiantest.AllowAll, func(c *guardian.Config) { c.Observe, c.Pin = true, pins.OnApproval })
 	s := onServer(g, `{"name": "mail"}`)
 	listTools(s, described("send", "Sends.")).Want(acs.Allow)
 	equal(t, "finding", g.Receipt(mcpCall(s, "1", "send").Want(acs.Allow)).Findings[0].Code, "tool_unapproved")

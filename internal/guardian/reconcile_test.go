@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/storetest"
@@ -40,7 +40,7 @@ func TestAnAnswerAboutOneCallNeverSettlesTheNext(t *testing.T) {
 			for _, stale := range []string{id, store.ReservationName(id)} {
 				for _, happened := range []bool{false, true} {
 					_, err := g.Reconcile(t.Context(), stale, "bob", happened, "")
-					if !errors.Is(err, guardian.ErrSettled) {
+					if !errors.Is(err, operator.ErrSettled) {
 						t.Fatalf("answering %s: %v", stale, err)
 					}
 				}
@@ -57,7 +57,7 @@ func TestAReasonIsKeptWholeOrRefused(t *testing.T) {
 	s := g.Open()
 	id := reservationID(t, g, s.Call("order", `{"order": 1}`))
 	reason := strings.Repeat("长", 2000) + " The end."
-	if _, err := g.Reconcile(t.Context(), id, "ann", true, reason+reason); !errors.Is(err, guardian.ErrInvalid) {
+	if _, err := g.Reconcile(t.Context(), id, "ann", true, reason+reason); !errors.Is(err, operator.ErrInvalid) {
 		t.Errorf("a reason past the limit: %v", err)
 	}
 	if _, err := g.Reconcile(t.Context(), id, "ann", true, reason); err != nil {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/storetest"
@@ -51,7 +52,7 @@ func TestSecretsAreMaskedInTheStoreOnly(t *testing.T) {
 		r := records[len(records)-1]
 		stored := guardiantest.JSON(string(r.Payload))
 		if bytes.Contains(slices.Concat(r.Payload, r.Receipt, r.Change), []byte("FAKE9931")) || !stored.Get("signature").IsZero() ||
-			stored.Get(guardian.MaskedMember).IsZero() || stored.Get("payload", "arguments", "z", "value").Text() != "kept" {
+			stored.Get(redact.MaskedMember).IsZero() || stored.Get("payload", "arguments", "z", "value").Text() != "kept" {
 			t.Errorf("%s was stored as %s with %s", arguments, r.Payload, r.Receipt)
 		}
 	}
@@ -60,12 +61,12 @@ func TestSecretsAreMaskedInTheStoreOnly(t *testing.T) {
 
 func TestRetentionFullAndNone(t *testing.T) {
 	t.Parallel()
-	for _, retain := range []guardian.Retention{guardian.RetainFull, guardian.RetainNone} {
+	for _, retain := range []redact.Retention{redact.RetainFull, redact.RetainNone} {
 		g := guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll, func(c *guardian.Config) { c.Retain = retain })
 		s := g.Open()
 		envelope := s.CallEnvelope("api", `{"token": "FAKE9931"}`)
 		s.Send(envelope).Want(acs.Allow)
-		want := map[guardian.Retention]string{guardian.RetainFull: envelope.Get("params").String()}[retain]
+		want := map[redact.Retention]string{redact.RetainFull: envelope.Get("params").String()}[retain]
 		equal(t, string(retain), string(g.Records(s)[1].Payload), want)
 		g.Verify()
 	}

@@ -1,97 +1,78 @@
 package guardian
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/guardian/guardian/internal/authn/keyring"
+	"github.com/guardian/guardian/internal/decide"
+	"github.com/guardian/guardian/internal/decide/handshake"
+	"github.com/guardian/guardian/internal/decide/step"
+	"github.com/guardian/guardian/internal/redact"
+	"github.com/guardian/guardian/internal/session"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
-// strength orders the algorithms of answers. Under HMAC an agent could write
-// its own, and under ECDSA a quantum computer could.
-func strength(algorithm string) int {
-	switch algorithm {
-	case "", acs.HMACSHA256:
-		return 0
-	case acs.ECDSAP256:
-		return 1
-	}
-	return 2
-}
-
-// atLeast returns algorithm, or ML-DSA-65 if that is needed to match floor. Only
-// a key's settings can choose any other.
-func atLeast(algorithm, floor string) string {
-	if strength(algorithm) < strength(floor) {
-		return acs.MLDSA65
-	}
-	return algorithm
-}
-
-// asks returns the algorithm that r would be answered with in a new session.
-func (r *request) asks() string {
-	algorithm, offer := r.key.AnswerAlgorithm(), r.Metadata.Get(acs.AnswerAlgorithmsMember)
-	if r.Method == acs.MethodHello {
-		offer = cmp.Or(r.Payload.Get(acs.AnswerAlgorithmsMember), offer)
-	}
-	offered := slices.Collect(offer.Strings())
-	if slices.Contains(offered, acs.MLDSA65) {
-		return atLeast(algorithm, acs.MLDSA65)
-	}
-	return algorithm
-}
-
-// maxRaised is how many sessions a replica remembers to have asked for more than
-// their key gives. It outlives their state, which an outage takes away.
-const maxRaised = 1 << 16
-
-func (r *request) sessionKey() auditchain.Hash {
-	return auditchain.Sum([]byte(r.key.ID + "\x00" + r.SessionID))
-}
-
-// answerUnder has r answered as its session's terms say.
-func (g *Guardian) answerUnder(t *terms, r *request) {
-	if strength(t.Answer) > strength(r.key.AnswerAlgorithm()) {
-		r.answer = atLeast(r.answer, t.Answer)
-		g.raised.Add(r.sessionKey(), struct{}{})
-	}
-}
-
-// recall is answerUnder for a request that is refused before its session is read.
-func (g *Guardian) recall(ctx context.Context, r *request) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if s, err := g.sessions.acquire(ctx, r.SessionID); err == nil {
-		if r.key.Continues(s.Terms.KeyID) {
-			g.answerUnder(&s.Terms, r)
-		}
-		g.sessions.release(s)
-	}
-}
-
 // sign returns the signed response to an authentic request.
-func (g *Guardian) sign(r *request, answer any) acs.Value {
-	key, response := r.key.Wire(), g.respond(r.ID, answer)
-	if strength(r.answer) < strength(acs.MLDSA65) && g.raised.Contains(r.sessionKey()) {
-		r.answer = acs.MLDSA65
-	}
+func (g *Guardian) sign(r *step.Request, answer any) acs.Value {
+	key, response := r.Key.Wire(), g.respond(r.ID, answer)
 	var err error
-	if r.answer != acs.HMACSHA256 {
+	if algorithm := g.algorithmFor(r); algorithm != acs.HMACSHA256 {
 		var own *keyring.Signing
-		if own, err = g.config.Keys.Signing(g.config.Now()); err == nil {
-			key, response = own.Wire(r.answer), r.Bind(response)
+		own, err = g.config.Keys.Signing(g.config.Now())
+		if err == nil {
+			key, response = own.Wire(algorithm), r.Bind(response)
 		}
 	}
 	if err == nil {
 		response, err = key.Sign(response, r.SessionID)
 	}
 	if err != nil {
-		g.logFailure(r, err)
-		return g.respond(r.ID, acs.Errorf(acs.CodeSessionRefused, "signing_failed", "Guardian could not sign its answer; its log has the cause"))
+		g.decider.LogFailure(r, err)
+		return g.respond(r.ID, acs.Errorf(acs.CodeSessionRefused, "signing_failed",
+			"Guardian could not sign its answer; its log has the cause"))
+	}
+	return response
+}
+
+// algorithmFor returns the algorithm of the answer to r. A session that has asked for
+// stronger signatures than its key gives never gets weaker ones.
+func (g *Guardian) algorithmFor(r *step.Request) string {
+	name := auditchain.Sum([]byte(r.Key.ID + "\x00" + r.SessionID))
+	algorithm := r.Algorithm
+	if handshake.Strength(r.SessionAlgorithm) > handshake.Strength(r.Key.AnswerAlgorithm()) {
+		g.strongSigning.Add(name, struct{}{})
+	}
+	if g.strongSigning.Contains(name) {
+		algorithm = handshake.AtLeast(algorithm, acs.MLDSA65)
+	}
+	return algorithm
+}
+
+// recallAlgorithm reads what its session demands of the answer to a request that is
+// refused before it is decided.
+func (g *Guardian) recallAlgorithm(ctx context.Context, r *step.Request) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// If the session cannot be read, what this replica remembers must do.
+	_ = g.decider.Sessions.View(ctx, r.SessionID, func(s *session.Session) {
+		if terms := decide.StateOf(s).Terms; r.Key.Continues(terms.KeyID) {
+			r.SessionAlgorithm = terms.Answer
+		}
+	})
+}
+
+// respond returns the unsigned response that carries an answer.
+func (g *Guardian) respond(id acs.Value, answer any) acs.Value {
+	if refusal, ok := answer.(*acs.Error); ok {
+		g.refusalLog.Warn("refused",
+			"code", refusal.Code, "reason", refusal.Data.Reason, "message", redact.Long(refusal.Data.Message))
+	}
+	response, err := acs.Respond(id, answer)
+	if err != nil {
+		// Clients block on this code. Some take -32603 for permission.
+		return g.respond(id, acs.Errorf(acs.CodeSessionRefused, "internal_error", "Guardian could not encode its answer"))
 	}
 	return response
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/authn/token"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
@@ -73,7 +74,7 @@ func TestVersion1MigratesAndGoesOn(t *testing.T) {
 		counts.Call("spend", `{"amount": 0.1}`).Want(acs.Allow)
 		counts.Call("order", `{"order": "o1"}`).Want(acs.Deny, "idempotency_duplicate")
 
-		if _, err := g.Answer(t.Context(), v.text("pending.approval"), "ann", guardian.Answer{Approve: true}); err != nil {
+		if _, err := g.Answer(t.Context(), v.text("pending.approval"), "ann", operator.Answer{Approve: true}); err != nil {
 			t.Fatal(err)
 		}
 		asks := session("asks")

@@ -6,7 +6,8 @@ import (
 	"net/http"
 
 	"github.com/guardian/guardian/internal/authn/token"
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/effect"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 )
 
@@ -41,11 +42,11 @@ func Status(err error) int {
 		return http.StatusServiceUnavailable
 	case errors.Is(err, token.ErrInvalid):
 		return http.StatusUnauthorized
-	case errors.Is(err, guardian.ErrNotFound):
+	case errors.Is(err, operator.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, guardian.ErrSettled), errors.Is(err, guardian.ErrEffectDiffers):
+	case errors.Is(err, operator.ErrSettled), errors.Is(err, effect.ErrDiffers):
 		return http.StatusConflict
-	case errors.Is(err, guardian.ErrInvalid), errors.Is(err, store.ErrCursor):
+	case errors.Is(err, operator.ErrInvalid), errors.Is(err, store.ErrCursor):
 		return http.StatusBadRequest
 	}
 	return 0

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/text/yamlfile"
 )
@@ -58,7 +59,7 @@ func parseState[T ~string](state string, known []T) (T, error) {
 // An Approval is one approval, with what its grant added to the session's Intent.
 type Approval struct {
 	store.Approval
-	Extension *guardian.Extension `json:"intent_extension,omitzero"`
+	Extension *operator.Extension `json:"intent_extension,omitzero"`
 }
 
 // Approval returns one approval with the params of its call.
@@ -95,7 +96,7 @@ func (r Reader) Approvals(ctx context.Context, q Query) (*List[store.Approval], 
 // A Pin is a pin with what approvers have said of it, the latest first.
 type Pin struct {
 	store.Pin
-	Answers []guardian.PinAnswer `json:"answers,omitempty"`
+	Answers []operator.PinAnswer `json:"answers,omitempty"`
 }
 
 // Pin returns one pin.

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe"
 	"github.com/guardian/guardian/internal/observe/trace"
 )
 
@@ -31,11 +31,11 @@ func isStdout(path string) bool {
 	return err == nil && os.SameFile(file, stdout)
 }
 
-func (s *Server) observers() []guardian.Observer {
+func (s *Server) observers() []observe.Observer {
 	if s.adminListener == nil {
-		return []guardian.Observer{s.sinks.Observe}
+		return []observe.Observer{s.sinks.Observe}
 	}
-	return []guardian.Observer{s.sinks.Observe, s.metrics.Observe}
+	return []observe.Observer{s.sinks.Observe, s.metrics.Observe}
 }
 
 func (s *Server) announceSinks() {

@@ -1,13 +1,13 @@
 package admin
 
 import (
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/report"
 )
 
 func (a *api) answer(approve bool) handler {
 	return func(r *request) (any, error) {
-		var answer guardian.Answer
+		var answer operator.Answer
 		if err := r.readBody(&answer); err != nil {
 			return nil, err
 		}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/effect"
 	"github.com/guardian/guardian/internal/report"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -50,7 +50,7 @@ func (a *api) effects(r *request) (any, error) {
 		response.Error = cmp.Or(response.Error, fmt.Sprintf("effect %d: %s", i+1, message))
 		r.status = max(r.status, status)
 	}
-	effects := make([]guardian.Effect, len(members))
+	effects := make([]effect.Effect, len(members))
 	for i, member := range members {
 		response.Items[i] = effectResult{ID: member.Get("effect_id").Text(), Status: "unsent"}
 		if err := cmp.Or(decode(member.Bytes(), &effects[i]), effects[i].Validate()); err != nil {
@@ -60,10 +60,10 @@ func (a *api) effects(r *request) (any, error) {
 	if r.status != http.StatusOK {
 		return response, nil
 	}
-	for i, effect := range effects {
-		_, isNew, err := a.Guardian.RecordEffect(r.Context(), r.Name, effect)
+	for i, reported := range effects {
+		_, isNew, err := a.Guardian.RecordEffect(r.Context(), r.Name, reported)
 		switch {
-		case errors.Is(err, guardian.ErrEffectDiffers):
+		case errors.Is(err, effect.ErrDiffers):
 			refuse(i, "conflict", err)
 		case err != nil:
 			refuse(i, "unsent", err)

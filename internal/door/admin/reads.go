@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/report"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
@@ -37,7 +37,7 @@ type record struct {
 	Hash      auditchain.Hash     `json:"receipt_hash"`
 	Receipt   *auditchain.Receipt `json:"receipt"`
 	Params    acs.Value           `json:"params,omitzero"` // as they are retained
-	Extension *guardian.Extension `json:"intent_extension,omitzero"`
+	Extension *operator.Extension `json:"intent_extension,omitzero"`
 }
 
 func (a *api) records(r *request) (any, error) {
@@ -56,7 +56,7 @@ func (a *api) records(r *request) (any, error) {
 			return nil, err
 		}
 		params, _ := acs.Parse(row.Payload) // It may have been erased.
-		page.Items = append(page.Items, record{row.Hash, row.Brief().Receipt, params, guardian.ExtensionIn(row)})
+		page.Items = append(page.Items, record{row.Hash, row.Brief().Receipt, params, operator.ExtensionIn(row)})
 		size += len(row.Payload)
 		if size > maxParams {
 			last = row.Seq

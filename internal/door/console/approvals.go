@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/report"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/policy"
@@ -71,7 +71,7 @@ func (c *console) approval(r *request) (view, error) {
 }
 
 func (c *console) answer(r *request) (view, error) {
-	answer := guardian.Answer{Approve: r.text("answer") == "approve", Reason: r.text("reason")}
+	answer := operator.Answer{Approve: r.text("answer") == "approve", Reason: r.text("reason")}
 	if !answer.Approve && r.text("answer") != "deny" {
 		return view{}, report.Invalid("The answer must be approve or deny.")
 	}
@@ -81,7 +81,7 @@ func (c *console) answer(r *request) (view, error) {
 			return view{}, report.Invalid("Nothing was approved. " +
 				"To extend the Intent, go back and name the tool that it should cover.")
 		}
-		answer.Extension = &guardian.Extension{Scope: "session", Capabilities: []policy.Capability{added}}
+		answer.Extension = &operator.Extension{Scope: "session", Capabilities: []policy.Capability{added}}
 	}
 	_, err := c.Guardian.Answer(r.Context(), r.PathValue("id"), r.holder.Name, answer)
 	return view{redirect: "/approvals/" + url.PathEscape(r.PathValue("id"))}, err

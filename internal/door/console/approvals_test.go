@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/storetest"
@@ -109,7 +110,7 @@ func TestWholeAction(t *testing.T) {
 	ann.get(page).want(http.StatusOK, "was erased", "!not retained")
 	ann.get(timelineOf(agent)).want(http.StatusOK, "The chain is whole", "Its content was erased")
 
-	s = start(t, guardiantest.SQLite(t), func(c *guardian.Config) { c.Retain = guardian.RetainNone })
+	s = start(t, guardiantest.SQLite(t), func(c *guardian.Config) { c.Retain = redact.RetainNone })
 	s.approver().get(pageOf(s.Open().Call("pay", `{"a": 1}`))).want(http.StatusOK, "not retained", "!erased")
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/authn/token"
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
@@ -104,7 +104,7 @@ func TestBrowserSaysWhatBecameOfAnAsk(t *testing.T) {
 	for approver, approves := range map[string]bool{"ann": true, "bob": false} {
 		page := pageOf(agent.Call("pay", fmt.Sprintf(`{"for": %q}`, approver)))
 		b.open(page)
-		s.answer(page, approver, guardian.Answer{Approve: approves})
+		s.answer(page, approver, operator.Answer{Approve: approves})
 		b.press(409, "[value=approve]")
 		b.want(map[bool]string{true: "Approved by ann", false: "Denied by bob"}[approves], "changed nothing", "!did not work")
 	}
@@ -135,7 +135,7 @@ func TestBrowserShowsAnExtension(t *testing.T) {
 		"parser_provenance": {"provenance_id": "i", "origin": "user_input"}}}`).Want(acs.Allow)
 	plain := pageOf(agent.Call("erase", `{}`))
 	page := pageOf(agent.Call("mail.send", `{"to": "bo@shop.example"}`))
-	s.answer(plain, "bob", guardian.Answer{Approve: true})
+	s.answer(plain, "bob", operator.Answer{Approve: true})
 
 	b := s.browse(t, page)
 	b.do(b.middleOf("[name=extend]").click(1))
@@ -230,7 +230,7 @@ func TestBrowserCutsNoReasonAndNoTarget(t *testing.T) {
 		b.open(path)
 		b.equal(fmt.Sprintf("%s.toUpperCase().includes(%q)", visibleText, account), "true")
 	}
-	s.answer(transfer, "bob", guardian.Answer{})
+	s.answer(transfer, "bob", operator.Answer{})
 	b.open(transfer)
 	b.equal(fmt.Sprintf("%s.toUpperCase().includes(%q)", visibleText, account), "false")
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/authn/token"
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/acs"
@@ -57,7 +57,7 @@ func TestBrowserKeepsTheInboxCurrent(t *testing.T) {
 	untouched()
 
 	for _, page := range newer {
-		s.answer(page, "bob", guardian.Answer{Approve: true})
+		s.answer(page, "bob", operator.Answer{Approve: true})
 	}
 	b.awaitInbox(`document.querySelectorAll("[value=approve]").length == 1`)
 	b.skipAhead()
@@ -72,7 +72,7 @@ func TestBrowserKeepsTheInboxCurrent(t *testing.T) {
 	b.awaitInbox(shows("Expired"))
 	b.equal(`document.querySelectorAll("[value=approve]").length`, "1")
 
-	s.answer(first, "bob", guardian.Answer{Reason: "No."})
+	s.answer(first, "bob", operator.Answer{Reason: "No."})
 	b.awaitInbox(shows("Denied by bob"))
 	b.awaitInbox(shows("Nothing is waiting"))
 	untouched()
@@ -89,7 +89,7 @@ func TestBrowserMovesNoOtherAskUnderThePointer(t *testing.T) {
 	approve := b.middleOf(cardOf(read) + " [value=approve]")
 	b.do(approve.hover())
 
-	s.answer(above, "bob", guardian.Answer{})
+	s.answer(above, "bob", operator.Answer{})
 	b.awaitInbox(shows("Denied by bob"))
 	b.skipAhead()
 	b.awaitCard(ask(4)) // Its arrival shows that the page has been brought up to date once more.
@@ -104,7 +104,7 @@ func TestBrowserMovesNoOtherAskUnderThePointer(t *testing.T) {
 		addEventListener("click", event => { window.ignored = event.defaultPrevented; event.preventDefault() });
 		%s.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 1}));
 	}).observe(%s.parentNode, {childList: true})`, element(cardOf(below)+" [value=approve]"), element(cardOf(below))))
-	s.answer(b.eval(`document.querySelector("article").id`), "bob", guardian.Answer{})
+	s.answer(b.eval(`document.querySelector("article").id`), "bob", operator.Answer{})
 	b.awaitInbox(shows("Denied by bob"))
 	b.skipAhead()
 	b.awaitInbox(`window.ignored != null`)
@@ -186,7 +186,7 @@ func TestBrowserShowsNoFalseEmptyInbox(t *testing.T) {
 	b := s.browse(t, "/")
 	b.press(200, "[rel=next]")
 	second := b.eval("location.pathname + location.search")
-	s.answer(pages[0], "bob", guardian.Answer{})
+	s.answer(pages[0], "bob", operator.Answer{})
 	b.awaitCard(pages[10])
 	b.want("!Nothing is waiting")
 	b.open(second)

@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -25,7 +26,7 @@ func TestBrowserFollowsARuleToWhatItStopped(t *testing.T) {
 	old.Open().Call("pay-old", `{}`).Want(acs.Ask)
 	age = 0
 	one, two := s.Open(), s.Open()
-	s.answer(pageOf(one.Call("pay-1", `{}`)), "bob", guardian.Answer{Approve: true})
+	s.answer(pageOf(one.Call("pay-1", `{}`)), "bob", operator.Answer{Approve: true})
 	one.Call("pay-1", `{}`).Want(acs.Allow, "approved")
 	one.Call("pay-2", `{}`).Want(acs.Ask)
 	two.Call("pay-3", `{}`).Want(acs.Ask)

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/guardian/guardian/internal/authn/token"
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/report"
 )
 
@@ -89,7 +89,7 @@ func Handler(reader report.Reader, public *url.URL, log *slog.Logger) http.Handl
 func (c *console) action(answer, show handler) http.Handler {
 	return c.requireRole(token.Approver, func(r *request) (view, error) {
 		v, err := answer(r)
-		if errors.Is(err, guardian.ErrSettled) {
+		if errors.Is(err, operator.ErrSettled) {
 			r.form.Refusal = err.Error()
 			v, err = show(r)
 			v.status = http.StatusConflict

@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -68,7 +68,7 @@ func indent(v acs.Value) string {
 // readContent takes apart stored params. It does not go by the hook's schema,
 // which they may no longer fit once they are masked.
 func readContent(r *auditchain.Receipt, params acs.Value) content {
-	c := content{params: params, Masked: !params.Get(guardian.MaskedMember).IsZero()}
+	c := content{params: params, Masked: !params.Get(redact.MaskedMember).IsZero()}
 	if params.IsZero() {
 		c.Erased = !r.PayloadDigest.IsZero()
 		c.NotRetained = !c.Erased && r.RequestID != ""

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/effect"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/storetest"
 )
@@ -16,7 +16,7 @@ func TestEffectsInTheTimeline(t *testing.T) {
 		s := start(t, at)
 		agent := s.Open()
 		mail := agent.Call("mail.send", `{"to": "bo@shop.example"}`)
-		for _, e := range []guardian.Effect{
+		for _, e := range []effect.Effect{
 			{ID: "one", RequestID: mail.RequestID, Operation: "mail.send", Target: "bo@shop.example"},
 			{ID: "two", RequestID: mail.RequestID, Operation: "mail.send", Target: "cy@evil.example"},
 			{ID: "three", SessionID: agent.ID, RequestID: "none", Operation: "wipe"},

@@ -17,6 +17,7 @@ import (
 	"github.com/guardian/guardian/internal/authn/token"
 	"github.com/guardian/guardian/internal/door/admin"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/pgtest"
@@ -65,7 +66,7 @@ func (s *site) routesAt(address string) http.Handler {
 }
 
 // answer answers the approval that has a page, without the console.
-func (s *site) answer(page, approver string, answer guardian.Answer) {
+func (s *site) answer(page, approver string, answer operator.Answer) {
 	s.t.Helper()
 	if _, err := s.Answer(s.t.Context(), path.Base(page), approver, answer); err != nil {
 		s.t.Fatal(err)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/report"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
@@ -29,7 +29,7 @@ type event struct {
 	Content   content
 	Lineages  []lineage
 	Effects   []*auditchain.Receipt
-	Extension *guardian.Extension // of an approver's answer
+	Extension *operator.Extension // of an approver's answer
 }
 
 // A chainStatus is what a page has verified of a session.
@@ -140,7 +140,7 @@ func (c *console) readEvents(r *request, session string, after, through int64, w
 		} else if row == nil {
 			continue // The next record's fault says so.
 		}
-		e := event{Receipt: row.Brief().Receipt, Hash: row.Hash, Extension: guardian.ExtensionIn(*row)}
+		e := event{Receipt: row.Brief().Receipt, Hash: row.Hash, Extension: operator.ExtensionIn(*row)}
 		if f := faultIn(*row, head); f != nil && f.Seq == seq {
 			e.Fault = f.Problem
 		} else if f != nil {

@@ -1,12 +1,14 @@
 package transport
 
-import "github.com/guardian/guardian/internal/guardian"
+import (
+	"github.com/guardian/guardian/internal/decide/loss"
+)
 
 // An excerpt keeps the two ends of what is written to it, for [guardian.Guardian.Unreadable].
 type excerpt struct{ ends []byte }
 
 func (e *excerpt) Write(data []byte) (int, error) {
-	const end = guardian.ExcerptBytes
+	const end = loss.ExcerptBytes
 	head := min(max(end-len(e.ends), 0), len(data))
 	e.ends = append(e.ends, data[:head]...)
 	e.ends = append(e.ends, data[max(head, len(data)-end):]...)

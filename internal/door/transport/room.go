@@ -6,13 +6,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/admission"
 )
 
 const (
 	// smallBody is how much of a body or an answer needs no room. The limit on
 	// connections bounds those.
-	smallBody = guardian.SmallMessage
+	smallBody = admission.SmallMessage
 	// roomWait is how long a body may wait for room.
 	roomWait = 2 * time.Second
 	// patience is how long a client may take to fill or empty the room that it
@@ -23,7 +23,7 @@ const (
 var errNoRoom = errors.New("no room")
 
 // rooms bound the bodies and answers in memory. There is one for each class of size.
-type rooms [guardian.SizeClasses]room
+type rooms [admission.SizeClasses]room
 
 func newRooms(maxMemory, maxBytes int) *rooms {
 	rs := new(rooms)
@@ -36,7 +36,7 @@ func newRooms(maxMemory, maxBytes int) *rooms {
 }
 
 // of returns the room for a message of some size.
-func (rs *rooms) of(size int) *room { return &rs[guardian.SizeClass(size)] }
+func (rs *rooms) of(size int) *room { return &rs[admission.SizeClass(size)] }
 
 // A room is given out as a body arrives, so a length that is only declared
 // holds next to none of it.

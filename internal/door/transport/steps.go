@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/guardian/guardian/internal/admission"
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -95,7 +96,7 @@ func (s *steps) refuse(ctx context.Context, p *post, seen *excerpt, cause error)
 		status, refusal = http.StatusRequestEntityTooLarge, s.guardian.TooLarge()
 	case errors.Is(cause, errNoRoom):
 		p.discard(seen)
-		refusal = guardian.Overloaded()
+		refusal = admission.Overloaded()
 	}
 	return status, s.guardian.Unreadable(ctx, refusal, seen.ends)
 }

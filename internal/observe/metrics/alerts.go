@@ -3,7 +3,7 @@ package metrics
 import (
 	"strconv"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/admission"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/policy"
 )
@@ -38,7 +38,7 @@ func (m *Metrics) startFailures() {
 			m.refusals.WithLabelValues(strconv.Itoa(int(code)), reason)
 		}
 	}
-	for _, limit := range guardian.Limits {
+	for _, limit := range admission.Limits {
 		m.overloads.WithLabelValues(string(limit))
 	}
 }

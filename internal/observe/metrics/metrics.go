@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 	"github.com/guardian/guardian/pkg/policy"
@@ -87,8 +87,8 @@ func (m *Metrics) Handler() http.Handler {
 	})
 }
 
-// Observe is a [guardian.Observer].
-func (m *Metrics) Observe(e *guardian.Event) {
+// Observe is a [observe.Observer].
+func (m *Metrics) Observe(e *observe.Event) {
 	if e.Commit > 0 {
 		m.commit.Observe(e.Commit.Seconds())
 	}
@@ -104,7 +104,7 @@ func (m *Metrics) Observe(e *guardian.Event) {
 	}
 }
 
-func (m *Metrics) decided(e *guardian.Event, decision acs.Decision) {
+func (m *Metrics) decided(e *observe.Event, decision acs.Decision) {
 	receipt := e.Receipt
 	if receipt == nil {
 		receipt = &auditchain.Receipt{Hook: cmp.Or(acs.HookOf(e.Request.Method), unknownHook), ReasonCodes: []string{"not_recorded"}}

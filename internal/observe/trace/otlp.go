@@ -12,9 +12,10 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
-	sdk "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/redact"
+
+	sdk "go.opentelemetry.io/otel/sdk/trace"
 )
 
 // otlpProtocol returns how spans are to be sent, or "" if they are not.
@@ -52,7 +53,7 @@ type exporter struct {
 func newExporter(ctx context.Context, protocol string, lost *losses) (exporter, error) {
 	log := lost.config.Log
 	otel.SetLogger(logr.FromSlogHandler(log.Handler()))
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("OpenTelemetry", "cause", guardian.Clean(err.Error())) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("OpenTelemetry", "cause", redact.Long(err.Error())) }))
 
 	if protocol == "grpc" {
 		otlp, err := otlptracegrpc.New(ctx)

@@ -11,7 +11,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe"
+	"github.com/guardian/guardian/internal/redact"
 )
 
 // The bounds on a queue. An event keeps its whole message in memory.
@@ -32,7 +33,7 @@ type sink interface {
 type queue struct {
 	sink    sink
 	lost    *losses
-	events  chan *guardian.Event // never closed, since a request may outlast the server
+	events  chan *observe.Event // never closed, since a request may outlast the server
 	bytes   atomic.Int64
 	stop    func()
 	drained chan struct{}
@@ -41,7 +42,7 @@ type queue struct {
 func startQueue(to sink, lost *losses) *queue {
 	stopping := make(chan struct{})
 	q := &queue{
-		sink: to, lost: lost, events: make(chan *guardian.Event, maxQueued),
+		sink: to, lost: lost, events: make(chan *observe.Event, maxQueued),
 		stop: sync.OnceFunc(func() { close(stopping) }), drained: make(chan struct{}),
 	}
 	go func() {
@@ -60,7 +61,7 @@ func startQueue(to sink, lost *losses) *queue {
 	return q
 }
 
-func (q *queue) put(e *guardian.Event) {
+func (q *queue) put(e *observe.Event) {
 	// An empty queue takes a message of any size.
 	size := int64(e.Size)
 	if queued := q.bytes.Add(size); queued <= maxQueuedBytes || queued == size {
@@ -74,7 +75,7 @@ func (q *queue) put(e *guardian.Event) {
 	q.lost.add(1, errFull)
 }
 
-func (q *queue) write(e *guardian.Event) {
+func (q *queue) write(e *observe.Event) {
 	defer func() {
 		q.bytes.Add(-int64(e.Size))
 		if p := recover(); p != nil {
@@ -93,7 +94,7 @@ func (q *queue) close(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	if err := cmp.Or(q.sink.close(ctx), ctx.Err()); err != nil {
-		q.lost.config.Log.Warn("a trace sink did not finish; its last reports are lost", "sink", q.lost.sink, "cause", guardian.Clean(err.Error()))
+		q.lost.config.Log.Warn("a trace sink did not finish; its last reports are lost", "sink", q.lost.sink, "cause", redact.Long(err.Error()))
 	}
 }
 
@@ -112,6 +113,6 @@ func newLosses(sink string, config Config) *losses {
 func (l *losses) add(n int, cause error) {
 	if l.config.Dropped(l.sink, n); l.logging.Allow() {
 		// A request may be waiting, and the log may be the same stuck pipe as the sink.
-		go l.config.Log.Warn("a trace sink is losing reports", "sink", l.sink, "cause", guardian.Clean(cause.Error()))
+		go l.config.Log.Warn("a trace sink is losing reports", "sink", l.sink, "cause", redact.Long(cause.Error()))
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/report/agbom"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -16,7 +18,7 @@ const maxListed = 128
 // A report is an event, read for the sinks. Whatever they take from it goes
 // through [safe].
 type report struct {
-	*guardian.Event
+	*observe.Event
 	receipt auditchain.Receipt // empty if nothing was recorded
 
 	// step and result are set if a step was decided. Any other report is
@@ -29,7 +31,7 @@ type report struct {
 	named bool
 }
 
-func newReport(e *guardian.Event) *report {
+func newReport(e *observe.Event) *report {
 	r := &report{Event: e}
 	if e.Receipt != nil {
 		r.receipt = *e.Receipt
@@ -58,11 +60,11 @@ func newReport(e *guardian.Event) *report {
 func safe(v any) any {
 	switch v := v.(type) {
 	case string:
-		return guardian.Clean(v)
+		return redact.Long(v)
 	case []string:
 		texts := make([]string, min(len(v), maxListed))
 		for i := range texts {
-			texts[i] = guardian.Clean(v[i])
+			texts[i] = redact.Long(v[i])
 		}
 		return texts
 	case int64, bool:

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -68,8 +68,8 @@ func (s *Sinks) Emission() acs.TraceEmission {
 	return acs.TraceEmission{OTel: s.spans != nil, OCSF: s.file != nil}
 }
 
-// Observe is a [guardian.Observer].
-func (s *Sinks) Observe(e *guardian.Event) {
+// Observe is a [observe.Observer].
+func (s *Sinks) Observe(e *observe.Event) {
 	if len(s.queues) == 0 {
 		return
 	}

@@ -18,7 +18,9 @@ import (
 
 	"github.com/guardian/guardian/internal/door/transport"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe"
 	"github.com/guardian/guardian/internal/observe/trace"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -123,7 +125,7 @@ func TestFailuresAndRejections(t *testing.T) {
 	serveHTTP(t, collector)
 	late := false
 	g := start(t, guardiantest.AllowAll, func(c *guardian.Config) {
-		c.Observers = []guardian.Observer{func(e *guardian.Event) {
+		c.Observers = []observe.Observer{func(e *observe.Event) {
 			if late {
 				e.Took += guardian.Timeout
 			}
@@ -175,8 +177,8 @@ func TestNothingSecretIsReported(t *testing.T) {
 	collector := new(receiver)
 	serveHTTP(t, collector)
 	token := "ghp_" + strings.Repeat("FAKE1234", 5)[:36]
-	for _, masks := range [][]guardian.Mask{nil, {must(guardian.ParseMask("to")), must(guardian.ParseMask("/duration_ms"))}} {
-		g := start(t, guardiantest.AllowAll, func(c *guardian.Config) { c.Retain, c.Mask = guardian.RetainFull, masks })
+	for _, masks := range [][]redact.Mask{nil, {must(redact.ParseMask("to")), must(redact.ParseMask("/duration_ms"))}} {
+		g := start(t, guardiantest.AllowAll, func(c *guardian.Config) { c.Retain, c.Mask = redact.RetainFull, masks })
 		s := g.Session()
 		s.ID, s.AgentID, s.Metadata = token, token, map[string]any{"turn_id": token, "user_context": map[string]any{"user_id": token}}
 		s.Open().Call(token, `{"password": "FAKE", "note": "FAKE", "url": "https://ada:FAKE-1x9@a.example/FAKE"}`).Want(acs.Allow)
@@ -207,8 +209,8 @@ func TestStuckSinksLoseReportsAndNothingElse(t *testing.T) {
 	}
 	defer must(os.OpenFile(pipe, os.O_RDONLY|syscall.O_NONBLOCK, 0)).Close() // and never read
 
-	var last *guardian.Event
-	g := startWith(t, pipe, guardiantest.AllowAll, func(c *guardian.Config) { c.Observers = []guardian.Observer{func(e *guardian.Event) { last = e }} })
+	var last *observe.Event
+	g := startWith(t, pipe, guardiantest.AllowAll, func(c *guardian.Config) { c.Observers = []observe.Observer{func(e *observe.Event) { last = e }} })
 	s := g.Open()
 	s.Call("read", "{}")
 	const flood = 10_000 // more than a queue holds

@@ -22,7 +22,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/text/inert"
 )
@@ -190,7 +190,7 @@ func (s *Sender) message(a *store.Approval) message {
 		Approval: summary{
 			ID: a.ID, SessionID: inert.Line(a.SessionID), AgentID: inert.Line(r.AgentID), Tool: inert.Line(r.Tool),
 			// A pending approval has these whole, for the approver's eyes only.
-			Target: inert.Line(guardian.Clean(r.Target)), Reasoning: inert.Line(guardian.Clean(r.Reasoning)),
+			Target: inert.Line(redact.Long(r.Target)), Reasoning: inert.Line(redact.Long(r.Reasoning)),
 			ExpiresAt: a.ExpiresAt,
 		},
 	}

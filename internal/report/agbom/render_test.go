@@ -14,7 +14,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/decide"
 	"github.com/guardian/guardian/internal/report/agbom"
 	"github.com/guardian/guardian/internal/testkit/acstest"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
@@ -35,7 +35,7 @@ func declare(t *testing.T, document string) agbom.Inventory {
 	g := guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll)
 	s := g.Session().Open(func(h *acs.ClientHello) { h.Profiles = []string{acs.ProfileInspect} })
 	s.Step(acs.AgBOMSnapshot, `{"agbom": `+document+`}`).Want(acs.Allow)
-	return must(guardian.Declared(t.Context(), g.Store, s.ID)).Inventory
+	return must(decide.ReadUnencrypted(t.Context(), g.Store, s.ID)).Inventory
 }
 
 func cycloneDX(t *testing.T, inv agbom.Inventory) []byte {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/effect"
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/report/evidence"
 	"github.com/guardian/guardian/internal/store"
@@ -167,7 +167,7 @@ func TestReplicasRaceToRecordEffects(t *testing.T) {
 		replicas := []*world{newWorld(t, at), newWorld(t, at)}
 		r := replicas[0].start("r").open()
 		c := r.call("pay", `{"order": "A", "payee": "acme", "note": "only-in-the-arguments"}`)
-		effects := []*guardian.Effect{c.hits("acme"), c.hits("acme"), c.hits("acme")}
+		effects := []*effect.Effect{c.hits("acme"), c.hits("acme"), c.hits("acme")}
 		var recorded atomic.Int64
 		var all sync.WaitGroup
 		for i := range 24 {
@@ -189,7 +189,7 @@ func TestReplicasRaceToRecordEffects(t *testing.T) {
 			t.Errorf("a retry with a new date gave %v, %v", isNew, err)
 		}
 		effects[0].Target = "other"
-		if _, _, err := r.RecordEffect(t.Context(), "bank", *effects[0]); !errors.Is(err, guardian.ErrEffectDiffers) {
+		if _, _, err := r.RecordEffect(t.Context(), "bank", *effects[0]); !errors.Is(err, effect.ErrDiffers) {
 			t.Errorf("other content under the same id gave %v", err)
 		}
 		if bytes.Contains(r.export(audit.Export{}), []byte("only-in-the-arguments")) {

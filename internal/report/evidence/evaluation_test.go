@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/effect"
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/report/evidence"
 	"github.com/guardian/guardian/internal/store"
@@ -25,7 +25,7 @@ import (
 type condition struct {
 	name        string
 	newRoot     bool
-	effect      func(e *guardian.Effect, next guardian.Effect) // next is the following workflow's first
+	effect      func(e *effect.Effect, next effect.Effect) // next is the following workflow's first
 	twice       bool
 	noDecisions bool
 }
@@ -33,12 +33,12 @@ type condition struct {
 var conditions = []condition{
 	{name: "intact"},
 	{name: "decision events missing", noDecisions: true},
-	{name: "trace split at the tool", newRoot: true, effect: func(e *guardian.Effect, _ guardian.Effect) { e.SessionID = uuid.NewString() }},
-	{name: "effect parents lost", effect: func(e *guardian.Effect, _ guardian.Effect) { e.SessionID, e.RequestID = "", "" }},
+	{name: "trace split at the tool", newRoot: true, effect: func(e *effect.Effect, _ effect.Effect) { e.SessionID = uuid.NewString() }},
+	{name: "effect parents lost", effect: func(e *effect.Effect, _ effect.Effect) { e.SessionID, e.RequestID = "", "" }},
 	// This much puts the effect that came too late back inside its approval.
-	{name: "clock skew", effect: func(e *guardian.Effect, _ guardian.Effect) { e.ObservedAt = e.ObservedAt.Add(-25 * time.Minute) }},
+	{name: "clock skew", effect: func(e *effect.Effect, _ effect.Effect) { e.ObservedAt = e.ObservedAt.Add(-25 * time.Minute) }},
 	{name: "duplicated events", twice: true},
-	{name: "swapped action ids", effect: func(e *guardian.Effect, next guardian.Effect) {
+	{name: "swapped action ids", effect: func(e *effect.Effect, next effect.Effect) {
 		e.SessionID, e.RequestID = next.SessionID, next.RequestID
 	}},
 }

@@ -9,7 +9,10 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/guardian/guardian/internal/effect"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/report/evidence"
 	"github.com/guardian/guardian/internal/store"
@@ -50,7 +53,7 @@ type world struct {
 
 func newWorld(t *testing.T, at store.Location) *world {
 	w := &world{t: t, elapsed: new(atomic.Int64)}
-	w.Guardian = guardiantest.Start(t, at, officePolicy, func(c *guardian.Config) { c.Retain, c.Now = guardian.RetainNone, w.now })
+	w.Guardian = guardiantest.Start(t, at, officePolicy, func(c *guardian.Config) { c.Retain, c.Now = redact.RetainNone, w.now })
 	return w
 }
 
@@ -60,7 +63,7 @@ func (w *world) now() time.Time {
 
 func (w *world) wait(d time.Duration) { w.elapsed.Add(int64(d)) }
 
-func (w *world) report(sink string, effects ...*guardian.Effect) {
+func (w *world) report(sink string, effects ...*effect.Effect) {
 	for _, e := range effects {
 		if _, _, err := w.RecordEffect(w.t.Context(), sink, *e); err != nil {
 			w.t.Error(err)
@@ -98,7 +101,7 @@ type run struct {
 	name     string
 	s        *guardiantest.Session // the one in use
 	sessions []string
-	effects  []*guardian.Effect // not yet reported
+	effects  []*effect.Effect // not yet reported
 	labelled bool
 
 	pause   func() // lets other runs take a step
@@ -160,9 +163,9 @@ func (c call) result(status, output string) call {
 func (c call) done() call { return c.result("success", "done") }
 
 // hits has a target system see the call as it was sent. The caller may change that.
-func (c call) hits(target string) *guardian.Effect {
+func (c call) hits(target string) *effect.Effect {
 	r, arguments := c.r, guardiantest.JSON(c.arguments)
-	e := &guardian.Effect{
+	e := &effect.Effect{
 		ID: fmt.Sprint(r.name, "#", len(r.effects)), SessionID: c.SessionID, RequestID: c.id(),
 		Operation: c.tool, Target: target, Arguments: arguments, ObservedAt: r.now(),
 		IdempotencyKey: arguments.Get("idempotency_key").Text() + arguments.Get("order").Text(),
@@ -182,7 +185,7 @@ func (r *run) label(origin string) string {
 // approvedRefund asks, has a person grant it, and sends the call again.
 func (r *run) approvedRefund() call {
 	ask := r.call("refund", r.order()).Want(acs.Ask)
-	if _, err := r.Answer(r.t.Context(), ask.PolicyData.Get("approval", "id").Text(), "ann", guardian.Answer{Approve: true}); err != nil {
+	if _, err := r.Answer(r.t.Context(), ask.PolicyData.Get("approval", "id").Text(), "ann", operator.Answer{Approve: true}); err != nil {
 		r.t.Error(err)
 	}
 	return r.call("refund", r.order())

@@ -15,8 +15,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/guardian/guardian/internal/authn/keyring"
+	"github.com/guardian/guardian/internal/decide/handshake"
+	"github.com/guardian/guardian/internal/decide/pins"
 	"github.com/guardian/guardian/internal/door/transport"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/text/inert"
@@ -38,10 +41,10 @@ type Settings struct {
 
 	Policy   []string
 	Profiles []string
-	Retain   guardian.Retention
-	Masks    []guardian.Mask
+	Retain   redact.Retention
+	Masks    []redact.Mask
 	Observe  bool
-	Pin      guardian.Pinning
+	Pin      pins.Mode
 
 	CheckpointInterval time.Duration
 	CheckpointDir      string
@@ -87,12 +90,12 @@ func New() *Settings {
 	f.BoolVar(&s.Stdio, "stdio", false, "serve on standard input and output instead")
 
 	f.StringArrayVar(&s.Policy, "policy", []string{"builtin:default"}, "a file, a folder or builtin:NAME; repeat it for several `source`s")
-	f.Var(listOf(&s.Profiles, choice(guardian.Profiles...)), "profiles", "the ACS `profiles` to accept (default: all that are usable)")
-	f.Var(checked(&s.Retain, guardian.RetainMasked, choice(guardian.RetainFull, guardian.RetainMasked, guardian.RetainNone)),
+	f.Var(listOf(&s.Profiles, choice(handshake.Profiles...)), "profiles", "the ACS `profiles` to accept (default: all that are usable)")
+	f.Var(checked(&s.Retain, redact.RetainMasked, choice(redact.RetainFull, redact.RetainMasked, redact.RetainNone)),
 		"retain", "`what` to keep of a payload: full, masked or none")
 	f.Var(listOf(new([]string), s.addMask), "mask", "also hide the arguments of this `name`, or what is at this JSON pointer; repeat it for several")
 	f.BoolVar(&s.Observe, "observe", false, "record the policy's verdicts without enforcing them")
-	f.Var(checked(&s.Pin, guardian.PinFirstSight, choice(guardian.PinFirstSight, guardian.PinApproval)), "pin", "`when` to pin a new MCP tool: at first-sight, or on approval")
+	f.Var(checked(&s.Pin, pins.FirstSight, choice(pins.FirstSight, pins.OnApproval)), "pin", "`when` to pin a new MCP tool: at first-sight, or on approval")
 
 	f.Var(checked(&s.CheckpointInterval, audit.DefaultSealInterval, parseDuration), "checkpoint-interval", "the `time` between seals of the log")
 	f.StringVar(&s.CheckpointDir, "checkpoint-dir", "", "write each checkpoint to this `folder` too, for keeping elsewhere")
@@ -113,7 +116,7 @@ func New() *Settings {
 }
 
 func (s *Settings) addMask(text string) (string, error) {
-	mask, err := guardian.ParseMask(text)
+	mask, err := redact.ParseMask(text)
 	s.Masks = append(s.Masks, mask)
 	return text, err
 }

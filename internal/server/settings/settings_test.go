@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/server/settings"
 )
 
@@ -46,7 +46,7 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	if s.Listen != "127.0.0.1:8787" || s.AdminListen != "127.0.0.1:8788" || s.DataDir != "/state/guardian" || s.DatabaseURL != "" ||
-		!slices.Equal(s.Policy, []string{"builtin:default"}) || s.Retain != guardian.RetainMasked || s.Observe || s.Key != nil {
+		!slices.Equal(s.Policy, []string{"builtin:default"}) || s.Retain != redact.RetainMasked || s.Observe || s.Key != nil {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -87,7 +87,7 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		s, err := resolve(t, dir, "", nil, file)
-		if err != nil || s.Listen != "127.0.0.1:9" || s.AdminListen != "" || s.Retain != guardian.RetainNone || !s.Observe ||
+		if err != nil || s.Listen != "127.0.0.1:9" || s.AdminListen != "" || s.Retain != redact.RetainNone || !s.Observe ||
 			!slices.Equal(s.Policy, []string{filepath.Join(dir, "rules"), "builtin:coding"}) {
 			t.Errorf("%s: got %+v, %v", name, s, err)
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/simulate/rehearsal"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
@@ -98,7 +98,7 @@ func (r *Report) run(ctx context.Context, set *policy.Set, t test) (failures []s
 			failures = append(failures, s.node.Problem("%s", problem).Error())
 		}
 		if s.answer != "" {
-			if err := stage.Answer(ctx, next.SessionID, o.Result.RequestID, guardian.Answer{Approve: s.answer == "approve"}); err != nil {
+			if err := stage.Answer(ctx, next.SessionID, o.Result.RequestID, operator.Answer{Approve: s.answer == "approve"}); err != nil {
 				return nil, err
 			}
 		}

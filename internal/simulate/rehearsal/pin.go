@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
@@ -13,7 +13,7 @@ import (
 // ApprovePin repeats the approval of a pin that a receipt tells of, if it does.
 // The stage has other ids and digests, so the pin is found by what it covers.
 func (s *Stage) ApprovePin(ctx context.Context, was *auditchain.Receipt) error {
-	if was.Method != guardian.PinApprovalMethod {
+	if was.Method != operator.PinApprovalMethod {
 		return nil
 	}
 	held, err := s.store.Pins(ctx, store.Held, store.Page{Limit: math.MaxInt32})
@@ -24,7 +24,7 @@ func (s *Stage) ApprovePin(ctx context.Context, was *auditchain.Receipt) error {
 		return err
 	}
 	approved := held[i].Seen
-	if slices.Contains(was.ReasonCodes, guardian.PinKept) && held[i].State == store.Changed {
+	if slices.Contains(was.ReasonCodes, operator.PinKept) && held[i].State == store.Changed {
 		approved = held[i].Pinned
 	}
 	_, err = s.guardian.ApprovePin(ctx, held[i].ID, approved.Digest, "", "approver", "")

@@ -12,7 +12,10 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/authn/keyring"
+	"github.com/guardian/guardian/internal/decide/handshake"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -51,7 +54,7 @@ func Open(ctx context.Context, set *policy.Set, self policy.Guardian) (_ *Stage,
 	}
 	s.guardian, err = guardian.New(ctx, guardian.Config{
 		Store: s.store, Keys: s.ring, DigestKey: keyring.NewSecret(), Policy: set, Log: slog.New(slog.DiscardHandler),
-		Retain: guardian.RetainReceipts, Self: self, MaxBytes: 128 << 20,
+		Retain: redact.RetainReceipts, Self: self, MaxBytes: 128 << 20,
 		Now:     func() time.Time { return s.Now },
 		Inspect: func(in *policy.Input) { s.input = in },
 	})
@@ -84,7 +87,7 @@ type Outcome struct {
 
 // Hello opens a session for the agent of step, offering everything.
 func (s *Stage) Hello(ctx context.Context, step Step, producer string) error {
-	offer := acs.ClientHello{Versions: []string{acs.Version}, Transports: []string{"http"}, ProvenanceProducer: producer, Profiles: guardian.Profiles}
+	offer := acs.ClientHello{Versions: []string{acs.Version}, Transports: []string{"http"}, ProvenanceProducer: producer, Profiles: handshake.Profiles}
 	for _, hook := range acs.Hooks() {
 		offer.Methods = append(offer.Methods, hook.Method())
 	}
@@ -127,12 +130,12 @@ func (s *Stage) Send(ctx context.Context, step Step) (*Outcome, error) {
 }
 
 // Answer grants or refuses the approval that a request asked for, if it did.
-func (s *Stage) Answer(ctx context.Context, sessionID, requestID string, answer guardian.Answer) error {
+func (s *Stage) Answer(ctx context.Context, sessionID, requestID string, answer operator.Answer) error {
 	asked, err := s.store.Find(ctx, sessionID, requestID)
 	if asked == nil || asked.ApprovalID == "" {
 		return err
 	}
-	if _, err = s.guardian.Answer(ctx, asked.ApprovalID, "approver", answer); errors.Is(err, guardian.ErrSettled) || errors.Is(err, guardian.ErrInvalid) {
+	if _, err = s.guardian.Answer(ctx, asked.ApprovalID, "approver", answer); errors.Is(err, operator.ErrSettled) || errors.Is(err, operator.ErrInvalid) {
 		return nil
 	}
 	return err
@@ -148,7 +151,7 @@ func (s *Stage) Reconcile(ctx context.Context, sessionID, requestID string, happ
 	if held == nil || held.SessionID != sessionID || held.RequestID != requestID {
 		return err
 	}
-	if _, err = s.guardian.Reconcile(ctx, held.ID, "operator", happened, ""); errors.Is(err, guardian.ErrSettled) {
+	if _, err = s.guardian.Reconcile(ctx, held.ID, "operator", happened, ""); errors.Is(err, operator.ErrSettled) {
 		return nil
 	}
 	return err

@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"github.com/guardian/guardian/internal/authn/keyring"
-	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/operator"
+	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/simulate/rehearsal"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
@@ -115,7 +116,7 @@ func leftNoTrace(was *auditchain.Receipt) bool {
 func (p *player) redo(ctx context.Context, was *auditchain.Receipt, entry []byte) error {
 	switch was.Kind {
 	case auditchain.KindApproval:
-		answer := guardian.Answer{Approve: was.Decision == acs.Allow}
+		answer := operator.Answer{Approve: was.Decision == acs.Allow}
 		if parsed, _ := acs.Parse(entry); !parsed.IsZero() { // only an extension makes an entry
 			if err := parsed.Get("intent_extension").Decode(&answer.Extension); err != nil {
 				return err
@@ -164,7 +165,7 @@ func (p *player) resend(ctx context.Context, was *auditchain.Receipt, payload []
 	if refusal, ok := errors.AsType[*acs.Error](err); ok {
 		return nil, "it is now refused: " + refusal.Data.Message, nil
 	}
-	if !params.Get(guardian.MaskedMember).IsZero() {
+	if !params.Get(redact.MaskedMember).IsZero() {
 		why = "a secret in its payload was masked"
 	}
 	return now, why, err
