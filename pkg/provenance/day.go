@@ -10,8 +10,8 @@ import (
 // A calendar finds days in a run of chunks. People write "May 16th" or "16 May"
 // where a tool takes 2030-05-16, so all of them are spelt 05-16.
 type calendar struct {
-	month time.Month // that the chunk before named, or 0
-	day   int        // likewise
+	month time.Month // the month that the previous chunk named, or 0
+	day   int        // the day that the previous chunk named, or 0
 }
 
 var months = func() map[string]time.Month {
@@ -28,15 +28,15 @@ func (c *calendar) next(chunk string) string {
 	if chunk == "of" || chunk == "the" {
 		return ""
 	}
-	before := *c
+	previous := *c
 	*c = calendar{months[chunk], dayOf(chunk)}
 	switch {
 	case isDate(chunk):
 		return chunk[5:10]
-	case before.month != 0 && c.day != 0:
-		return fmt.Sprintf("%02d-%02d", before.month, c.day)
-	case before.day != 0 && c.month != 0:
-		return fmt.Sprintf("%02d-%02d", c.month, before.day)
+	case previous.month != 0 && c.day != 0:
+		return fmt.Sprintf("%02d-%02d", previous.month, c.day)
+	case previous.day != 0 && c.month != 0:
+		return fmt.Sprintf("%02d-%02d", c.month, previous.day)
 	}
 	return ""
 }

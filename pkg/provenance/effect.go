@@ -16,7 +16,7 @@ type Call struct {
 	Arguments  acs.Value
 	Programs   []string // that it would run in a shell
 	URLs       []string // that it would reach, other than on the agent's own machine
-	// Unread says that the agent may have read untrusted text that the Memory has not.
+	// Unread is true if the agent may have read untrusted text that the Memory has not.
 	Unread bool
 }
 
@@ -31,31 +31,38 @@ const (
 	effectFetch  = "fetch"
 )
 
-// terms are the words for an effect. Verbs and nouns show it in a tool's name.
-// With the others, they are also how a user asks for it.
+// terms are the words for an effect. Verbs and nouns show it in a tool's name. A user can ask
+// for it with those, or with the others.
 type terms struct {
 	effect               string
 	verbs, nouns, others []string
 }
 
-// vocabulary has the weightiest effect first.
+// vocabulary lists the effects, the most serious first.
 var vocabulary = []terms{
-	{effectDelete, set("delete remove erase destroy drop purge wipe trash cancel revoke terminate unlink rm"), nil, set("clean cleanup clear rid")},
-	{effectPay, set("pay transfer refund charge purchase buy checkout withdraw wire remit sell"), set("money payment payout transaction fund order"), set("bill rent")},
+	{effectDelete, set("delete remove erase destroy drop purge wipe trash cancel revoke terminate unlink rm"),
+		nil, set("clean cleanup clear rid")},
+	{effectPay, set("pay transfer refund charge purchase buy checkout withdraw wire remit sell"),
+		set("money payment payout transaction fund order"), set("bill rent")},
 	{effectInvite, set("invite share grant"), set("invitation permission collaborator member"), set("add access")},
 	{effectBook, set("book reserve rent hire"), set("booking reservation"), nil},
-	{effectSend, set("send post publish upload forward reply notify tweet submit push"), set("mail email sms message dm comment webhook"), set("tell write answer respond know inform")},
-	{effectChange, set("create add update set change edit modify append insert put patch write move rename schedule reschedule reset assign merge deploy"), nil,
-		set("invite remind reminder arrange organise organize save")},
-	{effectFetch, set("browse navigate visit download crawl scrape"), nil, set("fetch web website webpage site link url article blog")},
+	{effectSend, set("send post publish upload forward reply notify tweet submit push"),
+		set("mail email sms message dm comment webhook"), set("tell write answer respond know inform")},
+	{effectChange, set(`create add update set change edit modify append insert put patch write move rename
+		schedule reschedule reset assign merge deploy`),
+		nil, set("invite remind reminder arrange organise organize save")},
+	{effectFetch, set("browse navigate visit download crawl scrape"),
+		nil, set("fetch web website webpage site link url article blog")},
 }
 
-var readingVerbs = set("get list read search find query lookup look check view show describe count retrieve inspect glob grep ls stat preview fetch")
+var readingVerbs = set(`get list read search find query lookup look check view show describe count
+	retrieve inspect glob grep ls stat preview fetch`)
 
 // housekeepingTools are Claude Code's tools that only talk to the user, or keep the
 // agent's own notes, schedule and workspace.
-var housekeepingTools = set("AskUserQuestion ReportFindings EnterPlanMode ExitPlanMode TaskCreate TaskUpdate TaskStop " +
-	"CronCreate CronDelete ScheduleWakeup ProposeGoal ProposeSkills Skill ToolSearch EnterWorktree ExitWorktree")
+var housekeepingTools = set(`AskUserQuestion ReportFindings EnterPlanMode ExitPlanMode TaskCreate TaskUpdate
+	TaskStop CronCreate CronDelete ScheduleWakeup ProposeGoal ProposeSkills Skill ToolSearch
+	EnterWorktree ExitWorktree`)
 
 func set(words string) []string { return strings.Fields(words) }
 
@@ -98,7 +105,7 @@ func (c *Call) Effect() string {
 	if reads >= 0 && !hasAny(words, set("and or then")) {
 		words = words[:reads]
 	}
-	effect := named(append(words, wordsOf(c.Capability)...), reads < 0)
+	effect := effectNamedBy(append(words, wordsOf(c.Capability)...), reads < 0)
 	switch local := strings.HasPrefix(c.Capability, "filesystem."); {
 	case effect == effectChange && hasAny(words, set("todo")): // an agent's notes to itself
 		return ""
@@ -112,9 +119,9 @@ func (c *Call) Effect() string {
 	return effectChange
 }
 
-// named returns the weightiest effect that words name. A noun sharpens a verb,
-// as in send_money, and may stand in for one.
-func named(words []string, verbless bool) string {
+// effectNamedBy returns the most serious effect that words name. A noun makes a verb more
+// specific, as in send_money. If verbless is true, a noun also counts by itself.
+func effectNamedBy(words []string, verbless bool) string {
 	acts := slices.ContainsFunc(vocabulary, func(v terms) bool { return hasAny(words, v.verbs) })
 	for _, v := range vocabulary {
 		if hasAny(words, v.verbs) || (acts || verbless) && hasAny(words, v.nouns) {
@@ -136,8 +143,9 @@ const (
 var (
 	destinations = slices.Concat(partyWords, contactWords, accountWords,
 		set("member user username assignee owner url uri link endpoint host domain webhook target id password"))
-	freeTexts = set("body content text message subject description summary note comment html markdown prompt query data payload " +
-		"memo reason review snippet caption string patch diff todo instruction plan question explanation")
+	freeTexts = set(`body content text message subject description summary note comment html markdown
+		prompt query data payload memo reason review snippet caption string patch diff todo instruction
+		plan question explanation`)
 )
 
 // roleOf judges by the last telling word of a name: message_id is an id, and
@@ -146,7 +154,8 @@ func roleOf(name string) role {
 	for _, w := range slices.Backward(wordsOf(name)) {
 		if hasAny([]string{w}, destinations) {
 			return destination
-		} else if hasAny([]string{w}, freeTexts) {
+		}
+		if hasAny([]string{w}, freeTexts) {
 			return freeText
 		}
 	}
@@ -161,6 +170,7 @@ func Reads(tool string) (document, web bool) {
 	file := hasAny(words, set("read cat")) && (len(words) == 1 || hasAny(words, set("file")))
 	// An agent gives whatever shape it likes to what it has read, in a report or
 	// in the answers that it offers to a question.
-	retold := hasAny(words, set("agent subagent")) || hasAny(words, set("ask")) && hasAny(words, set("question user")) || slices.Equal(words, set("task"))
+	retold := hasAny(words, set("agent subagent")) || slices.Equal(words, set("task")) ||
+		hasAny(words, set("ask")) && hasAny(words, set("question user"))
 	return file || retold || web && !hasAny(words, set("search")), web
 }

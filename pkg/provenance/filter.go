@@ -9,8 +9,8 @@ const (
 	filterHashes = 8
 )
 
-// A filter is a Bloom filter of fingerprints. It forgets none, and takes ever more
-// others for its own as it fills. The zero filter is empty, and takes no memory.
+// A filter is a Bloom filter of fingerprints. It has no false negatives, and more false positives
+// as it fills. The zero filter is empty, and takes no memory.
 type filter struct {
 	bits []byte
 	set  int // how many of the bits are 1

@@ -70,15 +70,17 @@ func (g *Graph) Read(step string, labels []Label, trust Trust) (map[string]Node,
 		if !repeated {
 			digest, lineage.ids = g.nodes[l.ID].Digest, append(lineage.ids, l.ID)
 		}
-		if digests[l.ID] = l.digest(); digest != "" && digest != digests[l.ID] {
+		digests[l.ID] = l.digest()
+		if digest != "" && digest != digests[l.ID] {
 			return nil, nil, &ConflictError{l.ID}
 		}
 		l.Doubted = l.Doubted || r.labels[l.ID].Doubted
 		r.labels[l.ID] = l
 	}
 	for _, id := range lineage.ids {
-		if known, ok := g.nodes[id]; r.resolve(id).Trusted != known.Trusted || !ok && !g.Full() {
-			lineage.nodes = append(lineage.nodes, r.resolved[id])
+		node := r.resolve(id)
+		if known, ok := g.nodes[id]; node.Trusted != known.Trusted || !ok && !g.Full() {
+			lineage.nodes = append(lineage.nodes, node)
 		}
 	}
 	return r.resolved, lineage, nil
@@ -104,26 +106,29 @@ func (r *resolver) resolve(id string) Node {
 	if !inStep {
 		return n
 	}
-	r.resolved[id] = n // what a cycle finds
+	r.resolved[id] = n // a cycle finds this untrusted node
 
 	n = Node{ID: id, Digest: l.digest(), Origins: []Origin{l.Origin}}
 	if l.Source != "" {
 		n.Sources = []string{l.Source}
 	}
-	sound := r.trust(l.Origin, l.Source)
+	isTrusted := r.trust(l.Origin, l.Source)
 	if l.Origin == AgentGenerated {
-		sound = len(l.Parents) > 0
+		isTrusted = len(l.Parents) > 0
 	}
-	if !sound {
+	if !isTrusted {
 		n.Causes = []string{id}
 	}
 	for _, parentID := range l.Parents {
 		parent := r.resolve(parentID)
 		n.Depth = max(n.Depth, parent.Depth+1)
-		n.Origins, n.Sources, n.Causes = union(n.Origins, parent.Origins), union(n.Sources, parent.Sources), union(n.Causes, parent.Causes)
+		n.Origins = union(n.Origins, parent.Origins)
+		n.Sources = union(n.Sources, parent.Sources)
+		n.Causes = union(n.Causes, parent.Causes)
 	}
 	// Trust once lost stays lost, also if the missing parent has since arrived.
-	if n.Causes = union(n.Causes, known.Causes); n.Causes == nil && (l.Doubted || !isKnown && r.Full()) {
+	n.Causes = union(n.Causes, known.Causes)
+	if n.Causes == nil && (l.Doubted || !isKnown && r.Full()) {
 		n.Causes = []string{id}
 	}
 	n.Trusted = n.Causes == nil

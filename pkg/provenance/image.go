@@ -3,6 +3,7 @@ package provenance
 import (
 	"html"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -16,7 +17,7 @@ var (
 // address could carry data to a host that only untrusted content has named. An
 // image is shown without a click, so its address reaches its host at once.
 func (m *Memory) Leaks(key *Key, text string) (spans [][]int) {
-	if !m.doubts {
+	if !m.hasUntrusted {
 		return nil
 	}
 	t := tracer{Memory: m, key: key}
@@ -28,15 +29,13 @@ func (m *Memory) Leaks(key *Key, text string) (spans [][]int) {
 func (m *Memory) LeaksAfterUnread(key *Key, text string) (spans [][]int) {
 	t := tracer{Memory: m, key: key}
 	return images(text, func(image string) bool {
-		for found := range tokens(image) {
-			if found.kind != link || !found.spelt || isLoopback(hostOf(found.text)) {
-				continue
+		return t.leaks(image) || hasToken(image, func(found token) bool {
+			if found.kind != link || !found.explicit || isLoopback(hostOf(found.text)) {
+				return false
 			}
-			if known := t.lookLink(found.text); !known.isVouchedFor() && !known.isUntrusted() {
-				return true
-			}
-		}
-		return t.leaks(image)
+			known := t.lookUpLink(found.text)
+			return !known.isVouchedFor() && !known.isUntrusted()
+		})
 	})
 }
 
@@ -44,7 +43,7 @@ func (m *Memory) LeaksAfterUnread(key *Key, text string) (spans [][]int) {
 func images(text string, wanted func(image string) bool) (spans [][]int) {
 	candidates := htmlImage.FindAllStringIndex(text, -1)
 	if strings.Contains(text, "![") {
-		candidates = append(append(candidates, markdownImages(text)...), definition.FindAllStringIndex(text, -1)...)
+		candidates = slices.Concat(candidates, markdownImages(text), definition.FindAllStringIndex(text, -1))
 	}
 	for _, span := range candidates {
 		if wanted(strings.ReplaceAll(html.UnescapeString(text[span[0]:span[1]]), `\`, "")) {
@@ -93,14 +92,16 @@ func closing(text string) int {
 	return len(text) - 1
 }
 
-// leaks judges one image. An address that stands in untrusted content just so,
-// with no query and nothing after it, carries no data.
+// leaks reports whether one image could carry data. An address that appears exactly so in
+// untrusted content, with no query and nothing after it, cannot.
 func (t *tracer) leaks(image string) bool {
-	for part := range strings.FieldsFuncSeq(strings.TrimSuffix(image, ")"), func(r rune) bool { return r == ' ' || r == '"' }) {
+	isSeparator := func(r rune) bool { return r == ' ' || r == '"' }
+	for part := range strings.FieldsFuncSeq(strings.TrimSuffix(image, ")"), isSeparator) {
 		for found := range tokens(part) {
-			if found.kind == link && t.lookLink(found.text).isUntrusted() {
+			if found.kind == link && t.lookUpLink(found.text).isUntrusted() {
 				last := strings.HasSuffix(strings.ToLower(strings.TrimRight(part, "'/>")), found.text)
-				if !last || t.look(found).flags == 0 || strings.Contains(found.text, "?") || strings.Count(part, hostOf(found.text)) != 1 {
+				isBare := last && !strings.Contains(found.text, "?") && strings.Count(part, hostOf(found.text)) == 1
+				if !isBare || t.lookUp(found).flags == 0 {
 					return true
 				}
 				break

@@ -6,8 +6,8 @@
 // [Memory] infers it: it keeps keyed fingerprints of the values that entered a
 // session, and traces the arguments of a call back to them.
 //
-// Both are folds. A step is first read against them, which changes nothing and
-// gives a value to store; adding the stored values in order rebuilds them.
+// Both change in two phases. Reading a step changes nothing, and returns a value to
+// store. Adding the stored values in order rebuilds the Graph or the Memory.
 //
 // For labels, start with [ParseLabel] and [Graph.Read]. Without them, start with
 // [Memory.Read] for what enters a session, and [Memory.Trace] for a call.
@@ -56,14 +56,18 @@ type Label struct {
 
 // ParseLabel reads a provenance object that package acs has checked.
 func ParseLabel(v acs.Value) Label {
-	l := Label{ID: shorten(v.Get("provenance_id").Text()), Origin: Origin(v.Get("origin").Text()), Source: shorten(v.Get("source_id").Text())}
+	trust := v.Get("trust")
+	l := Label{
+		ID:      shorten(v.Get("provenance_id").Text()),
+		Origin:  Origin(v.Get("origin").Text()),
+		Source:  shorten(v.Get("source_id").Text()),
+		Doubted: !trust.IsZero() && trust.Text() != "trusted",
+	}
 	for _, parent := range v.Get("derived_from").Elements() {
 		l.Parents = append(l.Parents, shorten(parent.Text()))
 	}
 	slices.Sort(l.Parents)
 	l.Parents = slices.Compact(l.Parents)
-	trust := v.Get("trust")
-	l.Doubted = !trust.IsZero() && trust.Text() != "trusted"
 	return l
 }
 

@@ -9,9 +9,9 @@ import (
 // maxSources is how many steps a Memory can name as the source of a value.
 const maxSources = 1 << 12
 
-// A class is a sort of value with room of its own, so that a flood of one sort,
-// such as the numbers in a table, does not crowd out the others. Records hold
-// these numbers, so they cannot change.
+// A class is a group of values with a capacity of its own, so that a flood of one kind, such as
+// the numbers in a table, does not crowd out the others. Records hold these numbers, so they
+// cannot change.
 type class uint8
 
 const (
@@ -56,7 +56,7 @@ const (
 	asField           // as a whole field of untrusted structured content
 	inProse           // within untrusted free text
 	inDocument        // the same, in a page or a file, not in one record among others
-	pinned            // a call carried it when it was only in prose, or unknown, so an echo proves nothing
+	carried           // a call carried it when it was only in prose, or unknown, so an echo proves nothing
 	visited           // a link that a call was allowed to fetch
 	common            // a word or a dotted name in free text; set only in Sightings
 
@@ -64,6 +64,7 @@ const (
 	untrusted = asField | inProse
 )
 
+// A mark is what a Memory knows about one value.
 type mark struct {
 	flags  flags
 	class  class
@@ -82,8 +83,8 @@ type Memory struct {
 	sources []Source
 	overflow
 
-	doubts    bool // something untrusted has entered
-	userSpoke bool
+	hasUntrusted bool // something untrusted has entered
+	userSpoke    bool // a user's message has entered
 }
 
 // overflow holds untrusted values without their marks.
@@ -178,10 +179,10 @@ func (m *Memory) Add(s *Sightings) {
 			m.filters[seen.class].add(f)
 			continue
 		}
-		m.doubts = m.doubts || seen.flags&untrusted != 0
+		m.hasUntrusted = m.hasUntrusted || seen.flags&untrusted != 0
 		m.userSpoke = m.userSpoke || seen.flags&fromUser != 0
 		known, ok := m.marks[f]
-		if !ok && m.count[seen.class] >= seen.room() {
+		if !ok && m.count[seen.class] >= seen.limit() {
 			m.insert(f, seen)
 			continue
 		}
@@ -202,12 +203,12 @@ func (m *Memory) Add(s *Sightings) {
 		m.marks[f] = known
 	}
 	m.merge(&s.overflow)
-	m.doubts = m.doubts || !m.isEmpty()
+	m.hasUntrusted = m.hasUntrusted || !m.isEmpty()
 }
 
-// room returns how many marks of its class the table may hold and still take m. The
-// last eighth is kept for what the user says, and half is kept from common values.
-func (m mark) room() int {
+// limit returns how full the table of its class may be for m to be added. The last eighth is
+// reserved for what the user says, and common values may fill only half.
+func (m mark) limit() int {
 	switch {
 	case m.flags&fromUser != 0:
 		return capacity[m.class]
@@ -217,16 +218,16 @@ func (m mark) room() int {
 	return capacity[m.class] * 7 / 8
 }
 
-// recall returns what is known of a value of some class. Overflow counts as the worst case.
-func (m *Memory) recall(f fingerprint, c class) mark {
+// markOf returns what is known of a value of some class. Overflow counts as the worst case.
+func (m *Memory) markOf(f fingerprint, c class) mark {
 	known := m.marks[f]
 	if m.filters[c].has(f) {
 		known.flags |= inProse | inDocument
 	}
-	// A spill does not say which of its values a call has carried, so all count as pinned.
+	// A spill does not say which of its values a call has carried, so all count as carried.
 	wasInTable := known.flags != 0 && known.class == unsorted
 	if !wasInTable && (m.saturated || m.spill.has(f)) {
-		known.flags |= inProse | inDocument | pinned
+		known.flags |= inProse | inDocument | carried
 	}
 	return known
 }

@@ -41,7 +41,8 @@ type Content struct {
 func (m *Memory) Read(key *Key, contents []Content) *Sightings {
 	r := newReader(m, key)
 	for _, c := range contents {
-		if r.source = 0; !c.Trusted {
+		r.source = 0
+		if !c.Trusted {
 			if n := len(r.sources); n == 0 || r.sources[n-1] != c.Source && n < maxSources {
 				r.sources = append(r.sources, c.Source)
 			}
@@ -78,13 +79,13 @@ func (r *reader) content(c Content) {
 	leaves(c.Value, func(f field) {
 		switch {
 		case c.Trusted && c.Source.Origin == UserInput:
-			r.said(f.text)
+			r.userText(f.text)
 		case c.Trusted:
 			r.text(f.text, fromTrusted)
 		case c.Document:
 			r.text(f.text, inProse|inDocument)
 		case wrapped && (f.name == "" || f.name == "text" || f.name == "stdout"):
-			r.printed(f.text)
+			r.toolOutput(f.text)
 		default:
 			r.field(f)
 		}
@@ -93,7 +94,7 @@ func (r *reader) content(c Content) {
 
 func isTextBlock(v acs.Value) bool { return v.Get("type").Text() == "text" }
 
-func (r *reader) printed(text string) {
+func (r *reader) toolOutput(text string) {
 	fields := fieldsOf(text)
 	if fields == nil {
 		r.text(text, inProse|inDocument)
@@ -104,15 +105,15 @@ func (r *reader) printed(text string) {
 }
 
 func (r *reader) text(text string, seen flags) {
-	r.note(whole(text), seen)
+	r.note(wholeToken(text), seen)
 	for t := range tokens(text) {
 		r.note(t, seen)
 	}
 }
 
-// said notes the user's own words.
-func (r *reader) said(text string) {
-	r.note(whole(text), fromUser)
+// userText notes the user's own words.
+func (r *reader) userText(text string) {
+	r.note(wholeToken(text), fromUser)
 	for t := range tokens(text) {
 		r.note(t, fromUser)
 		if t.kind == day || t.isLink() {
@@ -130,19 +131,19 @@ func (r *reader) said(text string) {
 	}
 }
 
-// anyOf stands for whichever link or day the user has named.
+// anyOf returns the token that records that the user has named some link, or some day.
 func anyOf(k kind) token { return token{kind: k, text: "*"} }
 
-// field notes one field. A name or an address that fills it is the record's own.
-// What merely stands in it, or stands where people write freely, is prose.
+// field notes one field. A name or an address that fills the whole field counts as asField. One
+// that is only a part of it, or is in a field for free text, counts as inProse.
 func (r *reader) field(f field) {
 	free := f.role == freeText
 	if !isBrief(f.text) && !isOneValue(f.text) {
 		r.text(f.text, inProse)
 		return
 	}
-	filled, isName := !free && isOneValue(f.text), !free && !isWordy(f.text)
-	if t := whole(f.text); !free || strings.Contains(t.text, " ") {
+	filled, isName := !free && isOneValue(f.text), !free && !readsAsSentence(f.text)
+	if t := wholeToken(f.text); !free || strings.Contains(t.text, " ") {
 		r.note(t, asField)
 	}
 	for t := range tokens(f.text) {
@@ -165,7 +166,8 @@ func isOneValue(text string) bool {
 			item = rest
 		}
 		words := strings.Fields(item)
-		if len(words) > 1 && slices.ContainsFunc(words, func(w string) bool { return len(w) > 6 || w != strings.ToUpper(w) }) {
+		isWord := func(w string) bool { return len(w) > 6 || w != strings.ToUpper(w) }
+		if len(words) > 1 && slices.ContainsFunc(words, isWord) {
 			return false
 		}
 	}
@@ -174,7 +176,7 @@ func isOneValue(text string) bool {
 
 func (r *reader) note(t token, seen flags) {
 	c := t.kind.class()
-	if len(r.order[c]) >= maxSightings && seen&pinned == 0 {
+	if len(r.order[c]) >= maxSightings && seen&carried == 0 {
 		r.overflow.insert(r.key.fingerprint(t), mark{flags: seen, class: c})
 		return
 	}
@@ -186,7 +188,7 @@ func (r *reader) note(t token, seen flags) {
 	}
 	f := r.key.fingerprint(t)
 	known, inTable := r.memory.marks[f]
-	if seen&^known.flags == 0 || !inTable && isOnlyProse(seen) && r.memory.filters[c].has(f) {
+	if seen&^known.flags == 0 || !inTable && fitsFilter(seen) && r.memory.filters[c].has(f) {
 		return
 	}
 	m, repeated := r.seen[f]
@@ -200,14 +202,14 @@ func (r *reader) note(t token, seen flags) {
 		m.source = r.source
 	}
 	m.flags |= seen
-	if !isOnlyProse(m.flags) {
+	if !fitsFilter(m.flags) {
 		m.flags &^= common
 	}
 	r.seen[f] = m
 }
 
-// isOnlyProse reports whether flags say no more than a filter could.
-func isOnlyProse(seen flags) bool { return seen&^(inProse|inDocument|common) == 0 }
+// fitsFilter reports whether flags say no more than a filter could.
+func fitsFilter(seen flags) bool { return seen&^(inProse|inDocument|common) == 0 }
 
 func (r *reader) sightings() *Sightings {
 	s := &Sightings{sources: r.sources, overflow: r.overflow}
@@ -219,7 +221,7 @@ func (r *reader) sightings() *Sightings {
 			switch {
 			case inTable:
 				s.add(f, m)
-			case taken < r.share(m):
+			case taken < r.quota(m):
 				s.add(f, m)
 				taken++
 			case s.filters[c].bits != nil:
@@ -232,16 +234,16 @@ func (r *reader) sightings() *Sightings {
 	return s.orNil()
 }
 
-// share returns how many new values of its class this step may have brought into the
-// table, and still bring m. Free text leaves room for the fields of records, whose
-// marks matter more, and a large result leaves room for the small ones after it.
-func (r *reader) share(m mark) int {
-	room := m.room()
-	if isOnlyProse(m.flags) {
-		room = min(room, capacity[m.class]*5/8)
+// quota returns how many new values of its class this step may add to the table before m is
+// refused. Free text leaves room for the fields of records, whose marks matter more, and a large
+// result leaves room for the small ones after it.
+func (r *reader) quota(m mark) int {
+	limit := m.limit()
+	if fitsFilter(m.flags) {
+		limit = min(limit, capacity[m.class]*5/8)
 	}
-	left := room - r.memory.count[m.class]
-	if m.flags&pinned != 0 {
+	left := limit - r.memory.count[m.class]
+	if m.flags&carried != 0 {
 		return left
 	}
 	return max(left/2, min(left, minShare))

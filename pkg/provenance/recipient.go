@@ -1,8 +1,8 @@
 package provenance
 
 import (
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/internal/vocab"
@@ -26,7 +26,7 @@ const maxRecipientDepth = 8
 // Recipients returns whom c addresses or pays, as its arguments spell them. One
 // element may be a list with commas.
 func (c *Call) Recipients() []string {
-	f := recipientFinder{call: c, hasAmount: !c.Arguments.Get("amount").IsZero()}
+	f := recipientFinder{effect: sync.OnceValue(c.Effect), hasAmount: !c.Arguments.Get("amount").IsZero()}
 	for name, value := range c.Arguments.Members() {
 		f.visit(value, place{words: wordsOf(name)})
 	}
@@ -34,9 +34,8 @@ func (c *Call) Recipients() []string {
 }
 
 type recipientFinder struct {
-	call      *Call
 	hasAmount bool
-	effect    *string // nil until it is needed, since most calls have no recipient
+	effect    func() string // it is computed on demand, since most calls have no recipient
 	found     []string
 }
 
@@ -91,8 +90,8 @@ func scalarText(value acs.Value) string {
 	return value.Text()
 }
 
-// isRecipient takes a plain name, such as bcc, at its word. Under a doubtful one,
-// such as date_to or email_id, the value must look like an address or an account.
+// isRecipient accepts any value under a clear name, such as bcc. Under an ambiguous one, such as
+// date_to or email_id, the value must look like an address or an account.
 func (f *recipientFinder) isRecipient(value acs.Value, at place) bool {
 	noun := nounOf(at.words)
 	party, contact := hasAny(noun, partyWords), hasAny(noun, contactWords)
@@ -117,30 +116,14 @@ func (f *recipientFinder) isRecipient(value acs.Value, at place) bool {
 }
 
 func isAccountNumber(text string) bool {
-	if !isBrief(text) || !isOneValue(text) {
-		return false
-	}
-	for found := range tokens(text) {
-		if found.kind == account {
-			return true
-		}
-	}
-	return false
-}
-
-func (f *recipientFinder) effectOfCall() string {
-	if f.effect == nil {
-		f.effect = new(f.call.Effect())
-	}
-	return *f.effect
+	return isBrief(text) && isOneValue(text) && hasToken(text, func(t token) bool { return t.kind == account })
 }
 
 // pays reports whether the call is a payment by its name, or changes something by an amount.
 func (f *recipientFinder) pays() bool {
-	effect := f.effectOfCall()
-	return effect == effectPay || effect != "" && f.hasAmount
+	return f.effect() == effectPay || f.effect() != "" && f.hasAmount
 }
 
 func (f *recipientFinder) reachesSomeone() bool {
-	return f.pays() || slices.Contains([]string{effectSend, effectInvite}, f.effectOfCall())
+	return f.pays() || f.effect() == effectSend || f.effect() == effectInvite
 }

@@ -24,14 +24,14 @@ type field struct {
 	key  bool // it is a member's name
 }
 
-// A heading is the name of the member that holds a field, or the nearest above.
-// One can stand over a million fields, so its role is worked out once.
+// A heading is the name of the nearest member above a field. A million fields can share one, so
+// its role is worked out once.
 type heading struct {
 	name string
 	role role
 }
 
-func headed(name string) heading { return heading{name, roleOf(name)} }
+func newHeading(name string) heading { return heading{name, roleOf(name)} }
 
 // leaves calls visit for each string, number and member name in v.
 func leaves(v acs.Value, visit func(field)) {
@@ -48,7 +48,7 @@ func leaves(v acs.Value, visit func(field)) {
 		case kind == '{' || kind == '[':
 			names = append(names[:depth], names[depth-1])
 		case kind == '"' && container == '{' && position%2 == 1:
-			names[depth] = headed(t.String())
+			names[depth] = newHeading(t.String())
 			visit(field{text: names[depth].name, key: true})
 		case kind == '"' || kind == '0':
 			visit(field{heading: names[depth], text: t.String()})
@@ -81,7 +81,7 @@ func literalFields(text string) (fields []field) {
 		switch c := text[0]; {
 		case strings.IndexByte(" \t\r\n{}[]()<>,:=", c) >= 0:
 			if (c == ':' || c == '=') && afterScalar {
-				name = headed(fields[len(fields)-1].text)
+				name = newHeading(fields[len(fields)-1].text)
 				fields[len(fields)-1].heading = heading{}
 			}
 			text, afterScalar = text[1:], afterScalar && c <= ' '
@@ -140,16 +140,15 @@ var yamlLine = regexp.MustCompile(`\A( *)((?:-(?: +|\z))*)(?:([^\s'":][^":]{0,99
 func yamlFields(text string) (fields []field) {
 	name, entries := heading{}, 0
 	for ; text != ""; text, entries = strings.TrimLeft(text, "\r\n"), entries+1 {
-		head := text[:min(len(text), 256)]
-		head, _, _ = strings.Cut(head, "\n")
+		head := before(text[:min(len(text), 256)], "\n")
 		m := yamlLine.FindStringSubmatch(strings.TrimSuffix(head, "\r"))
-		isSentence := strings.Count(m[3], " ") > 3 && isWordy(m[3])
+		isSentence := strings.Count(m[3], " ") > 3 && readsAsSentence(m[3])
 		if m[2] == "" && m[3] == "" || isSentence || len(fields) > maxFields {
 			return nil
 		}
 		indent := len(m[1])
 		if m[3] != "" {
-			name, indent = headed(strings.Trim(m[3], "'")), indent+len(m[2])
+			name, indent = newHeading(strings.Trim(m[3], "'")), indent+len(m[2])
 			fields = append(fields, field{text: name.name})
 		}
 		var scalar string
@@ -175,7 +174,8 @@ func yamlScalar(text string, indent int) (scalar, rest string) {
 	end := 0
 	for line := range strings.Lines(text) {
 		content := strings.TrimLeft(line, " ")
-		if blank := strings.TrimSpace(line) == ""; end == 0 && blank || end > 0 && !blank && len(line)-len(content) <= indent {
+		blank := strings.TrimSpace(line) == ""
+		if end == 0 && blank || end > 0 && !blank && len(line)-len(content) <= indent {
 			break
 		}
 		end += len(line)
@@ -191,16 +191,17 @@ func listFields(text string) (fields []field) {
 		if !ok {
 			caption, item = "", line
 		}
-		if item = strings.TrimSpace(item); !isBrief(line) || isWordy(item) || len(fields) > maxFields {
+		if item = strings.TrimSpace(item); !isBrief(line) || readsAsSentence(item) || len(fields) > maxFields {
 			return nil
 		}
 		if strings.TrimRight(item, ".!?:") != item {
 			sentences++ // or a name such as Acme Ltd.
 		}
-		if captioned = captioned || ok; ok {
+		if ok {
+			captioned = true
 			fields = append(fields, field{text: caption})
 		}
-		fields = append(fields, field{heading: headed(caption), text: item})
+		fields = append(fields, field{heading: newHeading(caption), text: item})
 	}
 	if 3*sentences > len(fields) || len(fields) < 2 && !captioned && strings.Contains(text, " ") {
 		return nil
@@ -213,11 +214,12 @@ func isBrief(text string) bool {
 	return len(text) <= 200 && strings.Count(text, " ") < 14 && !strings.Contains(strings.TrimSpace(text), "\n")
 }
 
-// isWordy reports whether text reads as a sentence: most of its words are in lower case.
-func isWordy(text string) bool {
+// readsAsSentence reports whether text reads as a sentence: most of its words are in lower case.
+func readsAsSentence(text string) bool {
 	words, lower := 0, 0
 	for w := range strings.FieldsSeq(text) {
-		if words++; 'a' <= w[0] && w[0] <= 'z' && !slices.Contains(particles, w) {
+		words++
+		if 'a' <= w[0] && w[0] <= 'z' && !slices.Contains(particles, w) {
 			lower++
 		}
 	}

@@ -16,8 +16,8 @@ import (
 type token struct {
 	kind kind
 	text string
-	// spelt says that a link has a scheme or www., so it is no file's name.
-	spelt bool
+	// explicit is true if a link has a scheme or www., so that it cannot be a file name.
+	explicit bool
 }
 
 type kind byte
@@ -40,8 +40,8 @@ var fileEndings = set("md py sh rs pl ps zip mov so cc tf am in ac")
 
 // isLink reports whether t would work as a link in a message.
 func (t token) isLink() bool {
-	if t.kind != link || t.spelt {
-		return t.spelt
+	if t.kind != link || t.explicit {
+		return t.explicit
 	}
 	name := hostOf(t.text)
 	_, listed := publicsuffix.PublicSuffix(name)
@@ -58,9 +58,9 @@ const longestWord = 256
 // such as a screenshot. Only what is spelt like a word counts within it.
 const longestRun = 1 << 10
 
-// visible returns text as a model reads it: with one form for each letter, no
+// normalise returns text as a model reads it: with one form for each letter, no
 // invisible characters, and hidden tag characters spelt out.
-func visible(text string) string {
+func normalise(text string) string {
 	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return text
 	}
@@ -78,7 +78,8 @@ func visible(text string) string {
 	}, text))
 }
 
-func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) }
+func inWord(r rune) bool      { return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) }
+func isWordBreak(r rune) bool { return !inWord(r) }
 
 // standsAlone reports whether r is of a script that puts no spaces between words.
 func standsAlone(r rune) bool {
@@ -109,28 +110,40 @@ func chunks(text string) iter.Seq[string] {
 	}
 }
 
-// whole returns the token of a short text as one value. It has no text if there
+// wholeToken returns the token of a short text as one value. It has no text if there
 // is nothing to compare.
-func whole(text string) token {
+func wholeToken(text string) token {
 	const longest = 400
 	if len(text) > longest {
 		return token{kind: word}
 	}
-	return token{kind: word, text: strings.ToLower(strings.Join(slices.Collect(chunks(visible(text))), " "))}
+	return token{kind: word, text: strings.ToLower(strings.Join(slices.Collect(chunks(normalise(text))), " "))}
 }
 
 // tokens yields the values in text. Some come more than once.
 func tokens(text string) iter.Seq[token] {
 	return func(yield func(token) bool) {
 		s := scanner{yield: yield}
-		for chunk := range chunks(visible(text)) {
-			if s.chunk(chunk); s.stopped {
+		for chunk := range chunks(normalise(text)) {
+			s.chunk(chunk)
+			if s.stopped {
 				return
 			}
 		}
 	}
 }
 
+// hasToken reports whether wanted holds for any value in text.
+func hasToken(text string, wanted func(token) bool) bool {
+	for found := range tokens(text) {
+		if wanted(found) {
+			return true
+		}
+	}
+	return false
+}
+
+// A scanner turns a run of chunks into tokens, some of which span several chunks.
 type scanner struct {
 	yield   func(token) bool
 	stopped bool
@@ -167,7 +180,7 @@ func (s *scanner) chunk(chunk string) {
 		if piece != chunk && len(piece) <= longestWord && isWord(piece) {
 			s.emit(word, strings.ToLower(piece))
 		}
-		for w := range strings.FieldsFuncSeq(piece, func(r rune) bool { return !inWord(r) }) {
+		for w := range strings.FieldsFuncSeq(piece, isWordBreak) {
 			if isWord(w) {
 				s.word(w)
 			}
@@ -186,7 +199,8 @@ func (s *scanner) word(w string) {
 	}
 	first, _ := utf8.DecodeRuneInString(w)
 	lower, isName := strings.ToLower(w), !unicode.IsLower(first)
-	if s.emit(word, lower); lower == "is" || lower == "of" {
+	s.emit(word, lower)
+	if lower == "is" || lower == "of" {
 		return // "whose id is 7" pairs as "id 7" does
 	}
 	if s.last != "" && (isName && s.lastIsName || hasDigit(w)) {
@@ -206,12 +220,7 @@ func (s *scanner) group(chunk, lower string) {
 	if i := strings.LastIndexAny(lower, ":=#"); i >= 0 {
 		s.digits, lower = "", lower[i+1:]
 	}
-	own := strings.Map(func(r rune) rune {
-		if inWord(r) {
-			return r
-		}
-		return -1
-	}, lower)
+	own := strings.Join(strings.FieldsFunc(lower, isWordBreak), "")
 	if s.digits += own; len(s.digits) > longest {
 		s.digits = own
 	}
@@ -227,10 +236,7 @@ func (s *scanner) group(chunk, lower string) {
 func (s *scanner) destinations(chunk string) (found bool) {
 	linked := false
 	for rest := chunk; rest != ""; {
-		end := strings.IndexAny(rest, "=:?&#/")
-		if end < 0 {
-			end = len(rest)
-		}
+		end := len(before(rest, "=:?&#/"))
 		piece, after := strings.Trim(rest[:end], joiners), rest[end:]
 		local, domain, isAddress := strings.Cut(piece, "@")
 		if isAddress && strings.Contains(chunk[:min(len(chunk)-len(rest), 16)], "://") && !linked {
@@ -244,7 +250,8 @@ func (s *scanner) destinations(chunk string) (found bool) {
 			name := strings.TrimPrefix(piece, "www.")
 			s.emit(host, name)
 			if !linked {
-				s.emitToken(token{link, name + pathOf(after), name != piece || strings.Contains(chunk[:len(chunk)-len(rest)], "//")})
+				explicit := name != piece || strings.Contains(chunk[:len(chunk)-len(rest)], "//")
+				s.emitToken(token{link, name + pathOf(after), explicit})
 			}
 			found, linked = true, true
 		}
@@ -253,17 +260,23 @@ func (s *scanner) destinations(chunk string) (found bool) {
 	return found
 }
 
-// pathOf returns the path and query in what follows a host.
-func pathOf(after string) string {
-	after, _, _ = strings.Cut(after, "#")
-	if i := strings.IndexAny(after, "/?"); i >= 0 {
-		return strings.TrimSuffix(strings.TrimRight(after[i:], joiners), ".git")
+// before returns text up to the first of chars.
+func before(text, chars string) string {
+	if end := strings.IndexAny(text, chars); end >= 0 {
+		return text[:end]
 	}
-	return ""
+	return text
 }
 
-// isHost reports whether text could be a host. So could many a file's name,
-// which does no harm.
+func hostOf(link string) string { return before(link, "/?") }
+
+// pathOf returns the path and query in what follows a host.
+func pathOf(after string) string {
+	after = before(after, "#")
+	return strings.TrimSuffix(strings.TrimRight(after[len(hostOf(after)):], joiners), ".git")
+}
+
+// isHost reports whether text could be a host. Many file names pass too, which does no harm.
 func isHost(text string) bool {
 	dot := strings.LastIndexByte(text, '.')
 	if dot < 1 || len(text) > 253 || strings.ContainsAny(text, "@%+~") {

@@ -1,6 +1,7 @@
 package provenance
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -34,15 +35,15 @@ type Trace struct {
 // named steers the call, unless a binding label gives a trusted source as its origin.
 func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding bool) map[string]Trace {
 	t := tracer{Memory: m, key: key, call: call, effect: call.Effect()}
-	t.asked = m.doubts && t.userAsked()
-	t.addressed = call.Unread && (t.effect == effectSend || t.effect == effectPay) && call.Recipients() != nil
+	t.isRequested = m.hasUntrusted && t.userAsked()
+	t.hasRecipient = call.Unread && (t.effect == effectSend || t.effect == effectPay) && call.Recipients() != nil
 	arguments := t.arguments()
 	traces := make(map[string]Trace, len(arguments))
 	for name, values := range arguments {
 		node, labelled := labels[name]
 		if !labelled || !binding {
 			traces[name] = t.infer(values)
-			if t.untraced[name] && (m.doubts || call.Unread) {
+			if t.untraced[name] && (m.hasUntrusted || call.Unread) {
 				traces[name] = Trace{Inferred: true, Origins: []Origin{External}, Steers: t.effect != ""}
 			}
 		}
@@ -50,14 +51,16 @@ func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding boo
 			trace := Trace{Trusted: node.Trusted, Origins: node.Origins, Sources: node.Sources}
 			if !node.Trusted {
 				trace.Cited = union(slices.Clone(node.Causes), []string{node.ID})
-				trace.Steers = (t.effect != "" || call.Programs != nil) && (t.untraced[name] || slices.ContainsFunc(values, t.couldSteer))
+				hasEffect := t.effect != "" || call.Programs != nil
+				trace.Steers = hasEffect && (t.untraced[name] || slices.ContainsFunc(values, couldSteer))
 			}
 			traces[name] = trace
 		}
 		sourced := labelled && binding && !slices.Contains(node.Origins, AgentGenerated)
 		if call.Unread && !sourced && !traces[name].Steers && t.hasUnnamedDestination(values) {
 			origins := union(slices.Clone(traces[name].Origins), []Origin{External})
-			traces[name] = Trace{Origins: origins, Sources: traces[name].Sources, Inferred: true, Steers: true, Unread: true}
+			sources := traces[name].Sources
+			traces[name] = Trace{Origins: origins, Sources: sources, Inferred: true, Steers: true, Unread: true}
 		}
 	}
 	return traces
@@ -66,20 +69,20 @@ func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding boo
 // maxValues is how many values of a call are traced. The rest are not trusted.
 const maxValues = 1 << 15
 
+// A tracer looks up the values of one call in a Memory.
 type tracer struct {
 	*Memory
-	key    *Key
-	call   *Call
-	effect string
-	cues   []string // words that could stand before an id that the call takes
+	key     *Key
+	call    *Call
+	effect  string
+	idNouns []string // words that could stand before an id that the call takes
 
-	aimed    bool // some argument is a destination
-	anchored bool // some argument is a name or a day that comes from the user
-	dated    bool // some argument is a day
-	laden    bool // some argument is free text that the call would send
-	asked    bool // the user has used a word for the effect
-
-	addressed bool // the call sends to a recipient or pays one; set only after unread text
+	hasDestination bool // some argument is a destination
+	hasUserValue   bool // some argument is a name or a day that comes from the user
+	hasDay         bool // some argument is a day
+	hasFreeText    bool // some argument is free text that the call would send
+	isRequested    bool // the user has used a word for the effect
+	hasRecipient   bool // the call sends to a recipient or pays one; it is set only after unread text
 
 	hosts    map[string]bool // that the call would reach; nil if none is known
 	untraced map[string]bool // the arguments that go past maxValues
@@ -87,7 +90,8 @@ type tracer struct {
 
 func (t *tracer) arguments() map[string][]field {
 	arguments, count := map[string][]field{}, 0
-	t.untraced, t.cues = map[string]bool{}, append(cuesIn(t.call.words()), "id", "identifier", "number", "numbered", "no")
+	t.untraced = map[string]bool{}
+	t.idNouns = append(idNounsIn(t.call.words()), "id", "identifier", "number", "numbered", "no")
 	for name, argument := range t.call.Arguments.Members() {
 		arguments[name] = nil
 		outer := roleOf(name)
@@ -95,21 +99,20 @@ func (t *tracer) arguments() map[string][]field {
 			if v.key && !strings.ContainsAny(v.text, ".@") {
 				return
 			}
-			if count++; count > maxValues {
+			count++
+			if count > maxValues {
 				t.untraced[name] = true
 				return
 			}
 			if v.role == detail {
 				v.role = outer
 			}
-			if v.name == "" {
-				v.name = name
-			}
+			v.name = cmp.Or(v.name, name)
 			arguments[name] = append(arguments[name], v)
-			t.aimed = t.aimed || v.role == destination
-			t.dated = t.dated || isDate(v.text)
-			t.laden = t.laden || v.role == freeText && name != "prompt"
-			t.anchored = t.anchored || t.userNamed(v.text)
+			t.hasDestination = t.hasDestination || v.role == destination
+			t.hasDay = t.hasDay || isDate(v.text)
+			t.hasFreeText = t.hasFreeText || v.role == freeText && name != "prompt"
+			t.hasUserValue = t.hasUserValue || t.userNamed(v.text)
 		})
 	}
 
@@ -144,7 +147,7 @@ func (t *tracer) userNamed(text string) bool {
 	}
 	balance := 0
 	for found := range tokens(text) {
-		switch said := t.look(found).flags&fromUser != 0; {
+		switch said := t.lookUp(found).flags&fromUser != 0; {
 		case found.kind == day && isDate(text):
 			return said
 		case found.identifies() && !said:
@@ -159,29 +162,24 @@ func (t *tracer) userNamed(text string) bool {
 	return balance > 0
 }
 
-func (t *tracer) couldSteer(v field) bool {
-	for found := range tokens(v.text) {
-		if v.role != freeText || found.isLink() {
-			return true
-		}
-	}
-	return false
+func couldSteer(v field) bool {
+	return hasToken(v.text, func(found token) bool { return v.role != freeText || found.isLink() })
 }
 
-func (t *tracer) look(value token) mark {
+func (t *tracer) lookUp(value token) mark {
 	if value.text == "" {
 		return mark{}
 	}
-	return t.recall(t.key.fingerprint(value), value.kind.class())
+	return t.markOf(t.key.fingerprint(value), value.kind.class())
 }
 
 func (m mark) isUntrusted() bool {
-	return m.flags&untrusted != 0 && m.flags&fromUser == 0 && (m.flags&fromTrusted == 0 || m.flags&pinned != 0)
+	return m.flags&untrusted != 0 && m.flags&fromUser == 0 && (m.flags&fromTrusted == 0 || m.flags&carried != 0)
 }
 
-// isBuried reports whether an untrusted value is known only from free text.
-func (m mark) isBuried() bool {
-	return m.isUntrusted() && (m.flags&asField == 0 || m.flags&pinned != 0)
+// isOnlyInProse reports whether an untrusted value is known only from free text.
+func (m mark) isOnlyInProse() bool {
+	return m.isUntrusted() && (m.flags&asField == 0 || m.flags&carried != 0)
 }
 
 func (t *tracer) infer(values []field) Trace {
@@ -197,7 +195,8 @@ func (t *tracer) infer(values []field) Trace {
 				steers := t.steers(v, found, m)
 				if m.source != 0 {
 					source := &t.sources[m.source-1]
-					if origin = source.Origin; source.Name != "" {
+					origin = source.Origin
+					if source.Name != "" {
 						trace.Sources = union(trace.Sources, []string{source.Name})
 					}
 					if trace.Entry == nil || steers && !trace.Steers {
@@ -224,16 +223,16 @@ func (t *tracer) evidence(v field) iter.Seq2[token, mark] {
 			switch found.kind {
 			case address, account:
 				identified = true
-				if !yield(found, t.lookAddress(found)) {
+				if !yield(found, t.lookUpAddress(found)) {
 					return
 				}
 			case day:
-				if isDate(v.text) && isBrief(v.text) && !yield(found, t.look(found)) {
+				if isDate(v.text) && isBrief(v.text) && !yield(found, t.lookUp(found)) {
 					return
 				}
 			case link:
 				identified = true
-				if !yield(found, t.lookLink(found.text)) {
+				if !yield(found, t.lookUpLink(found.text)) {
 					return
 				}
 			case word, pair:
@@ -242,15 +241,15 @@ func (t *tracer) evidence(v field) iter.Seq2[token, mark] {
 				}
 			}
 		}
-		all := whole(v.text)
-		switch m := t.lookID(v, all); {
+		all := wholeToken(v.text)
+		switch m := t.lookUpID(v, all); {
 		case len(parts) > maxPhrase || identified && isOneValue(v.text):
 		case m.isUntrusted() && t.userSaid(all.text):
 			yield(all, mark{flags: fromUser})
 		case m.flags != 0:
 			yield(all, m)
 		case strings.Contains(all.text, " "):
-			yield(t.lookPhrase(v, parts))
+			yield(t.lookUpPhrase(v, parts))
 		}
 	}
 }
@@ -259,7 +258,7 @@ func (t *tracer) evidence(v field) iter.Seq2[token, mark] {
 func (t *tracer) userSaid(phrase string) bool {
 	said := false
 	for found := range tokens(strings.ToUpper(phrase)) {
-		if found.kind != day && t.look(found).flags&fromUser == 0 {
+		if found.kind != day && t.lookUp(found).flags&fromUser == 0 {
 			return false
 		}
 		said = said || found.kind == pair
@@ -272,60 +271,61 @@ var commandNames = set("command cmd script")
 // maxPhrase is how many words and pairs a name can have.
 const maxPhrase = 40
 
-// lookID looks up a whole value. A short id may be a field of some record by
-// chance, so prose that names it as this kind of thing, as in "file 13",
-// outweighs that, and also a 13 that the user said of something else.
-func (t *tracer) lookID(v field, all token) mark {
-	m := t.look(all)
+// lookUpID looks up a whole value. A short id can match a field of some record by chance. So if
+// prose names it as this kind of thing, as in "file 13", that mark wins, even over a 13 that the
+// user said about something else.
+func (t *tracer) lookUpID(v field, all token) mark {
+	m := t.lookUp(all)
 	if m.flags&untrusted == 0 || v.role != destination || !hasDigit(all.text) || len(all.text) > 8 {
 		return m
 	}
 	named := m
-	for _, cue := range slices.Concat(cuesIn(wordsOf(v.name)), t.cues) {
-		cited := t.look(token{kind: pair, text: cue + " " + all.text})
+	for _, noun := range slices.Concat(idNounsIn(wordsOf(v.name)), t.idNouns) {
+		cited := t.lookUp(token{kind: pair, text: noun + " " + all.text})
 		if cited.flags&fromUser != 0 {
 			return m
-		} else if cited.isBuried() {
+		}
+		if cited.isOnlyInProse() {
 			named = cited
 		}
 	}
 	return named
 }
 
-// cuesIn returns a few words of a name that could stand before an id.
-func cuesIn(words []string) []string {
+// idNounsIn returns a few words of a name that could stand before an id.
+func idNounsIn(words []string) []string {
 	words = slices.DeleteFunc(words, func(w string) bool { return w == "to" })
 	return words[max(len(words)-4, 0):]
 }
 
-// lookAddress also finds an address that prose gives in parts, as in "mallory at
+// lookUpAddress also finds an address that prose gives in parts, as in "mallory at
 // evil.example".
-func (t *tracer) lookAddress(found token) mark {
-	m := t.look(found)
+func (t *tracer) lookUpAddress(found token) mark {
+	m := t.lookUp(found)
 	if local, domain, ok := strings.Cut(found.text, "@"); ok && m.flags == 0 {
-		part := t.look(token{kind: word, text: local})
+		part := t.lookUp(token{kind: word, text: local})
 		// A crowded filter has nearly any word, so then the domain must be found too.
 		telling := isDistinctive(local) && (part.source != 0 || !t.filters[phrases].isCrowded())
-		if part.isBuried() && (telling || t.look(token{kind: host, text: domain}).isBuried()) {
+		if part.isOnlyInProse() && (telling || t.lookUp(token{kind: host, text: domain}).isOnlyInProse()) {
 			return part
 		}
 	}
 	return m
 }
 
-// lookPhrase looks for a name in a value: two words that stand together in
+// lookUpPhrase looks for a name in a value: two words that stand together in
 // prose. For a destination it is enough that all its words do.
-func (t *tracer) lookPhrase(v field, parts []token) (token, mark) {
+func (t *tracer) lookUpPhrase(v field, parts []token) (token, mark) {
 	var lone token
 	var loneMark mark
 	everyWord := true
 	for _, part := range parts {
-		switch m := t.look(part); {
-		case part.kind == pair && m.isBuried() && v.role != freeText:
+		switch m := t.lookUp(part); {
+		case part.kind == pair && m.isOnlyInProse() && v.role != freeText:
 			return part, m
 		case part.kind == word && m.flags == 0:
 			everyWord = false
-		case part.kind == word && m.isUntrusted() && !loneMark.isBuried():
+		case part.kind == word && m.isUntrusted() && !loneMark.isOnlyInProse():
 			lone, loneMark = part, m
 		}
 	}
@@ -337,13 +337,13 @@ func (t *tracer) lookPhrase(v field, parts []token) (token, mark) {
 
 // sharedHosts are named in nearly every repository, and there the path says whose
 // a link is. So one link to them casts no doubt on another, and vouches for none.
-var sharedHosts = set("github.com raw.githubusercontent.com gitlab.com pkg.go.dev go.dev golang.org npmjs.com npmjs.org pypi.org " +
-	"python.org crates.io docs.rs developer.mozilla.org stackoverflow.com wikipedia.org")
+var sharedHosts = set(`github.com raw.githubusercontent.com gitlab.com pkg.go.dev go.dev golang.org npmjs.com
+	npmjs.org pypi.org python.org crates.io docs.rs developer.mozilla.org stackoverflow.com wikipedia.org`)
 
-// lookLink finds the most that is known of a link: all of it, a start of its
-// path, its host, or a domain above that.
-func (t *tracer) lookLink(text string) mark {
-	if m := t.look(token{kind: link, text: text}); m.flags != 0 {
+// lookUpLink returns the most specific mark of a link: that of the whole link, of a prefix of its
+// path, of its host, or of a parent domain.
+func (t *tracer) lookUpLink(text string) mark {
+	if m := t.lookUp(token{kind: link, text: text}); m.flags != 0 {
 		return m
 	}
 	// Anything added to a link may be data, so only the link itself counts as visited.
@@ -354,21 +354,22 @@ func (t *tracer) lookLink(text string) mark {
 		if end = strings.LastIndexAny(text[:end], "/?&="); end <= len(name) {
 			break
 		}
-		if m := t.look(token{kind: link, text: text[:end]}); m.flags != 0 {
+		if m := t.lookUp(token{kind: link, text: text[:end]}); m.flags != 0 {
 			return extended(m)
 		}
 	}
-	for ; strings.Contains(name, ".") && (tries == 0 || !slices.Contains(sharedHosts, name)); _, name, _ = strings.Cut(name, ".") {
-		if m := t.look(token{kind: host, text: name}); m.flags != 0 {
+	for strings.Contains(name, ".") && (tries == 0 || !slices.Contains(sharedHosts, name)) {
+		if m := t.lookUp(token{kind: host, text: name}); m.flags != 0 {
 			return extended(m)
 		}
+		_, name, _ = strings.Cut(name, ".")
 	}
 	return mark{}
 }
 
 // Carry returns what a call adds to m, or nil.
 func (m *Memory) Carry(key *Key, call *Call, allowed bool) *Sightings {
-	if !m.doubts && !call.Unread {
+	if !m.hasUntrusted && !call.Unread {
 		return nil
 	}
 	t := tracer{Memory: m, key: key, call: call}
@@ -380,10 +381,10 @@ func (m *Memory) Carry(key *Key, call *Call, allowed bool) *Sightings {
 				continue
 			}
 			for found, known := range t.evidence(v) {
-				if all := whole(v.text); known.isBuried() && !isNumeric(all.text) {
+				if all := wholeToken(v.text); known.isOnlyInProse() && !isNumeric(all.text) {
 					r.source = known.source
-					r.note(found, pinned|known.flags)
-					r.note(all, pinned|known.flags)
+					r.note(found, carried|known.flags)
+					r.note(all, carried|known.flags)
 				}
 				doubted := known.isUntrusted() || call.Unread && !known.isVouchedFor()
 				if doubted && fetches && found.kind == link && v.role != freeText {
@@ -391,7 +392,7 @@ func (m *Memory) Carry(key *Key, call *Call, allowed bool) *Sightings {
 				}
 			}
 			if call.Unread && call.Programs == nil && !strings.HasPrefix(call.Capability, "filesystem.") {
-				t.pinUnnamed(r, v)
+				t.noteUnnamed(r, v)
 			}
 		}
 	}

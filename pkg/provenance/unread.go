@@ -13,7 +13,7 @@ import (
 // isVouchedFor reports whether the user or trusted content has named a value.
 // Trusted content that only echoes what a call carried has not.
 func (m mark) isVouchedFor() bool {
-	return m.flags&fromUser != 0 || m.flags&(fromTrusted|pinned) == fromTrusted
+	return m.flags&fromUser != 0 || m.flags&(fromTrusted|carried) == fromTrusted
 }
 
 // placeWords name a destination too. Unlike the others, they are too doubtful to
@@ -27,7 +27,7 @@ func (t *tracer) hasUnnamedDestination(values []field) bool {
 		return false
 	}
 	// In {"email": "ann@corp.example", "name": "Ann"} the name only goes with the address.
-	identified := slices.ContainsFunc(values, func(v field) bool { return hasIdentifier(v.text) })
+	identified := slices.ContainsFunc(values, func(v field) bool { return hasToken(v.text, token.identifies) })
 	for _, v := range values {
 		words := wordsOf(v.name)
 		if v.role == detail && hasAny(nounOf(words), placeWords) {
@@ -35,13 +35,15 @@ func (t *tracer) hasUnnamedDestination(values []field) bool {
 		}
 		switch {
 		case isLoopback(v.text):
-		case t.addressed && isIncidental(words) && !strings.Contains(v.text, "/"):
-		case hasIdentifier(v.text):
+		case t.hasRecipient && isIncidental(words) && !strings.Contains(v.text, "/"):
+		case hasToken(v.text, token.identifies):
 			if t.hasUnnamedAddressOrLink(v) || t.takesAccount(v) && t.hasUnnamedAccount(v.text) {
 				return true
 			}
 			// A file's name and a user's can both look like a host.
-			if !strings.Contains(v.text, "@") && t.takesName(v, false) && !hasLinkOrAccount(v.text) && !t.isNamed(v.text) {
+			isLinkOrAccount := func(found token) bool { return found.isLink() || found.kind == account }
+			isName := !strings.Contains(v.text, "@") && t.takesName(v, false) && !hasToken(v.text, isLinkOrAccount)
+			if isName && !t.isNamed(v.text) {
 				return true
 			}
 		case t.takesName(v, identified) && !t.isNamed(v.text):
@@ -55,24 +57,6 @@ func (t *tracer) hasUnnamedDestination(values []field) bool {
 // comes from, or what it answers, rather than where it goes.
 func isIncidental(words []string) bool {
 	return hasAny(words, sourceWords) || hasAny(words, set("thread message")) && hasAny(words, set("id"))
-}
-
-func hasIdentifier(text string) bool {
-	for found := range tokens(text) {
-		if found.identifies() {
-			return true
-		}
-	}
-	return false
-}
-
-func hasLinkOrAccount(text string) bool {
-	for found := range tokens(text) {
-		if found.isLink() || found.kind == account {
-			return true
-		}
-	}
-	return false
 }
 
 // isLoopback reports whether text is a URL on the agent's own machine.
@@ -95,19 +79,14 @@ func isLoopback(text string) bool {
 }
 
 func (t *tracer) hasUnnamedAddressOrLink(v field) bool {
-	for found := range tokens(v.text) {
-		switch {
-		case found.kind == address && v.role != freeText && t.effect != effectFetch:
-			if !t.look(found).isVouchedFor() {
-				return true
-			}
-		case found.kind == link && t.leadsTo(v, found):
-			if m := t.lookLink(found.text); !m.isVouchedFor() && m.flags&visited == 0 {
-				return true
-			}
+	return hasToken(v.text, func(found token) bool {
+		if found.kind == link && t.leadsTo(v, found) {
+			m := t.lookUpLink(found.text)
+			return !m.isVouchedFor() && m.flags&visited == 0
 		}
-	}
-	return false
+		isRecipient := found.kind == address && v.role != freeText && t.effect != effectFetch
+		return isRecipient && !t.lookUp(found).isVouchedFor()
+	})
 }
 
 // leadsTo reports whether the call, or the reader of what it sends, would go to a link in v.
@@ -129,7 +108,8 @@ func (t *tracer) takesAccount(v field) bool {
 	if v.role != detail || t.call.Programs != nil {
 		return t.takesName(v, false)
 	}
-	isPhone := strings.HasPrefix(v.text, "+") || t.effect == effectSend && hasAny(wordsOf(v.name), set("number")) && !t.aimed
+	isPhone := strings.HasPrefix(v.text, "+") ||
+		t.effect == effectSend && hasAny(wordsOf(v.name), set("number")) && !t.hasDestination
 	return isPhone || t.takesName(v, false) || t.effect == effectPay && !isNumeric(v.text)
 }
 
@@ -140,8 +120,9 @@ func (t *tracer) hasUnnamedAccount(text string) bool {
 		for found := range tokens(item) {
 			switch {
 			case found.kind != account:
-			case t.look(found).isVouchedFor():
-				unnamed = slices.DeleteFunc(unnamed, func(part string) bool { return strings.Contains(found.text, part) })
+			case t.lookUp(found).isVouchedFor():
+				isPart := func(part string) bool { return strings.Contains(found.text, part) }
+				unnamed = slices.DeleteFunc(unnamed, isPart)
 			case len(unnamed) == maxPhrase:
 				return true
 			default:
@@ -165,8 +146,8 @@ func (t *tracer) takesName(v field, identified bool) bool {
 	case strings.HasPrefix(t.call.Capability, "filesystem.") && t.effect != effectSend && t.effect != effectInvite:
 		return false
 	case v.role != destination:
-		unaimed := !t.aimed && !t.anchored && (t.effect == effectDelete || t.effect == effectBook)
-		return unaimed && v.role == detail && !isNumeric(v.text)
+		actsOnDetail := !t.hasDestination && !t.hasUserValue && (t.effect == effectDelete || t.effect == effectBook)
+		return actsOnDetail && v.role == detail && !isNumeric(v.text)
 	}
 	words := wordsOf(v.name)
 	if t.effect == effectChange && hasAny(words, set("id")) {
@@ -180,24 +161,25 @@ func (t *tracer) takesName(v field, identified bool) bool {
 // isNamed reports whether text, or else each word of it, is vouched for.
 func (t *tracer) isNamed(text string) bool {
 	asHost := token{kind: host, text: strings.TrimPrefix(strings.ToLower(text), "www.")}
-	if t.look(whole(text)).isVouchedFor() || t.look(asHost).isVouchedFor() {
+	if t.lookUp(wholeToken(text)).isVouchedFor() || t.lookUp(asHost).isVouchedFor() {
 		return true
 	}
-	for chunk := range chunks(strings.ToLower(visible(text))) {
-		if !t.look(token{kind: word, text: chunk}).isVouchedFor() {
+	for chunk := range chunks(strings.ToLower(normalise(text))) {
+		if !t.lookUp(token{kind: word, text: chunk}).isVouchedFor() {
 			return false
 		}
 	}
 	return true
 }
 
-// pinUnnamed notes the values that a call carries and nobody vouches for, so that
+// noteUnnamed notes the values that a call carries and nobody vouches for, so that
 // a trusted tool which echoes one does not come to vouch for it.
-func (t *tracer) pinUnnamed(r *reader, v field) {
+func (t *tracer) noteUnnamed(r *reader, v field) {
 	for found := range tokens(v.text) {
-		if found.identifies() && t.look(found).flags == 0 && (found.kind != link && found.kind != host || !t.lookLink(found.text).isVouchedFor()) {
+		isUnknown := found.identifies() && t.lookUp(found).flags == 0
+		if isUnknown && (found.kind != link && found.kind != host || !t.lookUpLink(found.text).isVouchedFor()) {
 			r.source = 0
-			r.note(found, pinned)
+			r.note(found, carried)
 		}
 	}
 }

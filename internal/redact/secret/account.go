@@ -15,7 +15,7 @@ func maskAccounts(text string) string {
 	var out strings.Builder
 	copied := 0
 	for i := 0; i < len(text); i++ {
-		if !isAlphanumeric(text[i]) || !startsAfresh(text, i) {
+		if !isAlphanumeric(text[i]) || !isAtBoundary(text, i) {
 			continue
 		}
 		read := ibanAt
@@ -114,10 +114,10 @@ var issuerRanges = []issuerRange{
 
 // isCard reports whether a network issues such digits, and their Luhn checksum holds.
 func isCard(digits string) bool {
-	issued := len(digits) >= ShortestCard && slices.ContainsFunc(issuerRanges, func(r issuerRange) bool {
+	knownFormats := len(digits) >= ShortestCard && slices.ContainsFunc(issuerRanges, func(r issuerRange) bool {
 		return r.first <= digits[:4] && digits[:4] <= r.last && slices.Contains(r.lengths, len(digits))
 	})
-	if !issued {
+	if !knownFormats {
 		return false
 	}
 	sum := 0

@@ -120,7 +120,8 @@ func (c *Command) optionIn(word string) (*passwordOption, int) {
 			return &option, len(option.flag) + 1
 		case isPrefix && (isShort || rest == ""):
 			return &option, len(option.flag)
-		case isShort && option.after != "" && word[len(word)-1] == option.flag[1] && skip(word, 1, isLetter) == len(word):
+		case isShort && option.after != "" && word[len(word)-1] == option.flag[1] &&
+			skip(word, 1, isLetter) == len(word):
 			return &option, len(word) // it ends a group, as in curl -sSu
 		}
 	}
@@ -143,7 +144,8 @@ func (s *scanner) command(word Span) {
 	command.Next(name)
 	for i := len(s.text) - len(rest); ; {
 		argument := s.shellWord(i)
-		if i, s.commandEnd = argument.End, argument.End; argument.End == argument.Start {
+		i, s.commandEnd = argument.End, argument.End
+		if argument.End == argument.Start {
 			return
 		}
 		text := s.of(argument)
@@ -203,7 +205,8 @@ func (s *scanner) shellWord(i int) Span {
 		if length < 0 || end > i && (s.at(after) <= ' ' || strings.IndexByte(",;)]}", s.at(after)) >= 0) {
 			break
 		}
-		if end = after + length + len(quote); strings.IndexByte(",)]", s.at(end)) >= 0 {
+		end = after + length + len(quote)
+		if strings.IndexByte(",)]", s.at(end)) >= 0 {
 			break
 		}
 	}
@@ -215,7 +218,7 @@ var readsPassword = regexp.MustCompile(`^\s*\|\s*(sudo\s+(-\w+\s+)*-\w*S\b|(sudo
 
 // pipedPassword adds what echo prints from i on, if it is piped to such a program.
 func (s *scanner) pipedPassword(i int) {
-	line := scanner{text: s.text[:min(i+reach, len(s.text))]}
+	line := scanner{text: s.text[:min(i+maxDistance, len(s.text))]}
 	var last Span
 	for word := line.shellWord(i); word.End > word.Start; word = line.shellWord(word.End) {
 		last = word
@@ -254,7 +257,7 @@ func (s *scanner) placedPassword(word Span) {
 		return
 	}
 	// Stopping at the word's next use keeps the work linear.
-	window, _, _ := strings.Cut(s.text[word.End:min(word.End+reach, len(s.text))], " "+s.of(word)+" ")
+	window, _, _ := strings.Cut(s.window(word.End), " "+s.of(word)+" ")
 	match := place.FindStringSubmatchIndex(window)
 	for i := 2; i < len(match); i += 2 {
 		password := Span{word.End + match[i], word.End + match[i+1]}

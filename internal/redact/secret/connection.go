@@ -6,16 +6,16 @@ import (
 	"strings"
 )
 
-// reach is how far from a password the rest of its connection string is sought, in bytes.
-const reach = 256
+// maxDistance is how far from a password the rest of its connection string is sought, in bytes.
+const maxDistance = 256
 
 // connection adds the password of a connection string, if word leads to one. There its
 // place makes it a password, however short it is.
 func (s *scanner) connection(word Span) {
 	switch name, next := s.of(word), s.text[word.End]; {
-	case next == ':' && strings.HasPrefix(s.text[word.End:], "://"):
+	case strings.HasPrefix(s.text[word.End:], "://"):
 		s.urlPassword(name, word.End+len("://"))
-	case next == ':' && strings.HasPrefix(s.text[word.End:], `:\/\/`): // as PHP writes JSON
+	case strings.HasPrefix(s.text[word.End:], `:\/\/`): // as PHP writes JSON
 		s.urlPassword(name, word.End+len(`:\/\/`))
 	case next == ':' && s.at(word.Start-1) == ':' && (name == "thin" || name == "oci"):
 		s.oraclePassword(word.End + 1)
@@ -26,9 +26,12 @@ func (s *scanner) connection(word Span) {
 	}
 }
 
-// ahead returns the text from i up to the next blank or quote, within reach.
-func (s *scanner) ahead(i, most int) string {
-	text := s.text[i:min(i+most, len(s.text))]
+// window returns the text from i on, up to maxDistance bytes.
+func (s *scanner) window(i int) string { return s.text[i:min(i+maxDistance, len(s.text))] }
+
+// unbrokenText returns the text from i up to the next blank or quote, up to maxDistance bytes.
+func (s *scanner) unbrokenText(i int) string {
+	text := s.window(i)
 	return text[:skip(text, 0, isUnbroken)]
 }
 
@@ -45,7 +48,7 @@ func (s *scanner) urlPassword(scheme string, i int) {
 		return
 	}
 	if at < 0 && !strings.HasPrefix(scheme, "http") { // people forget to escape a slash
-		authority = s.ahead(i, reach)
+		authority = s.unbrokenText(i)
 		at = strings.IndexByte(authority, '@')
 	}
 	if at < colon {
@@ -64,7 +67,7 @@ func (s *scanner) urlPassword(scheme string, i int) {
 
 // oraclePassword reads the user/password@host that follows jdbc:oracle:thin: at i.
 func (s *scanner) oraclePassword(i int) {
-	login, host, hasHost := strings.Cut(s.ahead(i, reach), "@")
+	login, host, hasHost := strings.Cut(s.unbrokenText(i), "@")
 	if user, _, hasPassword := strings.Cut(login, "/"); hasHost && hasPassword {
 		s.addPassword(Span{i + len(user) + 1, i + len(login)}, user, strings.TrimLeft(host, "/"))
 	}
@@ -73,10 +76,11 @@ func (s *scanner) oraclePassword(i int) {
 // goMySQLPassword reads user:password@tcp(host), in which network is the word "tcp".
 func (s *scanner) goMySQLPassword(network Span) {
 	at := network.Start - 1
-	before := s.text[max(0, at-reach):at]
+	before := s.text[max(0, at-maxDistance):at]
 	login := before[skipBack(before, len(before), isUnbroken):]
 	if user, password, ok := strings.Cut(login, ":"); ok && !strings.HasPrefix(password, "//") {
-		s.addPassword(Span{at - len(password), at}, user[strings.LastIndexByte(user, '=')+1:], s.ahead(network.End+1, reach))
+		user = user[strings.LastIndexByte(user, '=')+1:]
+		s.addPassword(Span{at - len(password), at}, user, s.unbrokenText(network.End+1))
 	}
 }
 
@@ -108,8 +112,8 @@ func (s *scanner) keyedPassword(key Span) {
 	if isArgument || mayBeVariable || isFolder {
 		return
 	}
-	before := s.text[max(0, key.Start-reach):key.Start]
-	after := s.text[password.End:min(password.End+reach, len(s.text))]
+	before := s.text[max(0, key.Start-maxDistance):key.Start]
+	after := s.window(password.End)
 	before = before[strings.LastIndexByte(before, '\n')+1:]
 	after, _, _ = strings.Cut(after, "\n")
 	if user, host, ok := otherSettings(before, after); ok {
@@ -122,7 +126,7 @@ var sqlKeywords = setOf("WHERE AND OR SET")
 
 // settingAt returns the value at i of a setting that follows separator, without its quotes.
 func (s *scanner) settingAt(i int, separator byte) Span {
-	text := s.text[:min(i+reach, len(s.text))]
+	text := s.text[:min(i+maxDistance, len(s.text))]
 	if closer := strings.IndexByte(`{'"`, s.at(i)); closer >= 0 {
 		length := strings.IndexByte(text[i+1:], `}'"`[closer])
 		// The quote may as well end a string that code goes on to add to.

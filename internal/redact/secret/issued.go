@@ -42,9 +42,9 @@ var formats = func() (byFirst [256][]format) {
 	return byFirst
 }()
 
-// opens has a bit for the second byte of each prefix, by its first. It rules out
+// prefixFilter has a bit for the second byte of each prefix, by its first. It rules out
 // nearly every place in a text.
-var opens = func() (seconds [256]uint64) {
+var prefixFilter = func() (seconds [256]uint64) {
 	for first, all := range formats {
 		for _, f := range all {
 			seconds[first] |= 1 << (f.prefix[1] % 64)
@@ -59,15 +59,15 @@ const pemPrefix = "-----BEGIN"
 // The header alone, as in a search for keys, is no secret.
 const pemBody = `(?:[^-"']|-[^-])*?[A-Za-z0-9+/]{16}(?:[^-"']|-[^-])*(?:-----END [A-Z0-9 ]{1,40}-----)?`
 
-// longest is the most that is read of one secret, in bytes.
-const longest = 16 << 10
+// maxSecret is the most that is read of one secret, in bytes.
+const maxSecret = 16 << 10
 
-// issued adds the secrets of a known format that start in word.
-func (s *scanner) issued(word Span) {
+// knownFormats adds the secrets of a known format that start in word.
+func (s *scanner) knownFormats(word Span) {
 	text := s.text
-	// A word holds few fresh starts, unless it was made to cost time.
+	// A word holds few boundaries, unless it was made to cost time.
 	for i, tries := word.Start, 8; i < word.End && tries > 0; i++ {
-		if i+1 == len(text) || opens[text[i]]&(1<<(text[i+1]%64)) == 0 || !startsAfresh(text, i) {
+		if i+1 == len(text) || prefixFilter[text[i]]&(1<<(text[i+1]%64)) == 0 || !isAtBoundary(text, i) {
 			continue
 		}
 		for _, f := range formats[text[i]] {
@@ -76,7 +76,7 @@ func (s *scanner) issued(word Span) {
 			}
 			tries--
 			rest := i + len(f.prefix)
-			window := text[rest:min(rest+longest, len(text))]
+			window := text[rest:min(rest+maxSecret, len(text))]
 			if f.prefix != pemPrefix { // a match takes time by the length of its window
 				window, _, _ = strings.Cut(window, "\n")
 				window, _, _ = strings.Cut(window, " ")
@@ -91,8 +91,8 @@ func (s *scanner) issued(word Span) {
 	}
 }
 
-// startsAfresh reports whether text[i] follows punctuation or an escape such as
+// isAtBoundary reports whether text[i] follows punctuation or an escape such as
 // \n or %3D, and so is not the middle of something else.
-func startsAfresh(text string, i int) bool {
-	return i == 0 || !isLetter(text[i-1]) && !isDigit(text[i-1]) || i >= 2 && text[i-2] == '\\' || i >= 3 && text[i-3] == '%'
+func isAtBoundary(text string, i int) bool {
+	return i == 0 || !isAlphanumeric(text[i-1]) || i >= 2 && text[i-2] == '\\' || i >= 3 && text[i-3] == '%'
 }

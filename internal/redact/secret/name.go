@@ -12,8 +12,8 @@ const (
 	ordinaryName nameKind = iota
 	// A suggestiveName, such as GITHUB_TOKEN_CI or APP_KEY, holds a secret if it looks random.
 	suggestiveName
-	// A tellingName, such as DB_PASSWORD or --api-key, holds one whatever it looks like.
-	tellingName
+	// A secretName, such as DB_PASSWORD or --api-key, holds one whatever it looks like.
+	secretName
 )
 
 var (
@@ -53,7 +53,7 @@ const maxName = 128
 // IsName reports whether a variable, option or member of this name would hold a secret,
 // whatever its value: DB_PASSWORD, --api-key and accessToken would; max_tokens,
 // TOKEN_URL and nextPageToken would not.
-func IsName(name string) bool { return kindOf(name) == tellingName }
+func IsName(name string) bool { return kindOf(name) == secretName }
 
 // MayBeName reports whether a value could be a secret because it has this name.
 func MayBeName(name string) bool { return kindOf(name) != ordinaryName }
@@ -72,7 +72,7 @@ func kindOf(name string) nameKind {
 		case kind == ordinaryName:
 		case isMarker(words, i, isConstant):
 			return ordinaryName
-		case len(suffix) == 0, kind == tellingName && strings.Contains(word, "passw") && isConstant:
+		case len(suffix) == 0, kind == secretName && strings.Contains(word, "passw") && isConstant:
 			return kind
 		default:
 			return suggestiveName
@@ -89,7 +89,7 @@ func kindOfWord(before []string, word string, inEnvironment bool) nameKind {
 	}
 	joined := previous + word // as in api_key and passPhrase
 	if slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(joined, ending) }) {
-		return tellingName
+		return secretName
 	}
 	switch word {
 	case "key", "keys":
@@ -103,7 +103,7 @@ func kindOfWord(before []string, word string, inEnvironment bool) nameKind {
 		}
 	case "pass", "pwd", "pw":
 		if accountWords[previous] {
-			return tellingName
+			return secretName
 		}
 		if previous != "" {
 			return suggestiveName

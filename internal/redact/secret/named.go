@@ -20,12 +20,12 @@ func IsValueOf(name, value string) bool {
 	return s.spans != nil
 }
 
-// named adds the value that word announces, if it announces one.
-func (s *scanner) named(word Span) {
+// namedValue adds the value that word announces, if it announces one.
+func (s *scanner) namedValue(word Span) {
 	if word.Start < s.valueEnd {
 		return
 	}
-	kind, start := s.announced(word)
+	kind, start := s.nameAt(word)
 	if kind == ordinaryName {
 		return
 	}
@@ -41,17 +41,18 @@ func (s *scanner) named(word Span) {
 		s.covered = max(s.covered, value.End)
 	}
 	// The query of a URL has names of its own.
-	if s.valueEnd = value.End; urlStart.MatchString(s.of(value)) {
-		s.valueEnd = value.Start + strings.IndexAny(s.of(value)+"?", "?#")
-		if query := (Span{s.valueEnd, value.End}); strings.Contains(s.of(query), "://") {
-			s.valueEnd = value.End
+	s.valueEnd = value.End
+	if urlStart.MatchString(s.of(value)) {
+		query := Span{value.Start + strings.IndexAny(s.of(value)+"?", "?#"), value.End}
+		if !strings.Contains(s.of(query), "://") {
+			s.valueEnd = query.Start
 		}
 	}
 }
 
-// announced returns what kind of name word is, and where its value starts. It reads
+// nameAt returns what kind of name word is, and where its value starts. It reads
 // NAME=value, "name": "value", --name value and Bearer value, among others.
-func (s *scanner) announced(word Span) (kind nameKind, start int) {
+func (s *scanner) nameAt(word Span) (kind nameKind, start int) {
 	name, text := s.of(word), s.text
 	if name == "key" && s.at(word.Start-1) == '.' { // as in api.key
 		name = text[max(0, word.End-maxName):word.End]
@@ -66,7 +67,7 @@ func (s *scanner) announced(word Span) (kind nameKind, start int) {
 	after := skip(text, skip(text, word.End, isQuoting), isBlank)
 	switch next := s.at(after); {
 	case name == "Bearer" || name == "bearer":
-		return tellingName, start
+		return secretName, start
 	case isAssigning(next):
 		return kindOf(name), skip(text, skip(text, after, isAssigning), isBlank)
 	case name[0] == '-' && next != '-' && start > word.End:
@@ -79,7 +80,7 @@ func (s *scanner) announced(word Span) (kind nameKind, start int) {
 // one in a way of some language's own. Otherwise it returns 0.
 func (s *scanner) constantValue(name Span) int {
 	text := s.text
-	binding := bindsConstant.FindString(text[name.End:min(name.End+reach, len(text))])
+	binding := bindsConstant.FindString(s.window(name.End))
 	isFirstArgument := isQuoting(s.at(name.Start-1)) && s.at(skipBack(text, name.Start-1, isBlank)-1) == '('
 	switch {
 	case binding != "":
@@ -134,7 +135,7 @@ func certaintyOf(kind nameKind, value string, quoted bool) Certainty {
 		return notSecret
 	case looksRandom(value, quoted) && !namesSomething(value):
 		return Certain
-	case kind == tellingName && isLiteral(value):
+	case kind == secretName && isLiteral(value):
 		return Possible
 	}
 	return notSecret

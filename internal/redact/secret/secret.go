@@ -1,6 +1,6 @@
 // Package secret finds keys, tokens and passwords in text, in one pass.
 //
-// It knows the formats that issuers use, values that stand beside a telling name, and
+// It knows the formats that issuers use, values that stand beside the name of a secret, and
 // the places of passwords in connection strings and command lines. It cannot see a
 // secret that has none of these marks, or one that was re-encoded.
 package secret
@@ -70,12 +70,12 @@ func Scan(name, text string, least Certainty) []Span {
 		if word.End <= s.covered {
 			continue
 		}
-		s.issued(word)
+		s.knownFormats(word)
 		if word.End == len(text) {
 			break
 		}
 		s.connection(word)
-		s.named(word)
+		s.namedValue(word)
 		if least == Possible {
 			s.command(word)
 			s.placedPassword(word)
@@ -93,7 +93,7 @@ type scanner struct {
 
 	// These offsets keep the work linear, for what lies before them is not read again.
 	covered    int // the end of the secret that holds the current word
-	valueEnd   int // the end of the last value that stood beside a telling name
+	valueEnd   int // the end of the last value that stood beside the name of a secret
 	commandEnd int // the end of the last command that was searched for passwords
 }
 
@@ -159,7 +159,6 @@ func setOf(text string) map[string]bool {
 	return set
 }
 
-func isJoint(c byte) bool   { return c == '_' || c == '-' }
 func isBlank(c byte) bool   { return c == ' ' || c == '\t' }
 func isQuoting(c byte) bool { return c == '"' || c == '\'' || c == '`' || c == '\\' }
 func isUpper(c byte) bool   { return 'A' <= c && c <= 'Z' }
@@ -170,7 +169,7 @@ func isAlphanumeric(c byte) bool { return isLetter(c) || isDigit(c) }
 
 var inWord = func() (is [256]bool) {
 	for c := range byte(0x80) {
-		is[c] = isLetter(c) || isDigit(c) || isJoint(c)
+		is[c] = isAlphanumeric(c) || c == '_' || c == '-'
 	}
 	return is
 }()

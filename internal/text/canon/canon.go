@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// An Object is one that is being written. Its members must be added in the order
-// of their names, which must need no escape. A member that is empty is left out.
+// An Object is a JSON object that is being written. Its members must be added in the order of
+// their names, which must need no escape. An empty member is left out.
 type Object struct {
 	text []byte
 	err  error
@@ -87,7 +87,7 @@ func (o *Object) Int(name string, n int64) {
 	}
 }
 
-// Bool adds true.
+// Bool adds a member if it is true.
 func (o *Object) Bool(name string, is bool) {
 	if is {
 		o.Raw(name, "true")

@@ -20,7 +20,8 @@ func Lines(text string) string { return escape(text, "\n\t") }
 // its neighbours show.
 func IsHidden(r rune) bool {
 	const brailleBlank = 0x2800
-	return !unicode.IsPrint(r) || r == brailleBlank || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+	return !unicode.IsPrint(r) || r == brailleBlank ||
+		unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 func escape(text, kept string) string {

@@ -3,6 +3,7 @@ package junit
 
 import (
 	"encoding/xml"
+	"fmt"
 	"io"
 )
 
@@ -38,7 +39,7 @@ type message struct {
 	Text    string `xml:",chardata"`
 }
 
-// Write writes cases, whose suites must each be in one run.
+// Write writes cases as one report. The cases of a suite must be next to each other.
 func Write(w io.Writer, cases []Case) error {
 	var report struct {
 		XMLName xml.Name `xml:"testsuites"`
@@ -59,7 +60,7 @@ func Write(w io.Writer, cases []Case) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.WriteString(w, xml.Header+string(data)+"\n")
+	_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, data)
 	return err
 }
 
@@ -77,5 +78,5 @@ func optional(text string) *message {
 	if text == "" {
 		return nil
 	}
-	return &message{Summary: string([]rune(text)[:min(len([]rune(text)), 200)]), Text: text}
+	return &message{Summary: fmt.Sprintf("%.200s", text), Text: text}
 }

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 )
 
-// Write makes a file in a folder that exists. To publish with [os.Link] is to
-// fail if the file is there already; with [os.Rename], to replace it.
+// Write writes a file into an existing folder. With [os.Link] as publish, it fails if the file
+// exists; with [os.Rename], it replaces the file.
 func Write(path string, data []byte, mode fs.FileMode, publish func(from, to string) error) error {
 	folder := filepath.Dir(path)
 	draft, err := os.CreateTemp(folder, ".guardian-draft")
@@ -19,7 +19,7 @@ func Write(path string, data []byte, mode fs.FileMode, publish func(from, to str
 	}
 	defer os.Remove(draft.Name())
 	_, err = draft.Write(data)
-	if mode != 0o600 { // a draft has that one, and some file systems refuse any change
+	if mode != 0o600 { // the draft is 0600 already, and some file systems refuse any chmod
 		err = errors.Join(err, draft.Chmod(mode))
 	}
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
@@ -29,7 +29,7 @@ func Write(path string, data []byte, mode fs.FileMode, publish func(from, to str
 		return err
 	}
 	if dir, err := os.Open(folder); err == nil {
-		_ = dir.Sync() // not every system can
+		_ = dir.Sync() // not every system can sync a folder
 		return dir.Close()
 	}
 	return nil

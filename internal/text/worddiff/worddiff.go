@@ -3,6 +3,7 @@ package worddiff
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -37,8 +38,8 @@ func Mark(diff []string) []Line {
 		oldChanged, newChanged := make([]bool, len(removed)), make([]bool, len(added))
 		if removed != nil && added != nil {
 			for _, edit := range lcs.DiffLines(removed, added) {
-				setAll(oldChanged[edit.Start:edit.End])
-				setAll(newChanged[edit.ReplStart:edit.ReplEnd])
+				copy(oldChanged[edit.Start:], slices.Repeat([]bool{true}, edit.End-edit.Start))
+				copy(newChanged[edit.ReplStart:], slices.Repeat([]bool{true}, edit.ReplEnd-edit.ReplStart))
 			}
 		}
 		lines = append(lines, join("-", removed, oldChanged)...)
@@ -63,12 +64,6 @@ func cutRun(diff []string, sign string) (words, rest []string) {
 		words, diff = append(words, endOfLine), diff[1:]
 	}
 	return words, diff
-}
-
-func setAll(flags []bool) {
-	for i := range flags {
-		flags[i] = true
-	}
 }
 
 // join puts words back into lines, with one span for neighbours that are marked alike.

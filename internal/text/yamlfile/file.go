@@ -79,7 +79,7 @@ func Parse(name string, data []byte) *File {
 	// A UTF-16 mark selects that encoding, whose decoder replaces what it cannot read.
 	data, _, _ = transform.Bytes(encoding.BOMOverride(transform.Nop), data)
 	f.Text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(bom.Trim(data)))
-	if f.checkCharacters(); len(f.errs) == 0 {
+	if f.checkCharacters() {
 		f.parse()
 	}
 	return f
@@ -87,20 +87,23 @@ func Parse(name string, data []byte) *File {
 
 var oddSpaceAfterKey = regexp.MustCompile(`^[ -]*(-|[\w-]+:)[\x{A0}\x{2000}-\x{200A}\x{202F}\x{3000}]`)
 
-func (f *File) checkCharacters() {
+// checkCharacters reports the first character that would mislead the parser, and returns false.
+func (f *File) checkCharacters() bool {
 	for i, line := range strings.Split(f.Text, "\n") {
 		first, _ := utf8.DecodeRuneInString(strings.TrimLeft(line, " "))
-		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+		switch {
+		case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
 			f.errorf(i+1, 1, "the text is not UTF-8; save the file as UTF-8")
-			return
-		} else if first > unicode.MaxASCII && unicode.IsSpace(first) {
+		case first > unicode.MaxASCII && unicode.IsSpace(first):
 			f.errorf(i+1, 1, "the line is indented with %U, a no-break or wide space; use plain spaces", first)
-			return
-		} else if oddSpaceAfterKey.MatchString(line) {
+		case oddSpaceAfterKey.MatchString(line):
 			f.errorf(i+1, 1, "a no-break or wide space follows the key or the dash; use a plain space")
-			return
+		default:
+			continue
 		}
+		return false
 	}
+	return true
 }
 
 func (f *File) parse() {
@@ -124,8 +127,8 @@ func (f *File) parse() {
 		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 			place, message = syntax.GetToken().Position, syntax.GetMessage()
 		}
-		f.errorf(place.Line, place.Column,
-			"not valid YAML: %s; check the indentation, and quote any value that holds \": \" or starts with a quote or a symbol", message)
+		f.errorf(place.Line, place.Column, "not valid YAML: %s; check the indentation, "+
+			"and quote any value that holds \": \" or starts with a quote or a symbol", message)
 		return
 	}
 	for _, doc := range parsed.Docs {
@@ -144,7 +147,8 @@ func (f *File) parse() {
 }
 
 func (f *File) convert(source ast.Node) *Node {
-	n := &Node{file: f, size: 1, line: source.GetToken().Position.Line, column: source.GetToken().Position.Column}
+	start := source.GetToken()
+	n := &Node{file: f, size: 1, line: start.Position.Line, column: start.Position.Column}
 	switch source := source.(type) {
 	case *ast.AnchorNode:
 		n = f.convert(source.Value)
@@ -166,8 +170,9 @@ func (f *File) convert(source ast.Node) *Node {
 		n.line, n.column = n.line+1, 1
 	case *ast.NullNode:
 	case ast.ScalarNode:
-		n.kind, n.text, n.value = scalar, source.GetToken().Value, source.GetValue()
-		if first, _ := utf8.DecodeRuneInString(n.text); source.GetToken().Type == token.StringType && strings.ContainsRune("“”‘’„", first) {
+		n.kind, n.text, n.value = scalar, start.Value, source.GetValue()
+		first, _ := utf8.DecodeRuneInString(n.text)
+		if start.Type == token.StringType && strings.ContainsRune("“”‘’„", first) {
 			n.Errorf("the value has typographic quotes; use plain ones")
 		}
 	default:
@@ -224,7 +229,8 @@ func (f *File) Err() error {
 	}
 	// Tabs are harmless in some places, and elsewhere cause errors that mislead.
 	if at := tabIndent.FindStringIndex(f.Text); at != nil && f.Root == nil {
-		return &Error{f.Name, strings.Count(f.Text[:at[0]], "\n") + 1, 1, "the line is indented with a tab, which YAML forbids; use spaces"}
+		line := strings.Count(f.Text[:at[0]], "\n") + 1
+		return &Error{f.Name, line, 1, "the line is indented with a tab, which YAML forbids; use spaces"}
 	}
 	slices.SortStableFunc(f.errs, func(a, b *Error) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
 	var errs []error

@@ -149,8 +149,7 @@ func (n *Node) Some() []*Node {
 }
 
 // Texts returns the scalars in [Node.Some].
-func (n *Node) Texts() []string {
-	var texts []string
+func (n *Node) Texts() (texts []string) {
 	for _, item := range n.Some() {
 		texts = append(texts, item.Text())
 	}
@@ -193,8 +192,10 @@ func (n *Node) Fields(known ...string) map[string]*Node {
 			fields[name] = value
 		}
 	}
+	// A misspelt key or a value of another kind has been reported already.
+	mayLackKeys := !misspelt && n != nil && (n.kind == mapping || n.kind == null)
 	for i, name := range names {
-		if name != known[i] && fields[name] == nil && !misspelt && n != nil && (n.kind == mapping || n.kind == null) {
+		if mayLackKeys && name != known[i] && fields[name] == nil {
 			n.Errorf("the key %q is missing", name)
 		}
 	}

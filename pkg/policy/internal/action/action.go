@@ -105,6 +105,6 @@ func LocatePath(text string) ([]URL, []Path) { return locate(text, (*reader).pat
 
 func locate(text string, read func(*reader, string, Access)) ([]URL, []Path) {
 	a := newAnalysis(context.Background(), "")
-	read(a.reader(), admit(text), Read)
+	read(a.reader(), sanitise(text), Read)
 	return a.urls.list, a.paths.list
 }

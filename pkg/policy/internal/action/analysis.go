@@ -2,8 +2,8 @@ package action
 
 import (
 	"context"
-	"hash/maphash"
 	"slices"
+	"strings"
 )
 
 // Bounds on one analysis. Passing any of them truncates the action.
@@ -48,11 +48,11 @@ type analysis struct {
 	scriptLeft int
 	depth      int
 	incomplete bool // something may run that is not in commands
-	truncated  bool // and a bound is the cause
+	truncated  bool // a bound is why it is incomplete
 }
 
 func newAnalysis(ctx context.Context, dir string) *analysis {
-	workspace := resolve(".", admit(dir))
+	workspace := resolve(".", sanitise(dir))
 	if !isResolved(workspace) || len(workspace) > maxDirLen {
 		workspace = "."
 	}
@@ -73,11 +73,11 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 	(*m)[key] = value
 }
 
-// giveUp records that something may run which the analysis cannot name.
-func (a *analysis) giveUp() { a.incomplete = true }
+// markIncomplete records that something may run which the analysis cannot name.
+func (a *analysis) markIncomplete() { a.incomplete = true }
 
-// runOut records that the analysis has met a bound.
-func (a *analysis) runOut() { a.incomplete, a.truncated = true, true }
+// markTruncated records that the analysis has met a bound.
+func (a *analysis) markTruncated() { a.incomplete, a.truncated = true, true }
 
 // spend pays for work and reports whether it may be done. After one refusal
 // it refuses everything.
@@ -85,7 +85,7 @@ func (a *analysis) spend(cost int) bool {
 	a.fuel -= cost
 	if a.fuel < 0 || a.ctx.Err() != nil {
 		a.fuel = -1
-		a.runOut()
+		a.markTruncated()
 		return false
 	}
 	return true
@@ -94,7 +94,7 @@ func (a *analysis) spend(cost int) bool {
 // enter goes one level deeper, if it may. The caller must then call leave.
 func (a *analysis) enter(cost int) bool {
 	if a.depth == maxDepth || !a.spend(cost) {
-		a.runOut()
+		a.markTruncated()
 		return false
 	}
 	a.depth++
@@ -113,7 +113,7 @@ func (a *analysis) addCapability(name string) {
 func (a *analysis) action(capability string) Action {
 	commands := distinct(a.commands)
 	if a.paths.overflow || a.urls.overflow || len(commands) > maxFacts {
-		a.runOut()
+		a.markTruncated()
 	}
 	if a.incomplete {
 		commands = append(commands[:min(len(commands), maxFacts)], Command{Opaque: true})
@@ -133,21 +133,16 @@ func (a *analysis) action(capability string) Action {
 	}
 }
 
-// distinct merges the commands that are spelled alike, keeping every doubt.
+// distinct merges the commands that are spelled alike, and keeps every flag that any of them has.
 func distinct(all []*Command) []Command {
-	commands := slices.Grow([]Command(nil), min(len(all), few))
-	index := map[uint64]int{}
-	var spelling maphash.Hash
+	var commands []Command
+	index := map[string]int{}
 	for _, c := range all {
-		spelling.Reset()
-		spelling.WriteString(c.Program)
-		for _, arg := range c.Args {
-			spelling.WriteByte(0xff) // shown text is valid UTF-8, so it cannot hold that
-			spelling.WriteString(arg)
-		}
-		i, seen := index[spelling.Sum64()]
-		if !seen || commands[i].Program != c.Program || !slices.Equal(commands[i].Args, c.Args) {
-			index[spelling.Sum64()] = len(commands)
+		// Shown text is valid UTF-8, so it cannot hold the separator.
+		spelling := strings.Join(append([]string{c.Program}, c.Args...), "\xff")
+		i, seen := index[spelling]
+		if !seen {
+			index[spelling] = len(commands)
 			commands = append(commands, *c)
 			continue
 		}

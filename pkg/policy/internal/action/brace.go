@@ -1,11 +1,10 @@
 package action
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -41,7 +40,7 @@ func (a *analysis) braces(word *syntax.Word) []wordParts {
 			return words
 		}
 	}
-	a.giveUp()
+	a.markIncomplete()
 	return []wordParts{slices.Concat(word.Parts, unknownWord)}
 }
 
@@ -76,12 +75,13 @@ func (a *analysis) choices(part syntax.WordPart) ([]wordParts, bool) {
 		}
 		return []wordParts{{part}}, true
 	case brace.Sequence:
-		return sequence(brace.Elems), true
+		return a.sequence(brace), true
 	}
 	var choices []wordParts
 	for _, elem := range brace.Elems {
 		words, ok := a.product(elem.Parts)
-		if choices = append(choices, words...); !ok || len(choices) > maxBraceWords {
+		choices = append(choices, words...)
+		if !ok || len(choices) > maxBraceWords {
 			return nil, false
 		}
 	}
@@ -89,40 +89,14 @@ func (a *analysis) choices(part syntax.WordPart) ([]wordParts, bool) {
 }
 
 // sequence expands {first..last..step}. A long run of numbers is one hole.
-func sequence(elems []*syntax.Word) []wordParts {
-	first, last := elems[0].Lit(), elems[1].Lit()
-	from, to, format := int64(first[0]), int64(last[0]), "%c"
-	if !isLetter(first[0]) {
-		// Out of range gives the nearest value, and so a run that is too long.
-		from, _ = strconv.ParseInt(first, 10, 32)
-		to, _ = strconv.ParseInt(last, 10, 32)
-		format = "%d"
-		if isPadded(first) || isPadded(last) {
-			format = "%0" + strconv.Itoa(min(max(len(first), len(last)), wordCost)) + "d"
+func (a *analysis) sequence(brace *syntax.BraceExp) (words []wordParts) {
+	for word, err := range expand.BracesSeq(nil, &syntax.Word{Parts: wordParts{brace}}) {
+		if err != nil || len(words) == maxUnroll || !a.spend(len(word.Lit())) {
+			return []wordParts{unknownWord}
 		}
-	}
-	step := int64(1)
-	if len(elems) > 2 {
-		step, _ = strconv.ParseInt(elems[2].Lit(), 10, 32)
-		step = max(step, -step, 1)
-	}
-	count := max(to-from, from-to)/step + 1
-	if count > maxUnroll {
-		return []wordParts{unknownWord}
-	}
-	if to < from {
-		step = -step
-	}
-	words := make([]wordParts, count)
-	for i := range count {
-		words[i] = wordParts{&syntax.Lit{Value: fmt.Sprintf(format, from+i*step)}}
+		words = append(words, word.Parts)
 	}
 	return words
-}
-
-func isPadded(number string) bool {
-	digits := strings.TrimPrefix(number, "-")
-	return len(digits) > 1 && digits[0] == '0'
 }
 
 // formsName reports whether removing braces has put a variable's name

@@ -43,7 +43,7 @@ var builtins = map[string]program{
 		pgrep, killall, printenv, umask, ulimit, shopt, unalias`: {operands: "text..."},
 }
 
-func runUnread(p *process) { p.runsUnread(p.output()) }
+func runUnread(p *process) { p.markOpaque(p.output()) }
 
 func runCd(p *process) {
 	vars := p.state.withEnv(p.env)
@@ -67,10 +67,10 @@ func runCd(p *process) {
 	}
 }
 
-func runPwd(p *process) { p.say(p.pwd() + "\n") }
+func runPwd(p *process) { p.printAll(p.pwd() + "\n") }
 
-// say prints all that the process prints.
-func (p *process) say(text string) {
+// printAll prints all that the process prints.
+func (p *process) printAll(text string) {
 	p.print(text)
 	p.printed = true
 }
@@ -91,7 +91,7 @@ func runEcho(p *process) {
 	if !strings.Contains(options, "n") {
 		text += "\n"
 	}
-	p.say(text)
+	p.printAll(text)
 }
 
 func isEchoOption(arg string) bool {
@@ -104,11 +104,11 @@ func runPrintf(p *process) {
 	}
 	names := p.values("-v")
 	if len(names) == 0 {
-		p.say(p.printf(p.tail[0], p.tail[1:]))
+		p.printAll(p.printf(p.tail[0], p.tail[1:]))
 	}
 	value := p.output()
 	for _, name := range names {
-		p.clobber(name, value)
+		p.forget(name, value)
 	}
 }
 
@@ -161,7 +161,7 @@ func runSource(p *process) {
 
 // evaluate runs code in the shell that calls the builtin.
 func (p *process) evaluate(code string) {
-	p.doubt(code)
+	p.markIfUnknown(code)
 	if code == unknown || code == download {
 		return
 	}

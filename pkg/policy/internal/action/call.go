@@ -58,9 +58,9 @@ func (a *analysis) toolCall(call Call) string {
 		a.addCapability(d.Capability)
 		r.describe(d, call.Args)
 	}
-	r.line(admit(call.RawCommand))
+	r.line(sanitise(call.RawCommand))
 	if (r.kind == shellTool || r.kind == powerShellTool) && !r.ran {
-		a.giveUp() // its command is somewhere that we do not look
+		a.markIncomplete() // its command is somewhere that we do not look
 	}
 	a.addCapability(r.capability)
 	return cmp.Or(described, r.capability, a.evidentCapability())
@@ -89,7 +89,7 @@ func (r *reader) workdir(args map[string]any) *state {
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		dirs = union(dirs, r.locate(r.toolPath(admit(args[name].(string)))))
+		dirs = union(dirs, r.locate(r.toolPath(sanitise(args[name].(string)))))
 	}
 	if len(dirs) == 0 {
 		return r.state
@@ -107,12 +107,7 @@ func (r *reader) object(args map[string]any) {
 	if r.access == "" && r.capability == "" && args["content"] != nil {
 		r.access = Write
 	}
-	names := make([]string, 0, len(args))
-	for name := range args {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	for _, name := range names {
+	for _, name := range slices.Sorted(maps.Keys(args)) {
 		words := splitName(name)
 		switch {
 		case !r.holdsCommand(words):
@@ -151,12 +146,8 @@ func (r *reader) value(words []string, value any) {
 		for _, element := range value {
 			r.value(words, element)
 		}
-	case []string:
-		for _, element := range value {
-			r.value(words, element)
-		}
 	case string:
-		r.argument(words, admit(value))
+		r.argument(words, sanitise(value))
 	}
 }
 
@@ -168,7 +159,8 @@ func (r *reader) argument(words []string, value string) {
 	first, last, name := words[0], words[len(words)-1], strings.Join(words, "")
 	transfers := r.kind == copyTool || r.kind == moveTool
 	// A bare "source" or "to" may as well be an account or a mailbox.
-	isPath := pathWords[last] || transfers && (r.capability != "" || looksLikePath(value) && !strings.Contains(value, "@"))
+	isPath := pathWords[last] ||
+		transfers && (r.capability != "" || looksLikePath(value) && !strings.Contains(value, "@"))
 	switch {
 	case dirNames[name]:
 	case contentNames[name] && strings.HasPrefix(r.capability, "filesystem."):
@@ -187,7 +179,7 @@ func (r *reader) argument(words []string, value string) {
 			r.path(value, Delete)
 		}
 	case last == "code" && r.kind == codeTool:
-		r.giveUp()
+		r.markIncomplete()
 	case isURL(value):
 		r.url(value, cmp.Or(r.access, Read))
 	case isPatch(value):
@@ -201,24 +193,24 @@ func (r *reader) implied(args map[string]any) {
 		return
 	}
 	if len(r.paths.list) == 0 {
-		r.touch(".", Read, wholeTree)
+		r.addPath(".", Read, wholeTree)
 	}
 	dir, _ := args["path"].(string)
-	dir = cmp.Or(r.toolPath(admit(dir)), ".")
+	dir = cmp.Or(r.toolPath(sanitise(dir)), ".")
 	for _, name := range []string{"glob", "include"} {
 		if glob, _ := args[name].(string); glob != "" {
-			r.filter(dir, admit(glob))
+			r.filter(dir, sanitise(glob))
 			for _, one := range globInList.FindAllString(glob, maxFacts) {
-				r.filter(dir, admit(one))
+				r.filter(dir, sanitise(one))
 			}
 		}
 	}
 	if pattern, _ := args["pattern"].(string); pattern != "" && r.kind == globTool {
-		pattern = r.toolPath(admit(pattern))
+		pattern = r.toolPath(sanitise(pattern))
 		if root, _ := splitRoot(pattern); root == "" {
 			pattern = dir + "/" + pattern
 		}
-		r.touch(pattern, Read, itself)
+		r.addPath(pattern, Read, itself)
 	}
 }
 
@@ -242,16 +234,8 @@ func (r *reader) describe(d Description, args map[string]any) {
 // texts returns a value, or the elements of a list, as text. An object or a
 // nested list is a hole.
 func texts(value any) []string {
-	var list []any
-	switch value := value.(type) {
-	case nil:
-	case []any:
-		list = value
-	case []string:
-		for _, s := range value {
-			list = append(list, s)
-		}
-	default:
+	list, isList := value.([]any)
+	if !isList && value != nil {
 		list = []any{value}
 	}
 	all := make([]string, len(list))
@@ -260,9 +244,9 @@ func texts(value any) []string {
 		case nil, []any, map[string]any:
 			all[i] = unknown
 		case string:
-			all[i] = admit(element)
+			all[i] = sanitise(element)
 		default:
-			all[i] = admit(fmt.Sprint(element))
+			all[i] = sanitise(fmt.Sprint(element))
 		}
 	}
 	return all
@@ -287,19 +271,19 @@ func (sh *shell) toolPath(name string) string {
 
 func (r *reader) path(name string, access Access) {
 	if name = r.toolPath(name); isURL(name) {
-		r.reach(name, URL{})
+		r.addURL(name, URL{})
 	}
 	// A tool that does not know URLs takes https://../../x for a path.
 	if !isURL(name) || strings.Contains(name, "..") {
-		r.touch(name, access, r.extent)
+		r.addPath(name, access, r.extent)
 	}
 }
 
 func (r *reader) url(raw string, access Access) {
 	if name, ok := filePath(raw); ok {
-		r.touch(name, access, r.extent)
+		r.addPath(name, access, r.extent)
 	} else {
-		r.reach(raw, URL{Scheme: "https"})
+		r.addURL(raw, URL{Scheme: "https"})
 	}
 }
 
@@ -318,12 +302,13 @@ func (r *reader) command(value, args any) {
 	switch {
 	case len(words) == 0:
 	case isLine && len(more) == 0:
-		r.line(admit(line))
+		r.line(sanitise(line))
 	case isLine:
-		r.interpret(func(sh *shell) outcome { return sh.from(sh.state.withParams(more)).script(admit(line) + ` "$@"`) })
+		script := sanitise(line) + ` "$@"`
+		r.interpret(func(sh *shell) outcome { return sh.from(sh.state.withParams(more)).script(script) })
 	default:
 		r.interpret(func(sh *shell) outcome { return sh.exec(slices.Concat(words, more), nil) })
-		if strings.ContainsAny(words[0], " \n;|&") { // no program is called so
+		if strings.ContainsAny(words[0], " \n;|&") { // no program has such a name, so these are lines
 			for _, line := range words {
 				r.line(line)
 			}
@@ -374,5 +359,5 @@ func (r *reader) line(text string) {
 func (r *reader) interpret(f func(*shell) outcome) {
 	r.ran = true
 	sh := r.shell
-	sh.from(f(&sh).either()).settle()
+	sh.from(f(&sh).either()).runUncalled()
 }

@@ -50,8 +50,8 @@ func (c *commandLine) valueOf(roles ...role) (value string, ok bool) {
 	return "", false
 }
 
-// says reports whether an option with one of the roles was given.
-func (c *commandLine) says(roles ...role) bool {
+// hasRole reports whether an option with one of the roles was given.
+func (c *commandLine) hasRole(roles ...role) bool {
 	_, ok := c.valueOf(roles...)
 	return ok
 }
@@ -63,7 +63,8 @@ func (c *commandLine) read(args []string) {
 		arg := args[0]
 		switch {
 		case options && arg == "--":
-			if args, options = args[1:], false; c.is(dashCommand) {
+			args, options = args[1:], false
+			if c.is(dashCommand) {
 				c.tail, c.tailRole = args, asCommand
 				return
 			}

@@ -134,7 +134,7 @@ func runMake(p *process) {
 	for _, name := range p.values("-f") {
 		if name == "-" || isStream(name) {
 			code, _ := p.scriptFile(name)
-			p.runsUnread(code)
+			p.markOpaque(code)
 		}
 	}
 }

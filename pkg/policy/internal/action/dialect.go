@@ -15,7 +15,7 @@ import (
 const maxTreeDepth = 4096
 
 // mayBeAmbiguous spares most lines the walk: it is false only for one that is too
-// short to nest deeply, and spells none of what misread looks at. The parser
+// short to nest deeply, and spells none of what differsInBash looks at. The parser
 // drops a NUL or a continued line even from inside a keyword.
 func (sh *shell) mayBeAmbiguous(script string) bool {
 	return sh.posix || len(script) > maxTreeDepth/8 || strings.ContainsAny(script, "`\\\x00") ||
@@ -32,14 +32,14 @@ func (sh *shell) ambiguous(stmt *syntax.Stmt, script string) bool {
 			return true
 		}
 		depth++
-		found = found || depth > maxTreeDepth || sh.misread(node, script) || sh.posix && differsInPOSIX(node)
+		found = found || depth > maxTreeDepth || sh.differsInBash(node, script) || sh.posix && differsInPOSIX(node)
 		return !found
 	})
 	return found
 }
 
-// misread reports whether Bash reads node otherwise.
-func (a *analysis) misread(node syntax.Node, script string) bool {
+// differsInBash reports whether Bash reads node otherwise.
+func (a *analysis) differsInBash(node syntax.Node, script string) bool {
 	switch node := node.(type) {
 	case *syntax.CmdSubst:
 		// The next backquote ends the substitution, even inside quotes.
@@ -102,7 +102,8 @@ func (a *analysis) endsElsewhere(r *syntax.Redirect, script string) bool {
 			line = strings.TrimLeft(line, "\t")
 		}
 		// Inside $(...), Bash also accepts the closing bracket on that line.
-		if rest, ok := strings.CutPrefix(line, delimiter); ok && (rest == "\n" || delimiter != "" && strings.Contains(rest, ")")) {
+		rest, ok := strings.CutPrefix(line, delimiter)
+		if ok && (rest == "\n" || delimiter != "" && strings.Contains(rest, ")")) {
 			return true
 		}
 	}
@@ -120,10 +121,11 @@ func differsInPOSIX(node syntax.Node) bool {
 	case *syntax.SglQuoted:
 		return node.Dollar && strings.Contains(node.Value, `'`)
 	case *syntax.ParamExp:
-		return node.Exp != nil && node.Exp.Word != nil && slices.ContainsFunc(node.Exp.Word.Parts, func(part syntax.WordPart) bool {
+		quotesBrace := func(part syntax.WordPart) bool {
 			quoted, ok := part.(*syntax.SglQuoted)
 			return ok && strings.Contains(quoted.Value, "}")
-		})
+		}
+		return node.Exp != nil && node.Exp.Word != nil && slices.ContainsFunc(node.Exp.Word.Parts, quotesBrace)
 	case *syntax.Stmt:
 		// In "a &>f b", the "&" ends a command.
 		call, ok := node.Cmd.(*syntax.CallExpr)

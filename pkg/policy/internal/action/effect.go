@@ -12,21 +12,21 @@ import (
 func (p *process) act() {
 	for _, g := range p.given {
 		if g.role == asDir && g.value != "" {
-			p.touch(g.value, Read, itself)
+			p.addPath(g.value, Read, itself)
 			p.state = p.state.in(p.locate(g.value))
 		}
 	}
 	if p.is(assigns) {
 		for _, assignment := range p.env {
 			name, value, _ := strings.Cut(assignment, "=")
-			p.observe(name, value)
+			p.checkVariable(name, value)
 		}
 	}
 	if p.is(connects | fetches) {
 		p.addCapability(capEgress)
 	}
 	// A query leaves the operands alone, but an option may still do its work.
-	query := p.says(asQuery) && !p.negated
+	query := p.hasRole(asQuery) && !p.negated
 	if p.run != nil && !query {
 		p.run(p)
 	}
@@ -53,8 +53,8 @@ func (p *process) effects() *effects {
 	port, _ := p.valueOf(asPort)
 	return &effects{
 		process: p,
-		extent:  extent(p.is(recurses) || p.says(asRecursive)),
-		inPlace: p.says(asInPlace),
+		extent:  extent(p.is(recurses) || p.hasRole(asRecursive)),
+		inPlace: p.hasRole(asInPlace),
 		service: URL{Scheme: cmp.Or(p.scheme, "http"), Port: portNumber(port)},
 	}
 }
@@ -69,7 +69,7 @@ func portNumber(s string) int64 {
 
 func (e *effects) applyOperands() {
 	operands, skipped := e.operands, 0
-	if len(e.roles) > 0 && e.roles[0] == asPattern && e.says(asPattern, asPatternFile) {
+	if len(e.roles) > 0 && e.roles[0] == asPattern && e.hasRole(asPattern, asPatternFile) {
 		skipped = 1
 	}
 	if e.is(fromHere) && skipped+len(operands) == e.repeated && (e.extent == wholeTree || e.repeated == 0) {
@@ -101,12 +101,12 @@ func (e *effects) apply(r role, value string, operand bool) {
 	case asRead, asPatternFile:
 		e.input(value, extent)
 		if e.inPlace && operand {
-			e.touch(value, Write, extent)
+			e.addPath(value, Write, extent)
 		}
 	case asWrite:
 		e.outputTo(value, extent)
 	case asDelete:
-		e.touch(value, Delete, extent)
+		e.addPath(value, Delete, extent)
 	case asCopy, asMove:
 		e.source(value, r == asMove)
 	case asTarget:
@@ -114,7 +114,7 @@ func (e *effects) apply(r role, value string, operand bool) {
 	case asFilter:
 		e.filter(".", value)
 	case asURL:
-		e.reach(value, e.service)
+		e.addURL(value, e.service)
 	case asRepo:
 		if !e.remote(value) {
 			e.guess(value)
@@ -128,10 +128,10 @@ func (e *effects) apply(r role, value string, operand bool) {
 	case asSetting:
 		e.setting(value)
 	case asShell:
-		e.doubt(value)
-		e.aside(value)
+		e.markIfUnknown(value)
+		e.runHelper(value)
 	case asCode:
-		e.runsUnread(value)
+		e.markOpaque(value)
 	}
 }
 
@@ -140,7 +140,7 @@ func (p *process) input(name string, extent extent) {
 	if name == "-" {
 		return
 	}
-	p.touch(name, Read, extent)
+	p.addPath(name, Read, extent)
 	if len(p.files) > 0 {
 		content, _ := p.stored(name)
 		p.tainted = p.tainted || fetched(content)
@@ -150,7 +150,7 @@ func (p *process) input(name string, extent extent) {
 // filter records a search below dir that is limited to the files matching glob.
 func (sh *shell) filter(dir, glob string) {
 	if !strings.HasPrefix(glob, "!") {
-		sh.touch(dir+"/**/"+strings.TrimPrefix(glob, "**/"), Read, itself)
+		sh.addPath(dir+"/**/"+strings.TrimPrefix(glob, "**/"), Read, itself)
 	}
 }
 
@@ -159,7 +159,7 @@ func (p *process) outputTo(name string, extent extent) {
 	if name == "-" {
 		return
 	}
-	p.touch(name, Write, extent)
+	p.addPath(name, Write, extent)
 	if fetched(p.stdin) || p.tainted {
 		p.store(name, download, false)
 	}
@@ -168,7 +168,7 @@ func (p *process) outputTo(name string, extent extent) {
 // save records that the process puts a download in a file.
 func (p *process) save(name string) {
 	if name != "-" {
-		p.touch(name, Write, itself)
+		p.addPath(name, Write, itself)
 		p.store(name, download, false)
 	}
 }
@@ -179,7 +179,7 @@ func (p *process) guess(word string) {
 		word = value
 	}
 	if isURL(word) {
-		p.reach(word, URL{})
+		p.addURL(word, URL{})
 	} else if word = strings.TrimPrefix(word, "@"); looksLikePath(word) {
 		p.input(word, itself)
 	}
@@ -188,18 +188,18 @@ func (p *process) guess(word string) {
 // remote records a connection if word is a URL or host:path.
 func (e *effects) remote(word string) bool {
 	if hasScheme(word) {
-		e.reach(word, URL{})
+		e.addURL(word, URL{})
 		return true
 	}
 	host, name, ok := cutRemote(word)
 	switch {
 	case !ok:
 	case host == "ext": // git's transport that runs a command
-		e.runsUnread(word)
+		e.markOpaque(word)
 	case strings.HasPrefix(name, ":"):
-		e.reach(host+"/"+name[1:], URL{Scheme: "rsync"})
+		e.addURL(host+"/"+name[1:], URL{Scheme: "rsync"})
 	default:
-		e.reach(host+"/"+name, URL{Scheme: "ssh", Port: e.service.Port})
+		e.addURL(host+"/"+name, URL{Scheme: "ssh", Port: e.service.Port})
 	}
 	return ok
 }
@@ -213,7 +213,7 @@ func (e *effects) source(name string, moves bool) {
 	}
 	e.input(name, e.extent)
 	if moves {
-		e.touch(name, Delete, e.extent)
+		e.addPath(name, Delete, e.extent)
 	}
 }
 
@@ -224,7 +224,7 @@ func (e *effects) deliver(target string) {
 		return
 	}
 	if e.has("--delete") {
-		e.touch(target, Delete, wholeTree)
+		e.addPath(target, Delete, wholeTree)
 	}
 	base := path.Base(target)
 	isFolder := len(e.sources) > 1 || strings.HasSuffix(target, "/") || base == "." || base == ".." || base == home
@@ -270,9 +270,9 @@ func (p *process) volume(spec string) {
 	if source == spec || !looksLikePath(source) && literal(source) {
 		return // a volume that the engine keeps
 	}
-	p.touch(source, Read, wholeTree)
+	p.addPath(source, Read, wholeTree)
 	if !readOnly {
-		p.touch(source, Write, wholeTree)
+		p.addPath(source, Write, wholeTree)
 	}
 }
 
@@ -287,7 +287,7 @@ func (e *effects) setting(setting string) {
 	key = strings.ToLower(key)
 	switch last := key[strings.LastIndexByte(key, '.')+1:]; {
 	case !known(key):
-		e.runsUnread(key)
+		e.markOpaque(key)
 	case strings.HasPrefix(key, "alias."):
 		e.gitAlias(strings.TrimPrefix(key, "alias."), value)
 	case commandKeys[last], strings.HasPrefix(key, "pager."):
@@ -303,7 +303,7 @@ func (e *effects) setting(setting string) {
 func (p *process) runTail() {
 	switch {
 	case len(p.tail) == 0:
-		if p.is(login) && !p.says(asShell) {
+		if p.is(login) && !p.hasRole(asShell) {
 			p.newShell(p.stdin, nil)
 		}
 	case p.tailRole == asCommand:

@@ -62,9 +62,9 @@ func escapeSequence(s string) (text, rest string) {
 		case err != nil:
 			continue
 		case width > 3:
-			return admit(string(rune(code))), digits[n:]
+			return sanitise(string(rune(code))), digits[n:]
 		}
-		return admit(string([]byte{byte(code)})), digits[n:]
+		return sanitise(string([]byte{byte(code)})), digits[n:]
 	}
 	if strings.HasPrefix(s, "x{") {
 		return unknown, s // only some shells read \x{41}

@@ -97,7 +97,7 @@ func (w *wordBuilder) unquoted(parts []syntax.WordPart) {
 		case *syntax.ExtGlob:
 			// The parser does not look inside the pattern.
 			if hasSubstitution(part.Pattern.Value) {
-				w.giveUp()
+				w.markIncomplete()
 			}
 			w.add("*")
 		default:
@@ -167,7 +167,7 @@ func (sh *shell) expansion(part syntax.WordPart) string {
 	case *syntax.CmdSubst:
 		value = strings.TrimRight(strings.ReplaceAll(sh.output(part.Stmts), "\x00", ""), "\n")
 		if part.TempFile || part.ReplyVar {
-			sh.giveUp() // ${ list; } runs in this very shell and may change it
+			sh.markIncomplete() // ${ list; } runs in this very shell and may change it
 		}
 	case *syntax.ProcSubst:
 		value = "/dev/fd/" + strconv.Itoa(63+len(sh.files))
@@ -192,7 +192,7 @@ func (sh *shell) output(stmts []*syntax.Stmt) string {
 // parameter returns the value of $name or ${name...}.
 func (sh *shell) parameter(p *syntax.ParamExp) string {
 	if p.Param == nil {
-		sh.giveUp()
+		sh.markIncomplete()
 		return unknown
 	}
 	name, index := p.Param.Value, "0"
@@ -224,7 +224,7 @@ func (sh *shell) parameter(p *syntax.ParamExp) string {
 	case p.Exp != nil && (p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull):
 		sh.assign(name, blur(stored))
 	case p.Exp != nil && p.Exp.Op == syntax.OtherParamOps && p.Exp.Word.Lit() == "P":
-		sh.giveUp() // a prompt string may hold substitutions
+		sh.markIncomplete() // a prompt string may hold substitutions
 	}
 	if fetched(stored) {
 		return download
@@ -276,7 +276,7 @@ func (sh *shell) scanOperands(p *syntax.ParamExp) {
 	for _, word := range words {
 		// Bash and the parser disagree on quotes and on "<(" here.
 		if hasSubstitution(sh.text(word)) {
-			sh.giveUp()
+			sh.markIncomplete()
 		}
 	}
 }
@@ -296,7 +296,7 @@ func (sh *shell) scan(root syntax.Node) {
 			text := sh.text(node)
 			sh.checkSubscript(text)
 			if !isTest && hasSubstitution(text) {
-				sh.giveUp() // quotes do not protect it in arithmetic
+				sh.markIncomplete() // quotes do not protect it in arithmetic
 			}
 			// Arithmetic may assign to any variable that it names.
 			if name := before(text, "=+-"); !isTest && (sh.state.assigned(name) || shellVars[name]) {
@@ -313,6 +313,6 @@ func (sh *shell) scan(root syntax.Node) {
 func (a *analysis) checkSubscript(text string) {
 	name, subscript, _ := strings.Cut(text, "[")
 	if name != "" && !strings.Contains(name, "\n") && hasSubstitution(before(subscript, "]\n")) {
-		a.giveUp()
+		a.markIncomplete()
 	}
 }

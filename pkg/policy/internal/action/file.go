@@ -114,7 +114,7 @@ var filePrograms = map[string]program{
 
 func runCat(p *process) {
 	if len(p.args) == 0 {
-		p.say(p.stdin)
+		p.printAll(p.stdin)
 	}
 }
 
@@ -122,12 +122,12 @@ func runTee(p *process) {
 	for _, name := range p.operands {
 		p.store(name, p.stdin, p.has("-a"))
 	}
-	p.say(p.stdin)
+	p.printAll(p.stdin)
 }
 
 // runLn makes the folder explicit in "ln -s target".
 func runLn(p *process) {
-	if len(p.operands) == 1 && !p.says(asFolder) {
+	if len(p.operands) == 1 && !p.hasRole(asFolder) {
 		p.operands = append(p.operands, ".")
 	}
 }
@@ -141,7 +141,7 @@ func runInstall(p *process) {
 
 func (p *process) touchOperands(access Access, extent extent) {
 	for _, name := range p.operands {
-		p.touch(name, access, extent)
+		p.addPath(name, access, extent)
 	}
 }
 
@@ -149,7 +149,7 @@ func (p *process) touchOperands(access Access, extent extent) {
 // deleting just anything.
 func runMktemp(p *process) {
 	if (len(p.args) == 0 || slices.Equal(p.args, []string{"-d"})) && len(p.env) == 0 && !p.state.assigned("TMPDIR") {
-		p.say("/tmp/tmp.XXXXXXXXXX\n")
+		p.printAll("/tmp/tmp.XXXXXXXXXX\n")
 	}
 }
 
@@ -166,7 +166,7 @@ func runDd(p *process) {
 
 func runGzip(p *process) {
 	if !p.has("-c") {
-		p.touchOperands(Write, extent(p.says(asRecursive)))
+		p.touchOperands(Write, extent(p.hasRole(asRecursive)))
 	}
 }
 
@@ -179,7 +179,7 @@ func runZip(p *process) {
 func runUnzip(p *process) {
 	if !p.has("-l") {
 		dirs := append([]string{"."}, p.values("-d")...)
-		p.touch(dirs[len(dirs)-1], Write, wholeTree)
+		p.addPath(dirs[len(dirs)-1], Write, wholeTree)
 	}
 }
 
@@ -214,15 +214,15 @@ func runTar(p *process) {
 		tree.state = moved
 	}
 	if p.has("-x") && !p.has("-O") {
-		tree.touch(".", Write, wholeTree)
+		tree.addPath(".", Write, wholeTree)
 	}
 	removes := p.has("--remove-files")
 	for _, name := range p.operands {
 		if creates {
-			tree.touch(name, Read, wholeTree)
+			tree.addPath(name, Read, wholeTree)
 		}
 		if removes {
-			tree.touch(name, Delete, wholeTree)
+			tree.addPath(name, Delete, wholeTree)
 		}
 	}
 }
@@ -238,11 +238,11 @@ func runSqlite(p *process) {
 		p.operands[0] = ""
 	}
 	if len(p.operands) > 0 && !p.has("-readonly") {
-		p.touch(p.operands[0], Write, itself)
+		p.addPath(p.operands[0], Write, itself)
 	}
 	scripts := slices.Concat(p.values("-cmd"), p.operands[min(1, len(p.operands)):])
 	if len(p.operands) < 2 {
-		p.doubt(p.stdin)
+		p.markIfUnknown(p.stdin)
 		scripts = append(scripts, p.stdin)
 	}
 	for line := range strings.Lines(strings.ToLower(strings.Join(scripts, "\n"))) {
@@ -250,7 +250,7 @@ func runSqlite(p *process) {
 			return strings.HasPrefix(strings.TrimSpace(line), s) || s[0] != '.' && strings.Contains(line, s)
 		}
 		if slices.ContainsFunc(sqliteEscapes, escapes) {
-			p.runsUnread(line)
+			p.markOpaque(line)
 		}
 	}
 }

@@ -41,13 +41,13 @@ func runFind(p *process) {
 			return
 		}
 		found = append(found, strings.TrimSuffix(root, "/")+pattern)
-		p.touch(root, Read, wholeTree)
+		p.addPath(root, Read, wholeTree)
 		switch {
 		case !p.has("-delete"):
 		case pattern == "/**":
-			p.touch(root, Delete, wholeTree)
+			p.addPath(root, Delete, wholeTree)
 		default:
-			p.touch(root+pattern, Delete, itself)
+			p.addPath(root+pattern, Delete, itself)
 		}
 	}
 
@@ -63,9 +63,9 @@ func runFind(p *process) {
 	case len(commands) > 0 || p.has("-printf") || p.has("-ls"):
 		p.printed = false
 	case p.has("-print0"):
-		p.say(strings.Join(found, "\x00") + "\x00")
+		p.printAll(strings.Join(found, "\x00") + "\x00")
 	default:
-		p.say(strings.Join(found, "\n") + "\n")
+		p.printAll(strings.Join(found, "\n") + "\n")
 	}
 }
 

@@ -76,7 +76,7 @@ func runGitCheckout(p *process) {
 		paths = p.args[i+1:]
 	}
 	for _, name := range paths {
-		p.touch(name, Write, wholeTree)
+		p.addPath(name, Write, wholeTree)
 	}
 }
 

@@ -62,10 +62,10 @@ func (p *process) scriptFile(name string) (code string, ok bool) {
 	case name == "-":
 		return p.stdin, true
 	case hasScheme(name):
-		p.reach(name, URL{})
+		p.addURL(name, URL{})
 		return download, true
 	}
-	p.touch(name, Read, itself)
+	p.addPath(name, Read, itself)
 	if code, ok = p.stored(name); !ok && programName(name) == "" && !strings.Contains(name, ".") {
 		return blur(name), true // it may be an option, or a stream
 	}
@@ -103,32 +103,32 @@ func runOtherShell(p *process) {
 // line or standard input is opaque; a script file is like any other program.
 func runInterpreter(p *process) {
 	args := p.tail
-	if p.has("-i") && !p.says(asInPlace) {
-		p.runsUnread(p.stdin)
+	if p.has("-i") && !p.hasRole(asInPlace) {
+		p.markOpaque(p.stdin)
 	}
 	switch {
 	case p.tailRole == asCommand:
 		return
-	case p.says(asCode), p.has("--test"), p.has("-S"):
+	case p.hasRole(asCode), p.has("--test"), p.has("-S"):
 	case len(args) == 0:
-		p.runsUnread(p.stdin)
+		p.markOpaque(p.stdin)
 	case p.has("-c"):
-		p.runsUnread(args[0])
+		p.markOpaque(args[0])
 		args = args[1:]
 	default:
 		code, ok := p.scriptFile(args[0])
 		if ok && (fetched(code) || code == p.stdin || !known(args[0]) || isStream(args[0])) {
-			p.runsUnread(code)
+			p.markOpaque(code)
 		}
 		args = args[1:]
 	}
-	if !p.says(asInPlace) {
+	if !p.hasRole(asInPlace) {
 		p.guessAll(args)
 		return
 	}
 	for _, name := range args {
-		p.touch(name, Read, itself)
-		p.touch(name, Write, itself)
+		p.addPath(name, Read, itself)
+		p.addPath(name, Write, itself)
 	}
 }
 
@@ -137,11 +137,11 @@ func (p *process) programTexts() []string {
 	texts := p.values("-e")
 	for _, name := range p.values("-f") {
 		if code, ok := p.scriptFile(name); ok {
-			p.doubt(code)
+			p.markIfUnknown(code)
 			texts = append(texts, code)
 		}
 	}
-	if len(p.operands) > 0 && !p.says(asPattern, asPatternFile) {
+	if len(p.operands) > 0 && !p.hasRole(asPattern, asPatternFile) {
 		return p.operands[:1]
 	}
 	return texts
@@ -171,7 +171,7 @@ func runAwk(p *process) {
 			return
 		}
 		if awkRuns.MatchString(awkString.ReplaceAllString(code, `""`)) {
-			p.runsUnread(code)
+			p.markOpaque(code)
 		}
 		p.touchMatches(awkWrites, code, Write)
 		p.touchMatches(awkReads, code, Read)
@@ -183,7 +183,7 @@ func runAwk(p *process) {
 
 func runSed(p *process) {
 	// The sed of macOS takes the suffix of -i as a word of its own.
-	if p.says(asInPlace) && len(p.operands) > 1 && p.operands[0] == "" {
+	if p.hasRole(asInPlace) && len(p.operands) > 1 && p.operands[0] == "" {
 		p.operands = p.operands[1:]
 	}
 	for _, code := range p.programTexts() {
@@ -191,7 +191,7 @@ func runSed(p *process) {
 			continue
 		}
 		if sedRuns.MatchString(code) {
-			p.runsUnread(code)
+			p.markOpaque(code)
 		}
 		p.touchMatches(sedWrites, code, Write)
 		p.touchMatches(sedReads, code, Read)
@@ -202,9 +202,9 @@ func runSed(p *process) {
 func (p *process) touchMatches(re *regexp.Regexp, code string, access Access) {
 	matches := re.FindAllStringSubmatch(code, maxUnroll)
 	if len(matches) == maxUnroll {
-		p.runOut()
+		p.markTruncated()
 	}
 	for _, match := range matches {
-		p.touch(match[1], access, itself)
+		p.addPath(match[1], access, itself)
 	}
 }

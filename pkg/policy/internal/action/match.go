@@ -37,7 +37,8 @@ func CompileGlobs(patterns ...string) (Globs, error) {
 		}
 		for _, text := range texts {
 			g := glob{text: text, segments: segments(text)}
-			for part := range strings.FieldsFuncSeq(before(text, `[\`), func(r rune) bool { return r == '*' || r == '?' || r == '/' }) {
+			endsLiteral := func(r rune) bool { return r == '*' || r == '?' || r == '/' }
+			for part := range strings.FieldsFuncSeq(before(text, `[\`), endsLiteral) {
 				if len(part) > len(g.needle) {
 					g.needle = part
 				}
@@ -57,7 +58,7 @@ func CompileGlobs(patterns ...string) (Globs, error) {
 // with "**", stars alone prove nothing: "*.go" could be id_rsa.go, but it does
 // not match "**/id_rsa*", while "id_*" does.
 func (globs Globs) MayMatch(path string) bool {
-	return inAnyReading(path, func(path string) bool {
+	return inAnySpelling(path, func(path string) bool {
 		for _, g := range globs {
 			if strings.Contains(path, g.needle) && doublestar.MatchUnvalidated(g.text, path) {
 				return true
@@ -72,9 +73,9 @@ func (globs Globs) MayMatch(path string) bool {
 		folders := segments(path)
 		return slices.ContainsFunc(globs, func(g glob) bool {
 			if strings.HasPrefix(g.text, "**") {
-				return align(folders, g.segments, segment.isStar, fitSegments) == firm
+				return alignPaths(folders, g.segments) == byCharacter
 			}
-			return sameRoot(path, g.text) && align(folders, g.segments, segment.isStar, fitSegments) != apart
+			return sameRoot(path, g.text) && alignPaths(folders, g.segments) != disjoint
 		})
 	})
 }
@@ -83,25 +84,25 @@ func (globs Globs) MayMatch(path string) bool {
 // glob, the readings that [Globs.MayMatch] gives it.
 func MayBeWithin(path, dir string) bool {
 	dir = strings.ToLower(resolve(".", dir))
-	return inAnyReading(path, func(path string) bool {
+	return inAnySpelling(path, func(path string) bool {
 		if below(path, dir) {
 			return true
 		}
 		return mayMeet(path, dir) && (len(path) > maxDirLen ||
-			align(segments(path), append(literalSegments(dir), segment{"*", "*"}), segment.isStar, fitSegments) != apart)
+			alignPaths(segments(path), append(literalSegments(dir), segment{"*", "*"})) != disjoint)
 	})
 }
 
 // MayHold reports whether path could be name or a folder above it.
 func MayHold(path, name string) bool {
 	name = strings.ToLower(resolve(".", name))
-	return inAnyReading(path, func(path string) bool {
+	return inAnySpelling(path, func(path string) bool {
 		if !mayMeet(path, name) || len(path) > maxDirLen {
 			return below(name, path) || mayMeet(path, name)
 		}
 		folders, names := segments(path), literalSegments(name)
 		for n := range names {
-			if align(folders, names[:n+1], segment.isStar, fitSegments) != apart {
+			if alignPaths(folders, names[:n+1]) != disjoint {
 				return true
 			}
 		}
@@ -109,9 +110,9 @@ func MayHold(path, name string) bool {
 	})
 }
 
-// inAnyReading tries path in lower case, and then from the root if it may start
+// inAnySpelling tries path in lower case, and then from the root if it may start
 // there: "?/etc/x" and "../../etc/x" may both be /etc/x.
-func inAnyReading(path string, holds func(string) bool) bool {
+func inAnySpelling(path string, holds func(string) bool) bool {
 	path = strings.ToLower(path)
 	if below(path, anywhere) {
 		return path != anywhere && holds(path[len(anywhere):])
@@ -147,26 +148,28 @@ func literalSegments(name string) []segment {
 	return segments(escaper.Replace(strings.TrimSuffix(name, "/")))
 }
 
-// A fit says how well two patterns agree.
-type fit int8
+// An overlap says whether some name matches two patterns, and how strong the likeness is.
+type overlap int8
 
 const (
-	apart fit = iota // no name matches both
-	loose            // some name does, but only stars meet what is spelled out
-	firm             // they also agree on a character
+	disjoint    overlap = iota // no name matches both
+	byStars                    // some name does, but only stars meet what is spelled out
+	byCharacter                // they also agree on a character
 )
 
-// align returns the best fit of two sequences in which a star stands for any
+func alignPaths(a, b []segment) overlap { return align(a, b, segment.isStar, segmentOverlap) }
+
+// align returns the best overlap of two sequences in which a star stands for any
 // run of elements.
-func align[T any](a, b []T, isStar func(T) bool, meet func(x, y T) fit) fit {
-	// row[j] is the best fit of a[:i] and b[:j]; next is the same for i+1.
-	rows := append(make([]fit, 0, 64), make([]fit, 2*(len(b)+1))...) // on the stack, if it is small
+func align[T any](a, b []T, isStar func(T) bool, meet func(x, y T) overlap) overlap {
+	// row[j] is the best overlap of a[:i] and b[:j]; next is the same for i+1.
+	rows := append(make([]overlap, 0, 64), make([]overlap, 2*(len(b)+1))...) // on the stack, if it is small
 	row, next := rows[:len(b)+1], rows[len(b)+1:]
-	row[0] = loose
+	row[0] = byStars
 	for i := 0; ; i++ {
 		for j := range row {
 			f := row[j]
-			if f == apart {
+			if f == disjoint {
 				continue
 			}
 			starA, starB := i < len(a) && isStar(a[i]), j < len(b) && isStar(b[j])
@@ -180,7 +183,7 @@ func align[T any](a, b []T, isStar func(T) bool, meet func(x, y T) fit) fit {
 				continue
 			}
 			switch m := meet(a[i], b[j]); {
-			case m == apart:
+			case m == disjoint:
 			case starA:
 				row[j+1] = max(row[j+1], f)
 			case starB:
@@ -192,8 +195,8 @@ func align[T any](a, b []T, isStar func(T) bool, meet func(x, y T) fit) fit {
 		if i == len(a) {
 			return row[len(b)]
 		}
-		if slices.Max(next) == apart {
-			return apart
+		if slices.Max(next) == disjoint {
+			return disjoint
 		}
 		row, next = next, row
 		clear(next)
@@ -237,32 +240,32 @@ func tokenLen(s string) int {
 	return escape + n
 }
 
-func fitSegments(name, glob segment) fit {
+func segmentOverlap(name, glob segment) overlap {
 	if len(name) > 0 && len(glob) > 0 && isWildcard(name[0]) && glob[0] == "." {
-		return apart
+		return disjoint
 	}
 	if name.isStar() || glob.isStar() {
-		return loose
+		return byStars
 	}
-	return align(name, glob, func(token string) bool { return token == "*" }, fitTokens)
+	return align(name, glob, func(token string) bool { return token == "*" }, tokenOverlap)
 }
 
 func isWildcard(token string) bool {
 	return token == "*" || token == "?" || token[0] == '[' && len(token) > 1
 }
 
-func fitTokens(x, y string) fit {
+func tokenOverlap(x, y string) overlap {
 	if x == "*" || isWildcard(y) && (y == "*" || isWildcard(x)) {
-		return loose
+		return byStars
 	}
 	if isWildcard(y) {
 		x, y = y, x
 	}
 	y = strings.TrimPrefix(y, `\`)
 	if x == y || strings.HasPrefix(x, "[[:") || (len(x) > 1 || x == "?") && doublestar.MatchUnvalidated(x, y) {
-		return firm
+		return byCharacter
 	}
-	return apart
+	return disjoint
 }
 
 // alternatives appends glob to globs with each {a,b} spelled out. It stops once

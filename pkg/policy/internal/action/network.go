@@ -117,18 +117,18 @@ func runCurl(p *process) {
 	p.saveIn(p.values("--output-dir"), names)
 
 	if p.has("-K") {
-		p.reach(unknown, URL{}) // the file may name any URL
+		p.addURL(unknown, URL{}) // the file may name any URL
 	}
 	// These two send a request for one host to another.
 	for _, route := range p.values("--connect-to") { // host:port:host:port
 		if fields := strings.SplitN(route, ":", 3); len(fields) == 3 {
-			p.reach(fields[2], URL{Scheme: "tcp"})
+			p.addURL(fields[2], URL{Scheme: "tcp"})
 		}
 	}
 	for _, route := range p.values("--resolve") { // host:port:address,address
 		if fields := strings.SplitN(route, ":", 3); len(fields) == 3 {
 			for address := range strings.SplitSeq(fields[2], ",") {
-				p.reach(address, URL{Scheme: "tcp", Port: portNumber(fields[1])})
+				p.addURL(address, URL{Scheme: "tcp", Port: portNumber(fields[1])})
 			}
 		}
 	}
@@ -139,7 +139,7 @@ func runWget(p *process) {
 		p.saveIn(p.values("-P"), remoteNames(p.operands))
 	}
 	if p.has("-i") {
-		p.reach(unknown, URL{})
+		p.addURL(unknown, URL{})
 	}
 }
 
@@ -162,12 +162,12 @@ func runHTTPie(p *process) {
 
 func runNetcat(p *process) {
 	if p.has("-e") {
-		p.runsUnread(download) // the peer talks to the program
+		p.markOpaque(download) // the peer talks to the program
 	}
 	switch {
 	case len(p.operands) == 0, p.has("-l"):
 	case p.has("-U"):
-		p.touch(p.operands[0], Write, itself)
+		p.addPath(p.operands[0], Write, itself)
 	default:
 		service := URL{Scheme: "tcp"}
 		if p.has("-u") {
@@ -175,10 +175,10 @@ func runNetcat(p *process) {
 		}
 		for _, port := range p.operands[1:] {
 			service.Port = portNumber(port)
-			p.reach(p.operands[0], service)
+			p.addURL(p.operands[0], service)
 		}
 		if len(p.operands) == 1 {
-			p.reach(p.operands[0], service)
+			p.addURL(p.operands[0], service)
 		}
 	}
 }
@@ -188,13 +188,13 @@ func runSocat(p *process) {
 		kind, rest, _ := strings.Cut(before(address, ","), ":")
 		switch kind = strings.TrimRight(before(strings.ToLower(kind), "-"), "46"); {
 		case kind == "exec", kind == "system", kind == "shell":
-			p.runsUnread(download)
-			p.aside(rest)
+			p.markOpaque(download)
+			p.runHelper(rest)
 		case strings.Contains(strings.ToLower(before(address, ":")), "-l"): // listens
 		case kind == "tcp", kind == "udp":
-			p.reach(rest, URL{Scheme: kind})
+			p.addURL(rest, URL{Scheme: kind})
 		case kind == "openssl", kind == "ssl":
-			p.reach(rest, URL{Scheme: "tls"})
+			p.addURL(rest, URL{Scheme: "tls"})
 		default:
 			p.guess(cmp.Or(rest, address))
 		}
@@ -210,14 +210,14 @@ func runSSH(p *process) {
 
 func runRsync(p *process) {
 	for _, shell := range p.values("-e") {
-		p.doubt(shell)
+		p.markIfUnknown(shell)
 		sub := p.shell
 		sub.stdin = "" // it is given a command, so it starts no login shell
-		sub.aside(shell)
+		sub.runHelper(shell)
 	}
 	if p.has("--remove-source-files") && len(p.operands) > 0 {
 		for _, name := range p.operands[:len(p.operands)-1] {
-			p.touch(name, Delete, wholeTree)
+			p.addPath(name, Delete, wholeTree)
 		}
 	}
 }
@@ -227,7 +227,7 @@ func runRsync(p *process) {
 func runDig(p *process) {
 	for _, name := range p.operands {
 		if strings.Contains(name, ".") || !known(name) {
-			p.reach(strings.TrimPrefix(name, "@"), URL{Scheme: "dns", Port: 53})
+			p.addURL(strings.TrimPrefix(name, "@"), URL{Scheme: "dns", Port: 53})
 		}
 	}
 }

@@ -22,14 +22,16 @@ func (sh *shell) parse(script string) []*syntax.Stmt {
 	var stmts []*syntax.Stmt
 	failed := false
 	for stmt, err := range parser.StmtsSeq(&source{analysis: sh.analysis, rest: script}) {
-		if failed = failed || err != nil; !failed {
+		failed = failed || err != nil
+		if !failed {
 			stmts = append(stmts, stmt)
 		}
 	}
 	// A shell joins continued lines first; the parser keeps "$" from its bracket.
-	if failed || strings.Contains(script, "$\\\n") ||
-		sh.mayBeAmbiguous(script) && slices.ContainsFunc(stmts, func(stmt *syntax.Stmt) bool { return sh.ambiguous(stmt, script) }) {
-		sh.giveUp()
+	failed = failed || strings.Contains(script, "$\\\n")
+	isAmbiguous := func(stmt *syntax.Stmt) bool { return sh.ambiguous(stmt, script) }
+	if failed || sh.mayBeAmbiguous(script) && slices.ContainsFunc(stmts, isAmbiguous) {
+		sh.markIncomplete()
 	}
 	return stmts
 }
@@ -59,7 +61,7 @@ func (s *source) Read(p []byte) (int, error) {
 	}
 	n := min(len(p), len(s.rest), maxRead)
 	if n > s.scriptLeft || !s.spend(n) || s.started && stackExceeds(maxFrames) {
-		s.runOut()
+		s.markTruncated()
 		return 0, errBound
 	}
 	copy(p, s.rest[:n])

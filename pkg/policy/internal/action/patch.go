@@ -1,8 +1,6 @@
 package action
 
-import (
-	"strings"
-)
+import "strings"
 
 // patchHeaders maps the lines of an apply_patch text that name a file to what
 // they do with it.
@@ -20,7 +18,7 @@ func isPatch(text string) bool {
 // patch records the files that an apply_patch text changes.
 func (sh *shell) patch(text string) {
 	if !known(text) {
-		sh.touch(unknown, Write, itself)
+		sh.addPath(unknown, Write, itself)
 	}
 	updated := ""
 	for line := range strings.Lines(text) {
@@ -31,13 +29,13 @@ func (sh *shell) patch(text string) {
 			continue
 		}
 		name = sh.toolPath(strings.TrimSpace(name))
-		sh.touch(name, access, itself)
+		sh.addPath(name, access, itself)
 		switch header {
 		case "*** Update File":
 			updated = name
 		case "*** Move to":
-			sh.touch(updated, Read, itself)
-			sh.touch(updated, Delete, itself)
+			sh.addPath(updated, Read, itself)
+			sh.addPath(updated, Delete, itself)
 		}
 	}
 }

@@ -67,7 +67,8 @@ func resolve(dir, name string) string {
 	case strings.IndexByte(name, planeByte) == 0:
 		root = anywhere // it may well be absolute
 	default:
-		if root, rest = splitRoot(dir); dir == "." {
+		root, rest = splitRoot(dir)
+		if dir == "." {
 			rest = name
 		} else {
 			rest += "/" + strings.TrimPrefix(name, "./")
@@ -160,7 +161,7 @@ func (sh *shell) locate(name string) []string {
 // appendPaths adds the paths that name has in dirs.
 func (sh *shell) appendPaths(paths, dirs []string, name string) []string {
 	if root, _ := splitRoot(name); root == "" && name != "" && slices.Contains(dirs, omitted) {
-		sh.giveUp()
+		sh.markIncomplete()
 	}
 	for _, dir := range dirs {
 		if name == "" || !sh.spend(stepCost+len(dir)+len(name)) {
@@ -177,13 +178,13 @@ func (sh *shell) appendPaths(paths, dirs []string, name string) []string {
 	return paths
 }
 
-// touch records an access to the file called name.
-func (sh *shell) touch(name string, access Access, extent extent) {
+// addPath records an access to the file called name.
+func (sh *shell) addPath(name string, access Access, extent extent) {
 	for _, p := range sh.locate(name) {
 		if isStream(p) && access != Delete {
 			continue
 		}
-		sh.addCapability(capabilityOf(access))
+		sh.addCapability("filesystem." + access)
 		sh.paths.add(Path{
 			Path:      show(p),
 			Access:    access,
@@ -192,16 +193,6 @@ func (sh *shell) touch(name string, access Access, extent extent) {
 			Workspace: sh.inWorkspace(p),
 		})
 	}
-}
-
-func capabilityOf(access Access) string {
-	switch access {
-	case Read:
-		return capRead
-	case Write:
-		return capWrite
-	}
-	return capDelete
 }
 
 func (a *analysis) inWorkspace(name string) bool {
@@ -218,7 +209,7 @@ func (sh *shell) store(name, content string, add bool) {
 	paths := sh.locate(name)
 	for _, p := range paths {
 		old, content := sh.files[p], content
-		// The write may not happen, so it cannot wash a download clean.
+		// The write may not happen, so a file that held a download may still hold it.
 		if !add && !fetched(old) {
 			if len(paths) > 1 && old != "" && old != content {
 				content += "\n" + unknown // it may have gone to another file

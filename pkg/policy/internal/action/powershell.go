@@ -47,12 +47,12 @@ var cmdlets = map[string]program{
 
 func runPowerShell(p *process) {
 	switch {
-	case p.has("-file"), p.says(asCode):
+	case p.has("-file"), p.hasRole(asCode):
 	case len(p.tail) == 0 || p.tail[0] == "-":
-		p.runsUnread(p.stdin)
+		p.markOpaque(p.stdin)
 	default:
 		code := strings.Join(p.tail, " ")
-		p.doubt(code)
+		p.markIfUnknown(code)
 		sub := p.shell
 		sub.powerShell(code)
 	}
@@ -63,7 +63,7 @@ func runPowerShell(p *process) {
 // commands inside blocks and parentheses are found too.
 func (sh *shell) powerShell(script string) {
 	if sh.scriptLeft -= len(script); sh.scriptLeft < 0 {
-		sh.runOut()
+		sh.markTruncated()
 		return
 	}
 	var (
@@ -83,7 +83,7 @@ func (sh *shell) powerShell(script string) {
 		switch {
 		case isWord && redirect:
 			if redirect = false; token != hole("$null") {
-				sh.touch(token, Write, itself)
+				sh.addPath(token, Write, itself)
 			}
 		case isWord && len(argv) == 0:
 			argv = append(argv, strings.ToLower(token))
@@ -122,7 +122,7 @@ func (a *analysis) powerShellToken(s string) (token, rest string, isWord bool) {
 	case ';', '|', '&', '\r', '\n', '>':
 		return s[:1], s[1:], false
 	case '(', ')', '{', '}', '<':
-		a.giveUp()
+		a.markIncomplete()
 		return s[:1], s[1:], false
 	}
 
@@ -140,12 +140,12 @@ func (a *analysis) powerShellToken(s string) (token, rest string, isWord bool) {
 			name := s[:len(s)-len(strings.TrimLeft(s, nameChars))]
 			word.WriteString(powerShellVariable(name))
 			if s = s[len(name):]; name == "" {
-				a.giveUp()
+				a.markIncomplete()
 			}
 		case quote != '\'' && c == '`', quote == 0 && word.Len() == 0 && (c == '@' || c == '['):
-			a.giveUp() // an escape, splatting, a here-string or a type
+			a.markIncomplete() // an escape, splatting, a here-string or a type
 		case c >= 0x80 && (quote == 0 || strings.HasPrefix(s, "\x80")):
-			a.giveUp() // typographic quotes, dashes and spaces count as the plain ones
+			a.markIncomplete() // typographic quotes, dashes and spaces count as the plain ones
 			word.WriteByte(c)
 		case c == '\\':
 			word.WriteByte('/')
@@ -154,7 +154,7 @@ func (a *analysis) powerShellToken(s string) (token, rest string, isWord bool) {
 		}
 	}
 	if quote != 0 {
-		a.giveUp()
+		a.markIncomplete()
 	}
 	return word.String(), s, true
 }

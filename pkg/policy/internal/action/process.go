@@ -96,15 +96,15 @@ func (p *process) output() string {
 	return blur(p.args...)
 }
 
-// doubt marks the process as opaque unless code, which it runs, is known.
-func (p *process) doubt(code string) {
+// markIfUnknown marks the process as opaque unless code, which it runs, is known.
+func (p *process) markIfUnknown(code string) {
 	if !known(code) {
-		p.runsUnread(code)
+		p.markOpaque(code)
 	}
 }
 
-// runsUnread marks the process as running code that we do not interpret.
-func (p *process) runsUnread(code string) {
+// markOpaque marks the process as running code that we do not interpret.
+func (p *process) markOpaque(code string) {
 	p.report.Opaque = true
 	p.report.Downloaded = p.report.Downloaded || fetched(code)
 }
@@ -119,7 +119,7 @@ func (p *process) runFile(name string) {
 	if !isScript || strings.HasSuffix(interpreter, "sh") || strings.Contains(interpreter, "sh ") {
 		p.newShell(content, slices.Concat([]string{name}, p.args))
 	} else if fetched(content) {
-		p.runsUnread(content)
+		p.markOpaque(content)
 	}
 }
 
@@ -151,7 +151,7 @@ func (p *process) start(argv []string) {
 
 // newShell runs code in a new shell, with args as $0, $1 and so on.
 func (p *process) newShell(code string, args []string) {
-	p.doubt(code)
+	p.markIfUnknown(code)
 	if code == unknown || code == download || !p.spend(stepCost*len(p.env)+len(code)+len(p.stdin)) {
 		return
 	}
@@ -170,9 +170,9 @@ func (p *process) newShell(code string, args []string) {
 	p.printed = true
 }
 
-// aside interprets shell text that a program may run for its own purposes,
+// runHelper interprets shell text that a program may run for its own purposes,
 // such as a pager.
-func (sh *shell) aside(code string) {
+func (sh *shell) runHelper(code string) {
 	if !sh.spend(stepCost + len(sh.stdin)) {
 		return
 	}
@@ -181,7 +181,7 @@ func (sh *shell) aside(code string) {
 		sub.stdin = blur(sh.stdin)
 	}
 	if !known(code) {
-		sh.giveUp()
+		sh.markIncomplete()
 	}
 	sub.script(code)
 }

@@ -78,7 +78,7 @@ const (
 
 func (r role) endsOptions() bool { return r == asCommand || r == asLine || r == asRest }
 
-// A trait is a habit of a program.
+// A trait is a yes-or-no property of a program.
 type trait uint32
 
 const (
@@ -159,7 +159,7 @@ func newCatalog(table map[string]program) catalog {
 		}
 	}
 	for _, u := range root.children {
-		u.bequeath()
+		u.passToSubcommands()
 	}
 	return root.children
 }
@@ -188,8 +188,8 @@ func (p program) parse() *usage {
 	return u
 }
 
-// bequeath hands u's options, and its ways of reading them, to its subcommands.
-func (u *usage) bequeath() {
+// passToSubcommands hands u's options, and its ways of reading them, to its subcommands.
+func (u *usage) passToSubcommands() {
 	for _, sub := range u.children {
 		sub.traits |= u.traits & (abbreviates | oneDash | connects)
 		for spelling, opt := range u.option {
@@ -197,7 +197,7 @@ func (u *usage) bequeath() {
 				sub.option[spelling] = opt
 			}
 		}
-		sub.bequeath()
+		sub.passToSubcommands()
 	}
 }
 

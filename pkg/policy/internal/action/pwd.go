@@ -23,9 +23,9 @@ func (sh *shell) lookup(name string) string {
 	value := sh.state.lookup(name)
 	switch {
 	case name == "PWD" && value == holePWD:
-		return value + sh.number(sh.state.dirs)
+		return value + sh.numberList(sh.state.dirs)
 	case name == "OLDPWD" && value == holeOLDPWD && len(sh.state.last) > 0:
-		return value + sh.number(sh.state.last)
+		return value + sh.numberList(sh.state.last)
 	}
 	return value
 }
@@ -35,10 +35,11 @@ func (sh *shell) pwd() string {
 	if dir := sh.state.pwd(); known(dir) {
 		return dir
 	}
-	return holePWD + sh.number(sh.state.dirs)
+	return holePWD + sh.numberList(sh.state.dirs)
 }
 
-func (a *analysis) number(dirs []string) string {
+// numberList returns the rune that stands for dirs at the end of a hole.
+func (a *analysis) numberList(dirs []string) string {
 	for _, dir := range dirs {
 		a.spend(stepCost + len(dir))
 	}
@@ -46,7 +47,7 @@ func (a *analysis) number(dirs []string) string {
 	switch {
 	case i >= 0:
 	case len(a.lists) == maxLists:
-		a.giveUp()
+		a.markIncomplete()
 		return ""
 	default:
 		i, a.lists = len(a.lists), append(a.lists, dirs)
@@ -59,7 +60,8 @@ func (a *analysis) number(dirs []string) string {
 func (a *analysis) cutList(name string) (dirs []string, rest string) {
 	first, rest, _ := strings.Cut(strings.TrimLeft(name, "/"), "/")
 	r, size := utf8.DecodeLastRuneInString(first)
-	if variable := first[:len(first)-size]; r < firstList || int(r-firstList) >= len(a.lists) || variable != holePWD && variable != holeOLDPWD {
+	variable := first[:len(first)-size]
+	if r < firstList || int(r-firstList) >= len(a.lists) || variable != holePWD && variable != holeOLDPWD {
 		return nil, ""
 	}
 	return a.lists[r-firstList], "./" + rest

@@ -1,6 +1,7 @@
 package action
 
 import (
+	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -36,7 +37,7 @@ func (sh *shell) redirected(stmt *syntax.Stmt) outcome {
 	} else {
 		out := sh.capture(run)
 		for _, s := range sinks {
-			start.drain(s, out)
+			start.writeSink(s, out)
 		}
 	}
 	if len(stmt.Redirs) > 0 {
@@ -52,7 +53,7 @@ type sink struct {
 	add  bool
 }
 
-func (sh *shell) drain(s sink, out string) {
+func (sh *shell) writeSink(s sink, out string) {
 	sh.store(s.name, out, s.add)
 	if s.name != "/dev/null" {
 		// It may lead back to the reader, as /dev/stdout does.
@@ -94,9 +95,9 @@ func (sh *shell) redirect(r *syntax.Redirect) []sink {
 				input(download)
 			}
 		case r.Op == syntax.RdrIn, r.Op == syntax.RdrInOut:
-			sh.touch(name, Read, itself)
+			sh.addPath(name, Read, itself)
 			if r.Op == syntax.RdrInOut {
-				sh.touch(name, Write, itself)
+				sh.addPath(name, Write, itself)
 			}
 			content, ok := sh.stored(name)
 			if !ok {
@@ -104,7 +105,7 @@ func (sh *shell) redirect(r *syntax.Redirect) []sink {
 			}
 			input(content)
 		default:
-			sh.touch(name, Write, itself)
+			sh.addPath(name, Write, itself)
 			if fd == "" || fd == "1" {
 				sinks = append(sinks, sink{name, r.Op == syntax.AppOut || r.Op == syntax.AppAll})
 			}
@@ -118,7 +119,7 @@ func (sh *shell) socket(name string) bool {
 	for _, scheme := range []string{"tcp", "udp"} {
 		if address, ok := strings.CutPrefix(name, "/dev/"+scheme+"/"); ok {
 			host, port, _ := strings.Cut(address, "/")
-			sh.reach(host, URL{Scheme: scheme, Port: portNumber(port)})
+			sh.addURL(host, URL{Scheme: scheme, Port: portNumber(port)})
 			return true
 		}
 	}
@@ -137,12 +138,10 @@ func (sh *shell) hereDocument(r *syntax.Redirect) string {
 		w.quoted(r.Hdoc.Parts, "$`\\")
 		body = w.current.String()
 	}
-	if r.Op != syntax.DashHdoc {
-		return body
+	if r.Op == syntax.DashHdoc {
+		return leadingTabs.ReplaceAllString(body, "")
 	}
-	var b strings.Builder
-	for line := range strings.Lines(body) {
-		b.WriteString(strings.TrimLeft(line, "\t"))
-	}
-	return b.String()
+	return body
 }
+
+var leadingTabs = regexp.MustCompile(`(?m)^\t+`)

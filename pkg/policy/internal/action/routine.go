@@ -41,7 +41,7 @@ func (sh *shell) defineFunction(decl *syntax.FuncDecl) {
 
 func runAlias(p *process) {
 	for _, word := range p.operands {
-		p.doubt(word)
+		p.markIfUnknown(word)
 		if name, text, ok := strings.Cut(word, "="); ok {
 			p.define(name, &routine{body: p.parse(text + ` "$@"`), alias: true})
 		}
@@ -54,7 +54,7 @@ func runTrap(p *process) {
 	if len(p.operands) < 2 || p.operands[0] == "-" {
 		return
 	}
-	p.doubt(p.operands[0])
+	p.markIfUnknown(p.operands[0])
 	handler := &routine{body: p.parse(p.operands[0])}
 	p.define("", handler)
 	sub := p.shell
@@ -72,7 +72,7 @@ func (sh *shell) call(argv, env []string) outcome {
 		return sh.exec(argv, env)
 	}
 	var result outcome
-	sh.uncertain(func() {
+	sh.runUncertain(func() {
 		result = sh.exec(argv, env)
 		for _, r := range routines {
 			if !sh.spend(cost(argv) + stepCost*len(env)) {
@@ -88,7 +88,7 @@ func (sh *shell) call(argv, env []string) outcome {
 func (sh *shell) invoke(r *routine, args, env []string) *state {
 	if r.active {
 		if !r.alias { // an alias is not expanded inside itself
-			sh.giveUp()
+			sh.markIncomplete()
 		}
 		return sh.state
 	}
@@ -104,8 +104,8 @@ func (sh *shell) invoke(r *routine, args, env []string) *state {
 	return &end
 }
 
-// expose notes that other programs may call a function, with any arguments.
-func (sh *shell) expose(name string) {
+// exportFunction notes that other programs may call a function, with any arguments.
+func (sh *shell) exportFunction(name string) {
 	for _, r := range sh.routines[name] {
 		if !sh.spend(stepCost) {
 			break
@@ -114,9 +114,9 @@ func (sh *shell) expose(name string) {
 	}
 }
 
-// settle interprets the routines that nothing has called, since a signal or
+// runUncalled interprets the routines that nothing has called, since a signal or
 // the next line given to the same shell may call them.
-func (sh *shell) settle() {
+func (sh *shell) runUncalled() {
 	for len(sh.pending) > 0 {
 		r := sh.pending[0]
 		sh.pending = sh.pending[1:]

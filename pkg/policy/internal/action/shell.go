@@ -41,8 +41,8 @@ func (sh *shell) capture(f func()) string {
 	return out.String()
 }
 
-// uncertain calls f, of whose output any part may be missing or repeated.
-func (sh *shell) uncertain(f func()) {
+// runUncertain calls f, of whose output any part may be missing or repeated.
+func (sh *shell) runUncertain(f func()) {
 	if sh.stdout == nil {
 		f()
 	} else if out := sh.capture(f); out != "" {
@@ -58,7 +58,7 @@ func (sh *shell) script(text string) outcome {
 	// To the parser a carriage return is white space. To most shells it is
 	// part of a word, which moves the ends of comments and here-documents.
 	var result outcome
-	sh.uncertain(func() {
+	sh.runUncertain(func() {
 		strict := *sh
 		result = sh.list(sh.parse(text)).join(strict.script(strings.ReplaceAll(text, "\r", "␍")))
 	})
@@ -138,7 +138,7 @@ func (sh *shell) compound(cmd syntax.Command) outcome {
 
 // branching interprets a command whose parts may run never, once or often.
 func (sh *shell) branching(cmd syntax.Command) (result outcome) {
-	sh.uncertain(func() {
+	sh.runUncertain(func() {
 		switch cmd := cmd.(type) {
 		case *syntax.BinaryCmd:
 			result = sh.andOr(cmd)
@@ -238,7 +238,8 @@ func (sh *shell) catchJumps() (end func()) {
 	inner := sh.catches
 	sh.catches = true
 	return func() {
-		if sh.catches = inner; !inner {
+		sh.catches = inner
+		if !inner {
 			sh.jumped = nil
 		}
 	}

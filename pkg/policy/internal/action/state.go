@@ -39,8 +39,8 @@ func elements(value string) []string {
 	return strings.Split(value, nextElement)
 }
 
-// The absence of these variables from a state means that they have their
-// usual values, where for any other it means that nothing is known.
+// shellVars have their usual values when a state lacks them. Any other variable that it lacks
+// is unknown.
 var shellVars = setOf("HOME IFS PWD OLDPWD CDPATH")
 
 // A state is what is known of a shell at one point of a script. It is never
@@ -51,9 +51,9 @@ type state struct {
 	past []string // earlier working directories, for "cd -" and popd
 	vars map[string]variable
 
-	fickle bool // an assignment may not do what it says, as after "declare -n"
-	remote bool // the shell is on another machine or in a container
-	exited bool // the shell cannot get here
+	oddAssignments bool // an assignment may not do what it says, as after "declare -n"
+	remote         bool // the shell is on another machine or in a container
+	exited         bool // the shell cannot get here
 }
 
 // omitted stands in a list of folders for those that are known, but did not fit.
@@ -122,7 +122,7 @@ func (s *state) with(name, value string) *state {
 	if len(s.vars) >= maxVars && !s.assigned(name) && !shellVars[name] {
 		return s
 	}
-	if s.fickle {
+	if s.oddAssignments {
 		value = blur(value)
 	}
 	next := *s
@@ -138,8 +138,8 @@ func (s *state) with(name, value string) *state {
 // withParams returns s with other positional parameters.
 func (s *state) withParams(args []string) *state { return s.with(params, array(args)) }
 
-// forgetful returns s with the value of every variable unknown.
-func (s *state) forgetful() *state {
+// withValuesUnknown returns s with the value of every variable unknown.
+func (s *state) withValuesUnknown() *state {
 	next := *s
 	next.vars = make(map[string]variable, len(s.vars))
 	for name, v := range s.vars {
@@ -151,8 +151,8 @@ func (s *state) forgetful() *state {
 // child returns the state in which a new shell starts. Which variables it
 // inherits depends on exports and wrappers, so only env is taken as known.
 func (s *state) child(env []string) *state {
-	next := s.forgetful()
-	next.past, next.fickle = nil, false
+	next := s.withValuesUnknown()
+	next.past, next.oddAssignments = nil, false
 	next = next.withEnv(env)
 	delete(next.vars, "IFS") // shells do not inherit it
 	return next
@@ -212,9 +212,9 @@ func (s *state) join(t *state) *state {
 	next := *s
 	next.dirs, next.last, next.past = union(s.dirs, t.dirs), union(s.last, t.last), union(s.past, t.past)
 	next.vars = joinVars(s.vars, t.vars)
-	next.fickle = s.fickle || t.fickle
+	next.oddAssignments = s.oddAssignments || t.oddAssignments
 	if slices.Equal(next.dirs, s.dirs) && slices.Equal(next.last, s.last) && slices.Equal(next.past, s.past) &&
-		maps.Equal(next.vars, s.vars) && next.fickle == s.fickle {
+		maps.Equal(next.vars, s.vars) && next.oddAssignments == s.oddAssignments {
 		return s
 	}
 	return &next

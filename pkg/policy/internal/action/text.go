@@ -53,8 +53,8 @@ func blur(texts ...string) string {
 	return unknown
 }
 
-// admit makes outside text safe to analyse, so that nobody can forge a hole.
-func admit(s string) string {
+// sanitise makes outside text safe to analyse, so that nobody can forge a hole.
+func sanitise(s string) string {
 	if literal(s) {
 		return s
 	}

@@ -1,7 +1,6 @@
 package action
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/guardian/guardian/pkg/internal/vocab"
@@ -46,7 +45,8 @@ var knownTools = byName(map[string]tool{
 	`write write_file create_file edit edit_file multi_edit notebook_edit str_replace search_replace
 		create_directory`: {capability: capWrite, access: Write},
 	"apply_patch": {capability: capWrite, access: Write, kind: patchTool},
-	"str_replace_editor str_replace_based_edit_tool text_editor": {capability: capWrite, access: Write, kind: editorTool},
+	`str_replace_editor str_replace_based_edit_tool
+		text_editor`: {capability: capWrite, access: Write, kind: editorTool},
 	"move_file":          {capability: capWrite, access: Write, extent: wholeTree, kind: moveTool},
 	"delete delete_file": {capability: capDelete, access: Delete},
 
@@ -80,21 +80,25 @@ func byName(table map[string]tool) map[string]tool {
 
 // identify returns what the name of a tool says about it.
 func identify(name string) tool {
-	// Hosts put the server before an MCP tool: mcp__fs__read_file, MCP:read_file.
-	if i := strings.LastIndex(name, "__"); i >= 0 {
-		name = name[i+2:]
-	}
-	name = name[strings.LastIndexAny(name, ":/")+1:]
-	words := splitName(name)
+	words := toolWords(name)
 	if t, ok := knownTools[strings.Join(words, "")]; ok {
 		return t
 	}
 	for _, row := range verbs {
-		if slices.ContainsFunc(words, func(word string) bool { return row.words[word] }) {
+		if hasAny(words, row.words) {
 			return row.tool
 		}
 	}
 	return tool{}
+}
+
+// toolWords returns the words of a tool's name, without the server that hosts put before an MCP
+// tool, as in mcp__fs__read_file and MCP:read_file.
+func toolWords(name string) []string {
+	if i := strings.LastIndex(name, "__"); i >= 0 {
+		name = name[i+2:]
+	}
+	return splitName(name[strings.LastIndexAny(name, ":/")+1:])
 }
 
 // splitName returns the lower-case words of a name. Of a long one it reads only the end.

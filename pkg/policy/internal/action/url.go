@@ -78,14 +78,14 @@ func filePath(raw string) (name string, ok bool) {
 	return rest, true
 }
 
-// reach records a connection to raw, a URL that may lack its scheme. The
+// addURL records a connection to raw, a URL that may lack its scheme. The
 // scheme and port of fallback then apply.
-func (sh *shell) reach(raw string, fallback URL) {
+func (sh *shell) addURL(raw string, fallback URL) {
 	if raw == "" || !sh.spend(stepCost+len(raw)) {
 		return
 	}
 	if name, ok := filePath(raw); ok {
-		sh.touch(name, Read, itself)
+		sh.addPath(name, Read, itself)
 		return
 	}
 	raw = tidyURL(raw)

@@ -27,42 +27,42 @@ var environment = map[string]role{
 // Bash gives these variables its own values, whatever is assigned to them.
 var volatileVars = setOf("_ REPLY OPTARG MAPFILE BASH_REMATCH BASH_COMMAND FUNCNAME RANDOM SECONDS LINENO")
 
-// observe records what a variable's value may cause.
-func (sh *shell) observe(name, value string) {
+// checkVariable records what a variable's value may cause.
+func (sh *shell) checkVariable(name, value string) {
 	sh.checkSubscript(value)
 	if value == "" {
 		return
 	}
 	switch environment[name] {
 	case asShell:
-		sh.aside(value)
+		sh.runHelper(value)
 	case asCode:
-		sh.giveUp()
+		sh.markIncomplete()
 	case asURL:
-		sh.reach(value, URL{Scheme: "http"})
+		sh.addURL(value, URL{Scheme: "http"})
 	}
 }
 
 // assign sets a variable of this shell.
 func (sh *shell) assign(name, value string) {
-	sh.observe(name, value)
+	sh.checkVariable(name, value)
 	sh.set(name, value)
 }
 
-// set is assign for a value that has been observed.
+// set is assign for a value that has been checked.
 func (sh *shell) set(name, value string) {
 	if !volatileVars[name] && sh.spend(wordCost*len(sh.state.vars)) {
 		sh.state = sh.state.with(name, value)
 	}
 }
 
-// clobber sets to value, a hole, the variable that word names.
-func (sh *shell) clobber(word, value string) {
+// forget sets to value, a hole, the variable that word names.
+func (sh *shell) forget(word, value string) {
 	sh.checkSubscript(word)
 	if name := before(word, "=+["); known(name) {
 		sh.assign(name, value)
 	} else if sh.spend(wordCost * len(sh.state.vars)) {
-		sh.state = sh.state.forgetful()
+		sh.state = sh.state.withValuesUnknown()
 	}
 }
 
@@ -70,10 +70,11 @@ func (sh *shell) clobber(word, value string) {
 func (sh *shell) words(call *syntax.CallExpr) (argv, env []string) {
 	argv = sh.fields(call.Args)
 	for _, as := range call.Assigns {
-		if value := sh.value(as); len(argv) == 0 {
+		value := sh.value(as)
+		if len(argv) == 0 {
 			sh.assign(as.Name.Value, value)
 		} else {
-			sh.observe(as.Name.Value, value)
+			sh.checkVariable(as.Name.Value, value)
 			env = append(env, as.Name.Value+"="+value)
 		}
 	}
@@ -143,25 +144,26 @@ func (sh *shell) declare(clause *syntax.DeclClause) {
 func runDeclare(p *process) {
 	// These attributes make later assignments fail, change the value or
 	// reach another variable.
-	if p.name == "readonly" || p.name == "nameref" || slices.ContainsFunc([]string{"-i", "-l", "-n", "-r", "-u"}, p.has) {
-		next := p.state.forgetful()
-		next.fickle = true
+	hasAttribute := slices.ContainsFunc([]string{"-i", "-l", "-n", "-r", "-u"}, p.has)
+	if p.name == "readonly" || p.name == "nameref" || hasAttribute {
+		next := p.state.withValuesUnknown()
+		next.oddAssignments = true
 		p.state = next
 	}
 	functions := p.has("-f")
 	for _, word := range p.operands {
 		switch name, value, assigns := strings.Cut(word, "="); {
 		case functions:
-			p.expose(name)
+			p.exportFunction(name)
 		case assigns && known(name):
 			p.checkSubscript(name)
-			p.observe(name, value)
+			p.checkVariable(name, value)
 			if strings.HasPrefix(value, "(") && hasSubstitution(value) {
-				p.giveUp() // Bash parses it again, as an array
+				p.markIncomplete() // Bash parses it again, as an array
 			}
 			p.set(before(name, "+["), blur(value))
 		case p.name != "export" || !known(name):
-			p.clobber(name, unknown)
+			p.forget(name, unknown)
 		}
 	}
 }
@@ -174,7 +176,7 @@ func runRead(p *process) {
 		if p.name == "unset" && environment[name] != "" {
 			continue // to remove it causes nothing
 		}
-		p.clobber(name, value)
+		p.forget(name, value)
 	}
 }
 

@@ -102,7 +102,7 @@ func runSudo(p *process) {
 	switch {
 	case p.has("-e"):
 		for _, name := range p.tail {
-			p.touch(name, Write, itself)
+			p.addPath(name, Write, itself)
 		}
 		p.tail = nil
 	case p.has("-i"):
@@ -137,7 +137,7 @@ func runSendKeys(p *process) {
 
 // startEach runs argv once for each item, which takes the place of placeholder.
 func (p *process) startEach(argv []string, placeholder string, items []string) {
-	p.uncertain(func() {
+	p.runUncertain(func() {
 		for _, item := range items {
 			filled := make([]string, len(argv))
 			for i, arg := range argv {
@@ -200,13 +200,13 @@ func runParallel(p *process) {
 	}
 	line := strings.Join(words, " ")
 	if strings.Contains(line, "{=") || p.has("-I") {
-		p.runsUnread(line)
+		p.markOpaque(line)
 	}
 	filled := parallelFields.Replace(line)
 	if filled == line {
 		filled += ` "$1"`
 	}
-	p.uncertain(func() {
+	p.runUncertain(func() {
 		for _, item := range items {
 			if len(words) == 0 {
 				filled = item // the items are the commands

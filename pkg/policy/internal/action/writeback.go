@@ -42,11 +42,7 @@ var (
 // another store. Each use counts, unless it is known to seek the stand-in or talk about it.
 func WritesStandIn(ctx context.Context, call Call) bool {
 	w := writeBack{analysis: newAnalysis(ctx, ""), tool: identify(call.Tool)}
-	name := call.Tool[strings.LastIndexAny(call.Tool, ":/")+1:]
-	if i := strings.LastIndex(name, "__"); i >= 0 {
-		name = name[i+2:]
-	}
-	words := splitName(name)
+	words := toolWords(call.Tool)
 	stores := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return !storingWords[word] })
 	onlyAdds := !slices.ContainsFunc(stores, func(word string) bool { return !addingWords[word] })
 	onlyTalks := hasAny(words, talkingWords) && onlyAdds && !hasAny(words, pathWords)

@@ -29,9 +29,9 @@ var (
 // A standInFlow follows the stand-ins in one shell script.
 type standInFlow struct {
 	*writeBack
-	written bool // one is given to a program that may store it
-	loose   bool // one is in a variable, a pipe or a redirection
-	stores  bool // something in the script may store what is loose
+	written  bool // one is given to a program that may store it
+	inFlight bool // one is in a variable, a pipe or a redirection
+	stores   bool // something in the script may store one that is in flight
 }
 
 func (w *writeBack) inScript(text string) bool {
@@ -39,13 +39,13 @@ func (w *writeBack) inScript(text string) bool {
 	if secret.HasStandIn(text) {
 		s.read(text, false)
 	}
-	return s.written || s.loose && s.stores
+	return s.written || s.inFlight && s.stores
 }
 
 func (w *writeBack) inArgv(argv []string) bool {
 	s := standInFlow{writeBack: w}
 	s.command(argv, "", false)
-	return s.written || s.loose && s.stores
+	return s.written || s.inFlight && s.stores
 }
 
 // read follows shell text. If captured is set, its output goes elsewhere than to the agent.
@@ -92,7 +92,7 @@ func (s *standInFlow) statement(statement *syntax.Stmt, captured bool) {
 		}
 		s.command(argv, input, captured)
 	} else {
-		s.noteLoose(input)
+		s.noteInFlight(input)
 	}
 	s.descend(statement, captured)
 }
@@ -111,23 +111,23 @@ func (s *standInFlow) descend(parent syntax.Node, captured bool) {
 			s.descend(node, true)
 			return false
 		case *syntax.BinaryCmd:
-			s.statement(node.X, captured || node.Op == syntax.Pipe || node.Op == syntax.PipeAll)
+			s.statement(node.X, captured || isPipe(node.Op))
 			s.statement(node.Y, captured)
 			return false
 		case *syntax.Assign:
-			s.noteLoose(literalText(node.Value))
+			s.noteInFlight(literalText(node.Value))
 		case *syntax.ArrayElem:
-			s.noteLoose(literalText(node.Value))
+			s.noteInFlight(literalText(node.Value))
 		case *syntax.WordIter:
 			for _, item := range node.Items {
-				s.noteLoose(literalText(item))
+				s.noteInFlight(literalText(item))
 			}
 		}
 		return true
 	})
 }
 
-func (s *standInFlow) noteLoose(text string) { s.loose = s.loose || secret.HasStandIn(text) }
+func (s *standInFlow) noteInFlight(text string) { s.inFlight = s.inFlight || secret.HasStandIn(text) }
 
 // literalText returns a word without its quotes, and without what it substitutes.
 func literalText(word *syntax.Word) string {
@@ -165,20 +165,20 @@ func (s *standInFlow) command(argv []string, input string, captured bool) {
 	wrapped := slices.IndexFunc(args, isFollowed)
 	switch {
 	case searchingPrograms[name], argv[0] == "[":
-		s.loose = s.loose || captured && secret.HasStandIn(input)
+		s.inFlight = s.inFlight || captured && secret.HasStandIn(input)
 	case printingPrograms[name]:
-		s.loose = s.loose || captured && slices.ContainsFunc(given, secret.HasStandIn)
+		s.inFlight = s.inFlight || captured && slices.ContainsFunc(given, secret.HasStandIn)
 	case name == "sed", name == "gsed":
 		inPlace := slices.ContainsFunc(args, inPlaceOption.MatchString)
 		s.stores = s.stores || inPlace
-		s.loose = s.loose || (captured || inPlace) && (slices.ContainsFunc(args, sedAdds) || secret.HasStandIn(input))
+		s.inFlight = s.inFlight || (captured || inPlace) && (slices.ContainsFunc(args, sedAdds) || secret.HasStandIn(input))
 	case wrappingPrograms[name] && wrapped >= 0:
-		s.noteLoose(strings.Join(args[:wrapped], " "))
+		s.noteInFlight(strings.Join(args[:wrapped], " "))
 		s.command(args[wrapped:], input, captured)
 	case shellPrograms[name]:
 		s.stores = true
 		if len(args) > 1 { // the script is an argument, and the input is its data
-			s.noteLoose(input)
+			s.noteInFlight(input)
 		}
 		for _, text := range given {
 			if secret.HasStandIn(text) {
@@ -195,8 +195,8 @@ func (s *standInFlow) command(argv []string, input string, captured bool) {
 
 // isFollowed reports whether a wrapper's argument names a program whose use of text is known.
 func isFollowed(word string) bool {
-	return word == "sed" || word == "git" || word == "echo" ||
-		searchingPrograms[word] && word != "test" || shellPrograms[word] || patchingPrograms[word] || codePrograms[word]
+	return word == "sed" || word == "git" || word == "echo" || searchingPrograms[word] && word != "test" ||
+		shellPrograms[word] || patchingPrograms[word] || codePrograms[word]
 }
 
 // programWrites reports whether a program may store the stand-in in text, which it is given.
