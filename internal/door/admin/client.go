@@ -15,11 +15,13 @@ import (
 	"github.com/guardian/guardian/internal/report"
 )
 
-// These are the responses that a [Client] decodes.
 type (
+	// A List is the response of a route that lists.
 	List[T any] = report.List[T]
-	Approval    = report.Approval
-	Pin         = report.Pin
+	// An Approval is the response of the routes of one approval.
+	Approval = report.Approval
+	// A Pin is an item of the list of pins.
+	Pin = report.Pin
 )
 
 // A Client calls the admin API.
