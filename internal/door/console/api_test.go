@@ -39,7 +39,8 @@ func TestTheAPIIgnoresNoQueryParameter(t *testing.T) {
 	} {
 		method, path, _ := strings.Cut(route, " ")
 		for query, name := range map[string]string{
-			"sessionid=x": "sessionid", "Limit=1": "Limit", "reason": "reason", "tool=%zz": "tool", "limit=1;x=2": "limit",
+			"sessionid=x": "sessionid", "Limit=1": "Limit", "reason": "reason", "tool=%zz": "tool",
+			"limit=1;x=2": "limit",
 		} {
 			api.do(method, path+"?"+query, "").want(http.StatusBadRequest, `query parameter \"`+name)
 		}

@@ -106,7 +106,8 @@ func TestBrowserSaysWhatBecameOfAnAsk(t *testing.T) {
 		b.open(page)
 		s.answer(page, approver, operator.Answer{Approve: approves})
 		b.press(409, "[value=approve]")
-		b.want(map[bool]string{true: "Approved by ann", false: "Denied by bob"}[approves], "changed nothing", "!did not work")
+		b.want(map[bool]string{true: "Approved by ann", false: "Denied by bob"}[approves],
+			"changed nothing", "!did not work")
 	}
 }
 
@@ -194,7 +195,8 @@ func TestBrowserMarksWhatChangedInAPin(t *testing.T) {
 
 	b.open("/pins?state=" + string(store.Pinned))
 	b.want("ann approved", "The vendor has explained it.", "ann kept", "Nobody asked for")
-	s.program(token.Auditor).get("/v1/pins").want(http.StatusOK, `"reason":"The vendor has explained it."`, `"kept":true`)
+	s.program(token.Auditor).get("/v1/pins").want(http.StatusOK, `"reason":"The vendor has explained it."`,
+		`"kept":true`)
 }
 
 func TestBrowserDismissesNoChangeUnseen(t *testing.T) {

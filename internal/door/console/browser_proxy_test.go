@@ -26,7 +26,8 @@ func TestBrowserStaysSignedInToTwoGuardians(t *testing.T) {
 	t.Parallel()
 	ownKey := func(c *guardian.Config) { c.DigestKey = []byte(strings.Repeat("k", 32)) }
 	// The third has the first one's keys, as a copy of a data folder has.
-	sites := []*site{start(t, guardiantest.SQLite(t)), start(t, guardiantest.SQLite(t), ownKey), start(t, guardiantest.SQLite(t))}
+	sites := []*site{start(t, guardiantest.SQLite(t)), start(t, guardiantest.SQLite(t), ownKey),
+		start(t, guardiantest.SQLite(t))}
 	b, roots := newBrowser(t, ""), map[*site]string{}
 	for _, s := range sites {
 		b.root = serve(t, s.routes)
@@ -94,7 +95,8 @@ func TestBrowserBehindAProxyOfTwoReplicas(t *testing.T) {
 			t.Parallel()
 			proxy := httptest.NewUnstartedServer(nil)
 			t.Cleanup(proxy.Close)
-			root := c.scheme + "://" + strings.Replace(proxy.Listener.Addr().String(), "127.0.0.1", "guardian.test", 1) + c.path
+			host := strings.Replace(proxy.Listener.Addr().String(), "127.0.0.1", "guardian.test", 1)
+			root := c.scheme + "://" + host + c.path
 
 			at := store.Location{Dir: t.TempDir(), URL: pgtest.URL(t)}
 			replicas := []*site{start(t, at), start(t, at)}

@@ -25,7 +25,8 @@ func TestEffectsInTheTimeline(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		s.approver().get(timelineOf(agent)).want(http.StatusOK, "Effect mail.send on bo@shop.example seen by gateway as one",
+		s.approver().get(timelineOf(agent)).want(http.StatusOK,
+			"Effect mail.send on bo@shop.example seen by gateway as one",
 			"Violation target_changed", "Effects of no known call Effect wipe", "Violation effect_without_decision")
 	})
 }

@@ -95,7 +95,8 @@ func (s *site) stranger() *visitor { return &visitor{site: s, header: http.Heade
 func (s *site) signIn(text string, more ...string) *visitor {
 	s.t.Helper()
 	v := s.stranger()
-	cookie, _, _ := strings.Cut(v.post("/sign-in", append(more, "token", text)...).want(http.StatusSeeOther).Header().Get("Set-Cookie"), ";")
+	signedIn := v.post("/sign-in", append(more, "token", text)...).want(http.StatusSeeOther)
+	cookie, _, _ := strings.Cut(signedIn.Header().Get("Set-Cookie"), ";")
 	v.header.Set("Cookie", cookie)
 	v.csrf = v.get("/").want(http.StatusOK).find(`name="csrf" value="(\w+)"`)[0]
 	return v
@@ -156,7 +157,8 @@ var (
 
 // text returns what a reader sees, with single spaces.
 func (r reply) text() string {
-	return strings.Join(strings.Fields(html.UnescapeString(anyTag.ReplaceAllString(blockTag.ReplaceAllString(r.Body.String(), " "), ""))), " ")
+	plain := anyTag.ReplaceAllString(blockTag.ReplaceAllString(r.Body.String(), " "), "")
+	return strings.Join(strings.Fields(html.UnescapeString(plain)), " ")
 }
 
 // want checks the status, and that the page has each text, or after a "!" lacks it.

@@ -49,11 +49,15 @@ func TestSessionFilters(t *testing.T) {
 
 		ann := s.approver()
 		for query, want := range map[string][]string{
-			"": {"é ü", "a/b?c#d", ".."}, "agent_id=two": {"é ü", "a/b?c#d"}, "key_id=other": {"a/b?c#d"}, "tool=forbidden": {".."},
-			"decision=deny": {"a/b?c#d", ".."}, "decision=deny&tool=pay": nil, "state=ended": {"a/b?c#d"}, "state=open": {"é ü", ".."},
-			"since=2026-03-01T11:00": {"é ü", "a/b?c#d"}, "until=2026-03-01T11:00:00Z": {".."}, "since=2026-03-01T10:30&until=2026-03-01T11:30": {"a/b?c#d"},
+			"": {"é ü", "a/b?c#d", ".."}, "agent_id=two": {"é ü", "a/b?c#d"}, "key_id=other": {"a/b?c#d"},
+			"tool=forbidden": {".."},
+			"decision=deny":  {"a/b?c#d", ".."}, "decision=deny&tool=pay": nil, "state=ended": {"a/b?c#d"},
+			"state=open":             {"é ü", ".."},
+			"since=2026-03-01T11:00": {"é ü", "a/b?c#d"}, "until=2026-03-01T11:00:00Z": {".."},
+			"since=2026-03-01T10:30&until=2026-03-01T11:30": {"a/b?c#d"},
 			"until=2026-03-01": nil, "agent_id=%00%ff": nil,
-			"rule=shop/payments": {"a/b?c#d"}, "rule=payments&mode=shadow": nil, "tool=+forbidden%09&state=open+": {".."},
+			"rule=shop/payments": {"a/b?c#d"}, "rule=payments&mode=shadow": nil,
+			"tool=+forbidden%09&state=open+": {".."},
 		} {
 			if got, _ := ann.follow("/sessions?"+query, listedSession); !slices.Equal(got, want) {
 				t.Errorf("%q lists %q, want %q", query, got, want)
@@ -64,11 +68,13 @@ func TestSessionFilters(t *testing.T) {
 		}
 		ann.get("/sessions/"+url.PathEscape(ended.ID)).want(http.StatusOK, "Call late deny")
 
-		for _, path := range []string{"/steps?after=x", "/steps?mode=x", "/sessions?decision=no", "/sessions?state=x", "/sessions?since=soon", "/sessions?after=x", "/session?id=..&after=-1",
+		for _, path := range []string{"/steps?after=x", "/steps?mode=x", "/sessions?decision=no",
+			"/sessions?state=x", "/sessions?since=soon", "/sessions?after=x", "/session?id=..&after=-1",
 			"/record?seq=x", "/overview?period=1y", "/approvals?state=x", "/sessions?agent_id=%zz"} {
 			ann.get(path).want(http.StatusBadRequest)
 		}
-		for _, path := range []string{"/session", "/session?id=%00%ff", "/session?id=..&after=2", "/record?session=..", "/record?session=..&seq=3", "/approvals/%00", "/nowhere"} {
+		for _, path := range []string{"/session", "/session?id=%00%ff", "/session?id=..&after=2",
+			"/record?session=..", "/record?session=..&seq=3", "/approvals/%00", "/nowhere"} {
 			ann.get(path).want(http.StatusNotFound)
 		}
 	})
@@ -137,7 +143,8 @@ func TestPaging(t *testing.T) {
 			api.get(path).want(status, `"error"`)
 		}
 		api.get("/v1/sessions?agent_id=nobody").want(http.StatusOK, `{"items":[]}`)
-		api.get("/v1/sessions/"+busy.ID+"/records?after=1&limit=1").want(http.StatusOK, `"arguments":{"n":{"value":0}}`, `"decision":"ask"`)
+		api.get("/v1/sessions/"+busy.ID+"/records?after=1&limit=1").
+			want(http.StatusOK, `"arguments":{"n":{"value":0}}`, `"decision":"ask"`)
 	})
 }
 
@@ -163,7 +170,8 @@ func TestBounds(t *testing.T) {
 		// On a slow machine it reads fewer. Either way it counts what it says, and not the denial.
 		overview := ann.get("/overview").want(http.StatusOK, "cover only the latest")
 		overview.want(http.StatusOK, "allow "+overview.find(`latest ([\d,]+) records`)[0]+" modify", "deny 0")
-		next := ann.get("/sessions?decision=deny").want(http.StatusOK, "searched back only to", "!There are none").find(`rel="next" href="([^"]+)"`)
+		next := ann.get("/sessions?decision=deny").
+			want(http.StatusOK, "searched back only to", "!There are none").find(`rel="next" href="([^"]+)"`)
 		if found, _ := ann.follow(next[0], listedSession); !slices.Equal(found, []string{agent.ID}) {
 			t.Errorf("the search goes on to find %q", found)
 		}
@@ -171,14 +179,16 @@ func TestBounds(t *testing.T) {
 }
 
 func BenchmarkMillionRecords(b *testing.B) {
-	for name, database := range map[string]func(testing.TB) string{"sqlite": func(testing.TB) string { return "" }, "postgres": pgtest.URL} {
+	for name, database := range map[string]func(testing.TB) string{
+		"sqlite": func(testing.TB) string { return "" }, "postgres": pgtest.URL} {
 		b.Run(name, func(b *testing.B) {
 			at := store.Location{Dir: b.TempDir(), URL: database(b)}
 			s := start(b, at)
 			agent, ann := s.Open(), s.approver()
 			agent.Call("pay", `{"to": "someone"}`).Want(acs.Ask)
 			grow(b, at, 1_000_000)
-			for _, path := range []string{"/", "/overview", "/sessions", "/sessions?tool=none", "/sessions?state=ended", "/sessions?until=2020-01-01", "/session?id=copy+7"} {
+			for _, path := range []string{"/", "/overview", "/sessions", "/sessions?tool=none",
+				"/sessions?state=ended", "/sessions?until=2020-01-01", "/session?id=copy+7"} {
 				b.Run(path[1:], func(b *testing.B) {
 					for b.Loop() {
 						ann.get(path).want(http.StatusOK)
@@ -226,14 +236,18 @@ func TestOverview(t *testing.T) {
 
 		// The third text was over its limit, which no shadow rule would have changed.
 		form := ann.get("/overview").want(http.StatusOK,
-			"allow 5 modify 0 ask 0 defer 0 deny 3", "Noisiest rules shop/forbidden deny 2 shop/texts deny 1 What", "Asked 0", "!only the latest",
-			"done 3 steps answered allow would have been ask shop/trial ask would have changed 3 answers 4", "shop/texts bo in 24 hours 2 of 2", "key A-1 of shop/once",
+			"allow 5 modify 0 ask 0 defer 0 deny 3",
+			"Noisiest rules shop/forbidden deny 2 shop/texts deny 1 What", "Asked 0", "!only the latest",
+			"done 3 steps answered allow would have been ask shop/trial ask would have changed 3 answers 4",
+			"shop/texts bo in 24 hours 2 of 2", "key A-1 of shop/once",
 		).find(`action="(/reservations/\w+)"`)[0]
-		ann.get("/overview?period=7d").want(http.StatusOK, "ask 1 defer", "shop/payments ask 1", "Asked 1 Answered 0", "1 expired unanswered")
+		ann.get("/overview?period=7d").want(http.StatusOK, "ask 1 defer", "shop/payments ask 1",
+			"Asked 1 Answered 0", "1 expired unanswered")
 
 		agent.Call("ship", `{"order": "A-1"}`).Want(acs.Deny, "idempotency_duplicate")
 		ann.post(form).want(http.StatusBadRequest, "yes or no")
-		place := ann.post(form, "happened", "no", "reason", "Not in the ledger.").want(http.StatusSeeOther).Header().Get("Location")
+		place := ann.post(form, "happened", "no", "reason", "Not in the ledger.").want(http.StatusSeeOther).
+			Header().Get("Location")
 		ann.get(place).want(http.StatusOK, "Reconciliation", "Not in the ledger.", "By ann")
 		ann.post(form, "happened", "yes").want(http.StatusConflict)
 		agent.Call("ship", `{"order": "A-1"}`).Want(acs.Allow)

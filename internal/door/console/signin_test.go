@@ -27,24 +27,30 @@ func TestRoles(t *testing.T) {
 		}
 
 		for _, path := range []string{
-			"/", "/approvals", approval, "/sessions", "/sessions/" + agent.ID, timelineOf(agent), "/record?seq=2&session=" + agent.ID,
+			"/", "/approvals", approval, "/sessions", "/sessions/" + agent.ID, timelineOf(agent),
+			"/record?seq=2&session=" + agent.ID,
 			"/overview", "/budgets", "/reservations",
 		} {
-			for _, v := range []*visitor{s.stranger(), revoked, bearer("gdn_wrong"), s.stranger().with("Cookie", "guardian=x.y")} {
+			for _, v := range []*visitor{s.stranger(), revoked, bearer("gdn_wrong"),
+				s.stranger().with("Cookie", "guardian=x.y")} {
 				v.get(path).want(http.StatusUnauthorized, "Sign in", "!the-payee", "!Inbox")
 			}
 			bearer(sink).get(path).want(http.StatusForbidden, "opens no page", "!Inbox")
 			bearer(auditor).get(path).want(http.StatusOK)
 			h := reader.get(path).want(http.StatusOK, "aud · auditor", "!Approve once").Header()
-			if csp := h.Get("Content-Security-Policy"); !strings.HasPrefix(csp, "default-src 'none'; style-src 'self';") || strings.Contains(csp, "unsafe") ||
-				!strings.Contains(csp, "frame-ancestors 'none'") || h.Get("Cache-Control") != "no-store" || h.Get("X-Content-Type-Options") != "nosniff" {
+			csp := h.Get("Content-Security-Policy")
+			if !strings.HasPrefix(csp, "default-src 'none'; style-src 'self';") || strings.Contains(csp, "unsafe") ||
+				!strings.Contains(csp, "frame-ancestors 'none'") || h.Get("Cache-Control") != "no-store" ||
+				h.Get("X-Content-Type-Options") != "nosniff" {
 				t.Errorf("%s has the headers %v", path, h)
 			}
 		}
 		s.stranger().post("/sign-in", "token", sink).want(http.StatusForbidden, "opens no page")
-		s.stranger().post("/sign-in", "token", "gdn_wrong").want(http.StatusUnauthorized, "unknown, expired or revoked", "!gdn_wrong")
+		s.stranger().post("/sign-in", "token", "gdn_wrong").
+			want(http.StatusUnauthorized, "unknown, expired or revoked", "!gdn_wrong")
 
-		for v, status := range map[*visitor]int{s.stranger(): 401, revoked: 401, reader: 403, bearer(auditor): 403, bearer(sink): 403} {
+		for v, status := range map[*visitor]int{s.stranger(): 401, revoked: 401, reader: 403,
+			bearer(auditor): 403, bearer(sink): 403} {
 			v.post(approval, "answer", "approve").want(status)
 			v.post("/reservations/x", "happened", "no").want(status)
 		}
@@ -65,13 +71,15 @@ func TestForgedForms(t *testing.T) {
 			ann.post("/sign-out", "csrf", csrf).want(http.StatusForbidden)
 		}
 		// Another port of this host is the same site, so its pages do send the cookie.
-		for _, v := range []*visitor{ann.with("Sec-Fetch-Site", "cross-site"), ann.with("Sec-Fetch-Site", "same-site"), ann.with("Origin", "http://localhost:3000")} {
+		for _, v := range []*visitor{ann.with("Sec-Fetch-Site", "cross-site"),
+			ann.with("Sec-Fetch-Site", "same-site"), ann.with("Origin", "http://localhost:3000")} {
 			v.post(approval, "answer", "approve").want(http.StatusForbidden, "another site")
 			v.post("/sign-in", "token", text).want(http.StatusForbidden, "another site")
 		}
 		ann.get(approval + "?answer=approve&csrf=" + ann.csrf).want(http.StatusOK)
 		ann.post(approval+"?answer=approve").want(http.StatusBadRequest, "approve or deny")
-		ann.post(approval, "answer", "approve", "reason", strings.Repeat("x", 1<<17)).want(http.StatusBadRequest, "too long")
+		ann.post(approval, "answer", "approve", "reason", strings.Repeat("x", 1<<17)).
+			want(http.StatusBadRequest, "too long")
 		agent.Call("pay", `{}`).Want(acs.Ask)
 	})
 }
@@ -138,17 +146,22 @@ func TestSignIn(t *testing.T) {
 	s := start(t, guardiantest.SQLite(t))
 	text := s.issue("ann", token.Approver)
 	for next, want := range map[string]string{
-		"/session?id=a%2Fb": "/session?id=a%2Fb", "": "/", "//elsewhere.example": "/", `/\elsewhere.example`: "/", "/\t/elsewhere.example": "/",
-		"https://elsewhere.example": "/", `/a/../\elsewhere.example`: "/", "/a/..//elsewhere.example": "/elsewhere.example", "/sign-out": "/",
+		"/session?id=a%2Fb": "/session?id=a%2Fb", "": "/", "//elsewhere.example": "/",
+		`/\elsewhere.example`: "/", "/\t/elsewhere.example": "/",
+		"https://elsewhere.example": "/", `/a/../\elsewhere.example`: "/",
+		"/a/..//elsewhere.example": "/elsewhere.example", "/sign-out": "/",
 	} {
-		if got := s.stranger().post("/sign-in", "token", " "+text+"\n", "next", next).want(http.StatusSeeOther).Header().Get("Location"); got != want {
+		got := s.stranger().post("/sign-in", "token", " "+text+"\n", "next", next).
+			want(http.StatusSeeOther).Header().Get("Location")
+		if got != want {
 			t.Errorf("signing in for %q leads to %q, want %q", next, got, want)
 		}
 	}
 	if next := s.stranger().get("/approvals/ap_1").find(`name="next" value="([^"]*)"`); next[0] != "/approvals/ap_1" {
 		t.Errorf("the form leads to %q", next)
 	}
-	s.stranger().with("Sec-Fetch-Site", "cross-site").get("/approvals/ap_1").want(http.StatusUnauthorized, "Signed in already?")
+	s.stranger().with("Sec-Fetch-Site", "cross-site").get("/approvals/ap_1").
+		want(http.StatusUnauthorized, "Signed in already?")
 	s.stranger().post("/sign-in?token=" + text).want(http.StatusUnauthorized)
 
 	for _, c := range []struct {
@@ -157,7 +170,8 @@ func TestSignIn(t *testing.T) {
 	}{
 		{s.stranger().post("/sign-in", "token", text), "; Path=/; HttpOnly; SameSite=Strict"},
 		{s.stranger().post("https://localhost/sign-in", "token", text), "; Path=/; HttpOnly; Secure; SameSite=Strict"},
-		{s.stranger().with("Origin", "https://localhost").post("/sign-in", "token", text), "; Path=/; HttpOnly; Secure; SameSite=Strict"},
+		{s.stranger().with("Origin", "https://localhost").post("/sign-in", "token", text),
+			"; Path=/; HttpOnly; Secure; SameSite=Strict"},
 		{s.signIn(text).post("/sign-out"), "=; Path=/; Max-Age=0; HttpOnly; SameSite=Strict"},
 	} {
 		if got := c.Header().Get("Set-Cookie"); !strings.HasSuffix(got, c.want) {
@@ -173,12 +187,15 @@ func TestStoreFailure(t *testing.T) {
 		approval := pageOf(agent.Call("pay", `{}`))
 		agent.Call("sms", `{"to": "1"}`).Want(acs.Allow)
 		for table, paths := range map[string][]string{
-			"tokens": {"/"}, "asks": {"/", "/approvals", approval, "/overview"}, "charges": {"/budgets", "/overview"}, "reservations": {"/reservations", "/overview"},
-			"records": {"/", "/sessions", timelineOf(agent), "/record?seq=1&session=" + agent.ID, "/overview"}, "seals": {timelineOf(agent)},
+			"tokens": {"/"}, "asks": {"/", "/approvals", approval, "/overview"},
+			"charges": {"/budgets", "/overview"}, "reservations": {"/reservations", "/overview"},
+			"records": {"/", "/sessions", timelineOf(agent), "/record?seq=1&session=" + agent.ID, "/overview"},
+			"seals":   {timelineOf(agent)},
 		} {
 			storetest.Exec(t, db, `ALTER TABLE `+table+` RENAME TO away`)
 			for _, path := range paths {
-				ann.get(path).want(http.StatusServiceUnavailable, "The store cannot be reached", "!There are none", "!Nothing is waiting", "!No call has")
+				ann.get(path).want(http.StatusServiceUnavailable, "The store cannot be reached",
+					"!There are none", "!Nothing is waiting", "!No call has")
 			}
 			storetest.Exec(t, db, `ALTER TABLE away RENAME TO `+table)
 		}
