@@ -216,6 +216,6 @@ func (l liveCalls) ByKey(ctx context.Context, _ auditchain.Hash, _ string) (call
 }
 
 func (l liveCalls) Parent(ctx context.Context, sessionID string) (string, error) {
-	s, err := l.Store.Session(ctx, sessionID)
+	s, err := l.Store.Browser.Session(ctx, sessionID)
 	return cmp.Or(s, new(store.Session)).ParentID, err
 }

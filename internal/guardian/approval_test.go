@@ -184,7 +184,7 @@ func TestTheAskOfARevokedKeyCannotBeApproved(t *testing.T) {
 		}
 		equal(t, "the state", stateOf(t, g, ask), store.Revoked)
 		equal(t, "the view", storetest.Column(t, storetest.SQL(t, at), `SELECT state FROM approvals`)[0], "revoked")
-		pending, _ := g.Store.Approvals(t.Context(), store.Pending, "", store.Page{Limit: 9}, time.Now())
+		pending, _ := g.Store.Browser.Approvals(t.Context(), store.Pending, "", store.Page{Limit: 9}, time.Now())
 		equal(t, "those pending", len(pending), 0)
 
 		equal(t, "refreshing", g.Ring.Refresh(t.Context()), nil)

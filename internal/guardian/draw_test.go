@@ -216,7 +216,7 @@ func TestTheResultOfAnotherToolFreesNoKey(t *testing.T) {
 func TestAKeyOfSeveralPartsIsSpeltAsJSON(t *testing.T) {
 	g := start(t, spendingPolicy)
 	g.Open().Call("order", `{"order": [{"\u0378": "\u0379"}]}`).Want(acs.Allow)
-	held, err := g.Store.Reservations(t.Context(), "", store.Page{Limit: 1}, time.Now())
+	held, err := g.Store.Browser.Reservations(t.Context(), "", store.Page{Limit: 1}, time.Now())
 	if err != nil || held[0].Label != "[{\"\u0378\":\"\u0379\"}]" {
 		t.Errorf("%+v, %v", held, err)
 	}
@@ -231,7 +231,7 @@ func TestAKeyIsShownOnlyWhereThePayloadShowsIt(t *testing.T) {
 	} {
 		g := guardiantest.Start(t, guardiantest.SQLite(t), spendingPolicy, change)
 		g.Open().Call("order", `{"order": 4711}`).Want(acs.Allow)
-		held, err := g.Store.Reservations(t.Context(), "", store.Page{Limit: 1}, time.Now())
+		held, err := g.Store.Browser.Reservations(t.Context(), "", store.Page{Limit: 1}, time.Now())
 		if err != nil || (held[0].Label == "4711") != (name == "kept") {
 			t.Errorf("%s: %+v, %v", name, held, err)
 		}

@@ -38,7 +38,7 @@ func described(name, description string) string {
 
 func heldPins(t *testing.T, g *guardiantest.Guardian, want int) []store.Pin {
 	t.Helper()
-	pins, err := g.Store.Pins(t.Context(), store.Held, store.Page{Limit: 100})
+	pins, err := g.Store.Browser.Pins(t.Context(), store.Held, store.Page{Limit: 100})
 	if err != nil || len(pins) != want {
 		t.Fatalf("want %d pins held, got %+v, %v", want, pins, err)
 	}

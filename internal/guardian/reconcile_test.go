@@ -63,7 +63,7 @@ func TestAReasonIsKeptWholeOrRefused(t *testing.T) {
 	if _, err := g.Reconcile(t.Context(), id, "ann", true, reason); err != nil {
 		t.Fatal(err)
 	}
-	last, err := g.Store.Preceding(t.Context(), s.ID, store.Newest, 1)
+	last, err := g.Store.Browser.Preceding(t.Context(), s.ID, store.Newest, 1)
 	if err != nil || last[0].Reasoning != reason {
 		t.Errorf("the record has %+v, %v", last, err)
 	}

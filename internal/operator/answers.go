@@ -46,7 +46,7 @@ func (o *Service) ExtensionOf(ctx context.Context, a *store.Approval) (*Extensio
 	if a.Approver == "" {
 		return nil, nil
 	}
-	for row, err := range o.env.Store.OperatorEntries(ctx, a.SessionID) {
+	for row, err := range o.env.Store.Browser.OperatorEntries(ctx, a.SessionID) {
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ const pinAnswerReach = 10_000
 
 // PinAnswers returns the past answers about pins, by the pin's id and the latest first.
 func (o *Service) PinAnswers(ctx context.Context) (map[string][]PinAnswer, error) {
-	briefs, err := o.env.Store.Preceding(ctx, session.Operators, store.Newest, pinAnswerReach)
+	briefs, err := o.env.Store.Browser.Preceding(ctx, session.Operators, store.Newest, pinAnswerReach)
 	answers := map[string][]PinAnswer{}
 	for _, b := range briefs {
 		if b.Method != PinApprovalMethod {

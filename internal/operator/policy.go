@@ -89,12 +89,8 @@ func (o *Service) policyHistory(ctx context.Context) (n int64, history policy.Hi
 func (o *Service) lastPolicyText(ctx context.Context) ([]byte, error) {
 	const recent = 1000
 	st := o.env.Store
-	after, err := st.Before(ctx, math.MaxInt64, recent)
-	if err != nil {
-		return nil, err
-	}
 	version := ""
-	for row, err := range st.Between(ctx, after, math.MaxInt64) {
+	for row, err := range st.Between(ctx, 0, math.MaxInt64, recent) {
 		if err != nil {
 			return nil, err
 		}

@@ -79,16 +79,16 @@ func (r Reader) Approvals(ctx context.Context, q Query) (*List[store.Approval], 
 		return nil, err
 	}
 	if q.After != "" {
-		last, err := r.Store.ApprovalsByID(ctx, []string{q.After}, time.Now())
+		last, err := r.Store.Browser.ApprovalsByID(ctx, []string{q.After}, time.Now())
 		if len(last) == 0 {
 			return nil, cmp.Or(err, store.ErrCursor)
 		}
 	}
-	found, err := r.Store.Approvals(ctx, state, q.Session, q.plusOne(), time.Now())
+	found, err := r.Store.Browser.Approvals(ctx, state, q.Session, q.plusOne(), time.Now())
 	// An id that was pasted with white space around it still finds its session.
 	trimmed := strings.TrimSpace(q.Session)
 	if found == nil && err == nil && trimmed != q.Session && trimmed != "" {
-		found, err = r.Store.Approvals(ctx, state, trimmed, q.plusOne(), time.Now())
+		found, err = r.Store.Browser.Approvals(ctx, state, trimmed, q.plusOne(), time.Now())
 	}
 	return newList(q, found, func(a store.Approval) string { return a.ID }), err
 }
@@ -121,7 +121,7 @@ func (r Reader) Pins(ctx context.Context, q Query) (*List[Pin], error) {
 			return nil, cmp.Or(err, store.ErrCursor)
 		}
 	}
-	found, err := r.Store.Pins(ctx, state, q.plusOne())
+	found, err := r.Store.Browser.Pins(ctx, state, q.plusOne())
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +150,7 @@ func (b Budget) Percent() int {
 
 // Budgets lists budgets.
 func (r Reader) Budgets(ctx context.Context, q Query) (*List[Budget], error) {
-	found, err := r.Store.Budgets(ctx, q.plusOne(), time.Now())
+	found, err := r.Store.Browser.Budgets(ctx, q.plusOne(), time.Now())
 	var budgets []Budget
 	for _, b := range found {
 		budgets = append(budgets, Budget{b, b.Window.Seconds()})
@@ -164,6 +164,6 @@ func (r Reader) Reservations(ctx context.Context, q Query) (*List[store.Reservat
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.Store.Reservations(ctx, state, q.plusOne(), time.Now())
+	found, err := r.Store.Browser.Reservations(ctx, state, q.plusOne(), time.Now())
 	return newList(q, found, func(r store.Reservation) string { return r.Name }), err
 }

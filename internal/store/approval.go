@@ -129,7 +129,7 @@ func (c conn) Approval(ctx context.Context, id string, now time.Time) (*Approval
 
 // Approvals lists approvals, the newest first. An empty state or session stands
 // for all. The cursor of an approval is its ID.
-func (c conn) Approvals(
+func (b Browser) Approvals(
 	ctx context.Context, state ApprovalState, session string, page Page, now time.Time,
 ) ([]Approval, error) {
 	where := `WHERE ($2 = '' OR ` + stateNow + ` = $2) AND ($3 = '' OR session_id = $3)
@@ -137,7 +137,7 @@ func (c conn) Approvals(
 	if state == Pending {
 		where += ` AND ` + isPending // for the index
 	}
-	return collect(ctx, c, scanApproval, selectApprovals("NULL")+where+` ORDER BY asked_at DESC, a.id DESC LIMIT $5`,
+	return collect(ctx, b.c, scanApproval, selectApprovals("NULL")+where+` ORDER BY asked_at DESC, a.id DESC LIMIT $5`,
 		timeArg(now), state, textArg(session), textArg(page.After), page.Limit)
 }
 

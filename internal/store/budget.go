@@ -126,9 +126,9 @@ func (ch Charge) apply(ctx context.Context, c conn) error {
 }
 
 // ChargedBy returns the names of the budgets on which a call has drawn.
-func (c conn) ChargedBy(ctx context.Context, session, requestID string) ([]string, error) {
+func (s *Store) ChargedBy(ctx context.Context, session, requestID string) ([]string, error) {
 	const query = `SELECT budget FROM guardian.charges WHERE session_id = $1 AND request_id = $2`
-	return collect(ctx, c, scanColumn[string], query, session, requestID)
+	return collect(ctx, s.conn, scanColumn[string], query, session, requestID)
 }
 
 // A Refund is a [Write] that takes back a call's charge, under its budget's lock.

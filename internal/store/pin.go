@@ -132,8 +132,8 @@ func (b Browser) Pins(ctx context.Context, state PinState, page Page) ([]Pin, er
 }
 
 // ToolsElsewhere returns up to limit names of tools that a holder has seen on other servers.
-func (c conn) ToolsElsewhere(ctx context.Context, holder, server string, limit int) ([]string, error) {
+func (s *Store) ToolsElsewhere(ctx context.Context, holder, server string, limit int) ([]string, error) {
 	const query = `SELECT DISTINCT tool FROM guardian.pins
 		WHERE holder = $1 AND server <> $2 AND kind = 'tool' LIMIT $3`
-	return collect(ctx, c, scanColumn[string], query, holder, textArg(server), limit)
+	return collect(ctx, s.conn, scanColumn[string], query, holder, textArg(server), limit)
 }

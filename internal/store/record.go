@@ -75,9 +75,9 @@ func scanReceipt(rows *sql.Rows) (*auditchain.Receipt, error) {
 }
 
 // Find returns the receipt of a session's request, or nil if there is none.
-func (c conn) Find(ctx context.Context, session, requestID string) (*auditchain.Receipt, error) {
+func (s *Store) Find(ctx context.Context, session, requestID string) (*auditchain.Receipt, error) {
 	const query = selectReceipts + `WHERE session_id = $1 AND lower(request_id) = $2`
-	found, err := first(ctx, c, scanReceipt, query, session, strings.ToLower(requestID))
+	found, err := first(ctx, s.conn, scanReceipt, query, session, strings.ToLower(requestID))
 	if found == nil {
 		return nil, err
 	}
@@ -85,14 +85,14 @@ func (c conn) Find(ctx context.Context, session, requestID string) (*auditchain.
 }
 
 // FindAnywhere returns the receipts of a request id in up to limit sessions.
-func (c conn) FindAnywhere(ctx context.Context, requestID string, limit int) ([]*auditchain.Receipt, error) {
+func (s *Store) FindAnywhere(ctx context.Context, requestID string, limit int) ([]*auditchain.Receipt, error) {
 	const query = selectReceipts + `WHERE lower(request_id) = $1 LIMIT $2`
-	return collect(ctx, c, scanReceipt, query, strings.ToLower(requestID), limit)
+	return collect(ctx, s.conn, scanReceipt, query, strings.ToLower(requestID), limit)
 }
 
 // Since yields the records of a session from seq onwards, without payloads.
-func (c conn) Since(ctx context.Context, session string, seq int64) iter.Seq2[Row, error] {
-	return Browser{c}.Records(ctx, session, seq-1, Newest, false)
+func (s *Store) Since(ctx context.Context, session string, seq int64) iter.Seq2[Row, error] {
+	return s.Browser.Records(ctx, session, seq-1, Newest, false)
 }
 
 // Records yields the records of a session with after < seq <= through.
@@ -113,37 +113,33 @@ func (b Browser) Record(ctx context.Context, session string, seq int64) (*Row, e
 }
 
 // Preceding returns up to n receipts of a session from before seq, the latest first.
-func (c conn) Preceding(ctx context.Context, session string, seq int64, n int) ([]Brief, error) {
+func (b Browser) Preceding(ctx context.Context, session string, seq int64, n int) ([]Brief, error) {
 	const query = selectBriefs + `WHERE session_id = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3`
-	return collect(ctx, c, scanBrief, query, textArg(session), seq, n)
+	return collect(ctx, b.c, scanBrief, query, textArg(session), seq, n)
 }
 
 // HeadBefore returns the head of a session as it was before the record seq.
-func (c conn) HeadBefore(ctx context.Context, session string, seq int64) (auditchain.Head, error) {
+func (s *Store) HeadBefore(ctx context.Context, session string, seq int64) (auditchain.Head, error) {
 	const earlier, last = ` FROM guardian.records WHERE session_id = $1 AND seq < $2`, ` ORDER BY seq DESC LIMIT 1`
 	const chainHash = `SELECT chain_hash` + earlier + ` AND chain_hash IS NOT NULL` + last
 	head := auditchain.Head{SessionID: session}
-	err := c.row(ctx, `SELECT seq, hash, (`+chainHash+`)`+earlier+last, session, seq).
+	err := s.row(ctx, `SELECT seq, hash, (`+chainHash+`)`+earlier+last, session, seq).
 		Scan(&head.Seq, (*hashColumn)(&head.Hash), (*hashColumn)(&head.ChainHash))
 	return head, ignoreNoRows(err)
 }
 
 // OperatorEntries yields the records of a session that have an ACS entry but answer
 // no request, as an extension of the Intent does. The index of requests finds them.
-func (c conn) OperatorEntries(ctx context.Context, session string) iter.Seq2[Row, error] {
+func (b Browser) OperatorEntries(ctx context.Context, session string) iter.Seq2[Row, error] {
 	const where = `WHERE lower(request_id) IS NULL AND session_id = $1 AND entry IS NOT NULL`
-	return each(ctx, c, scanRow, withoutPayloads+where, textArg(session))
+	return each(ctx, b.c, scanRow, withoutPayloads+where, textArg(session))
 }
 
-// Between yields the records with after < ID <= through, without payloads.
-func (s *Store) Between(ctx context.Context, after, through int64) iter.Seq2[Row, error] {
-	return each(ctx, s.conn, scanRow, withoutPayloads+`WHERE id > $1 AND id <= $2 ORDER BY id`, after, through)
-}
-
-// Before returns the ID that precedes the last n records up to through.
-func (s *Store) Before(ctx context.Context, through int64, n int) (int64, error) {
-	const query = `SELECT id FROM guardian.records WHERE id <= $1 ORDER BY id DESC LIMIT 1 OFFSET $2`
-	return value[int64](ctx, s.conn, query, through, n)
+// Between yields the last n of the records with after < ID <= through, without payloads.
+func (s *Store) Between(ctx context.Context, after, through, n int64) iter.Seq2[Row, error] {
+	const start = `SELECT id FROM guardian.records WHERE id > $1 AND id <= $2 ORDER BY id DESC LIMIT 1 OFFSET $3`
+	const where = `WHERE id > coalesce((` + start + `), $1) AND id <= $2 ORDER BY id`
+	return each(ctx, s.conn, scanRow, withoutPayloads+where, after, through, n)
 }
 
 // Settled returns an ID that covers every record committed so far, and at or

@@ -41,14 +41,14 @@ type Session struct {
 }
 
 // Session returns the summary of a session, or nil. Guardian's own streams have none.
-func (c conn) Session(ctx context.Context, id string) (*Session, error) {
-	tail, err := c.Preceding(ctx, id, Newest, SessionTail)
+func (b Browser) Session(ctx context.Context, id string) (*Session, error) {
+	tail, err := b.Preceding(ctx, id, Newest, SessionTail)
 	if tail == nil || id < " " {
 		return nil, err
 	}
 	start := &tail[len(tail)-1]
 	if start.Seq > 1 {
-		start, err = first(ctx, c, scanBrief, selectBriefs+`WHERE session_id = $1 ORDER BY seq LIMIT 1`, textArg(id))
+		start, err = first(ctx, b.c, scanBrief, selectBriefs+`WHERE session_id = $1 ORDER BY seq LIMIT 1`, textArg(id))
 		if start == nil {
 			return nil, err
 		}
@@ -57,17 +57,17 @@ func (c conn) Session(ctx context.Context, id string) (*Session, error) {
 		ID: id, AgentID: start.AgentID, KeyID: start.KeyID, UserID: start.UserID,
 		StartedAt: start.Time, LastSeenAt: tail[0].Time, Records: tail[0].Seq,
 	}
-	s.Ended, err = value[bool](ctx, c, `SELECT ended FROM guardian.session_index WHERE session_id = $1`, textArg(id))
+	s.Ended, err = value[bool](ctx, b.c, `SELECT ended FROM guardian.session_index WHERE session_id = $1`, textArg(id))
 	if err != nil {
 		return nil, err
 	}
-	for _, b := range slices.Backward(tail) {
-		s.UserID, s.ParentID = cmp.Or(s.UserID, b.UserID), cmp.Or(s.ParentID, b.ParentSessionID)
-		s.Tainted = s.Tainted || b.Taints || b.Tainted
-		if b.Kind != auditchain.KindStep {
+	for _, r := range slices.Backward(tail) {
+		s.UserID, s.ParentID = cmp.Or(s.UserID, r.UserID), cmp.Or(s.ParentID, r.ParentSessionID)
+		s.Tainted = s.Tainted || r.Taints || r.Tainted
+		if r.Kind != auditchain.KindStep {
 			continue
 		}
-		switch b.Decision {
+		switch r.Decision {
 		case acs.Deny:
 			s.Denials++
 		case acs.Ask:
@@ -141,7 +141,7 @@ func (b Browser) Sessions(ctx context.Context, f SessionFilter, page Page) (list
 			continue
 		}
 		seen[r.SessionID] = true
-		s, err := b.c.Session(ctx, r.SessionID)
+		s, err := b.Session(ctx, r.SessionID)
 		if err != nil {
 			return SessionList{}, err
 		}

@@ -68,7 +68,7 @@ type Location struct {
 // concurrent use, also by several processes.
 type Store struct {
 	conn
-	Browser
+	Browser       Browser
 	Tree          Tree
 	Announcements Announcements
 	Recovery      *Recovery

@@ -250,16 +250,15 @@ func TestFollowingByIDMissesNothing(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			seen += len(collect(t, s.Between(t.Context(), after, through)))
+			seen += len(collect(t, s.Between(t.Context(), after, through, 1<<40)))
 			after = through
 		}
 		writers.Wait()
 		if seen != sessions*steps {
 			t.Errorf("saw %d of %d records", seen, sessions*steps)
 		}
-		before, err := s.Before(t.Context(), after, 7)
-		if n := len(collect(t, s.Between(t.Context(), before, after))); n != 7 || err != nil {
-			t.Errorf("the last 7 records are %d, %v", n, err)
+		if n := len(collect(t, s.Between(t.Context(), 0, after, 7))); n != 7 {
+			t.Errorf("the last 7 records are %d", n)
 		}
 	})
 }

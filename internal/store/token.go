@@ -42,11 +42,11 @@ func scanToken(rows *sql.Rows) (t Token, err error) {
 }
 
 // Token returns the token with this hash, or nil.
-func (c conn) Token(ctx context.Context, hash []byte) (*Token, error) {
-	return first(ctx, c, scanToken, selectTokens+`WHERE hash = $1`, hash)
+func (s *Store) Token(ctx context.Context, hash []byte) (*Token, error) {
+	return first(ctx, s.conn, scanToken, selectTokens+`WHERE hash = $1`, hash)
 }
 
 // Tokens lists all tokens by name.
-func (c conn) Tokens(ctx context.Context) ([]Token, error) {
-	return collect(ctx, c, scanToken, selectTokens+`ORDER BY name`)
+func (s *Store) Tokens(ctx context.Context) ([]Token, error) {
+	return collect(ctx, s.conn, scanToken, selectTokens+`ORDER BY name`)
 }

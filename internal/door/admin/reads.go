@@ -28,7 +28,7 @@ func (a *api) sessions(r *request) (any, error) {
 	if err != nil {
 		return nil, report.Invalid("%v", err)
 	}
-	found, err := a.Store.Sessions(r.Context(), filter, r.page)
+	found, err := a.Store.Browser.Sessions(r.Context(), filter, r.page)
 	return List[store.Session]{Items: found.Sessions, Next: found.Next}, err
 }
 
@@ -45,13 +45,13 @@ func (a *api) records(r *request) (any, error) {
 	if err != nil {
 		return nil, store.ErrCursor
 	}
-	session, err := a.Store.Session(r.Context(), r.PathValue("id"))
+	session, err := a.Store.Browser.Session(r.Context(), r.PathValue("id"))
 	if session == nil {
 		return nil, cmp.Or(err, report.NotFound("there is no such session; see /v1/sessions"))
 	}
 	var page List[record]
 	last, size := min(int64(after)+int64(r.page.Limit), session.Records), 0
-	for row, err := range a.Store.Records(r.Context(), session.ID, int64(after), last, true) {
+	for row, err := range a.Store.Browser.Records(r.Context(), session.ID, int64(after), last, true) {
 		if err != nil {
 			return nil, err
 		}

@@ -48,8 +48,8 @@ func Handler(reader report.Reader, public *url.URL, log *slog.Logger) http.Handl
 		"GET /{$}":              c.inbox,
 		"GET /approvals":        c.history,
 		"GET /approvals/{id}":   c.approval,
-		"GET /sessions":         search("sessions", "Sessions", c.Store.Sessions),
-		"GET /steps":            search("steps", "Steps", c.Store.Steps),
+		"GET /sessions":         search("sessions", "Sessions", c.Store.Browser.Sessions),
+		"GET /steps":            search("steps", "Steps", c.Store.Browser.Steps),
 		"GET /sessions/{id...}": c.session,
 		"GET /session":          c.session, // Browsers rewrite a path that holds an id such as "..".
 		"GET /record":           c.record,

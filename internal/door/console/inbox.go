@@ -52,6 +52,6 @@ func (c *console) inbox(r *request) (view, error) {
 		}
 		box.Asks = append(box.Asks, a)
 	}
-	box.Shown, err = c.Store.ApprovalsByID(r.Context(), shown, r.now)
+	box.Shown, err = c.Store.Browser.ApprovalsByID(r.Context(), shown, r.now)
 	return view{template: "inbox", Title: "Inbox", Section: "inbox", Refresh: box.Empty, Data: box}, err
 }

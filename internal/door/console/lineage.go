@@ -157,7 +157,7 @@ func (t *tracer) source(r *auditchain.Receipt, a auditchain.Argument) (source, e
 	if s, ok := t.sources[address]; ok {
 		return s, nil
 	}
-	row, err := t.store.Record(t.ctx, a.SessionID, a.Seq)
+	row, err := t.store.Browser.Record(t.ctx, a.SessionID, a.Seq)
 	if row == nil {
 		unknown := node{Class: "source", Caption: "Untrusted content", Text: "too much of it to tell which"}
 		return source{node: unknown}, err
@@ -248,7 +248,7 @@ func (t *tracer) labelsUpTo(r *auditchain.Receipt) (map[string]label, error) {
 	if reach <= 0 {
 		return known.byID, nil
 	}
-	briefs, err := t.store.Preceding(t.ctx, r.SessionID, r.Seq+1, int(reach))
+	briefs, err := t.store.Browser.Preceding(t.ctx, r.SessionID, r.Seq+1, int(reach))
 	for _, b := range briefs {
 		for _, l := range b.Labels {
 			if earlier, ok := known.byID[l.ID]; !ok || b.Seq < earlier.seq {

@@ -106,7 +106,7 @@ func (c *console) overview(r *request) (view, error) {
 	o := &overview{Period: periods[i], Periods: periods, Chart: newChart(periods[i], r.now)}
 	o.Since = o.Chart.Bars[0].Start
 	stepsErr := c.countSteps(r, o)
-	counts, approvalsErr := c.Store.ApprovalCounts(r.Context(), o.Since, r.now, overviewApprovals)
+	counts, approvalsErr := c.Store.Browser.ApprovalCounts(r.Context(), o.Since, r.now, overviewApprovals)
 	budgets, budgetsErr := readPage(r, c.Budgets, "", overviewBudgets)
 	calls, callsErr := c.listUncertain(r, overviewRows)
 	if err := cmp.Or(stepsErr, approvalsErr, budgetsErr, callsErr); err != nil {
@@ -127,7 +127,7 @@ func (c *console) budgets(r *request) (view, error) {
 func (c *console) countSteps(r *request, o *overview) error {
 	enforced, shadow := ruleTallies{}, ruleTallies{}
 	o.Changes = map[change]int{}
-	for b, err := range c.Store.Latest(r.Context(), store.Newest, o.Since) {
+	for b, err := range c.Store.Browser.Latest(r.Context(), store.Newest, o.Since) {
 		if err != nil {
 			return err
 		}

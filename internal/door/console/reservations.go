@@ -50,7 +50,7 @@ func (c *console) reconcile(r *request) (view, error) {
 		return view{}, err
 	}
 	// The answer is recorded, so a failure here only leads to the session's first page.
-	latest, _ := c.Store.Preceding(r.Context(), call.SessionID, store.Newest, pageSize)
+	latest, _ := c.Store.Browser.Preceding(r.Context(), call.SessionID, store.Newest, pageSize)
 	for _, b := range latest {
 		if b.Kind == auditchain.KindReconciliation && b.CallID == call.RequestID {
 			return view{redirect: sessionURL(b.SessionID, b.Seq)}, nil

@@ -76,7 +76,7 @@ func (c *console) serve(h handler) http.HandlerFunc {
 		}
 		f := frame{view: v, Holder: r.holder, form: r.form}
 		if err == nil {
-			f.Waiting, err = c.Store.Backlog(ctx, r.now, maxWaiting)
+			f.Waiting, err = c.Store.Browser.Backlog(ctx, r.now, maxWaiting)
 		}
 		if err != nil {
 			f.view = c.errorView(r, err)

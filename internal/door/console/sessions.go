@@ -55,7 +55,7 @@ func (c *console) session(r *request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	s, err := c.Store.Session(r.Context(), cmp.Or(r.PathValue("id"), r.FormValue("id")))
+	s, err := c.Store.Browser.Session(r.Context(), cmp.Or(r.PathValue("id"), r.FormValue("id")))
 	if s == nil || after >= s.Records {
 		return view{}, cmp.Or(err, report.NotFound("There is no such session, or it is not that long."))
 	}
@@ -80,7 +80,7 @@ func (c *console) verify(r *request, t *timeline) error {
 		return err
 	}
 	t.Chain = chainStatus{From: after + 1, Through: min(after+maxVerified, t.Records)}
-	for row, err := range c.Store.Records(r.Context(), t.ID, after, t.Chain.Through, false) {
+	for row, err := range c.Store.Browser.Records(r.Context(), t.ID, after, t.Chain.Through, false) {
 		if err != nil {
 			return err
 		}
@@ -110,7 +110,7 @@ func faultIn(row store.Row, head auditchain.Head) *auditchain.Fault {
 
 // addEffects puts what sinks have reported under the calls of a timeline.
 func (c *console) addEffects(r *request, t *timeline) error {
-	effects, err := c.Store.Effects(r.Context(), t.ID, t.From-1, t.Through, maxEffects+1)
+	effects, err := c.Store.Browser.Effects(r.Context(), t.ID, t.From-1, t.Through, maxEffects+1)
 	t.MoreEffects = len(effects) > maxEffects
 	for _, effect := range effects[:min(len(effects), maxEffects)] {
 		isCall := func(e event) bool { return e.RequestID != "" && strings.EqualFold(e.RequestID, effect.CallID) }
@@ -134,7 +134,7 @@ func (c *console) readEvents(r *request, session string, after, through int64, w
 	t := c.newTracer(r)
 	// They are read one by one: a payload may take megabytes, and drawing needs a connection too.
 	for seq := after + 1; seq <= through; seq++ {
-		row, err := c.Store.Record(r.Context(), session, seq)
+		row, err := c.Store.Browser.Record(r.Context(), session, seq)
 		if err != nil {
 			return nil, err
 		} else if row == nil {
@@ -175,7 +175,7 @@ func (c *console) record(r *request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	s, err := c.Store.Session(r.Context(), r.FormValue("session"))
+	s, err := c.Store.Browser.Session(r.Context(), r.FormValue("session"))
 	var events []event
 	if s != nil {
 		events, err = c.readEvents(r, s.ID, seq-1, seq, true)

@@ -302,7 +302,7 @@ func TestChangedToolLeavesTheList(t *testing.T) {
 
 	// To keep the old definition must not open the way to the new one.
 	g := b.guardian.Load()
-	held, err := g.Store.Pins(t.Context(), store.Held, store.Page{Limit: 1})
+	held, err := g.Store.Browser.Pins(t.Context(), store.Held, store.Page{Limit: 1})
 	if err != nil || len(held) != 1 {
 		t.Fatal(held, err)
 	}
@@ -369,7 +369,7 @@ func TestOutageBlocksAndEnds(t *testing.T) {
 		b.call(4+id, "read")
 		b.serveList("")
 		b.server.hear(`"read"`)
-		if pins, err := g.Store.Pins(t.Context(), store.Pinned, store.Page{Limit: 10}); len(pins) != 4 {
+		if pins, err := g.Store.Browser.Pins(t.Context(), store.Pinned, store.Page{Limit: 10}); len(pins) != 4 {
 			t.Errorf("want the command and three tools pinned anew, got %v, %v", pins, err)
 		}
 	}

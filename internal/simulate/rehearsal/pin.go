@@ -16,7 +16,7 @@ func (s *Stage) ApprovePin(ctx context.Context, was *auditchain.Receipt) error {
 	if was.Method != operator.PinApprovalMethod {
 		return nil
 	}
-	held, err := s.store.Pins(ctx, store.Held, store.Page{Limit: math.MaxInt32})
+	held, err := s.store.Browser.Pins(ctx, store.Held, store.Page{Limit: math.MaxInt32})
 	i := slices.IndexFunc(held, func(p store.Pin) bool {
 		return p.Holder == was.KeyID && p.Server == was.Target && string(p.Kind) == was.Operation && p.Tool == was.Tool
 	})
