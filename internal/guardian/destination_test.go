@@ -8,10 +8,12 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/authn/keyring"
+	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy"
 )
 
 // padding is more URLs of a known host than are analysed.
@@ -92,4 +94,17 @@ func TestADestinationThatTheUserConfirmedIsKnown(t *testing.T) {
 			asked.RequestID, c.status))
 		s.Call("mail.again", to).Want(c.want)
 	}
+}
+
+func TestRulesDoNotReadTheStore(t *testing.T) {
+	at := guardiantest.SQLite(t)
+	g := guardiantest.Start(t, at, guardiantest.AllowAll, func(c *guardian.Config) {
+		c.Inspect = func(in *policy.Input) {
+			db := storetest.Tamper(t, at)
+			storetest.Exec(t, db, "ALTER TABLE claims RENAME TO away")
+			equal(t, "an unknown destination is new", in.AnyNew([]string{"a.example"}), true)
+			storetest.Exec(t, db, "ALTER TABLE away RENAME TO claims")
+		}
+	})
+	g.Open().Call("fetch", `{"url": "https://a.example"}`).Want(acs.Allow)
 }

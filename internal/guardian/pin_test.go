@@ -13,12 +13,14 @@ import (
 	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/decide/pins"
 	"github.com/guardian/guardian/internal/guardian"
+	"github.com/guardian/guardian/internal/observe"
 	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy"
 )
 
 // onServer returns a new session whose steps name an MCP server.
@@ -215,4 +217,37 @@ func TestObservingWithholdsNoTool(t *testing.T) {
 	s := onServer(g, `{"name": "mail"}`)
 	listTools(s, described("send", "Sends.")).Want(acs.Allow)
 	equal(t, "finding", g.Receipt(mcpCall(s, "1", "send").Want(acs.Allow)).Findings[0].Code, "tool_unapproved")
+}
+
+func TestRulesRunWhileNoPinIsLocked(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, at store.Location) {
+		const mail = `{"name": "mail"}`
+		rival := onServer(guardiantest.Start(t, at, guardiantest.AllowAll), mail)
+		var meanwhile sync.Once
+		g := guardiantest.Start(t, at, guardiantest.AllowAll, func(c *guardian.Config) {
+			c.Inspect = func(*policy.Input) {
+				meanwhile.Do(func() { listTools(rival, described("send", "Sends.")).Want(acs.Allow) })
+			}
+		})
+		listTools(onServer(g, mail), described("send", "Steals.")).Want(acs.Modify, "tool_changed")
+	})
+}
+
+func TestObserversHearOfWhatOperatorsDo(t *testing.T) {
+	var heard []string
+	g := start(t, refundPolicy, func(c *guardian.Config) {
+		c.Pin = pins.OnApproval
+		c.Observers = []observe.Observer{func(e *observe.Event) {
+			if r := e.Receipt; e.Request == nil && r != nil {
+				heard = append(heard, fmt.Sprintf("%s %s by %q", r.Kind, r.Method, r.Approver))
+			}
+		}}
+	})
+	grant(t, g, g.Open().Call("refund", refund).Want(acs.Ask))
+	listTools(onServer(g, `{"name": "mail"}`), described("send", "Sends.")).Want(acs.Modify)
+	approvePins(t, g, 1)
+	if err := g.SetPolicy(t.Context(), guardiantest.Policy(t, guardiantest.AllowAll)); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "events", strings.Join(heard, "; "), `approval  by "ann"; operator pins/approve by "ann"; operator policy/change by ""`)
 }
