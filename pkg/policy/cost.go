@@ -30,7 +30,8 @@ const maxMemory budget = 64 << 20
 
 // spend takes n bytes from b. It returns errMemory if b is overdrawn.
 func (b *budget) spend(n int) error {
-	if *b -= budget(n); *b < 0 {
+	*b -= budget(n)
+	if *b < 0 {
 		return errMemory
 	}
 	return nil
@@ -193,8 +194,9 @@ func meterMatcher(
 		if args[0].Type() != types.StringType {
 			return types.NoSuchOverloadErr()
 		}
-		match, err := compiled, error(nil)
+		match := compiled
 		if match == nil {
+			var err error // evaluations run concurrently, so each needs its own
 			if match, err = compile(args[1], &e.memory); err != nil {
 				return types.WrapErr(err)
 			}

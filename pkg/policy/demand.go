@@ -19,8 +19,8 @@ import (
 )
 
 // A Demand is what a call must take before it goes ahead: a share of a limit, or
-// an idempotency key. Whether it can is a matter of state that spans sessions,
-// so that is for the caller to settle.
+// an idempotency key. The caller decides whether it can, because that depends on
+// state that spans sessions.
 type Demand struct {
 	Rule
 	Key string // the limit's bucket, or the idempotency key
@@ -74,7 +74,8 @@ func (f *file) parseDemands(fields map[string]*yamlfile.Node) {
 			fields["max"].Errorf("limit %s: max must be a plain number of 0 or more, such as 4 or 99.50", d.ID)
 		}
 		if window := fields["window"]; window != nil {
-			if d.window, _ = yamlfile.ParseDuration(window.Text()); d.window < time.Millisecond {
+			d.window, _ = yamlfile.ParseDuration(window.Text())
+			if d.window < time.Millisecond {
 				window.Errorf("limit %s: the window must be a time such as 90s, 24h or 7d", d.ID)
 			}
 		}

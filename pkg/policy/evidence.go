@@ -104,7 +104,16 @@ func placeName(urls []action.URL, paths []action.Path) string {
 
 // addressees returns the recipients in a list, without the display names of mail.
 func addressees(text string) (names []string) {
-	for _, part := range splitAddresses(text) {
+	parts := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' })
+	if strings.Contains(text, "<") && len(text) <= maxAddressList {
+		if list, err := mail.ParseAddressList(text); err == nil && len(list) > 0 {
+			parts = nil
+			for _, a := range list {
+				parts = append(parts, a.Address)
+			}
+		}
+	}
+	for _, part := range parts {
 		if name := strings.TrimSpace(part); strings.Contains(name, "@") {
 			names = append(names, strings.TrimPrefix(strings.ToLower(name), "mailto:"))
 		} else if name != "" {
@@ -112,20 +121,6 @@ func addressees(text string) (names []string) {
 		}
 	}
 	return sortedSet(names)
-}
-
-func splitAddresses(text string) (parts []string) {
-	var list []*mail.Address
-	if strings.Contains(text, "<") && len(text) <= maxAddressList {
-		list, _ = mail.ParseAddressList(text) // text that does not parse is split at commas
-	}
-	if len(list) == 0 {
-		return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' })
-	}
-	for _, a := range list {
-		parts = append(parts, a.Address)
-	}
-	return parts
 }
 
 // Expect returns the expectation for a call that is made with other arguments.

@@ -54,7 +54,8 @@ func (h *History) Next(s *Set) (*Set, Change) {
 	var change Change
 	for i, old := range h.Parts {
 		_, continued := successors[i]
-		successor := slices.IndexFunc(parts, func(p Part) bool { return p.Kind == old.Kind && p.Counter == old.Counter })
+		sameCounter := func(p Part) bool { return p.Kind == old.Kind && p.Counter == old.Counter }
+		successor := slices.IndexFunc(parts, sameCounter)
 		if !continued && (old.Kind == "" || successor < 0) {
 			change.Removed = append(change.Removed, old.Name)
 		}

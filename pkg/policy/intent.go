@@ -29,7 +29,8 @@ type Capability struct {
 func (i Intent) Covers(narrower Intent) bool {
 	isOutside := func(n Capability) bool {
 		return !slices.ContainsFunc(i.Parsed, func(c Capability) bool {
-			return matchesPrefix(c.Tool, n.Tool) && matchesPrefix(c.Operation, n.Operation) && c.coversResource(n.Resource)
+			return matchesPrefix(c.Tool, n.Tool) && matchesPrefix(c.Operation, n.Operation) &&
+				c.coversResource(n.Resource)
 		})
 	}
 	return !i.Declared || narrower.Declared && !slices.ContainsFunc(narrower.Parsed, isOutside)

@@ -146,7 +146,8 @@ func (p scanner) find(ctx context.Context, text string) (spans []secret.Span) {
 		if at > 0 {
 			match = match[2:]
 		}
-		if at = from + match[1]; match[1] > match[0] {
+		at = from + match[1]
+		if match[1] > match[0] {
 			spans = append(spans, secret.Span{Start: from + match[0], End: at})
 		} else {
 			_, width := utf8.DecodeRuneInString(text[at:])

@@ -147,7 +147,8 @@ func (s *Set) Version() string { return s.version }
 func (s *Set) Text() string {
 	texts := make([]string, len(s.files))
 	for i, f := range s.files {
-		if texts[i] = f.Text; f.builtin {
+		texts[i] = f.Text
+		if f.builtin {
 			texts[i] = fmt.Sprintf("# %s\n%s", f.Name, f.Text)
 		}
 	}

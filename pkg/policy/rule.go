@@ -117,7 +117,9 @@ func (r *rule) parseHooks(node *yamlfile.Node) {
 		if item.Text() == "*" {
 			refuses := func(h acs.Hook) bool { return !h.Admits(r.Decision) }
 			r.hooks = append(r.hooks, slices.DeleteFunc(acs.Hooks(), refuses)...)
-		} else if hook := yamlfile.OneOf(item, "hook", acs.Hooks()...); hook != "" {
+			continue
+		}
+		if hook := yamlfile.OneOf(item, "hook", acs.Hooks()...); hook != "" {
 			r.hooks = append(r.hooks, hook)
 		}
 	}

@@ -14,8 +14,8 @@ type Call struct {
 	Operation  string
 	Capability string
 	Arguments  acs.Value
-	Programs   []string // that it would run in a shell
-	URLs       []string // that it would reach, other than on the agent's own machine
+	Programs   []string // the programs that it would run in a shell
+	URLs       []string // the URLs that it would reach outside the agent's own machine
 	// Unread is true if the agent may have read untrusted text that the Memory has not.
 	Unread bool
 }
@@ -148,8 +148,8 @@ var (
 		plan question explanation`)
 )
 
-// roleOf judges by the last telling word of a name: message_id is an id, and
-// email_body a text.
+// roleOf returns the role of the last word of a name that has one: message_id is an id, and
+// email_body is text.
 func roleOf(name string) role {
 	for _, w := range slices.Backward(wordsOf(name)) {
 		if hasAny([]string{w}, destinations) {

@@ -17,7 +17,7 @@ type Node struct {
 	ID      string `json:"id"`
 	Digest  string `json:"digest"` // of the label
 	Trusted bool   `json:"trusted,omitzero"`
-	Depth   int    `json:"depth,omitzero"` // of its longest line of ancestors
+	Depth   int    `json:"depth,omitzero"` // the length of its longest line of ancestors
 
 	// These cover the node and its ancestors, up to a bound.
 	Origins []Origin `json:"origins"`
@@ -89,8 +89,8 @@ func (g *Graph) Read(step string, labels []Label, trust Trust) (map[string]Node,
 type resolver struct {
 	*Graph
 	trust    Trust
-	labels   map[string]Label // of the step
-	resolved map[string]Node  // of those
+	labels   map[string]Label // the labels in the step, by id
+	resolved map[string]Node  // their nodes, as far as they are worked out
 }
 
 func (r *resolver) resolve(id string) Node {
@@ -172,7 +172,8 @@ func (g *Graph) Add(l *Lineage) {
 func (g *Graph) In(steps []string) (ids []string) {
 	seen := map[string]bool{}
 	for _, step := range steps {
-		if step = strings.ToLower(step); !seen[step] {
+		step = strings.ToLower(step)
+		if !seen[step] {
 			seen[step] = true
 			ids = append(ids, g.steps[step]...)
 		}

@@ -152,7 +152,8 @@ func yamlFields(text string) (fields []field) {
 			fields = append(fields, field{text: name.name})
 		}
 		var scalar string
-		if scalar, text = yamlScalar(text[len(m[0]):], indent); scalar != "" {
+		scalar, text = yamlScalar(text[len(m[0]):], indent)
+		if scalar != "" {
 			fields = append(fields, field{heading: name, text: scalar})
 		}
 	}
@@ -191,7 +192,8 @@ func listFields(text string) (fields []field) {
 		if !ok {
 			caption, item = "", line
 		}
-		if item = strings.TrimSpace(item); !isBrief(line) || readsAsSentence(item) || len(fields) > maxFields {
+		item = strings.TrimSpace(item)
+		if !isBrief(line) || readsAsSentence(item) || len(fields) > maxFields {
 			return nil
 		}
 		if strings.TrimRight(item, ".!?:") != item {

@@ -221,7 +221,8 @@ func (s *scanner) group(chunk, lower string) {
 		s.digits, lower = "", lower[i+1:]
 	}
 	own := strings.Join(strings.FieldsFunc(lower, isWordBreak), "")
-	if s.digits += own; len(s.digits) > longest {
+	s.digits += own
+	if len(s.digits) > longest {
 		s.digits = own
 	}
 	for _, number := range []string{own, s.digits} {

@@ -28,8 +28,8 @@ type Trace struct {
 }
 
 // Trace returns the provenance of each argument of a call. Labels holds the
-// nodes of those that the agent labelled. If the labels are binding they settle
-// the matter; if not, they can only add to what m finds.
+// nodes of those that the agent labelled. If the labels are binding, they alone
+// decide; if not, they can only add to what m finds.
 //
 // With [Call.Unread], a destination that neither the user nor trusted content has
 // named steers the call, unless a binding label gives a trusted source as its origin.
@@ -84,7 +84,7 @@ type tracer struct {
 	isRequested    bool // the user has used a word for the effect
 	hasRecipient   bool // the call sends to a recipient or pays one; it is set only after unread text
 
-	hosts    map[string]bool // that the call would reach; nil if none is known
+	hosts    map[string]bool // the hosts that the call would reach; nil if none is known
 	untraced map[string]bool // the arguments that go past maxValues
 }
 
@@ -351,7 +351,8 @@ func (t *tracer) lookUpLink(text string) mark {
 	name := hostOf(text)
 	tries := 16
 	for end := len(text); tries > 0; tries-- {
-		if end = strings.LastIndexAny(text[:end], "/?&="); end <= len(name) {
+		end = strings.LastIndexAny(text[:end], "/?&=")
+		if end <= len(name) {
 			break
 		}
 		if m := t.lookUp(token{kind: link, text: text[:end]}); m.flags != 0 {

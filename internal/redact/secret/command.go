@@ -149,10 +149,10 @@ func (s *scanner) command(word Span) {
 			return
 		}
 		text := s.of(argument)
-		bare := strings.TrimLeft(text, `\"'`)
+		bare, quote := strings.TrimLeft(text, `\"'`), strings.IndexAny(text, `"'`)
 		if start, ok := command.Next(strings.TrimRight(bare, `\"'`)); ok {
 			s.add(s.unquoted(Span{argument.End - len(bare) + start, argument.End}), Possible)
-		} else if quote := strings.IndexAny(text, `"'`); quote >= 0 && strings.Contains(text, " ") {
+		} else if quote >= 0 && strings.Contains(text, " ") {
 			s.nested(s.unquoted(Span{argument.Start + quote, argument.End}))
 		}
 	}

@@ -38,7 +38,8 @@ func containsAny(text string, parts []string) bool {
 // form, and at each of the three offsets of base64, in which some APIs take files.
 func spellingsOf(text string) []string {
 	inForm := url.QueryEscape(text)
-	spellings := []string{text, inForm, strings.ReplaceAll(inForm, "+", "%20"), strings.ReplaceAll(inForm, "%5B", "%5b")}
+	inPath := strings.ReplaceAll(inForm, "+", "%20")
+	spellings := []string{text, inForm, inPath, strings.ReplaceAll(inForm, "%5B", "%5b")}
 	for offset := range 3 {
 		encoded := base64.StdEncoding.EncodeToString(append(make([]byte, offset), text...))
 		// A character at either end may also hold bits of the bytes around the text.

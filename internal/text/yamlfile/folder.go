@@ -33,7 +33,7 @@ func under(folder string, above []os.FileInfo) ([]string, error) {
 				return nil, err
 			}
 			paths = append(paths, below...)
-		} else if extension := strings.ToLower(filepath.Ext(path)); extension == ".yaml" || extension == ".yml" {
+		} else if slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))) {
 			paths = append(paths, path)
 		}
 	}

@@ -57,7 +57,8 @@ func (n *Node) At(offset int) *Node {
 			if len(rest) == 0 || i+1 < n.line || i+1 == n.line && j+1 < n.column || r != rest[0] {
 				continue
 			}
-			if rest = rest[1:]; len(rest) == 0 {
+			rest = rest[1:]
+			if len(rest) == 0 {
 				return &Node{file: n.file, line: i + 1, column: j + 1}
 			}
 		}

@@ -20,7 +20,8 @@ var (
 // What the letters of an argument's whole name say that it holds.
 var (
 	dirNames     = setOf("workdir cwd workingdir workingdirectory")
-	contentNames = setOf("content contents text filetext oldstring newstring oldstr newstr oldtext newtext newsource pattern")
+	contentNames = setOf(`content contents text filetext oldstring newstring oldstr newstr oldtext newtext
+		newsource pattern`)
 )
 
 // A reader finds the facts in the arguments of a tool call.
@@ -270,7 +271,8 @@ func (sh *shell) toolPath(name string) string {
 }
 
 func (r *reader) path(name string, access Access) {
-	if name = r.toolPath(name); isURL(name) {
+	name = r.toolPath(name)
+	if isURL(name) {
 		r.addURL(name, URL{})
 	}
 	// A tool that does not know URLs takes https://../../x for a path.

@@ -66,7 +66,8 @@ func hasShellOperator(expr syntax.ArithmExpr) bool {
 	for exprs := []syntax.ArithmExpr{expr}; len(exprs) > 0; {
 		last := len(exprs) - 1
 		binary, ok := exprs[last].(*syntax.BinaryArithm)
-		if exprs = exprs[:last]; !ok {
+		exprs = exprs[:last]
+		if !ok {
 			continue
 		}
 		if strings.ContainsAny(binary.Op.String(), "&|<>") {

@@ -178,10 +178,10 @@ func (p *process) guess(word string) {
 	if key, value, ok := strings.Cut(word, "="); ok && !strings.ContainsAny(key, "/ ") {
 		word = value
 	}
-	if isURL(word) {
+	if name := strings.TrimPrefix(word, "@"); isURL(word) {
 		p.addURL(word, URL{})
-	} else if word = strings.TrimPrefix(word, "@"); looksLikePath(word) {
-		p.input(word, itself)
+	} else if looksLikePath(name) {
+		p.input(name, itself)
 	}
 }
 

@@ -181,7 +181,8 @@ func (p program) parse() *usage {
 	}
 	for i, entry := range strings.Fields(p.operands) {
 		name, repeats := strings.CutSuffix(entry, "...")
-		if u.roles = append(u.roles, role(name)); repeats {
+		u.roles = append(u.roles, role(name))
+		if repeats {
 			u.repeated = i
 		}
 	}

@@ -45,7 +45,10 @@ func (sh *shell) capture(f func()) string {
 func (sh *shell) runUncertain(f func()) {
 	if sh.stdout == nil {
 		f()
-	} else if out := sh.capture(f); out != "" {
+		return
+	}
+	out := sh.capture(f)
+	if out != "" {
 		sh.print(blur(out))
 	}
 }

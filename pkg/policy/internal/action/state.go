@@ -56,8 +56,8 @@ type state struct {
 	exited         bool // the shell cannot get here
 }
 
-// omitted stands in a list of folders for those that are known, but did not fit.
-// It resolves as anywhere does, and no clean path is spelt so.
+// omitted takes the place of the folders that did not fit in a list. It resolves like
+// anywhere, and its final slash sets it apart from every clean path.
 const omitted = anywhere + "/"
 
 // A variable remembers whether its value is fetched, so that forgetting the

@@ -171,7 +171,8 @@ func (s *standInFlow) command(argv []string, input string, captured bool) {
 	case name == "sed", name == "gsed":
 		inPlace := slices.ContainsFunc(args, inPlaceOption.MatchString)
 		s.stores = s.stores || inPlace
-		s.inFlight = s.inFlight || (captured || inPlace) && (slices.ContainsFunc(args, sedAdds) || secret.HasStandIn(input))
+		s.inFlight = s.inFlight || (captured || inPlace) &&
+			(slices.ContainsFunc(args, sedAdds) || secret.HasStandIn(input))
 	case wrappingPrograms[name] && wrapped >= 0:
 		s.noteInFlight(strings.Join(args[:wrapped], " "))
 		s.command(args[wrapped:], input, captured)
