@@ -35,13 +35,8 @@ var (
 			"params": anyObject, "result": anyObject, "error": anyObject,
 		}),
 		mustBe("an MCP message with exactly one of method, result and error", func(v Value) bool {
-			n := 0
-			for name := range v.Members() {
-				if name == "method" || name == "result" || name == "error" {
-					n++
-				}
-			}
-			return n == 1
+			bodies := []Value{v.Get("method"), v.Get("result"), v.Get("error")}
+			return len(slices.DeleteFunc(bodies, Value.IsZero)) == 1
 		}),
 	)
 	mcpReplyShape = object(members{"id!": rpcID})

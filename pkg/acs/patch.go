@@ -2,6 +2,7 @@ package acs
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"maps"
 	"regexp"
@@ -32,48 +33,43 @@ type change struct {
 	within   map[string]*change
 }
 
-func (c *change) child(name string) *change {
-	if c.within == nil {
-		c.within = map[string]*change{}
+// trail returns the changes along a path, from the root to the path's end.
+func (p *Patch) trail(path []string) []*change {
+	trail := []*change{&p.root}
+	for i, name := range path {
+		parent := trail[i]
+		if parent.within == nil {
+			parent.within = map[string]*change{}
+		}
+		parent.within[name] = cmp.Or(parent.within[name], new(change))
+		trail = append(trail, parent.within[name])
 	}
-	if c.within[name] == nil {
-		c.within[name] = new(change)
-	}
-	return c.within[name]
+	return trail
 }
 
 // Redact replaces the value at a path, which must exist (section 6.3). A replacement
 // is a string. But an object or an array whose replacement is the JSON text of one
 // stays an object or an array: that is how a Guardian hides the name of a member.
 func (p *Patch) Redact(path []string, replacement string) {
-	at := &p.root
-	for _, name := range path {
-		p.overlaps = p.overlaps || at.redacted
-		at = at.child(name)
-	}
-	p.overlaps = p.overlaps || at.within != nil
+	trail := p.trail(path)
+	above, at := trail[:len(path)], trail[len(path)]
+	isRedacted := func(c *change) bool { return c.redacted }
+	p.overlaps = p.overlaps || at.within != nil || slices.ContainsFunc(above, isRedacted)
 	at.value, at.redacted = Quote(replacement), true
 }
 
 // Set puts a value at a path, and makes the objects on the way if they are absent or
 // null. Other changes below that path are made in the new value.
 func (p *Patch) Set(path []string, value Value) {
-	at := &p.root
-	for _, name := range path {
-		at = at.child(name)
-		at.creates = true
+	trail := p.trail(path)
+	for _, c := range trail[1:] {
+		c.creates = true
 	}
-	at.value, at.redacted = value, false
+	trail[len(path)].value, trail[len(path)].redacted = value, false
 }
 
 // Drop removes the member or element at a path.
-func (p *Patch) Drop(path []string) {
-	at := &p.root
-	for _, name := range path {
-		at = at.child(name)
-	}
-	at.drop = true
-}
+func (p *Patch) Drop(path []string) { p.trail(path)[len(path)].drop = true }
 
 // Apply returns the document with all of a patch's changes, or [ErrCannotModify].
 func (d Document) Apply(p *Patch) (Document, error) {

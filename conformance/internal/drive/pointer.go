@@ -6,21 +6,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/guardian/guardian/pkg/acs"
-)
+	"github.com/go-json-experiment/json/jsontext"
 
-var (
-	escape   = strings.NewReplacer("~", "~0", "/", "~1").Replace
-	unescape = strings.NewReplacer("~1", "/", "~0", "~").Replace
+	"github.com/guardian/guardian/pkg/acs"
 )
 
 // descend splits a JSON pointer (RFC 6901) after its first token.
 func descend(pointer string) (token, rest string) {
-	token, rest, more := strings.Cut(pointer[1:], "/")
-	if more {
-		rest = "/" + rest
-	}
-	return unescape(token), rest
+	escaped, _, _ := strings.Cut(pointer[1:], "/")
+	return jsontext.Pointer("/" + escaped).LastToken(), pointer[1+len(escaped):]
 }
 
 // at returns the value at a JSON pointer, or the zero Value.
@@ -47,16 +41,13 @@ func put(v acs.Value, pointer string, value acs.Value) acs.Value {
 	if v.Kind() != acs.Array {
 		return v.With(token, put(v.Get(token), rest, value))
 	}
-	var elements []acs.Value
-	for i, element := range v.Elements() {
+	elements := Elements(v)
+	for i, element := range elements {
 		if strconv.Itoa(i) == token {
-			element = put(element, rest, value)
-		}
-		if !element.IsZero() {
-			elements = append(elements, element)
+			elements[i] = put(element, rest, value)
 		}
 	}
-	return JSON(elements)
+	return JSON(slices.DeleteFunc(elements, acs.Value.IsZero))
 }
 
 // overwrite puts each member of edits at the pointer that is its name.
@@ -117,21 +108,21 @@ func match(v acs.Value, pattern string) iter.Seq2[string, acs.Value] {
 	return func(yield func(string, acs.Value) bool) { walk(v, "", pattern, yield) }
 }
 
-func walk(v acs.Value, here, pattern string, yield func(string, acs.Value) bool) bool {
+func walk(v acs.Value, here jsontext.Pointer, pattern string, yield func(string, acs.Value) bool) bool {
 	if pattern == "" {
-		return yield(here, v)
+		return yield(string(here), v)
 	}
 	token, rest := descend(pattern)
 	if token != "*" {
-		return v.IsZero() || walk(v.Get(token), here+"/"+escape(token), rest, yield)
+		return v.IsZero() || walk(v.Get(token), here.AppendToken(token), rest, yield)
 	}
 	for name, member := range v.Members() {
-		if !walk(member, here+"/"+escape(name), rest, yield) {
+		if !walk(member, here.AppendToken(name), rest, yield) {
 			return false
 		}
 	}
 	for i, element := range v.Elements() {
-		if !walk(element, here+"/"+strconv.Itoa(i), rest, yield) {
+		if !walk(element, here.AppendToken(strconv.Itoa(i)), rest, yield) {
 			return false
 		}
 	}

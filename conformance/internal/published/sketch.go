@@ -107,10 +107,7 @@ var withoutPatch = regexp.MustCompile(`^\d+\.\d+$`)
 
 // wireVersion returns the acs_version for a sketch's version, which may leave out the patch number.
 func wireVersion(version acs.Value) acs.Value {
-	if withoutPatch.MatchString(version.Text()) {
-		return acs.Quote(version.Text() + ".0")
-	}
-	return version
+	return version.Rewrite(func(s string) string { return withoutPatch.ReplaceAllString(s, "${0}.0") })
 }
 
 // date keeps a request's distance from the Guardian's clock, in units of the Guardian's

@@ -16,9 +16,6 @@ import (
 // judgeContent is judge for what a server sends, other than its tools. That may be
 // large, so media are left out of the step, and text is cut if the Guardian cannot take it.
 func (p *proxy) judgeContent(ctx context.Context, method string, m *message) (jsontext.Value, error) {
-	if m.isEmpty(method) {
-		return m.JSON, nil
-	}
 	sent, result, err := m.Send(func(d acs.Document) (acs.Result, error) {
 		return p.guardian.Send(ctx, p.step(method, m, d))
 	})

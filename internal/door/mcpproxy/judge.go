@@ -75,9 +75,6 @@ func isRecorded(err error) bool {
 // judge returns what to forward for m, which travels under a method. The error
 // is fit for the model to read.
 func (p *proxy) judge(ctx context.Context, method string, m *message) (jsontext.Value, error) {
-	if m.isEmpty(method) {
-		return m.JSON, nil
-	}
 	result, err := p.guardian.Send(ctx, p.step(method, m, m.Document))
 	return p.applyResult(method, m.Document, result, err)
 }

@@ -114,14 +114,9 @@ func parse(raw jsontext.Value) *message {
 func (m *message) check() error {
 	v := m.View
 	params, result := v.Get("params"), v.Get("result")
-	bodies := 0
-	for _, name := range []string{"method", "result", "error"} {
-		if !v.Get(name).IsZero() {
-			bodies++
-		}
-	}
+	bodies := slices.DeleteFunc([]acs.Value{v.Get("method"), result, v.Get("error")}, acs.Value.IsZero)
 	switch {
-	case v.Get("jsonrpc").Text() != "2.0" || bodies != 1 || m.method == "" && !v.Get("method").IsZero():
+	case v.Get("jsonrpc").Text() != "2.0" || len(bodies) != 1 || m.method == "" && !v.Get("method").IsZero():
 		return errors.New("it is not a JSON-RPC 2.0 message with exactly one of method, result and error")
 	case m.id == nil && (m.method == "" || !v.Get("id").IsZero()):
 		return errors.New("its id must be a string or a number")

@@ -144,6 +144,8 @@ func (p *proxy) revisionOf(m *message) string {
 // judgeFor judges a message in the way that suits the peer to which it goes.
 func (p *proxy) judgeFor(ctx context.Context, to *peer, method string, m *message) (jsontext.Value, error) {
 	switch {
+	case m.isEmpty(method):
+		return m.JSON, nil
 	case to == p.server:
 		return p.judge(ctx, method, m)
 	case method == toolsList:

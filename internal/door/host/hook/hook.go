@@ -217,7 +217,7 @@ func failure(err error, dir stateDir) verdict {
 	local, isLocal := errors.AsType[localError](err)
 	_, isUnreachable := errors.AsType[*net.OpError](err)
 	refusal, isRefused := errors.AsType[*acs.Error](err)
-	cause, remedy := "", "run `guardian doctor`"
+	cause, remedy := "its answer could not be trusted", "run `guardian doctor`"
 	switch {
 	case isLocal:
 		cause = local.Error()
@@ -225,15 +225,13 @@ func failure(err error, dir stateDir) verdict {
 		cause = "it did not answer in time"
 	case isUnreachable:
 		cause, remedy = "it cannot be reached", "start it with `guardian serve`, or "+remedy+","
-	case !isRefused:
-		cause = "its answer could not be trusted"
-	case refusal.Code == acs.CodeSignatureInvalid:
+	case isRefused && refusal.Code == acs.CodeSignatureInvalid:
 		cause = "it does not accept the hook's key"
 	case acs.IsTooLarge(err):
 		cause, remedy = "the step is too large for it", "raise its max-request-bytes"
-	case refusal.Data.Reason == "overloaded" || refusal.Data.Reason == "not_recorded":
+	case isRefused && (refusal.Data.Reason == "overloaded" || refusal.Data.Reason == "not_recorded"):
 		cause, remedy = "it is overloaded, or cannot use its store", "read its log"
-	default:
+	case isRefused:
 		cause = fmt.Sprintf("it refused the request with the code %d", refusal.Code)
 	}
 	const format = "Guardian gave no decision: %s. The user can %s in another terminal. Details are in %s."
