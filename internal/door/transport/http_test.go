@@ -56,7 +56,10 @@ func start(t *testing.T, with setup) *server {
 	s.Guardian = guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll, func(c *guardian.Config) {
 		c.MaxBytes, c.Inspect = maxBytes, with.inspect
 	})
-	endpoint := transport.Endpoint{Listener: transport.Limit(listener, cmp.Or(with.connections, 100), func() {}), Log: slog.New(slog.DiscardHandler)}
+	endpoint := transport.Endpoint{
+		Listener: transport.Limit(listener, cmp.Or(with.connections, 100), func() {}),
+		Log:      slog.New(slog.DiscardHandler),
+	}
 	if with.secure {
 		lender := httptest.NewTLSServer(nil) // of its certificate
 		lender.Close()
@@ -143,7 +146,7 @@ func TestSizeLimitIsExact(t *testing.T) {
 	t.Parallel()
 	server := start(t, setup{})
 	s := server.Open()
-	// Room that was not given back would be missed before the rounds end.
+	// Memory that was not given back would be missed before the rounds end.
 	for round := range 10 {
 		for _, size := range []int{64 << 10, maxBytes, maxBytes + 1, 8 * maxBytes} {
 			envelope := s.CallEnvelope("read", "{}")

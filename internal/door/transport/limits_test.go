@@ -85,7 +85,7 @@ func TestConnectionStaysWhileItsRequestIsDecided(t *testing.T) {
 	entered, leave := make(chan struct{}), make(chan struct{})
 	dial := serveFew(t, 2, func(_ http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Slow") != "" {
-			connOf(r).setDeciding(true)
+			defer connOf(r).protect()()
 			close(entered)
 			<-leave
 		}
@@ -102,18 +102,18 @@ func TestASlowDecisionLeavesItsAnswerTheWholeGrace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := Limit(nil, 1, nil)
 		join := func() *conn {
-			c := &conn{listener: l, since: time.Now(), queue: &l.fresh}
-			c.element = l.fresh.PushBack(c)
+			c := &conn{listener: l}
+			c.moveTo(&l.fresh)
 			return c
 		}
 		busy := join()
-		busy.occupy(1)
-		busy.setDeciding(true)
+		busy.acquire(1)
+		release := busy.protect()
 		time.Sleep(4 * grace)
-		busy.setDeciding(false)
+		release()
 		newcomer := join()
 		for _, want := range []*conn{nil, busy} {
-			if victim, _ := l.fit(newcomer, 1); victim != want {
+			if victim, _ := l.tryAcquire(newcomer, 1); victim != want {
 				t.Errorf("after %v, closed %p, want %p", time.Since(busy.since), victim, want)
 			}
 			time.Sleep(grace)
@@ -139,7 +139,7 @@ func TestBusyConnectionsTakeTurnsWithNewcomers(t *testing.T) {
 func TestHeadersAreBounded(t *testing.T) {
 	dial := serveFew(t, 8, func(http.ResponseWriter, *http.Request) {})
 	idle := dial("")
-	heavy := dial(get + "Long: " + strings.Repeat("x", 8*headerPlace))
+	heavy := dial(get + "Long: " + strings.Repeat("x", 8*headerBytesPerSlot))
 	idle.wantClosed()
 	heavy.send("\r\n\r\n").want(200)
 	dial(get + strings.Repeat("A: b\r\n", maxHeaders) + "\r\n").want(200)
@@ -154,19 +154,17 @@ type upload struct {
 
 var errCut = errors.New("cut off")
 
-func (u *upload) SetReadDeadline(time.Time) error { return u.feed.CloseWithError(errCut) }
+func (u *upload) cut(time.Time) error { return u.feed.CloseWithError(errCut) }
 
-func (u *upload) SetWriteDeadline(time.Time) error { return nil }
-
-// startUpload declares size bytes and sends some. Its room is given back at once.
-func startUpload(room *room, size, sent int) *upload {
-	body, feed := io.Pipe()
+// startUpload declares size bytes and sends some. Its memory is given back at once.
+func startUpload(budget *budget, size, n int) *upload {
+	sent, feed := io.Pipe()
 	u := &upload{feed: feed, done: make(chan error, 1)}
-	go func() { _, _ = feed.Write(make([]byte, sent)) }() // fails if it is cut off
+	go func() { _, _ = feed.Write(make([]byte, n)) }() // fails if it is cut off
 	go func() {
-		_, held, err := (&post{body: body, deadlines: u}).read(context.Background(), size, room)
-		room.used.Add(-held)
-		u.done <- errors.Join(err, body.Close())
+		_, held, err := (&body{Reader: sent, setDeadline: u.cut}).read(context.Background(), size, budget)
+		budget.release(held)
+		u.done <- errors.Join(err, sent.Close())
 	}()
 	synctest.Wait()
 	return u
@@ -179,24 +177,24 @@ func (u *upload) want(t *testing.T, want error) {
 	}
 }
 
-func TestRoomGoesToThoseWhoSend(t *testing.T) {
+func TestMemoryGoesToThoseWhoSend(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = 1 << 20
-		rooms := newRooms(0, size)
-		room := rooms.of(size)
+		budgets := newBudgets(0, size)
+		budget := budgets.of(size)
 
 		var stalled []*upload
 		for range 8 {
-			stalled = append(stalled, startUpload(room, size, 10<<10))
+			stalled = append(stalled, startUpload(budget, size, 10<<10))
 		}
-		startUpload(room, size, size).want(t, nil)
-		stalled = append(stalled, startUpload(room, size, size-1))
+		startUpload(budget, size, size).want(t, nil)
+		stalled = append(stalled, startUpload(budget, size, size-1))
 		if time.Sleep(time.Second); len(stalled[0].done) > 0 {
 			t.Error("a slow client was cut off while nobody waited")
 		}
-		startUpload(room, size, size).want(t, nil)
-		time.Sleep(patience)
-		cut := 0 // which of them it takes to make room is chance
+		startUpload(budget, size, size).want(t, nil)
+		time.Sleep(slowTransfer)
+		cut := 0 // which of them it takes to free memory is chance
 		for _, u := range stalled {
 			_ = u.feed.Close() // if it was spared
 			if errors.Is(<-u.done, errCut) {
@@ -208,10 +206,10 @@ func TestRoomGoesToThoseWhoSend(t *testing.T) {
 		}
 
 		synctest.Wait()
-		if used := room.used.Swap(room.size); used != 0 {
+		if used := budget.used.Swap(budget.size); used != 0 {
 			t.Errorf("%d bytes were not given back", used)
 		}
-		startUpload(room, size, size).want(t, errNoRoom)
-		startUpload(rooms.of(size/4), size/4, size/4).want(t, nil)
+		startUpload(budget, size, size).want(t, errNoMemory)
+		startUpload(budgets.of(size/4), size/4, size/4).want(t, nil)
 	})
 }

@@ -15,55 +15,56 @@ import (
 const DefaultMaxConnections = 2048
 
 const (
-	// grace is how long a connection is safe from being closed for another.
+	// grace is how long a connection is safe from eviction after it last made progress.
 	grace = 500 * time.Millisecond
-	// headerPlace is how many bytes of unfinished headers count as a connection.
-	// Parsed, they can take as much memory as one.
-	headerPlace = 1 << 10
-	// maxPlaces is the most connections that one counts as.
-	maxPlaces = 16
+	// headerBytesPerSlot is how many bytes of unfinished headers count as one more
+	// connection. Once parsed, they can take as much memory as one.
+	headerBytesPerSlot = 1 << 10
+	// maxSlots is the most connections that one counts as.
+	maxSlots = 16
 )
 
-// Limit returns a Listener that keeps at most n connections, and calls evicted for
-// each that it closes.
+// Limit returns a Listener that keeps at most n connections, and calls evicted for each
+// that it closes.
 func Limit(l *net.TCPListener, n int, evicted func()) *Listener {
 	return &Listener{TCPListener: l, limit: n, evicted: evicted}
 }
 
-// A Listener makes a place for a connection by closing the one that has kept it
-// waiting longest. So holding connections open locks nobody out.
+// A Listener frees a slot for a new connection by evicting the one that has kept it waiting
+// longest. With netutil.LimitListener, idle connections would lock everyone else out.
 type Listener struct {
 	*net.TCPListener
 	limit   int
 	evicted func()
-	// crowded is set while a newcomer waits behind connections that are in use.
+	// crowded is set while a new connection waits behind connections that are in use.
 	crowded atomic.Bool
 
 	mu sync.Mutex
-	// Connections that have had no answer yet, and those that have. A flood of
-	// one kind displaces only its own kind.
+	// Connections that have had no answer yet are kept apart from those that have, so that
+	// a flood of one kind evicts only its own kind.
 	fresh, served queue
 }
 
 // A queue holds connections, the longest wait first.
 type queue struct {
 	list.List
-	places int
+	slots int
 }
 
+// A conn is a connection that counts against the limit of a Listener.
 type conn struct {
 	*net.TCPConn
-	listener *Listener
-	closed   context.Context
-	cancel   context.CancelFunc
-	header   atomic.Int64 // bytes read towards the next request, or -1 during one
-	deciding atomic.Bool  // Guardian is at work on its request, so it must stay
+	listener    *Listener
+	ctx         context.Context // It ends when the connection is closed.
+	cancel      context.CancelFunc
+	headerBytes atomic.Int64 // It counts towards the next request, and is -1 during one.
 
 	// listener.mu guards these.
-	places  int
-	since   time.Time
-	queue   *queue // nil once it is closed
-	element *list.Element
+	slots     int
+	protected bool
+	since     time.Time
+	queue     *queue // It is nil once the connection is closed.
+	element   *list.Element
 }
 
 // Accept implements [net.Listener].
@@ -72,22 +73,23 @@ func (l *Listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Or the system would keep megabytes of answers for a client that reads none.
+	// By default the system would keep megabytes of answers for a client that reads none.
 	_ = tcp.SetWriteBuffer(64 << 10) // fails only if the client has gone
-	c := &conn{TCPConn: tcp, listener: l, since: time.Now(), queue: &l.fresh}
-	c.closed, c.cancel = context.WithCancel(context.Background())
+	c := &conn{TCPConn: tcp, listener: l}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
 	l.mu.Lock()
-	c.element = l.fresh.PushBack(c)
+	c.moveTo(&l.fresh)
 	l.mu.Unlock()
-	c.occupy(1)
+	c.acquire(1)
 	l.crowded.Store(false)
 	return c, nil
 }
 
-// occupy returns once c has so many places, or is closed.
-func (c *conn) occupy(places int) {
+// acquire returns once c has so many slots, or is closed.
+func (c *conn) acquire(slots int) {
 	for {
-		switch victim, ok := c.listener.fit(c, places); {
+		victim, ok := c.listener.tryAcquire(c, slots)
+		switch {
 		case ok:
 			return
 		case victim != nil:
@@ -99,27 +101,28 @@ func (c *conn) occupy(places int) {
 	}
 }
 
-// fit gives c its places, or else picks a connection to close, if one is due.
-func (l *Listener) fit(c *conn, places int) (victim *conn, ok bool) {
+// tryAcquire gives c its slots, or else picks a connection to evict, if one is due.
+func (l *Listener) tryAcquire(c *conn, slots int) (victim *conn, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c.queue == nil {
 		return nil, true
 	}
-	if l.fresh.places+l.served.places+places-c.places <= l.limit {
-		c.setPlaces(places)
+	if l.fresh.slots+l.served.slots+slots-c.slots <= l.limit {
+		c.setSlots(slots)
 		return nil, true
 	}
-	if c.places == 0 {
-		l.crowded.Store(l.served.places >= l.fresh.places)
+	if c.slots == 0 {
+		l.crowded.Store(l.served.slots >= l.fresh.slots)
 	}
 	larger, smaller := &l.fresh, &l.served
-	if larger.places < smaller.places {
+	if larger.slots < smaller.slots {
 		larger, smaller = smaller, larger
 	}
 	for _, q := range []*queue{larger, smaller} {
 		for e := q.Front(); e != nil; e = e.Next() {
-			if victim = e.Value.(*conn); victim == c || victim.deciding.Load() {
+			victim = e.Value.(*conn)
+			if victim == c || victim.protected {
 				continue
 			}
 			if time.Since(victim.since) < grace {
@@ -132,27 +135,37 @@ func (l *Listener) fit(c *conn, places int) (victim *conn, ok bool) {
 	return nil, false
 }
 
-func (c *conn) setPlaces(places int) {
-	c.queue.places += places - c.places
-	c.places = places
+// setSlots, moveTo and dequeue need listener.mu.
+
+func (c *conn) setSlots(slots int) {
+	c.queue.slots += slots - c.slots
+	c.slots = slots
+}
+
+// moveTo puts c at the back of q with the slots that it has, and starts its wait anew.
+func (c *conn) moveTo(q *queue) {
+	slots := c.slots
+	c.dequeue()
+	c.queue, c.element, c.since = q, q.PushBack(c), time.Now()
+	c.setSlots(slots)
 }
 
 func (c *conn) dequeue() {
 	if c.queue != nil {
 		c.queue.Remove(c.element)
-		c.setPlaces(0)
+		c.setSlots(0)
 		c.queue = nil
 	}
 }
 
 func (c *conn) Read(p []byte) (int, error) {
-	read := c.header.Load()
-	if read >= headerPlace {
-		c.occupy(min(1+int(read/headerPlace), maxPlaces, c.listener.limit))
+	read := c.headerBytes.Load()
+	if read >= headerBytesPerSlot {
+		c.acquire(min(1+int(read/headerBytesPerSlot), maxSlots, c.listener.limit))
 	}
 	n, err := c.TCPConn.Read(p)
 	if read >= 0 {
-		c.header.Add(int64(n))
+		c.headerBytes.Add(int64(n))
 	}
 	return n, err
 }
@@ -165,46 +178,42 @@ func (c *conn) Close() error {
 	return c.TCPConn.Close()
 }
 
-// track starts a connection's wait anew when a request's headers are in, and when
-// its answer is out.
-func (c *conn) track(state http.ConnState) {
-	if state != http.StateActive && state != http.StateIdle {
-		return
-	}
-	l := c.listener
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if c.queue == nil {
-		return
-	}
-	if state == http.StateActive {
-		c.header.Store(-1)
-	} else if c.header.Store(0); c.queue == &l.fresh {
-		c.dequeue()
-		c.queue, c.element = &l.served, l.served.PushBack(c)
-	}
-	c.setPlaces(1)
-	c.since = time.Now()
-	c.queue.MoveToBack(c.element)
-}
-
-// setDeciding says whether c must stay. It may be nil.
-func (c *conn) setDeciding(deciding bool) {
-	if c == nil {
-		return
-	}
-	if !deciding { // its answer has the whole grace to leave in
+// protect keeps c from eviction while Guardian decides its request. After release, the
+// answer has the whole grace period to leave in.
+func (c *conn) protect() (release func()) {
+	c.listener.mu.Lock()
+	defer c.listener.mu.Unlock()
+	c.protected = true
+	return func() {
 		c.listener.mu.Lock()
-		if c.since = time.Now(); c.queue != nil {
-			c.queue.MoveToBack(c.element)
+		defer c.listener.mu.Unlock()
+		c.protected = false
+		if c.queue != nil {
+			c.moveTo(c.queue)
 		}
-		c.listener.mu.Unlock()
 	}
-	c.deciding.Store(deciding)
 }
 
-// limited returns the conn beneath one that came from a Listener.
-func limited(nc net.Conn) *conn {
+// trackState is the server's ConnState. It starts a connection's wait anew when a request's
+// headers are in, and when its answer is out.
+func trackState(nc net.Conn, state http.ConnState) {
+	c := unwrap(nc)
+	c.listener.mu.Lock()
+	defer c.listener.mu.Unlock()
+	switch {
+	case c.queue == nil:
+	case state == http.StateActive:
+		c.headerBytes.Store(-1)
+		c.setSlots(1)
+		c.moveTo(c.queue)
+	case state == http.StateIdle:
+		c.headerBytes.Store(0)
+		c.moveTo(&c.listener.served)
+	}
+}
+
+// unwrap returns the conn beneath a connection that came from a Listener.
+func unwrap(nc net.Conn) *conn {
 	if secure, ok := nc.(*tls.Conn); ok {
 		nc = secure.NetConn()
 	}
@@ -213,20 +222,21 @@ func limited(nc net.Conn) *conn {
 
 type connKey struct{}
 
-// withConn is the server's ConnContext. Its requests end when it is closed.
-func withConn(_ context.Context, nc net.Conn) context.Context {
-	c := limited(nc)
-	return context.WithValue(c.closed, connKey{}, c)
+// connContext is the server's ConnContext. It ends a request whose connection is evicted.
+func connContext(_ context.Context, nc net.Conn) context.Context {
+	c := unwrap(nc)
+	return context.WithValue(c.ctx, connKey{}, c)
 }
 
+// connOf returns the connection of r, or nil if r came through no Listener.
 func connOf(r *http.Request) *conn {
 	c, _ := r.Context().Value(connKey{}).(*conn)
 	return c
 }
 
-// takeTurns closes connections after their answers while newcomers wait. A client
-// that never pauses would otherwise keep its place for good.
-func takeTurns(next http.Handler) http.Handler {
+// closeWhenCrowded closes connections after their answers while new ones wait. A client that
+// never pauses would otherwise keep its slot for good.
+func closeWhenCrowded(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if connOf(r).listener.crowded.Load() {
 			w.Header().Set("Connection", "close")

@@ -12,16 +12,17 @@ import (
 
 // Routes returns the routes of the ACS listener.
 func Routes(g *guardian.Guardian) http.Handler {
-	steps := newSteps(g)
+	messages := &messageHandler{g, newBudgets(g.MaxMemory(), g.MaxBytes())}
 	mux := http.NewServeMux()
-	mux.Handle("POST /{$}", steps)
-	mux.Handle("POST /acs", steps)
-	mux.Handle("POST /acs/{$}", steps)
+	mux.Handle("POST /{$}", messages)
+	mux.Handle("POST /acs", messages)
+	mux.Handle("POST /acs/{$}", messages)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 2*time.Second) // a cut statement costs its connection
+		// A probe that hangs up must not cancel the statement, which would cost a connection.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 2*time.Second)
 		defer cancel()
 		if g.Ready(ctx) != nil {
 			writeJSON(w, http.StatusServiceUnavailable, []byte(`{"status":"the store cannot record decisions"}`))
@@ -42,14 +43,6 @@ func Routes(g *guardian.Guardian) http.Handler {
 		writeJSON(w, http.StatusOK, document.Bytes())
 	})
 	return mux
-}
-
-func (s *steps) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	s.serve(r.Context(), &post{
-		conn: connOf(r), deadlines: http.NewResponseController(w), body: r.Body,
-		length: r.ContentLength, traceparent: r.Header.Get("Traceparent"),
-		secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
-	}, func(status int, answer []byte) { writeJSON(w, status, answer) })
 }
 
 func writeJSON(w http.ResponseWriter, status int, body []byte) {

@@ -5,16 +5,16 @@ package transport
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/guardian/guardian/internal/guardian"
 )
 
-// Limits that no slow client can outlast.
+// No slow client can outlast these limits.
 const (
 	readTimeout  = guardian.Timeout // by then the agent has stopped waiting for its answer
 	writeTimeout = 3 * guardian.Timeout
@@ -48,9 +48,9 @@ func (e Endpoint) Serve(ctx context.Context, handler http.Handler) error {
 		return err
 	case <-ctx.Done():
 	}
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), guardian.Timeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), guardian.Timeout)
 	defer cancel()
-	if server.Shutdown(patience) != nil {
+	if server.Shutdown(ctx) != nil {
 		return server.Close()
 	}
 	return nil
@@ -60,20 +60,20 @@ func newServer(handler http.Handler, log *slog.Logger) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Server{
-		Handler:        takeTurns(fewHeaders(handler)),
+		Handler:        closeWhenCrowded(limitHeaders(handler)),
 		Protocols:      &protocols,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: 16 << 10,
-		ConnState:      func(nc net.Conn, state http.ConnState) { limited(nc).track(state) },
-		ConnContext:    withConn,
+		ConnState:      trackState,
+		ConnContext:    connContext,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
 }
 
-// fewHeaders refuses a mass of tiny headers, which take many times their bytes.
-func fewHeaders(next http.Handler) http.Handler {
+// limitHeaders refuses a mass of tiny headers, which take many times their size in memory.
+func limitHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		lines := 0
 		for _, values := range r.Header {
@@ -83,8 +83,10 @@ func fewHeaders(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // or the server would wait for the body
+		// Without a deadline, the server would wait for the body before it hangs up.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now())
 		w.Header().Set("Connection", "close")
-		http.Error(w, "send at most "+strconv.Itoa(maxHeaders)+" headers", http.StatusRequestHeaderFieldsTooLarge)
+		remedy := fmt.Sprintf("send at most %d headers", maxHeaders)
+		http.Error(w, remedy, http.StatusRequestHeaderFieldsTooLarge)
 	})
 }

@@ -3,7 +3,6 @@ package transport
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -24,9 +23,14 @@ const readAhead = 8
 // Stdio answers messages with Content-Length framing, in order, until in ends
 // or ctx does. It returns once those that it has read are answered.
 func Stdio(ctx context.Context, g *guardian.Guardian, in io.Reader, out io.Writer) error {
-	stream := &frameStream{guardian: g, in: bufio.NewReader(in), out: out, frames: make(chan frame, readAhead), closed: make(chan struct{})}
-	conn := jsonrpc2.NewConn(context.WithoutCancel(ctx), stream, stream, jsonrpc2.SetLogger(silent{}))
-	defer conn.Close()
+	pipes := struct {
+		io.ReadCloser
+		io.Writer
+	}{io.NopCloser(in), out}
+	stream := jsonrpc2.NewBufferedStream(pipes, frameCodec{g})
+	frames, done := make(chan frame, readAhead), make(chan struct{})
+	defer close(done)
+	go readFrames(stream, frames, done)
 
 	answer := func(f frame) error {
 		if errors.Is(f.end, io.EOF) {
@@ -37,14 +41,14 @@ func Stdio(ctx context.Context, g *guardian.Guardian, in io.Reader, out io.Write
 	var err error
 	for err == nil && ctx.Err() == nil {
 		select {
-		case f := <-stream.frames:
+		case f := <-frames:
 			err = answer(f)
 		case <-ctx.Done():
 		}
 	}
-	// Only those that wait now, or a client that keeps sending keeps us running.
-	for waiting := len(stream.frames); err == nil && waiting > 0; waiting-- {
-		err = answer(<-stream.frames)
+	// Only the frames that wait now are answered, or a client could keep the server running.
+	for waiting := len(frames); err == nil && waiting > 0; waiting-- {
+		err = answer(<-frames)
 	}
 	if errors.Is(err, io.EOF) {
 		return nil
@@ -52,98 +56,80 @@ func Stdio(ctx context.Context, g *guardian.Guardian, in io.Reader, out io.Write
 	return err
 }
 
-// A frame is a message, or the reason why there is none.
-type frame struct {
-	body    []byte // or its ends, if it is refused
-	arrived time.Time
-	refusal *acs.Error
-	end     error // nothing can be read after it
+// readFrames sends frames until the stream ends or done is closed.
+func readFrames(stream jsonrpc2.ObjectStream, frames chan<- frame, done <-chan struct{}) {
+	for ended := false; !ended; {
+		var f frame
+		err := stream.ReadObject(&f)
+		f.arrived, f.end, ended = time.Now(), err, err != nil
+		select {
+		case frames <- f:
+		case <-done:
+			return
+		}
+	}
 }
 
-func (f frame) answer(ctx context.Context, g *guardian.Guardian) json.RawMessage {
+// A frame is a message, or the reason why there is none.
+type frame struct {
+	body    []byte // It is only an excerpt if the message is too large.
+	arrived time.Time
+	refusal *acs.Error
+	end     error // If it is set, nothing can be read after this frame.
+}
+
+func (f frame) answer(ctx context.Context, g *guardian.Guardian) []byte {
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), f.arrived.Add(guardian.Deadline))
 	defer cancel()
-	if f.refusal != nil {
+	switch {
+	case f.refusal != nil:
 		return g.Unreadable(ctx, f.refusal, f.body)
+	case f.end != nil:
+		return g.Unreadable(ctx, acs.Errorf(acs.CodeInvalidRequest, "bad_framing", "%v", f.end), f.body)
 	}
 	return g.Handle(guardian.Via(ctx, "stdio"), f.body)
 }
 
-// A frameStream is the jsonrpc2.ObjectStream, and the Handler, of a connection.
-//
-// The library must not see the messages: it would rewrite signed bytes, and
-// hang up on a batch or on bad JSON. It is shown a notification for each frame
-// instead, and the frame itself passes from ReadObject to Handle, which its
-// read loop calls in turn.
-type frameStream struct {
-	guardian *guardian.Guardian
-	in       *bufio.Reader
-	out      io.Writer
-	last     frame
-	frames   chan frame
-	closed   chan struct{}
-}
+// A frameCodec is a [jsonrpc2.ObjectCodec] that reads a *frame and writes a []byte, so that
+// signed bytes pass unchanged. The library's own codecs and its Conn would encode them anew,
+// and hang up on a batch or on bad JSON.
+type frameCodec struct{ guardian *guardian.Guardian }
 
-func (s *frameStream) ReadObject(v any) error {
-	if s.last.end != nil {
-		return io.EOF
-	}
-	s.last = s.read()
-	return json.Unmarshal([]byte(`{"jsonrpc":"2.0","method":"frame"}`), v)
-}
-
-func (s *frameStream) Handle(context.Context, *jsonrpc2.Conn, *jsonrpc2.Request) {
-	select {
-	case s.frames <- s.last:
-	case <-s.closed:
-	}
-}
-
-func (s *frameStream) WriteObject(v any) error {
-	body, _ := v.(json.RawMessage)
-	_, err := fmt.Fprintf(s.out, "Content-Length: %d\r\n\r\n%s", len(body), body)
+func (frameCodec) WriteObject(out io.Writer, v any) error {
+	body := v.([]byte)
+	_, err := fmt.Fprintf(out, "Content-Length: %d\r\n\r\n%s", len(body), body)
 	return err
 }
 
-func (s *frameStream) Close() error {
-	close(s.closed)
+func (c frameCodec) ReadObject(in *bufio.Reader, v any) error {
+	f := v.(*frame)
+	size, err := readHeader(in)
+	if err != nil {
+		return err
+	}
+	if size > int64(c.guardian.MaxBytes()) {
+		var seen excerpt
+		_, err = io.CopyN(&seen, in, size)
+		f.body, f.refusal = seen.ends, c.guardian.TooLarge()
+	} else {
+		f.body = make([]byte, size)
+		_, err = io.ReadFull(in, f.body)
+	}
+	if err != nil {
+		return errFraming
+	}
 	return nil
 }
 
-func (s *frameStream) read() (f frame) {
-	size, err := s.readHeader()
-	switch {
-	case errors.Is(err, io.EOF):
-		return frame{end: err}
-	case err != nil:
-	case size > int64(s.guardian.MaxBytes()):
-		f.refusal = s.guardian.TooLarge()
-		var seen excerpt
-		_, err = io.CopyN(&seen, s.in, size)
-		f.body = seen.ends
-	default:
-		f.body = make([]byte, size)
-		_, err = io.ReadFull(s.in, f.body)
-	}
-	if err != nil {
-		// With the framing lost, the next message cannot be found.
-		f.end = errFraming
-		if f.refusal == nil {
-			f.refusal = acs.Errorf(acs.CodeInvalidRequest, "bad_framing", "%v", errFraming)
-		}
-	}
-	f.arrived = time.Now()
-	return f
-}
-
+// errFraming ends the stream, since the next message cannot be found.
 var errFraming = errors.New("each message on standard input must be `Content-Length: N`, a blank line, and N bytes")
 
-// readHeader returns io.EOF only between messages.
-func (s *frameStream) readHeader() (size int64, err error) {
+// readHeader returns the size of the next message. It returns io.EOF only between messages.
+func readHeader(in *bufio.Reader) (size int64, err error) {
 	const maxLines = 32
 	size = -1
 	for lines := 0; lines < maxLines; {
-		raw, err := s.in.ReadSlice('\n')
+		raw, err := in.ReadSlice('\n')
 		line := strings.TrimSpace(string(bom.Trim(raw)))
 		name, value, isHeader := strings.Cut(line, ":")
 		switch {
@@ -168,7 +154,3 @@ func (s *frameStream) readHeader() (size int64, err error) {
 	}
 	return 0, errFraming
 }
-
-type silent struct{}
-
-func (silent) Printf(string, ...any) {}
