@@ -82,7 +82,7 @@ func startOPA(b *testing.B) string {
 
 // opaAgent sends OPA the requests that a Guardian would get, in the same way.
 func opaAgent(url string, a *bench.Agent) bench.Opener {
-	return func(_ context.Context, line *bench.Line) (bench.Session, error) {
+	return func(_ context.Context, line *bench.Conn) (bench.Session, error) {
 		client, session := &http.Client{Transport: line}, uuid.NewString()
 		return func(ctx context.Context) (acs.Decision, error) {
 			signed, err := a.Client.NewRequest(session, a.Step)

@@ -59,7 +59,7 @@ func BenchmarkManySessions(b *testing.B) {
 }
 
 func everyStepAnew(a *bench.Agent) bench.Opener {
-	return func(_ context.Context, line *bench.Line) (bench.Session, error) {
+	return func(_ context.Context, line *bench.Conn) (bench.Session, error) {
 		return func(ctx context.Context) (acs.Decision, error) {
 			session, err := a.Open(ctx, line)
 			if err != nil {

@@ -21,7 +21,9 @@ import (
 	"golang.org/x/mod/semver"
 )
 
-var everyPlatform = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
+var allPlatforms = []string{
+	"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64",
+}
 
 func main() {
 	log.SetFlags(0)
@@ -31,7 +33,7 @@ func main() {
 		log.Print("usage: go run ./internal/release [-o FOLDER] VERSION [OS/ARCH...], with a version such as v1.2.3")
 		os.Exit(2)
 	}
-	platforms := everyPlatform
+	platforms := allPlatforms
 	if flag.NArg() > 1 {
 		platforms = flag.Args()[1:]
 	}
@@ -68,7 +70,11 @@ func release(folder, version string, platforms []string) error {
 			name, program, pack = base+".zip", "guardian.exe", writeZip
 		}
 		var archive bytes.Buffer
-		files := []file{{base + "/" + program, 0o755, binary}, {base + "/LICENSE", 0o644, licence}, {base + "/THIRD_PARTY_LICENSES", 0o644, notices}}
+		files := []file{
+			{base + "/" + program, 0o755, binary},
+			{base + "/LICENSE", 0o644, licence},
+			{base + "/THIRD_PARTY_LICENSES", 0o644, notices},
+		}
 		if err := pack(&archive, files...); err != nil {
 			return err
 		}
@@ -89,14 +95,15 @@ func build(version, goos, goarch string) ([]byte, error) {
 	}
 	defer os.RemoveAll(scratch)
 	binary := filepath.Join(scratch, "guardian")
-	cmd := goFor(goos, goarch, "build", "-trimpath", "-ldflags=-s -w -X main.releaseVersion="+version, "-o", binary, "./cmd/guardian")
+	ldflags := "-ldflags=-s -w -X main.releaseVersion=" + version
+	cmd := goCommand(goos, goarch, "build", "-trimpath", ldflags, "-o", binary, "./cmd/guardian")
 	if err := cmd.Run(); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(binary)
 }
 
-func goFor(goos, goarch string, args ...string) *exec.Cmd {
+func goCommand(goos, goarch string, args ...string) *exec.Cmd {
 	cmd := exec.Command("go", args...)
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOAMD64=v1", "GOARM64=v8.0")
 	cmd.Stderr = os.Stderr
@@ -109,7 +116,7 @@ var noticeName = regexp.MustCompile(`(?i)^(.*-)?(licen[cs]e|notice|copying)([-.]
 // must travel with it.
 func notices(goos, goarch string) (all []byte, err error) {
 	const format = `{{if .Standard}}Go|{{.Root}}{{else if not .Module.Main}}{{.Module.Path}}|{{.Module.Dir}}{{end}}`
-	list, err := goFor(goos, goarch, "list", "-deps", "-f", format, "./cmd/guardian").Output()
+	list, err := goCommand(goos, goarch, "list", "-deps", "-f", format, "./cmd/guardian").Output()
 	if err != nil {
 		return nil, err
 	}

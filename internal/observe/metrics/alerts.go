@@ -28,10 +28,10 @@ var alertedRefusals = map[acs.Code][]string{
 	acs.CodeTimestampOutOfWindow: {"timestamp_out_of_window"},
 }
 
-// startFailures creates the series that do not depend on the policy.
-func (m *Metrics) startFailures() {
+// initFailures creates the series that do not depend on the policy.
+func (m *Metrics) initFailures() {
 	for _, hook := range append(acs.Hooks(), unknownHook) {
-		m.startDecision(hook, "", "not_recorded", "internal_error")
+		m.initDecision(hook, "", "not_recorded", "internal_error")
 	}
 	for code, reasons := range alertedRefusals {
 		for _, reason := range reasons {
@@ -43,17 +43,17 @@ func (m *Metrics) startFailures() {
 	}
 }
 
-// startRuleFailures creates the series in which the failures of a policy's rules are counted.
-func (m *Metrics) startRuleFailures(set *policy.Set) {
+// initRuleFailures creates the series in which the failures of a policy's rules are counted.
+func (m *Metrics) initRuleFailures(set *policy.Set) {
 	for _, hook := range acs.Hooks() {
 		for _, rule := range set.RulesAt(hook) {
-			m.startDecision(hook, rule.Name(), ruleFailures...)
+			m.initDecision(hook, rule.Name(), ruleFailures...)
 		}
 	}
 }
 
-// startDecision creates a series for each reason, with the decision that a failure gets at a hook.
-func (m *Metrics) startDecision(hook acs.Hook, rule string, reasons ...string) {
+// initDecision creates a series for each reason, with the decision that a failure gets at a hook.
+func (m *Metrics) initDecision(hook acs.Hook, rule string, reasons ...string) {
 	decision := acs.Deny
 	if hook != unknownHook && !hook.Admits(acs.Deny) {
 		decision = acs.Allow

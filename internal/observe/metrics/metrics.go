@@ -26,52 +26,55 @@ import (
 type Metrics struct {
 	registry *prometheus.Registry
 	inForce  func() *policy.Set
-	started  atomic.Pointer[policy.Set] // the last policy whose rules were given series
+	lastInit atomic.Pointer[policy.Set] // It is the last policy whose rules were given series.
 
-	decisions, matches, findings, refusals, drops, effects, overloads, evictions, chores *prometheus.CounterVec
+	decisions, matches, findings, refusals, effects *prometheus.CounterVec
+	drops, overloads, evictions, taskFailures       *prometheus.CounterVec
 
 	latency        *prometheus.HistogramVec
-	commit         prometheus.Histogram
+	commit         prometheus.Observer
 	reloadFailures prometheus.Counter
 }
 
-// seconds run from a quick disk's commit to past the time that agents wait.
-var seconds = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5}
+// buckets are in seconds, from a quick disk's commit to past the time that agents wait.
+var buckets = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5}
 
-// New returns metrics that have counted nothing. The function returns the
-// policy in force, and is called only for a scrape.
+// New returns metrics that have counted nothing. inForce returns the policy in force, and is
+// called only for a scrape.
 func New(inForce func() *policy.Set) *Metrics {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), policyInfo{
-		prometheus.NewDesc("guardian_policy_info", "The policy in force.", []string{"version"}, nil), inForce,
-	})
-	add := promauto.With(registry)
-	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+	m := &Metrics{registry: prometheus.NewRegistry(), inForce: inForce}
+	m.registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		policyInfo(inForce),
+	)
+	add := promauto.With(m.registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	m := &Metrics{
-		registry:  registry,
-		inForce:   inForce,
-		decisions: counters("guardian_decisions_total", "Steps decided, with the first rule and reason code behind each.", "hook", "decision", "rule", "reason"),
-		matches:   counters("guardian_rule_matches_total", "Rules that fired, whether or not they decided.", "rule", "decision", "mode"),
-		findings:  counters("guardian_findings_total", "Irregularities found in steps and effects.", "code"),
-		effects:   counters("guardian_effects_total", "Effects that sinks reported, each counted once.", "sink"),
-		refusals:  counters("guardian_refusals_total", "Requests answered with an error.", "code", "reason"),
-		overloads: counters("guardian_overloads_total", "Authentic requests that were turned away, by the limit that they met.", "limit"),
-		chores:    counters("guardian_background_failures_total", "Rounds of background work that failed.", "task"),
-		evictions: counters("guardian_connections_evicted_total", "Connections that were closed to make a place for others.", "listener"),
-		drops:     counters("guardian_trace_dropped_total", "Reports that a trace sink lost.", "sink"),
-		latency: add.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "guardian_decision_duration_seconds", Help: "Time from a step's arrival to its signed answer.", Buckets: seconds,
-		}, []string{"hook"}),
-		commit: add.NewHistogram(prometheus.HistogramOpts{
-			Name: "guardian_commit_duration_seconds", Help: "Time that a request waited for its record to be stored.", Buckets: seconds,
-		}),
-		reloadFailures: add.NewCounter(prometheus.CounterOpts{
-			Name: "guardian_policy_reload_failures_total", Help: "Reloads after which the last good policy stayed.",
-		}),
+	histogram := func(name, help string, labels ...string) *prometheus.HistogramVec {
+		return add.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
 	}
-	m.startFailures()
+	m.decisions = counter("guardian_decisions_total",
+		"Steps decided, with the first rule and reason code behind each.", "hook", "decision", "rule", "reason")
+	m.matches = counter("guardian_rule_matches_total",
+		"Rules that fired, whether or not they decided.", "rule", "decision", "mode")
+	m.findings = counter("guardian_findings_total", "Irregularities found in steps and effects.", "code")
+	m.effects = counter("guardian_effects_total", "Effects that sinks reported, each counted once.", "sink")
+	m.refusals = counter("guardian_refusals_total", "Requests answered with an error.", "code", "reason")
+	m.overloads = counter("guardian_overloads_total",
+		"Authentic requests that were turned away, by the limit that they met.", "limit")
+	m.taskFailures = counter("guardian_background_failures_total", "Rounds of background work that failed.", "task")
+	m.evictions = counter("guardian_connections_evicted_total",
+		"Connections that were closed to make a place for others.", "listener")
+	m.drops = counter("guardian_trace_dropped_total", "Reports that a trace sink lost.", "sink")
+	m.reloadFailures = counter("guardian_policy_reload_failures_total",
+		"Reloads after which the last good policy stayed.").WithLabelValues()
+	m.latency = histogram("guardian_decision_duration_seconds",
+		"Time from a step's arrival to its signed answer.", "hook")
+	m.commit = histogram("guardian_commit_duration_seconds",
+		"Time that a request waited for its record to be stored.").WithLabelValues()
+	m.initFailures()
 	return m
 }
 
@@ -79,35 +82,37 @@ func New(inForce func() *policy.Set) *Metrics {
 func (m *Metrics) Handler() http.Handler {
 	page := promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if set := m.inForce(); set != m.started.Load() {
-			m.startRuleFailures(set)
-			m.started.Store(set)
+		if set := m.inForce(); set != m.lastInit.Load() {
+			m.initRuleFailures(set)
+			m.lastInit.Store(set)
 		}
 		page.ServeHTTP(w, r)
 	})
 }
 
-// Observe is a [observe.Observer].
+// Observe is an [observe.Observer].
 func (m *Metrics) Observe(e *observe.Event) {
 	if e.Commit > 0 {
 		m.commit.Observe(e.Commit.Seconds())
 	}
-	if decision := e.Decision(); decision != "" {
-		m.decided(e, decision)
-	} else if code, reason := e.Refusal(); code != 0 {
+	decision := e.Decision()
+	code, reason := e.Refusal()
+	switch {
+	case decision != "":
+		m.countDecision(e, decision)
+	case code != 0:
 		m.refusals.WithLabelValues(strconv.Itoa(int(code)), reason).Inc()
-	} else if r := e.Receipt; r != nil && r.Kind == auditchain.KindEffect {
-		m.effects.WithLabelValues(r.Effect.Sink).Inc()
-		for _, finding := range r.Findings {
-			m.findings.WithLabelValues(finding.Code).Inc()
-		}
+	case e.Receipt != nil && e.Receipt.Kind == auditchain.KindEffect:
+		m.effects.WithLabelValues(e.Receipt.Effect.Sink).Inc()
+		m.countFindings(e.Receipt)
 	}
 }
 
-func (m *Metrics) decided(e *observe.Event, decision acs.Decision) {
+func (m *Metrics) countDecision(e *observe.Event, decision acs.Decision) {
 	receipt := e.Receipt
 	if receipt == nil {
-		receipt = &auditchain.Receipt{Hook: cmp.Or(acs.HookOf(e.Request.Method), unknownHook), ReasonCodes: []string{"not_recorded"}}
+		hook := cmp.Or(acs.HookOf(e.Request.Method), unknownHook)
+		receipt = &auditchain.Receipt{Hook: hook, ReasonCodes: []string{"not_recorded"}}
 	}
 	var rule, reason string
 	if len(receipt.ReasonCodes) > 0 {
@@ -118,7 +123,8 @@ func (m *Metrics) decided(e *observe.Event, decision acs.Decision) {
 	if slices.Contains(ruleFailures, reason) {
 		ruled = acs.Deny
 	}
-	if i := slices.IndexFunc(receipt.Rules, func(r auditchain.Rule) bool { return !r.Shadow && r.Decision == ruled }); i >= 0 {
+	decisive := func(r auditchain.Rule) bool { return !r.Shadow && r.Decision == ruled }
+	if i := slices.IndexFunc(receipt.Rules, decisive); i >= 0 {
 		rule = receipt.Rules[i].Name()
 	}
 	m.decisions.WithLabelValues(string(receipt.Hook), string(decision), rule, reason).Inc()
@@ -131,6 +137,10 @@ func (m *Metrics) decided(e *observe.Event, decision acs.Decision) {
 		}
 		m.matches.WithLabelValues(rule.Name(), string(rule.Decision), mode).Inc()
 	}
+	m.countFindings(receipt)
+}
+
+func (m *Metrics) countFindings(receipt *auditchain.Receipt) {
 	for _, finding := range receipt.Findings {
 		m.findings.WithLabelValues(finding.Code).Inc()
 	}
@@ -143,7 +153,7 @@ func (m *Metrics) Overloaded(limit string) { m.overloads.WithLabelValues(limit).
 func (m *Metrics) Evicted(listener string) func() { return m.evictions.WithLabelValues(listener).Inc }
 
 // Failures returns a function that counts a failed round of a background task.
-func (m *Metrics) Failures(task string) func() { return m.chores.WithLabelValues(task).Inc }
+func (m *Metrics) Failures(task string) func() { return m.taskFailures.WithLabelValues(task).Inc }
 
 // ReloadFailed counts a policy that could not be put in force.
 func (m *Metrics) ReloadFailed() { m.reloadFailures.Inc() }
@@ -151,14 +161,13 @@ func (m *Metrics) ReloadFailed() { m.reloadFailures.Inc() }
 // Dropped counts reports that a trace sink lost.
 func (m *Metrics) Dropped(sink string, n int) { m.drops.WithLabelValues(sink).Add(float64(n)) }
 
-// policyInfo asks for the version at each scrape, so there is always exactly one.
-type policyInfo struct {
-	desc    *prometheus.Desc
-	inForce func() *policy.Set
-}
+// A policyInfo asks for the version at each scrape, so that there is always exactly one.
+type policyInfo func() *policy.Set
 
-func (p policyInfo) Describe(to chan<- *prometheus.Desc) { to <- p.desc }
+var policyInfoDesc = prometheus.NewDesc("guardian_policy_info", "The policy in force.", []string{"version"}, nil)
 
-func (p policyInfo) Collect(to chan<- prometheus.Metric) {
-	to <- prometheus.MustNewConstMetric(p.desc, prometheus.GaugeValue, 1, p.inForce().Version())
+func (policyInfo) Describe(to chan<- *prometheus.Desc) { to <- policyInfoDesc }
+
+func (inForce policyInfo) Collect(to chan<- prometheus.Metric) {
+	to <- prometheus.MustNewConstMetric(policyInfoDesc, prometheus.GaugeValue, 1, inForce().Version())
 }

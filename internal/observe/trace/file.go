@@ -13,19 +13,15 @@ import (
 	"github.com/guardian/guardian/internal/text/inert"
 )
 
-// An ocsfFile is the sink that appends OCSF events to a file, as JSON Lines.
-type ocsfFile struct {
+// A fileSink appends OCSF events to a file, as JSON Lines.
+type fileSink struct {
 	path string
-	file atomic.Pointer[os.File] // no lock, which a stuck write would hold against reopen
-	torn bool                    // the last write ended inside a line; the queue's goroutine owns it
+	file atomic.Pointer[os.File] // A lock would let a stuck write block reopen.
+	// torn is true if the last write ended inside a line. The queue's goroutine owns it.
+	torn bool
 }
 
-func openOCSF(path string) (*ocsfFile, error) {
-	f := &ocsfFile{path: path}
-	return f, f.reopen()
-}
-
-func (f *ocsfFile) reopen() error {
+func (f *fileSink) reopen() error {
 	// Without O_NONBLOCK, a named pipe that nobody reads would never open.
 	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
@@ -37,7 +33,7 @@ func (f *ocsfFile) reopen() error {
 	return nil
 }
 
-func (f *ocsfFile) write(r *report) error {
+func (f *fileSink) write(r *report) error {
 	var lines []byte
 	if f.torn {
 		lines = append(lines, '\n')
@@ -49,6 +45,7 @@ func (f *ocsfFile) write(r *report) error {
 		}
 		lines = append(append(lines, inert.JSON(string(line))...), '\n')
 	}
+	// The write is repeated only if reopen closed the file beneath it.
 	for {
 		file := f.file.Load()
 		n, err := file.Write(lines)
@@ -61,4 +58,4 @@ func (f *ocsfFile) write(r *report) error {
 	}
 }
 
-func (f *ocsfFile) close(context.Context) error { return f.file.Load().Close() }
+func (f *fileSink) close(context.Context) error { return f.file.Load().Close() }

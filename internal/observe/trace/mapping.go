@@ -21,7 +21,9 @@ type mapping struct {
 type sources map[string]string
 
 var mappings = map[acs.Hook]mapping{
-	acs.SessionStart: {"acs.session", logon, sources{"acs.user.id": "user_identity/user_id", "acs.policy_mode": "policy_mode"}},
+	acs.SessionStart: {"acs.session", logon, sources{
+		"acs.user.id": "user_identity/user_id", "acs.policy_mode": "policy_mode",
+	}},
 	acs.SessionEnd:   {"acs.session.end", logoff, sources{"acs.session.reason": "reason"}},
 	acs.AgentTrigger: {"acs.agent.trigger", lifecycle("Agent Trigger"), sources{"acs.trigger.type": "trigger_type"}},
 	acs.TurnStart: {"acs.turn", lifecycle("Turn Start"), sources{
@@ -34,7 +36,8 @@ var mappings = map[acs.Hook]mapping{
 	acs.AgentResponse: {"acs.message.agent", lifecycle("Agent Response"), sources{"acs.content.types": "content/*/type"}},
 
 	acs.ToolCallRequest: {"gen_ai.tool.call", activity{processActivity, 1, "Launch"}, sources{
-		"acs.capability": "capability", "acs.operation": "operation", "acs.tool.provider": "tool/provider", "acs.tool.version": "tool/version",
+		"acs.capability": "capability", "acs.operation": "operation",
+		"acs.tool.provider": "tool/provider", "acs.tool.version": "tool/version",
 	}},
 	acs.ToolCallResult: {"gen_ai.tool.result", activity{processActivity, 2, "Terminate"}, sources{
 		"acs.exit_status": "exit_status", "acs.request_id_ref": "request_id_ref", "acs.duration_ms": "duration_ms",
@@ -49,11 +52,11 @@ var mappings = map[acs.Hook]mapping{
 	acs.MemoryStore: {"acs.memory.store", activity{datastoreActivity, 5, "Write"}, sources{
 		"acs.memory_store.name": "memory_store/name", "acs.operation": "operation",
 	}},
-	acs.PreCompact: {"acs.compact", activity{datastoreActivity, other, "Compact"}, sources{
+	acs.PreCompact: {"acs.compact", activity{datastoreActivity, otherID, "Compact"}, sources{
 		"acs.compact.entry_count": "#entries_to_compact", "acs.compact.triggered_by": "triggered_by",
 		"acs.compact.estimated_input_tokens": "estimated_input_tokens",
 	}},
-	acs.PostCompact: {"acs.compact.complete", activity{datastoreActivity, other, "Compact Complete"}, sources{
+	acs.PostCompact: {"acs.compact.complete", activity{datastoreActivity, otherID, "Compact Complete"}, sources{
 		"acs.compact.entry_count": "#entries_compacted", "acs.compact.lineage_depth_after": "lineage_depth_after",
 	}},
 
@@ -62,12 +65,13 @@ var mappings = map[acs.Hook]mapping{
 		"acs.subagent.intent_derivation": "intent_derivation",
 	}},
 	acs.SubagentStop: {"acs.subagent.end", logoff, sources{
-		"acs.subagent.session_id": "subagent_session_id", "acs.subagent.outcome": "outcome", "acs.subagent.final_chain_hash": "final_chain_hash",
+		"acs.subagent.session_id": "subagent_session_id", "acs.subagent.outcome": "outcome",
+		"acs.subagent.final_chain_hash": "final_chain_hash",
 	}},
 
 	acs.SkillRegister: {"acs.skill.register", collect, sources{
-		"acs.skill.id": "skill_id", "acs.skill.digest.algorithm": "definition/digest/algorithm", "acs.skill.digest.value": "definition/digest/value",
-		"acs.skill.declared_capabilities": "declared_capabilities",
+		"acs.skill.id": "skill_id", "acs.skill.digest.algorithm": "definition/digest/algorithm",
+		"acs.skill.digest.value": "definition/digest/value", "acs.skill.declared_capabilities": "declared_capabilities",
 	}},
 	acs.SkillLoad: {"acs.skill.load", activity{moduleActivity, 1, "Load"}, sources{
 		"acs.skill.id": "skill_id", "acs.skill.digest.algorithm": "digest/algorithm", "acs.skill.digest.value": "digest/value",
@@ -87,17 +91,18 @@ var mappings = map[acs.Hook]mapping{
 	acs.MCP: {"acs.mcp", lifecycle("MCP Message"), nil},
 }
 
-func read(payload acs.Value, source string) any {
+// extract returns the value that a source names.
+func extract(payload acs.Value, source string) any {
 	source, counts := strings.CutPrefix(source, "#")
 	path, member, each := strings.Cut(source, "/*/")
-	switch v := payload.Get(strings.Split(path, "/")...); {
+	v := payload.Get(strings.Split(path, "/")...)
+	switch {
 	case counts && !v.IsZero():
 		return int64(len(pluck(v)))
 	case each:
 		return pluck(v, member)
-	default:
-		return v
 	}
+	return v
 }
 
 func (r *report) describeStep(f facts) {
@@ -105,11 +110,13 @@ func (r *report) describeStep(f facts) {
 	// An MCP message may have any members, and they are not the hook's.
 	if !step.Wrapped {
 		for name, source := range mappings[step.Hook].from {
-			f.set(name, read(step.Payload, source))
+			f.set(name, extract(step.Payload, source))
 		}
 	} else if step.Hook == acs.ToolCallResult {
 		f.setText("acs.request_id_ref", r.receipt.CallID)
-		if f.set("acs.exit_status", "success"); step.Payload.Get("result").IsZero() || step.Payload.Get("result", "isError").String() == "true" {
+		f.set("acs.exit_status", "success")
+		result := step.Payload.Get("result")
+		if result.IsZero() || result.Get("isError").String() == "true" {
 			f.set("acs.exit_status", "failure")
 		}
 	}
@@ -121,8 +128,9 @@ func (r *report) describeStep(f facts) {
 	}
 
 	var origins, sourceIDs []string
-	for _, label := range r.labels() {
-		origins, sourceIDs = append(origins, label.Get("origin").Text()), append(sourceIDs, label.Get("source_id").Text())
+	for _, label := range r.provenance() {
+		origins = append(origins, label.Get("origin").Text())
+		sourceIDs = append(sourceIDs, label.Get("source_id").Text())
 	}
 	if origins != nil {
 		f.set(originAttribute, origins)
@@ -132,5 +140,5 @@ func (r *report) describeStep(f facts) {
 	}
 }
 
-// These two are lists of one length.
+// These two attributes are lists of the same length.
 const originAttribute, sourceAttribute = "acs.provenance.origin", "acs.provenance.source_id"

@@ -36,8 +36,8 @@ type activity struct {
 	name  string
 }
 
-// other is the id of whatever OCSF has no word for.
-const other = 99
+// otherID is the id of whatever OCSF has no word for.
+const otherID = 99
 
 var (
 	logon   = activity{authentication, 1, "Logon"}
@@ -45,7 +45,7 @@ var (
 	collect = activity{inventoryInfo, 2, "Collect"}
 )
 
-func lifecycle(name string) activity { return activity{applicationLifecycle, other, name} }
+func lifecycle(name string) activity { return activity{applicationLifecycle, otherID, name} }
 
 // verdicts holds OCSF's words for each decision.
 var verdicts = map[acs.Decision]struct {
@@ -54,9 +54,9 @@ var verdicts = map[acs.Decision]struct {
 	alert                             bool
 }{
 	acs.Allow:  {1, 1, 1, "Allowed", "Allowed", false},
-	acs.Modify: {2, 4, other, "Modified", "modify", false},
-	acs.Ask:    {3, other, other, "ask", "ask", true},
-	acs.Defer:  {3, other, other, "defer", "defer", true},
+	acs.Modify: {2, 4, otherID, "Modified", "modify", false},
+	acs.Ask:    {3, otherID, otherID, "ask", "ask", true},
+	acs.Defer:  {3, otherID, otherID, "defer", "defer", true},
 	acs.Deny:   {4, 2, 2, "Denied", "Blocked", true},
 }
 
@@ -77,11 +77,12 @@ func (r *report) ocsf() []object {
 // "unmapped", where acs.session.id becomes the member session_id of "acs".
 func (r *report) event(a activity, at time.Time, f facts) object {
 	metadata := object{"version": ocsfVersion, "product": object{"name": "Guardian", "vendor_name": "Guardian"}}
-	if r.named {
+	if r.identified {
 		metadata["correlation_uid"] = correlation(f)
 	}
 	event := object{
-		"class_uid": a.class.uid, "class_name": a.class.name, "category_uid": a.class.uid / 1000, "category_name": a.class.category,
+		"class_uid": a.class.uid, "class_name": a.class.name,
+		"category_uid": a.class.uid / 1000, "category_name": a.class.category,
 		"activity_id": a.id, "activity_name": a.name, "type_uid": a.class.uid*100 + a.id,
 		"time": at.UnixMilli(), "severity_id": 1, "metadata": metadata,
 	}
@@ -121,7 +122,7 @@ func actor(f facts) object {
 func (r *report) stepEvent(f facts) object {
 	a, agent := mappings[r.step.Hook].activity, f.text("acs.agent.id")
 	event := r.event(a, r.Start, f)
-	device := object{"uid": agent, "type_id": other, "type": "AI Agent"}
+	device := object{"uid": agent, "type_id": otherID, "type": "AI Agent"}
 	switch a.class {
 	case authentication:
 		event["user"] = object{"uid": cmp.Or(f.text("acs.user.id"), agent)}
@@ -129,17 +130,25 @@ func (r *report) stepEvent(f facts) object {
 		event["service"] = object{"name": agent}
 	case processActivity:
 		call := cmp.Or(f.text("acs.request_id_ref"), f.text("acs.request_id"))
-		maps.Copy(event, object{"actor": actor(f), "device": device, "process": object{"name": f["gen_ai.tool.name"], "uid": call}})
+		event["actor"], event["device"] = actor(f), device
+		event["process"] = object{"name": f["gen_ai.tool.name"], "uid": call}
 	case datastoreActivity:
 		name := cmp.Or(f.text("acs.memory_store.name"), f.text("acs.source.name"), "context")
-		maps.Copy(event, object{"actor": actor(f), "src_endpoint": object{"uid": agent}, "database": object{"name": name, "type_id": 0}})
+		event["actor"], event["src_endpoint"] = actor(f), object{"uid": agent}
+		event["database"] = object{"name": name, "type_id": 0}
 	case moduleActivity:
-		module := object{"file": object{"name": cmp.Or(f.text("acs.skill.id"), "unknown"), "type_id": other, "type": "Skill"}, "load_type_id": other, "load_type": "Skill"}
-		maps.Copy(event, object{"actor": actor(f), "device": device, "module": module})
+		file := object{"name": cmp.Or(f.text("acs.skill.id"), "unknown"), "type_id": otherID, "type": "Skill"}
+		event["actor"], event["device"] = actor(f), device
+		event["module"] = object{"file": file, "load_type_id": otherID, "load_type": "Skill"}
 	case inventoryInfo:
 		event["device"] = device
 	}
+	addProvenance(event, f)
+	return event
+}
 
+// addProvenance adds each of a step's labels as an enrichment.
+func addProvenance(event object, f facts) {
 	var enrichments, labels []object
 	origins, _ := f[originAttribute].([]string)
 	sourceIDs, _ := f[sourceAttribute].([]string)
@@ -148,23 +157,23 @@ func (r *report) stepEvent(f facts) object {
 		enrichments = append(enrichments, object{"name": "acs_provenance_origin", "value": origin, "data": label})
 		if sourceIDs != nil && sourceIDs[i] != "" {
 			label["source_id"] = sourceIDs[i]
-			enrichments = append(enrichments, object{"name": "acs_provenance_source_id", "value": sourceIDs[i], "data": label})
+			source := object{"name": "acs_provenance_source_id", "value": sourceIDs[i], "data": label}
+			enrichments = append(enrichments, source)
 		}
 		labels = append(labels, label)
 	}
 	if labels != nil {
 		event["enrichments"], within(event, "unmapped", "acs")["provenance"] = enrichments, labels
 	}
-	return event
 }
 
-// joining are the facts of a step that its decision repeats.
-var joining = []string{"acs.request_id", "acs.session.id", "acs.agent.id", "acs.request_id_ref"}
+// joinKeys are the facts of a step that its decision repeats, so that the two can be joined.
+var joinKeys = []string{"acs.request_id", "acs.session.id", "acs.agent.id", "acs.request_id_ref"}
 
 func (r *report) decisionEvent(step facts) object {
 	f, decision := r.decision(), r.Decision()
 	for name, value := range step {
-		if strings.HasPrefix(name, "guardian.") || slices.Contains(joining, name) {
+		if strings.HasPrefix(name, "guardian.") || slices.Contains(joinKeys, name) {
 			f[name] = value
 		}
 	}
@@ -179,8 +188,9 @@ func (r *report) decisionEvent(step facts) object {
 	event := r.event(a, r.Start.Add(r.Took), f)
 	r.addFailure(event)
 
-	// The three lists of the policies are one here.
-	maps.DeleteFunc(within(event, "unmapped", "acs"), func(name string, _ any) bool { return strings.HasPrefix(name, "policy_") })
+	// The three parallel lists of policies become one list of objects.
+	unmapped := within(event, "unmapped", "acs")
+	maps.DeleteFunc(unmapped, func(name string, _ any) bool { return strings.HasPrefix(name, "policy_") })
 	var references, authorizations []object
 	ids, _ := f["acs.policy.ids"].([]string)
 	for i, id := range ids {
@@ -189,7 +199,7 @@ func (r *report) decisionEvent(step facts) object {
 		authorizations = append(authorizations, object{"policy": object{"uid": id, "version": version}})
 	}
 	if references != nil {
-		within(event, "unmapped", "acs")["policy_references"] = references
+		unmapped["policy_references"] = references
 	}
 	if a.class != detectionFinding {
 		return event
@@ -199,7 +209,8 @@ func (r *report) decisionEvent(step facts) object {
 	info := object{"uid": correlation(f), "title": "ACS " + string(decision) + " on " + step.text("acs.method")}
 	evidence := object{"ai_agent": object{"uid": f["acs.agent.id"]}, "actor": actor(step)}
 	maps.Copy(event, object{
-		"severity_id": v.severity, "action_id": v.actionID, "action": v.action, "disposition_id": v.dispositionID, "disposition": v.disposition,
+		"severity_id": v.severity, "action_id": v.actionID, "action": v.action,
+		"disposition_id": v.dispositionID, "disposition": v.disposition,
 		"is_alert": v.alert, "finding_info": info, "evidences": []object{evidence},
 	})
 	within(event, "metadata")["profiles"] = []string{"security_control"}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/guardian/guardian/internal/redact"
 )
 
-// The bounds on a queue. An event keeps its whole message in memory.
+// A queue is bounded in bytes too, because an event keeps its whole message in memory.
 const (
 	maxQueued      = 8192
 	maxQueuedBytes = 32 << 20
@@ -32,29 +31,25 @@ type sink interface {
 // A queue stands between the pipeline, which never waits, and a sink.
 type queue struct {
 	sink    sink
-	lost    *losses
-	events  chan *observe.Event // never closed, since a request may outlast the server
+	drops   *dropCounter
+	events  chan *observe.Event // It is never closed, since a request may outlast the server.
 	bytes   atomic.Int64
-	stop    func()
+	stop    context.CancelFunc
 	drained chan struct{}
 }
 
-func startQueue(to sink, lost *losses) *queue {
-	stopping := make(chan struct{})
-	q := &queue{
-		sink: to, lost: lost, events: make(chan *observe.Event, maxQueued),
-		stop: sync.OnceFunc(func() { close(stopping) }), drained: make(chan struct{}),
-	}
+func startQueue(to sink, drops *dropCounter) *queue {
+	q := &queue{sink: to, drops: drops}
+	q.events, q.drained = make(chan *observe.Event, maxQueued), make(chan struct{})
+	var running context.Context
+	running, q.stop = context.WithCancel(context.Background())
 	go func() {
 		defer close(q.drained)
-		for {
+		for running.Err() == nil || len(q.events) > 0 {
 			select {
 			case e := <-q.events:
 				q.write(e)
-			case <-stopping:
-				if len(q.events) == 0 {
-					return
-				}
+			case <-running.Done():
 			}
 		}
 	}()
@@ -64,7 +59,8 @@ func startQueue(to sink, lost *losses) *queue {
 func (q *queue) put(e *observe.Event) {
 	// An empty queue takes a message of any size.
 	size := int64(e.Size)
-	if queued := q.bytes.Add(size); queued <= maxQueuedBytes || queued == size {
+	queued := q.bytes.Add(size)
+	if queued <= maxQueuedBytes || queued == size {
 		select {
 		case q.events <- e:
 			return
@@ -72,18 +68,18 @@ func (q *queue) put(e *observe.Event) {
 		}
 	}
 	q.bytes.Add(-size)
-	q.lost.add(1, errFull)
+	q.drops.add(1, errFull)
 }
 
 func (q *queue) write(e *observe.Event) {
 	defer func() {
 		q.bytes.Add(-int64(e.Size))
 		if p := recover(); p != nil {
-			q.lost.add(1, fmt.Errorf("panic: %v", p))
+			q.drops.add(1, fmt.Errorf("panic: %v", p))
 		}
 	}()
 	if err := q.sink.write(newReport(e)); err != nil {
-		q.lost.add(1, err)
+		q.drops.add(1, err)
 	}
 }
 
@@ -94,25 +90,30 @@ func (q *queue) close(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	if err := cmp.Or(q.sink.close(ctx), ctx.Err()); err != nil {
-		q.lost.config.Log.Warn("a trace sink did not finish; its last reports are lost", "sink", q.lost.sink, "cause", redact.Long(err.Error()))
+		q.drops.warn("a trace sink did not finish; its last reports are lost", err)
 	}
 }
 
-// losses counts what one sink loses, and logs a little of it.
-type losses struct {
+// A dropCounter counts the reports that one sink loses, and logs a few of the causes.
+type dropCounter struct {
 	sink    string
 	config  Config
 	logging *rate.Limiter
 }
 
-func newLosses(sink string, config Config) *losses {
+func newDropCounter(sink string, config Config) *dropCounter {
 	config.Dropped(sink, 0)
-	return &losses{sink, config, rate.NewLimiter(rate.Every(time.Minute), 3)}
+	return &dropCounter{sink, config, rate.NewLimiter(rate.Every(time.Minute), 3)}
 }
 
-func (l *losses) add(n int, cause error) {
-	if l.config.Dropped(l.sink, n); l.logging.Allow() {
+func (d *dropCounter) add(n int, cause error) {
+	d.config.Dropped(d.sink, n)
+	if d.logging.Allow() {
 		// A request may be waiting, and the log may be the same stuck pipe as the sink.
-		go l.config.Log.Warn("a trace sink is losing reports", "sink", l.sink, "cause", redact.Long(cause.Error()))
+		go d.warn("a trace sink is losing reports", cause)
 	}
+}
+
+func (d *dropCounter) warn(message string, cause error) {
+	d.config.Log.Warn(message, "sink", d.sink, "cause", redact.Long(cause.Error()))
 }

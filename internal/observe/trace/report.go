@@ -16,19 +16,19 @@ import (
 const maxListed = 128
 
 // A report is an event, read for the sinks. Whatever they take from it goes
-// through [safe].
+// through [sanitize].
 type report struct {
 	*observe.Event
-	receipt auditchain.Receipt // empty if nothing was recorded
+	receipt auditchain.Receipt // It is empty if nothing was recorded.
 
 	// step and result are set if a step was decided. Any other report is
 	// of a rejection.
 	step   *acs.Step
 	result acs.Value
-	// named says that the request's ids may be reported. They may not if it was
+	// identified says that the request's ids may be reported. They may not if it was
 	// rejected for its schema, signature or time, or as a replay: they could be
 	// those of another request.
-	named bool
+	identified bool
 }
 
 func newReport(e *observe.Event) *report {
@@ -37,7 +37,7 @@ func newReport(e *observe.Event) *report {
 		r.receipt = *e.Receipt
 	}
 	if code, _ := e.Refusal(); code != 0 {
-		r.named = e.Receipt != nil && code != acs.CodeInvalidParams && code != acs.CodeInvalidRequest
+		r.identified = e.Receipt != nil && code != acs.CodeInvalidParams && code != acs.CodeInvalidRequest
 		return r
 	}
 	step, err := e.Request.Step()
@@ -51,13 +51,13 @@ func newReport(e *observe.Event) *report {
 		step = &acs.Step{Hook: cmp.Or(r.receipt.Hook, hook), Payload: e.Request.Payload, Wrapped: hook == acs.MCP}
 		step.Tool.Name = step.Payload.Get("tool", "name").Text()
 	}
-	r.step, r.result, r.named = step, e.Answer.Get("result"), true
+	r.step, r.result, r.identified = step, e.Answer.Get("result"), true
 	return r
 }
 
-// safe returns text, a number, a truth value or a list of texts in the form that
+// sanitize returns text, a number, a truth value or a list of texts in the form that
 // may leave Guardian, and nil for anything else.
-func safe(v any) any {
+func sanitize(v any) any {
 	switch v := v.(type) {
 	case string:
 		return redact.Long(v)
@@ -72,9 +72,9 @@ func safe(v any) any {
 	case acs.Value:
 		switch v.Kind() {
 		case acs.String:
-			return safe(v.Text())
+			return sanitize(v.Text())
 		case acs.Array:
-			return safe(pluck(v))
+			return sanitize(pluck(v))
 		case acs.Number:
 			return int64(min(v.Float(), 1<<53))
 		case acs.Bool:
@@ -92,12 +92,12 @@ func pluck(list acs.Value, path ...string) (texts []string) {
 	return texts
 }
 
-// facts are safe values, by the names of the standard's span attributes.
+// facts are sanitized values, by the names of the standard's span attributes.
 type facts map[string]any
 
-// set leaves out what has no source.
+// set stores a value, unless it is absent or of a kind that is not reported.
 func (f facts) set(name string, v any) {
-	if v := safe(v); v != nil {
+	if v := sanitize(v); v != nil {
 		f[name] = v
 	}
 }
@@ -123,7 +123,7 @@ func (r *report) facts() facts {
 	if r.Request != nil {
 		f.set("guardian.key_id", r.Request.KeyID)
 	}
-	if !r.named {
+	if !r.identified {
 		return f
 	}
 	f.set("acs.request_id", r.Request.RequestID)
@@ -155,8 +155,8 @@ func (r *report) describeRecord(f facts) {
 	}
 }
 
-// labels returns the provenance that the step declares.
-func (r *report) labels() []acs.Value {
+// provenance returns the provenance that the step declares.
+func (r *report) provenance() []acs.Value {
 	payload := r.step.Payload
 	var labels []acs.Value
 	switch r.step.Hook {
@@ -184,7 +184,7 @@ func (r *report) decision() facts {
 		f.set("acs."+name, r.result.Get(name))
 	}
 	if f["acs.reasoning"] != nil && r.Receipt != nil {
-		f.set("acs.reasoning", r.receipt.Reasoning) // less what the operator has masked
+		f.set("acs.reasoning", r.receipt.Reasoning) // This one is masked as the operator chose.
 	}
 	if references := r.result.Get("policy_references"); !references.IsZero() {
 		f.set("acs.policy.ids", pluck(references, "policy_id"))
@@ -198,11 +198,16 @@ func (r *report) decision() facts {
 func (r *report) late() bool { return r.Took > guardian.Timeout }
 
 // failure describes why the agent got no decision of the policy's in time. It is
-// nil if it got one, or if the request cannot be named.
+// nil if it got one, or if the request is not identified.
 func (r *report) failure() facts {
-	f := facts{"acs.failure.class": "guardian_error", "acs.failure.posture": "fail_closed", "acs.failure.reported_by": "guardian"}
-	switch code, reason := r.Refusal(); {
-	case !r.named:
+	f := facts{
+		"acs.failure.class":       "guardian_error",
+		"acs.failure.posture":     "fail_closed",
+		"acs.failure.reported_by": "guardian",
+	}
+	code, reason := r.Refusal()
+	switch {
+	case !r.identified:
 		return nil
 	case code != 0:
 		f.set("acs.failure.error_code", int64(code))

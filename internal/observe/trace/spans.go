@@ -13,19 +13,20 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// spans is the sink that makes a span of each report.
-type spans struct {
+// A spanSink makes a span of each report.
+type spanSink struct {
 	provider *sdk.TracerProvider
 	tracer   trace.Tracer
 }
 
-func openSpans(ctx context.Context, protocol string, config Config, lost *losses) (*spans, error) {
-	exporter, err := newExporter(ctx, protocol, lost)
+func openSpans(ctx context.Context, protocol string, config Config, drops *dropCounter) (*spanSink, error) {
+	exporter, err := newExporter(ctx, protocol, drops)
 	if err != nil {
 		return nil, err
 	}
 	// It fails only for a variable that is partly wrong, and the provider logs that.
-	service, _ := resource.New(ctx, resource.WithTelemetrySDK(), resource.WithAttributes(attribute.String("service.name", "guardian")), resource.WithFromEnv())
+	service, _ := resource.New(ctx, resource.WithTelemetrySDK(),
+		resource.WithAttributes(attribute.String("service.name", "guardian")), resource.WithFromEnv())
 	options := []sdk.TracerProviderOption{
 		sdk.WithResource(service),
 		// Waiting here fills our own queue, where drops are counted.
@@ -36,15 +37,16 @@ func openSpans(ctx context.Context, protocol string, config Config, lost *losses
 		options = append(options, sdk.WithSampler(sdk.AlwaysSample()))
 	}
 	provider := sdk.NewTracerProvider(options...)
-	return &spans{provider, provider.Tracer("github.com/guardian/guardian")}, nil
+	return &spanSink{provider, provider.Tracer("github.com/guardian/guardian")}, nil
 }
 
-func (s *spans) write(r *report) error {
+func (s *spanSink) write(r *report) error {
 	name, end := "guardian.rejected_request", trace.WithTimestamp(r.Start.Add(r.Took))
 	if r.step != nil {
 		name = mappings[r.step.Hook].span
 	}
-	_, span := s.tracer.Start(r.parent(), name, trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(r.Start), r.facts().attributes())
+	_, span := s.tracer.Start(r.parent(), name,
+		trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(r.Start), r.facts().attributes())
 	if r.step != nil {
 		span.AddEvent("acs.decision", end, r.decision().attributes())
 	}
@@ -52,7 +54,7 @@ func (s *spans) write(r *report) error {
 	if failure != nil {
 		span.AddEvent("acs.decision.failure", end, failure.attributes())
 	}
-	// A denial is Guardian at work, and no error.
+	// A denial is a normal answer, so it is no error.
 	if failure != nil || r.step == nil {
 		span.SetStatus(codes.Error, "")
 	}
@@ -60,14 +62,14 @@ func (s *spans) write(r *report) error {
 	return nil
 }
 
-func (s *spans) close(ctx context.Context) error { return s.provider.Shutdown(ctx) }
+func (s *spanSink) close(ctx context.Context) error { return s.provider.Shutdown(ctx) }
 
 // parent returns the trace that a request continues: that of the first valid
 // traceparent, from the nearest to the step outwards. Only an authentic request
 // may add to a trace. The tracestate is left behind, since it may hold anything.
 func (r *report) parent() context.Context {
 	ctx := context.Background()
-	if !r.named {
+	if !r.identified {
 		return ctx
 	}
 	payload := r.Request.Payload

@@ -23,7 +23,7 @@ type Config struct {
 	// Getenv reads the OTEL_* variables that say whether and how to send spans.
 	// OpenTelemetry reads the rest from the process's environment.
 	Getenv   func(string) string
-	OCSFFile string // "" for none
+	OCSFFile string // It is "" for none.
 	Log      *slog.Logger
 	// Dropped counts reports that a sink has lost. It is called with 0 at the start.
 	Dropped func(sink string, n int)
@@ -31,33 +31,35 @@ type Config struct {
 
 // Sinks are the places that reports go to. There may be none.
 type Sinks struct {
-	spans  *spans
-	file   *ocsfFile
+	spans  *spanSink
+	file   *fileSink
 	queues []*queue
 	// Anyone can cause a refusal, and must not crowd steps out of the queues.
 	refusals *rate.Limiter
 }
 
 // Open starts the sinks that config names. The caller closes them.
-func Open(ctx context.Context, config Config) (_ *Sinks, err error) {
+func Open(ctx context.Context, config Config) (*Sinks, error) {
 	s := &Sinks{refusals: rate.NewLimiter(20, 200)}
 	protocol, err := otlpProtocol(config.Getenv)
 	if err != nil {
 		return nil, err
 	}
 	if config.OCSFFile != "" {
-		if s.file, err = openOCSF(config.OCSFFile); err != nil {
+		s.file = &fileSink{path: config.OCSFFile}
+		if err := s.file.reopen(); err != nil {
 			return nil, err
 		}
-		s.queues = append(s.queues, startQueue(s.file, newLosses("ocsf", config)))
+		s.queues = append(s.queues, startQueue(s.file, newDropCounter("ocsf", config)))
 	}
 	if protocol != "" {
-		lost := newLosses("otlp", config)
-		if s.spans, err = openSpans(ctx, protocol, config, lost); err != nil {
+		drops := newDropCounter("otlp", config)
+		s.spans, err = openSpans(ctx, protocol, config, drops)
+		if err != nil {
 			s.Close(ctx)
 			return nil, err
 		}
-		s.queues = append(s.queues, startQueue(s.spans, lost))
+		s.queues = append(s.queues, startQueue(s.spans, drops))
 	}
 	return s, nil
 }
@@ -68,21 +70,21 @@ func (s *Sinks) Emission() acs.TraceEmission {
 	return acs.TraceEmission{OTel: s.spans != nil, OCSF: s.file != nil}
 }
 
-// Observe is a [observe.Observer].
+// Observe is an [observe.Observer].
 func (s *Sinks) Observe(e *observe.Event) {
 	if len(s.queues) == 0 {
 		return
 	}
 	code, _ := e.Refusal()
 	if code == 0 && e.Decision() == "" {
-		return // a hello or a ping
+		return // It is a hello or a ping.
 	}
 	admitted := code == 0 || e.Receipt != nil || s.refusals.Allow()
 	for _, q := range s.queues {
 		if admitted {
 			q.put(e)
 		} else {
-			q.lost.add(1, errFlood)
+			q.drops.add(1, errFlood)
 		}
 	}
 }

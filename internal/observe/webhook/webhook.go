@@ -38,12 +38,12 @@ const (
 // A Sender delivers announcements. It is for one goroutine at a time.
 type Sender struct {
 	Store   *store.Store
-	URL     string // a secret: it is never logged
+	URL     string // URL is a secret, and is never logged.
 	Secret  []byte
-	Console string // the address of the console, for a link; "" for none
+	Console string // Console is the address for a link, or "" for none.
 	Now     func() time.Time
 
-	pausedUntil time.Time // it holds even if the store could not be told
+	pausedUntil time.Time // It holds even if the store could not be told.
 }
 
 // ParseSecret reads a secret as receivers' libraries do: "whsec_" and base64.
@@ -56,8 +56,9 @@ func ParseSecret(text string) ([]byte, error) {
 	return secret, nil
 }
 
-// delay doubles from just over the timeout up to five minutes.
-func delay(attempts int) time.Duration {
+// backoff returns the wait before the next attempt. It doubles from just over the timeout
+// up to five minutes.
+func backoff(attempts int) time.Duration {
 	return min((timeout+time.Second)<<min(attempts, 10), 5*time.Minute)
 }
 
@@ -67,7 +68,7 @@ func delay(attempts int) time.Duration {
 func (s *Sender) Deliver(ctx context.Context) error {
 	receiver := fmt.Sprintf("%x", sha256.Sum256([]byte(s.URL)))
 	for !s.Now().Before(s.pausedUntil) {
-		a, err := s.Store.Announcements.Next(ctx, receiver, s.Now(), delay)
+		a, err := s.Store.Announcements.Next(ctx, receiver, s.Now(), backoff)
 		if a == nil || err != nil {
 			return err
 		}
@@ -145,7 +146,7 @@ func (s *Sender) pause(refusal *http.Response) time.Duration {
 	case seconds > 0:
 		return time.Duration(min(seconds, longestPause.Seconds()) * float64(time.Second))
 	case refusal.StatusCode == http.StatusTooManyRequests:
-		return delay(0)
+		return backoff(0)
 	}
 	return 0
 }
@@ -188,8 +189,9 @@ func (s *Sender) message(a *store.Approval) message {
 		Type: "approval.requested",
 		Text: "An agent is waiting for approval " + a.ID + ".",
 		Approval: summary{
-			ID: a.ID, SessionID: inert.Line(a.SessionID), AgentID: inert.Line(r.AgentID), Tool: inert.Line(r.Tool),
-			// A pending approval has these whole, for the approver's eyes only.
+			ID: a.ID, SessionID: inert.Line(a.SessionID),
+			AgentID: inert.Line(r.AgentID), Tool: inert.Line(r.Tool),
+			// A pending approval keeps these unmasked, but only for the approver.
 			Target: inert.Line(redact.Long(r.Target)), Reasoning: inert.Line(redact.Long(r.Reasoning)),
 			ExpiresAt: a.ExpiresAt,
 		},
@@ -201,6 +203,9 @@ func (s *Sender) message(a *store.Approval) message {
 	// A block holds 3,000 characters, and an escape takes up to five.
 	details := fmt.Sprintf("Agent: %.80s\nTool: %.80s\nTarget: %.140s\nWhy: %.280s",
 		m.Approval.AgentID, m.Approval.Tool, m.Approval.Target, m.Approval.Reasoning)
-	m.Blocks = []block{{"section", text{"mrkdwn", m.Text}}, {"section", text{"plain_text", slackEscaper.Replace(details)}}}
+	m.Blocks = []block{
+		{"section", text{"mrkdwn", m.Text}},
+		{"section", text{"plain_text", slackEscaper.Replace(details)}},
+	}
 	return m
 }

@@ -18,15 +18,15 @@ type Agent struct {
 	Client acs.Client
 	Offer  acs.ClientHello
 	Step   acs.Message
-	Expect acs.Decision // if set, any other decision is a failure
+	Expect acs.Decision // If it is set, any other decision is a failure.
 
-	SessionID string // if set, that session is continued instead of a new one
+	SessionID string // If it is set, that session is continued instead of a new one.
 }
 
 // Open is an [Opener].
-func (a *Agent) Open(ctx context.Context, line *Line) (Session, error) {
+func (a *Agent) Open(ctx context.Context, conn *Conn) (Session, error) {
 	client := a.Client
-	line.tls, client.Transport = tlsOf(client.Transport), line
+	conn.tls, client.Transport = tlsConfig(client.Transport), conn
 	session, err := client.Open(ctx, a.SessionID, a.Offer)
 	if err != nil {
 		return nil, err
@@ -50,10 +50,10 @@ func (a *Agent) Open(ctx context.Context, line *Line) (Session, error) {
 	}, nil
 }
 
-func tlsOf(transport http.RoundTripper) *tls.Config {
+func tlsConfig(transport http.RoundTripper) *tls.Config {
 	if t, ok := transport.(*http.Transport); ok && t.TLSClientConfig != nil {
 		config := t.TLSClientConfig.Clone()
-		config.NextProtos = nil // a Line speaks only HTTP/1.1
+		config.NextProtos = nil // a Conn speaks only HTTP/1.1
 		return config
 	}
 	return nil

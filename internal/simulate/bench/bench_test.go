@@ -23,7 +23,7 @@ import (
 // taking returns sessions whose step n, counted over all of them, takes so long.
 func taking(took func(n int64) (time.Duration, error)) bench.Opener {
 	var steps atomic.Int64
-	return func(context.Context, *bench.Line) (bench.Session, error) {
+	return func(context.Context, *bench.Conn) (bench.Session, error) {
 		return func(context.Context) (acs.Decision, error) {
 			d, err := took(steps.Add(1) - 1)
 			time.Sleep(d)

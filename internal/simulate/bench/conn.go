@@ -14,10 +14,10 @@ import (
 
 const maxAnswer = 64 << 20
 
-// A Line is an [http.RoundTripper] for one session: one keep-alive connection,
+// A Conn is an [http.RoundTripper] for one session: one keep-alive connection,
 // used by one goroutine. An [http.Transport] would take twice the processor
 // time, from a server that often runs on the same machine.
-type Line struct {
+type Conn struct {
 	tls  *tls.Config // nil for the default
 	conn net.Conn
 	io   bufio.ReadWriter
@@ -25,25 +25,25 @@ type Line struct {
 
 // RoundTrip implements [http.RoundTripper]. Of the request's context it heeds
 // only the deadline. After a failure the next call connects again.
-func (l *Line) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := l.exchange(req)
+func (c *Conn) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := c.exchange(req)
 	if err != nil || resp.Close {
-		l.Close()
+		c.Close()
 	}
 	return resp, err
 }
 
-func (l *Line) exchange(req *http.Request) (*http.Response, error) {
-	if l.conn == nil {
-		if err := l.dial(req.Context(), req.URL); err != nil {
+func (c *Conn) exchange(req *http.Request) (*http.Response, error) {
+	if c.conn == nil {
+		if err := c.dial(req.Context(), req.URL); err != nil {
 			return nil, err
 		}
 	}
 	deadline, _ := req.Context().Deadline()
-	if err := cmp.Or(l.conn.SetDeadline(deadline), req.Write(l.io), l.io.Flush()); err != nil {
+	if err := cmp.Or(c.conn.SetDeadline(deadline), req.Write(c.io), c.io.Flush()); err != nil {
 		return nil, err
 	}
-	resp, err := http.ReadResponse(l.io.Reader, req)
+	resp, err := http.ReadResponse(c.io.Reader, req)
 	if err != nil {
 		return nil, err
 	}
@@ -56,22 +56,22 @@ func (l *Line) exchange(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func (l *Line) dial(ctx context.Context, to *url.URL) error {
+func (c *Conn) dial(ctx context.Context, to *url.URL) error {
 	dial := new(net.Dialer).DialContext
 	if to.Scheme == "https" {
-		dial = (&tls.Dialer{Config: l.tls}).DialContext
+		dial = (&tls.Dialer{Config: c.tls}).DialContext
 	}
 	conn, err := dial(ctx, "tcp", net.JoinHostPort(to.Hostname(), cmp.Or(to.Port(), to.Scheme)))
 	if err == nil {
-		l.conn, l.io.Reader, l.io.Writer = conn, bufio.NewReader(conn), bufio.NewWriter(conn)
+		c.conn, c.io.Reader, c.io.Writer = conn, bufio.NewReader(conn), bufio.NewWriter(conn)
 	}
 	return err
 }
 
 // Close hangs up.
-func (l *Line) Close() {
-	if l.conn != nil {
-		_ = l.conn.Close() // nothing is waiting to be sent
-		l.conn = nil
+func (c *Conn) Close() {
+	if c.conn != nil {
+		_ = c.conn.Close() // nothing is waiting to be sent
+		c.conn = nil
 	}
 }
