@@ -15,7 +15,7 @@ import (
 )
 
 func agbomCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "agbom SESSION", Short: "Print what a session's agent has declared that it is made of", Args: cobra.ExactArgs(1)}
+	cmd := verb("agbom SESSION", 1, "Print what a session's agent has declared that it is made of")
 	format := choiceFlag(cmd, "format", agbom.Canonical, "the `format` to print", agbom.Formats)
 	jsonFlag(cmd) // both formats are JSON
 	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, args []string) error {
@@ -26,7 +26,8 @@ func agbomCommand(config *settings.Settings) *cobra.Command {
 		case declared == nil:
 			return fmt.Errorf("there is no session %q; see `guardian audit tail`", args[0])
 		case declared.Inventory.IsZero():
-			return fmt.Errorf("the session %q has no inventory; its agent must offer acs-inspect and have an agbom/snapshot allowed", args[0])
+			return fmt.Errorf("the session %q has no inventory; "+
+				"its agent must offer acs-inspect and have an agbom/snapshot allowed", args[0])
 		case *format == agbom.Canonical:
 			document, err := declared.Inventory.Canonical()
 			if err != nil {
@@ -35,7 +36,8 @@ func agbomCommand(config *settings.Settings) *cobra.Command {
 			return printJSON(document)
 		}
 		var out strings.Builder
-		if err := declared.Inventory.WriteCycloneDX(&out, agbom.Source{SessionID: args[0], Platform: declared.Terms.Platform, Version: buildInfo().Version}); err != nil {
+		source := agbom.Source{SessionID: args[0], Platform: declared.Terms.Platform, Version: buildInfo().Version}
+		if err := declared.Inventory.WriteCycloneDX(&out, source); err != nil {
 			return err
 		}
 		_, err = fmt.Print(inert.JSON(out.String()))

@@ -1,12 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,133 +10,79 @@ import (
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/text/bom"
+	"github.com/guardian/guardian/internal/text/input"
 	"github.com/guardian/guardian/pkg/acs"
-	"github.com/guardian/guardian/pkg/auditchain"
 )
 
-func auditVerifyCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "verify [--file EXPORT] [--checkpoint FILE] [--keys FILE]",
-		Short: "Check the store, or an export with no store",
-		Long: `Check the store, or an export with no store: both hash chains of every session,
-and each record's place in the signed tree. Only a checkpoint that was kept
-elsewhere shows that nothing was cut off or rewritten.`,
-		Args: cobra.NoArgs,
-	}
-	file := cmd.Flags().String("file", "", "check this `export`, or - for standard input")
-	checkpoint := cmd.Flags().String("checkpoint", "", "a `file` from \"guardian audit checkpoint\" that the log must agree with")
-	keys := cmd.Flags().String("keys", "", "the Guardian's public keys, in a `file` from GET /keys (default: those in the data folder)")
-	complete := cmd.Flags().Bool("complete", false, "fail unless the log is proven to hold every record of the checkpoint")
-	require := cmd.Flags().String("require", "", "fail unless this `algorithm` signed the checkpoint too, such as "+acs.SLHDSA128s)
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *require != "" && *checkpoint == "" {
-			return usagef("--require needs --checkpoint")
-		}
-		v, err := verifier(config, *checkpoint, *keys)
-		if err != nil {
-			return badInput(err)
-		}
-		v.Complete, v.Require = *complete, keyring.Algorithm(*require)
-		var report *audit.Report
-		show, done := progress()
-		if v.Progress = show; *file != "" {
-			report, err = verifyFile(cmd.Context(), v, *file)
-		} else {
-			err = withStore(config, func(ctx context.Context, s *store.Store, _ []string) (err error) {
-				report, err = v.Store(ctx, s)
-				return err
-			})(cmd, args)
-		}
-		if done(); err != nil {
+// A logSource is the log that a verb checks, and what it checks it against.
+type logSource struct{ file, checkpoint, keys string }
+
+func logFlags(cmd *cobra.Command) *logSource {
+	l, f := new(logSource), cmd.Flags()
+	f.StringVar(&l.file, "file", "", "check this `export`, or - for standard input")
+	f.StringVar(&l.checkpoint, "checkpoint", "",
+		"a `file` from \"guardian audit checkpoint\" that the log must agree with")
+	f.StringVar(&l.keys, "keys", "",
+		"the Guardian's public keys, in a `file` from GET /keys (default: those in the data folder)")
+	return l
+}
+
+// verify checks the export, or the store if there is no export.
+func (l *logSource) verify(
+	cmd *cobra.Command, config *settings.Settings, v audit.Verifier,
+) (report *audit.Report, err error) {
+	v.Progress = showProgress
+	defer clearProgress()
+	if l.file == "" {
+		err = withStore(config, func(ctx context.Context, s *store.Store, _ []string) (err error) {
+			report, err = v.Store(ctx, s)
 			return err
-		}
-		if *asJSON {
-			err = printJSON(report)
-		} else {
-			printReport(report)
-			printProof(report)
-		}
-		return verdict(report.OK, err)
+		})(cmd, nil)
+		return report, err
 	}
-	return cmd
-}
-
-func verifier(config *settings.Settings, checkpoint, keys string) (v audit.Verifier, err error) {
-	if checkpoint != "" {
-		if v.Checkpoint, err = readCheckpoint(checkpoint); err != nil {
-			return v, err
-		}
-	}
-	if v.Keys, err = guardianKeys(config, keys); errors.Is(err, keyring.ErrNoIdentity) {
-		if checkpoint == "" {
-			return v, nil
-		}
-		err = errors.New("there are no public keys to check the checkpoint with; give --keys, with a file from GET /keys or `guardian keys public`")
-	}
-	return v, err
-}
-
-// guardianKeys reads public keys from a file or, with no path, the data folder.
-func guardianKeys(config *settings.Settings, path string) (*acs.KeySet, error) {
-	if path == "" {
-		own, err := config.Keys().Identity()
-		if err != nil {
-			return nil, err
-		}
-		return own.KeySet(), nil
-	}
-	return readSmall(path, acs.ParseKeySet)
-}
-
-func readCheckpoint(path string) ([]byte, error) {
-	return readSmall(path, func(note []byte) ([]byte, error) {
-		// Mail, editors and shells change line ends, which a note cannot hold otherwise.
-		note = append(bytes.TrimSpace(bytes.ReplaceAll(note, []byte("\r\n"), []byte("\n"))), '\n')
-		_, err := auditchain.ParseCheckpoint(note)
-		return note, err
-	})
-}
-
-func readSmall[T any](path string, parse func([]byte) (T, error)) (v T, err error) {
-	file, err := os.Open(path)
+	file, err := input.Open(l.file)
 	if err != nil {
-		return v, err
+		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, 16<<20))
+	report, err = v.Export(cmd.Context(), file)
 	if err != nil {
-		return v, err
-	}
-	if v, err = parse(bom.Trim(data)); err != nil {
-		return v, fmt.Errorf("%s: %w", path, err)
-	}
-	return v, nil
-}
-
-// openInput opens a file, or standard input for "-".
-func openInput(path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(os.Stdin), nil
-	}
-	return os.Open(path)
-}
-
-func verifyFile(ctx context.Context, v audit.Verifier, path string) (*audit.Report, error) {
-	file, err := openInput(path)
-	if err != nil {
-		return nil, badInput(err)
-	}
-	defer file.Close()
-	report, err := v.Export(ctx, file)
-	if err != nil {
-		return nil, usagef("%s: %w", path, err)
+		return nil, input.Errorf("%s: %w", l.file, err)
 	}
 	return report, nil
 }
 
-func printReport(report *audit.Report) {
+func auditVerifyCommand(config *settings.Settings) *cobra.Command {
+	cmd := verb("verify [--file EXPORT] [--checkpoint FILE] [--keys FILE]", 0,
+		"Check the store, or an export with no store")
+	cmd.Long = cmd.Short + `: both hash chains of every session,
+and each record's place in the signed tree. Only a checkpoint that was kept
+elsewhere shows that nothing was cut off or rewritten.`
+	log, asJSON, f := logFlags(cmd), jsonFlag(cmd), cmd.Flags()
+	complete := f.Bool("complete", false, "fail unless the log is proven to hold every record of the checkpoint")
+	require := f.String("require", "", "fail unless this `algorithm` signed the checkpoint too, such as "+acs.SLHDSA128s)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *require != "" && log.checkpoint == "" {
+			return input.Errorf("--require needs --checkpoint")
+		}
+		v, err := audit.NewVerifier(config.Keys(), log.checkpoint, log.keys)
+		if err != nil {
+			return err
+		}
+		v.Complete, v.Require = *complete, keyring.Algorithm(*require)
+		report, err := log.verify(cmd, config, v)
+		if err != nil {
+			return err
+		}
+		return failUnless(report.OK, printAs(*asJSON, report, func() {
+			printChains(report)
+			printProof(report)
+		}))
+	}
+	return cmd
+}
+
+func printChains(report *audit.Report) {
 	for _, fault := range report.Faults {
 		say("broken: %v", fault)
 	}
@@ -156,9 +97,8 @@ func printProof(report *audit.Report) {
 		if !report.Complete {
 			claim = "included: each record is in"
 		}
-		say("%s the checkpoint of %s by %s (%s)", claim, count(c.Size, "record"), c.Origin, strings.Join(report.Signatures, ", "))
+		signatures := strings.Join(report.Signatures, ", ")
+		say("%s the checkpoint of %s by %s (%s)", claim, count(c.Size, "record"), c.Origin, signatures)
 	}
-	for _, limit := range report.Unproven {
-		say("note: %s", limit)
-	}
+	sayAny("note: ", report.Unproven...)
 }

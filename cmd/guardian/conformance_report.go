@@ -12,40 +12,35 @@ import (
 )
 
 func printConformance(report *conformance.Report, verbose bool) {
-	remarked := map[string][]string{}
+	idsByRemark := map[string][]string{}
 	musts := 0
 	for _, r := range report.Results {
 		if r.Status == conformance.Failed && r.Level == "MUST" {
 			musts++
 		}
-		switch remark := fmt.Sprintf("%s: %s", ending(r), r.Detail); {
+		remark := outcome(r) + ": " + r.Detail
+		switch {
 		case r.Status == conformance.Failed || verbose:
-			say("%s  %s/%s  %s", strings.ToUpper(ending(r)), r.Set, r.ID, heading(r))
-			for _, line := range grounds(r) {
-				say("    %s", line)
-			}
+			say("%s  %s/%s  %s", strings.ToUpper(outcome(r)), r.Set, r.ID, heading(r))
+			sayAny("    ", details(r)...)
 		case r.Detail != "":
-			remarked[remark] = append(remarked[remark], r.ID)
+			idsByRemark[remark] = append(idsByRemark[remark], r.ID)
 		}
 	}
-	for _, remark := range slices.Sorted(maps.Keys(remarked)) {
-		if ids := remarked[remark]; len(ids) > 3 {
+	for _, remark := range slices.Sorted(maps.Keys(idsByRemark)) {
+		if ids := idsByRemark[remark]; len(ids) > 3 {
 			say("%s (%d cases)", remark, len(ids))
 		} else {
 			say("%s (%s)", remark, strings.Join(ids, ", "))
 		}
 	}
 
-	var rows [][]string
-	for _, t := range report.Sets {
-		row := []string{t.Set}
-		for _, n := range []int{t.Passed, t.OtherAnswer, t.NoGuardian, t.Failed, t.NotApplicable, t.NotRun} {
-			row = append(row, fmt.Sprint(n))
-		}
-		rows = append(rows, row)
-	}
 	say("")
-	_ = printTable("SET PASSED OTHER-ANSWER NO-GUARDIAN FAILED NOT-APPLICABLE NOT-RUN", rows) // as for say, the exit code still tells
+	const columns = "SET PASSED OTHER-ANSWER NO-GUARDIAN FAILED NOT-APPLICABLE NOT-RUN"
+	_ = printList(report.Sets, false, columns, func(t conformance.Tally) []string { // the exit code still tells
+		counts := fmt.Sprintln(t.Passed, t.OtherAnswer, t.NoGuardian, t.Failed, t.NotApplicable, t.NotRun)
+		return append([]string{t.Set}, strings.Fields(counts)...)
+	})
 	if musts > 0 {
 		say("%s failed", count(musts, "MUST case"))
 	} else {
@@ -56,7 +51,7 @@ func printConformance(report *conformance.Report, verbose bool) {
 	}
 }
 
-func ending(r conformance.Result) string {
+func outcome(r conformance.Result) string {
 	text := string(r.Status)
 	if r.Caveat != "" {
 		text = fmt.Sprintf("%s (%s)", r.Status, r.Caveat)
@@ -71,8 +66,8 @@ func heading(r conformance.Result) string {
 	return fmt.Sprintf("%s (%s, %s)", r.Title, r.Level, r.Clause)
 }
 
-// grounds returns the lines that say why a case ended as it did.
-func grounds(r conformance.Result) (lines []string) {
+// details returns the lines that say why a case ended as it did.
+func details(r conformance.Result) (lines []string) {
 	if r.Detail != "" {
 		lines = append(lines, r.Detail)
 	}
@@ -87,17 +82,18 @@ func grounds(r conformance.Result) (lines []string) {
 	return lines
 }
 
-func junitCases(report *conformance.Report) (cases []junit.Case) {
+func conformanceCases(report *conformance.Report) (cases []junit.Case) {
 	for _, r := range report.Results {
-		lines := grounds(r)
+		lines := details(r)
 		for i := range lines {
 			lines[i] = inert.Line(lines[i])
 		}
-		c, text := junit.Case{Suite: inert.Line(r.Set), Name: inert.Line(r.ID + ": " + heading(r))}, strings.Join(lines, "\n")
+		c := junit.Case{Suite: inert.Line(r.Set), Name: inert.Line(r.ID + ": " + heading(r))}
+		text := strings.Join(lines, "\n")
 		if r.Status == conformance.Failed {
 			c.Failure = text
 		} else if r.Status != conformance.Passed || r.Caveat != "" { // JUnit has no pass with a caveat
-			c.Skipped = fmt.Sprintf("%s: %s", ending(r), text)
+			c.Skipped = fmt.Sprintf("%s: %s", outcome(r), text)
 		}
 		cases = append(cases, c)
 	}

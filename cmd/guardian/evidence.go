@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/report/evidence"
 	"github.com/guardian/guardian/internal/server/settings"
-	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/text/inert"
 	"github.com/guardian/guardian/internal/text/junit"
 )
@@ -20,40 +18,24 @@ func evidenceCommand(config *settings.Settings) *cobra.Command {
 }
 
 func evidenceCheckCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "check",
-		Short: "Hold results and effects to their decisions, in the store or an export",
-		Long: `Hold results and effects to their decisions, in the store or an export. Gate 1 asks
+	cmd := verb("check", 0, "Hold results and effects to their decisions, in the store or an export")
+	cmd.Long = cmd.Short + `. Gate 1 asks
 whether the stages and links are complete, and gate 2 whether the invariants hold.
-It exits with 1 if either fails.`,
-		Example: "  guardian evidence check --since 24h --junit evidence.xml\n  guardian audit export | guardian evidence check --file -",
-		Args:    cobra.NoArgs,
-	}
-	selection, output := selectionFlags(cmd), checkFlags(cmd)
-	file := cmd.Flags().String("file", "", "check this `export`, or - for standard input")
-	checkpoint := cmd.Flags().String("checkpoint", "", "a `file` from \"guardian audit checkpoint\" that the log must agree with")
-	keys := cmd.Flags().String("keys", "", "the Guardian's public keys, in a `file` from GET /keys (default: those in the data folder)")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		v, err := verifier(config, *checkpoint, *keys)
+It exits with 1 if either fails.`
+	cmd.Example = "  guardian evidence check --since 24h --junit evidence.xml\n" +
+		"  guardian audit export | guardian evidence check --file -"
+	selection, log, output := selectionFlags(cmd), logFlags(cmd), checkFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		v, err := audit.NewVerifier(config.Keys(), log.checkpoint, log.keys)
 		if err != nil {
-			return badInput(err)
-		}
-		show, done := progress()
-		v.Progress = show
-		report, err := evidence.Run(cmd.Context(), *selection, v, func(v audit.Verifier) (log *audit.Report, err error) {
-			if *file != "" {
-				return verifyFile(cmd.Context(), v, *file)
-			}
-			err = withStore(config, func(ctx context.Context, s *store.Store, _ []string) (err error) {
-				log, err = v.Store(ctx, s)
-				return err
-			})(cmd, args)
-			return log, err
-		})
-		if done(); err != nil {
 			return err
 		}
-		return verdict(report.OK, output.print(report, evidenceCases(report), func() { printEvidence(report) }))
+		verify := func(v audit.Verifier) (*audit.Report, error) { return log.verify(cmd, config, v) }
+		report, err := evidence.Run(cmd.Context(), *selection, v, verify)
+		if err != nil {
+			return err
+		}
+		return failUnless(report.OK, output.print(report, evidenceCases(report), func() { printEvidence(report) }))
 	}
 	return cmd
 }
@@ -70,16 +52,16 @@ func printEvidence(report *evidence.Report) {
 			say("gate %d, %s: failed with %s", gate.Number, gate.Name, count(gate.Violations, "violation"))
 		}
 	}
-	say("checked %s, %s and %s", count(report.Calls, "call"), count(report.Results, "result"), count(report.Effects, "effect"))
-	for _, limit := range report.Unproven {
-		say("note: %s", limit)
-	}
+	say("checked %s, %s and %s",
+		count(report.Calls, "call"), count(report.Results, "result"), count(report.Effects, "effect"))
+	sayAny("note: ", report.Unproven...)
 }
 
 func violationTitle(v evidence.Violation) string {
 	parts := []string{fmt.Sprintf("%s (%s)", v.Name, v.Family)}
 	for _, part := range [][2]string{
-		{"stage", string(v.Stage)}, {"session", v.SessionID}, {"request", v.RequestID}, {"tool", v.Tool}, {"sink", v.Sink}, {"effect", v.EffectID},
+		{"stage", string(v.Stage)}, {"session", v.SessionID}, {"request", v.RequestID},
+		{"tool", v.Tool}, {"sink", v.Sink}, {"effect", v.EffectID},
 	} {
 		if part[1] != "" {
 			parts = append(parts, part[0]+" "+part[1])
@@ -97,7 +79,8 @@ func evidenceCases(report *evidence.Report) (cases []junit.Case) {
 		}
 		for _, v := range report.Violations {
 			if v.Gate == gate.Number {
-				cases = append(cases, junit.Case{Suite: suite, Name: inert.Line(violationTitle(v)), Failure: inert.Line(v.Detail)})
+				name := inert.Line(violationTitle(v))
+				cases = append(cases, junit.Case{Suite: suite, Name: name, Failure: inert.Line(v.Detail)})
 			}
 		}
 	}

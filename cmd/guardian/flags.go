@@ -8,29 +8,56 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/guardian/guardian/internal/server/connect"
+	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/text/yamlfile"
 )
 
-// The kinds of flag that verbs share, so that each has one syntax everywhere.
+// This file defines the flags that verbs share, so that each has one syntax everywhere.
+
+func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
+
+func reasonFlag(cmd *cobra.Command, reason *string) {
+	cmd.Flags().StringVar(reason, "reason", "", "the `reason`, for the record")
+}
+
+// urlFlag returns the Guardian that a flag of cmd will name.
+func urlFlag(cmd *cobra.Command, config *settings.Settings) *connect.Target {
+	to := &connect.Target{Settings: config}
+	cmd.Flags().StringVar(&to.URL, "url", "",
+		"the Guardian's `URL` (default: ACS_GUARDIAN_URL, else where serve listens)")
+	return to
+}
+
+// clientFlags is urlFlag for a verb that signs, and so also takes a key.
+func clientFlags(cmd *cobra.Command, config *settings.Settings) *connect.Target {
+	to := urlFlag(cmd, config)
+	cmd.Flags().StringVar(&to.KeyID, "key", "", "sign with the key of this `id` from the data folder")
+	return to
+}
+
+const timeHelp = "`time`: 2030-01-07, 2030-01-07T12:00:00Z, or so long"
 
 // selectionFlags returns the sessions that the flags of cmd will pick.
 func selectionFlags(cmd *cobra.Command) *store.Selection {
 	s, f := new(store.Selection), cmd.Flags()
 	f.StringVar(&s.Session, "session", "", "only the session of this `id`")
-	f.Func("since", "only from this `time`: 2030-01-07, 2030-01-07T12:00:00Z, or so long ago, as in 90m or 7d", timeFlag(&s.Since))
-	f.Func("until", "only before this `time`", timeFlag(&s.Until))
+	f.Func("since", "only from this "+timeHelp+" ago, as in 90m or 7d", pastTime(&s.Since))
+	f.Func("until", "only before this `time`", pastTime(&s.Until))
 	return s
 }
 
-func timeFlag(t *time.Time) func(string) error {
-	return func(text string) (err error) {
+// pastTime returns a parser of a date, a time, or a length of time before now.
+func pastTime(t *time.Time) func(string) error {
+	return func(text string) error {
 		if ago, err := yamlfile.ParseDuration(text); err == nil {
 			*t = time.Now().Add(-ago)
 			return nil
 		}
 		for _, layout := range []string{time.RFC3339, time.DateOnly} {
-			if *t, err = time.Parse(layout, text); err == nil {
+			if parsed, err := time.Parse(layout, text); err == nil {
+				*t = parsed
 				return nil
 			}
 		}
@@ -38,32 +65,47 @@ func timeFlag(t *time.Time) func(string) error {
 	}
 }
 
-// durationFlag returns the length of time that a flag of cmd will give. It is above zero.
-func durationFlag(cmd *cobra.Command, name, initial, usage string) *time.Duration {
-	return lengthFlag(cmd, name, initial, usage, time.Nanosecond, "it must be a length of time above zero, such as 10s, 90m or 7d")
+// futureTime is pastTime for whole seconds, with lengths of time counted forwards.
+func futureTime(t *time.Time) func(string) error {
+	return func(text string) error {
+		wait, err := yamlfile.ParseDuration(text)
+		*t = time.Now().Add(wait)
+		if err != nil {
+			err = pastTime(t)(text)
+		}
+		*t = t.UTC().Truncate(time.Second)
+		return err
+	}
 }
 
-// delayFlag is durationFlag for a length of time that may be zero.
-func delayFlag(cmd *cobra.Command, name, initial, usage string) *time.Duration {
-	return lengthFlag(cmd, name, initial, usage, 0, "it must be a length of time, such as 0s, 90m or 7d")
-}
-
-func lengthFlag(cmd *cobra.Command, name, initial, usage string, least time.Duration, remedy string) *time.Duration {
-	d := new(time.Duration)
+// durationFlag has a flag of cmd set d to a length of time above zero.
+func durationFlag(cmd *cobra.Command, d *time.Duration, name, initial, usage string) {
 	parsedFlag(cmd, name, initial, usage, func(text string) (err error) {
-		if *d, err = yamlfile.ParseDuration(text); err != nil || *d < least {
-			return errors.New(remedy)
+		*d, err = yamlfile.ParseDuration(text)
+		if err != nil || *d <= 0 {
+			return errors.New("it must be a length of time above zero, such as 10s, 90m or 7d")
 		}
 		return nil
 	})
-	return d
+}
+
+// delayFlag is durationFlag for a length of time that may be zero.
+func delayFlag(cmd *cobra.Command, d *time.Duration, name, initial, usage string) {
+	parsedFlag(cmd, name, initial, usage, func(text string) (err error) {
+		*d, err = yamlfile.ParseDuration(text)
+		if err != nil || *d < 0 {
+			return errors.New("it must be a length of time, such as 0s, 90m or 7d")
+		}
+		return nil
+	})
 }
 
 // choiceFlag returns the choice that a flag of cmd will make. The usage gets their list.
 func choiceFlag[T ~string](cmd *cobra.Command, name string, initial T, usage string, choices []T) *T {
 	choice := new(T)
 	parsedFlag(cmd, name, string(initial), usage+": "+oneOf(choices), func(text string) error {
-		if *choice = T(strings.ToLower(text)); !slices.Contains(choices, *choice) {
+		*choice = T(strings.ToLower(text))
+		if !slices.Contains(choices, *choice) {
 			return errors.New("it must be " + oneOf(choices))
 		}
 		return nil
@@ -71,13 +113,23 @@ func choiceFlag[T ~string](cmd *cobra.Command, name string, initial T, usage str
 	return choice
 }
 
+// stateFlag returns the admin API's form of the state that a flag of cmd will choose.
+func stateFlag[T ~string](cmd *cobra.Command, initial T, states ...T) func() []string {
+	state := choiceFlag(cmd, "state", initial, "only those in this `state`", slices.Concat(states, []T{"all"}))
+	return func() []string {
+		if *state == "all" {
+			return nil
+		}
+		return []string{string(*state)}
+	}
+}
+
 // parsedFlag defines a flag whose default, if it has one, is written as a user would write it.
 func parsedFlag(cmd *cobra.Command, name, initial, usage string, set func(string) error) {
 	cmd.Flags().Func(name, usage, set)
-	if cmd.Flags().Lookup(name).DefValue = initial; initial != "" {
-		if err := set(initial); err != nil {
-			panic(err)
-		}
+	cmd.Flags().Lookup(name).DefValue = initial
+	if err := set(initial); err != nil && initial != "" {
+		panic(err)
 	}
 }
 

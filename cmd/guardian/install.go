@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,35 +10,34 @@ import (
 
 	"github.com/guardian/guardian/internal/door/host/hook"
 	"github.com/guardian/guardian/internal/door/host/install"
-	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/internal/text/input"
 )
 
 func installCommand(config *settings.Settings) *cobra.Command {
 	cmd := hostCommand("install", "Put a coding agent under Guardian, by adding hooks to its settings")
-	var to clientFlags
-	to.bind(cmd)
+	to := clientFlags(cmd, config)
 	editSettings(cmd, func(file install.File) (install.Change, error) {
 		program, err := ownPath()
 		if err != nil {
 			return install.Change{}, err
 		}
-		flags, err := to.forHook(config)
+		flags, err := to.HookFlags()
 		if err != nil {
 			return install.Change{}, err
 		}
 		return file.Install(program, flags...)
 	}, func(file install.File) {
-		if config.Key != nil && to.key == "" {
-			note("The key in this environment was not written down. Give the agent the same variables, or see `guardian keys import`.")
+		if config.Key != nil && to.KeyID == "" {
+			note("The key in this environment was not written down. " +
+				"Give the agent the same variables, or see `guardian keys import`.")
 		}
 		dir, _ := os.Getwd() // without it, paths are relative to it
-		if twice := install.Twice(file.Host, dir); twice != "" {
-			note("Warning: %s.", twice)
-		}
-		if outdated := install.Outdated(file.Host); outdated != "" {
-			note("Warning: %s.", outdated)
+		for _, warning := range []string{install.Twice(file.Host, dir), install.Outdated(file.Host)} {
+			if warning != "" {
+				note("Warning: %s.", warning)
+			}
 		}
 		note("%s Check with `guardian doctor`.", file.Next())
 	})
@@ -47,8 +45,8 @@ func installCommand(config *settings.Settings) *cobra.Command {
 }
 
 func uninstallCommand() *cobra.Command {
-	cmd := hostCommand("uninstall", "Take Guardian's hooks out of a coding agent's settings")
-	cmd.Annotations = map[string]string{standalone: "yes"} // it is the way out when the settings are broken
+	// It reads no settings, because it is the way out when they are broken.
+	cmd := standalone(hostCommand("uninstall", "Take Guardian's hooks out of a coding agent's settings"))
 	editSettings(cmd, install.File.Uninstall, func(install.File) {})
 	return cmd
 }
@@ -73,10 +71,11 @@ func editSettings(cmd *cobra.Command, plan func(install.File) (install.Change, e
 		}
 		change, err := plan(file)
 		if err != nil {
-			return badInput(err)
+			return input.Invalid(err)
 		}
 		diff := change.Diff()
-		if fmt.Print(inert.Lines(diff)); diff == "" {
+		fmt.Print(inert.Lines(diff))
+		if diff == "" {
 			note("%s needs no change.", file.Path)
 		}
 		if diff == "" || *dryRun {
@@ -100,40 +99,10 @@ func ownPath() (string, error) {
 	return os.Executable()
 }
 
-// forHook returns the flags with which a hook finds this Guardian and its key,
-// whatever its environment and its folder.
-func (c *clientFlags) forHook(config *settings.Settings) ([]string, error) {
-	flags := []string{"--data-dir", config.DataDir}
-	if config.Config != "" {
-		path, err := filepath.Abs(config.Config)
-		if err != nil {
-			return nil, err
-		}
-		flags = append(flags, "--config", path)
-	}
-	endpoint, _, err := c.endpoint(config)
-	if err != nil {
-		return nil, err
-	} else if endpoint.User != nil || secret.Mask(endpoint.String()) != endpoint.String() {
-		return nil, usagef("the URL holds a user or a secret, which would be written to the settings; leave it out")
-	}
-	if cmp.Or(c.url, os.Getenv("ACS_GUARDIAN_URL"), os.Getenv("GUARDIAN_LISTEN"), os.Getenv("GUARDIAN_TLS_CERT")) != "" {
-		flags = append(flags, "--url", endpoint.String())
-	}
-	if c.key != "" {
-		flags = append(flags, "--key", c.key)
-	}
-	return flags, nil
-}
-
 func doctorCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:         "doctor",
-		Short:       "Try the installed hooks, and say what they cover",
-		Long:        "Try the hooks of this user and this project, and say what they cover. It exits with 0 if there are some, and all work.",
-		Args:        cobra.NoArgs,
-		Annotations: map[string]string{standalone: "yes"},
-	}
+	cmd := standalone(verb("doctor", 0, "Try the installed hooks, and say what they cover"))
+	cmd.Long = "Try the hooks of this user and this project, and say what they cover. " +
+		"It exits with 0 if there are some, and all work."
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		dir, err := os.Getwd()
@@ -144,33 +113,22 @@ func doctorCommand() *cobra.Command {
 		installed, failed := false, false
 		for _, host := range hook.Hosts {
 			r := install.Examine(cmd.Context(), host, dir)
-			reports, installed, failed = append(reports, r), installed || r.Files != nil, failed || r.Failed != nil
+			reports = append(reports, r)
+			installed, failed = installed || r.Files != nil, failed || r.Failed != nil
 		}
-		if *asJSON {
-			return verdict(installed && !failed, printJSON(reports))
-		}
-		for _, r := range reports {
-			printExamination(r)
-		}
-		return verdict(installed && !failed, nil)
+		return failUnless(installed && !failed, printAs(*asJSON, reports, func() { printExaminations(reports) }))
 	}
 	return cmd
 }
 
-func printExamination(r install.Report) {
-	if r.Files == nil {
-		say("%s: not guarded; run `guardian install %[1]s`", r.Host)
-	}
-	for _, file := range r.Files {
-		say("%s: %s", r.Host, file)
-	}
-	for _, line := range r.Passed {
-		say("  ok           %s", line)
-	}
-	for _, line := range r.Failed {
-		say("  FAILED       %s", line)
-	}
-	for _, line := range r.Gaps {
-		say("  not covered  %s", line)
+func printExaminations(reports []install.Report) {
+	for _, r := range reports {
+		if r.Files == nil {
+			say("%s: not guarded; run `guardian install %[1]s`", r.Host)
+		}
+		sayAny(r.Host+": ", r.Files...)
+		sayAny("  ok           ", r.Passed...)
+		sayAny("  FAILED       ", r.Failed...)
+		sayAny("  not covered  ", r.Gaps...)
 	}
 }

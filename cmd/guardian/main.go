@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -17,43 +16,27 @@ import (
 
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/internal/text/input"
 )
 
 // Exit codes other than 0.
 const (
-	exitNo    = 1 // denied, broken or failed
-	exitUsage = 2 // wrong usage or unreadable input
+	exitFailed = 1 // denied, broken or failed
+	exitUsage  = 2 // wrong usage or unreadable input
 )
 
-// An exit is an error with its exit code. With a nil error, all has been said.
-type exit struct {
-	code int
-	error
-}
+// An exitStatus ends a command whose output has already said why.
+type exitStatus int
 
-// errNo ends a command whose output has already said no.
-var errNo = exit{code: exitNo}
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
-// verdict returns err if there is one, and else errNo unless ok.
-func verdict(ok bool, err error) error {
+// failUnless returns err if there is one, and else ends the command with 1 unless ok.
+func failUnless(ok bool, err error) error {
 	if err == nil && !ok {
-		return errNo
+		return exitStatus(exitFailed)
 	}
 	return err
 }
-
-// badInput marks err, unless it is nil, as the user's to correct.
-func badInput(err error) error {
-	if err == nil {
-		return nil
-	}
-	if bare, ok := err.(*fs.PathError); ok { //nolint:errorlint // one that is wrapped has its remedy
-		err = fmt.Errorf("%s: %w; check the path", bare.Path, bare.Err)
-	}
-	return exit{exitUsage, err}
-}
-
-func usagef(format string, args ...any) error { return badInput(fmt.Errorf(format, args...)) }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -63,21 +46,19 @@ func main() {
 	if err == nil {
 		return
 	}
-	end, ok := errors.AsType[exit](err)
-	if !ok && cmd.ValidateArgs(cmd.Flags().Args()) != nil {
-		end, ok = errors.AsType[exit](badArguments(cmd))
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		os.Exit(int(status))
 	}
-	if !ok {
-		end = exit{exitNo, err}
+	_, invalid := errors.AsType[input.Error](err)
+	if !invalid && cmd.ValidateArgs(cmd.Flags().Args()) != nil {
+		err, invalid = badArguments(cmd), true
 	}
-	if end.error != nil {
-		fmt.Fprintln(os.Stderr, "guardian:", inert.Lines(end.Error()))
+	fmt.Fprintln(os.Stderr, "guardian:", inert.Lines(err.Error()))
+	if invalid {
+		os.Exit(exitUsage)
 	}
-	os.Exit(end.code)
+	os.Exit(exitFailed)
 }
-
-// standalone annotates a command that does not have its settings resolved for it.
-const standalone = "standalone"
 
 func rootCommand(config *settings.Settings) *cobra.Command {
 	root := group("guardian", "Decide each step of an AI agent, and keep a record that can be checked",
@@ -109,13 +90,10 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(badFlag)
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
-		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
-			return badFlag(cmd, err)
-		}
-		if cmd.Annotations[standalone] != "" || cmd.HasSubCommands() || cmd.Name() == "help" {
+		if cmd.Annotations[noSettings] != "" || cmd.HasSubCommands() || cmd.Name() == "help" {
 			return nil
 		}
-		return cmp.Or(refuseEmpty(cmd, config, args), badInput(config.Resolve(os.Getenv)))
+		return cmp.Or(refuseEmpty(cmd, config, args), input.Invalid(config.Resolve(os.Getenv)))
 	}
 	root.Version = buildInfo().Version
 	config.Bind(root.PersistentFlags(), "config", "data-dir", "database-url")
@@ -123,20 +101,3 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 }
 
 func init() { cobra.EnableCommandSorting = false }
-
-// group returns a command that only holds others.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
-	cmd.AddCommand(commands...)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			fmt.Fprint(os.Stderr, cmd.Short, "\n\n", cmd.UsageString())
-			return exit{code: exitUsage}
-		}
-		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return usagef("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), near[0])
-		}
-		return usagef("unknown command %q; see `%s --help`", args[0], cmd.CommandPath())
-	}
-	return cmd
-}

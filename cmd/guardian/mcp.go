@@ -8,21 +8,19 @@ import (
 
 	"github.com/guardian/guardian/internal/door/mcpproxy"
 	"github.com/guardian/guardian/internal/server/settings"
+	"github.com/guardian/guardian/internal/text/input"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
 func mcpCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{
+	cmd := standalone(&cobra.Command{
 		Use:     "mcp [flags] -- COMMAND...",
 		Short:   "Run an MCP server on stdio, and ask a Guardian about each message",
 		Example: "  guardian mcp --name files -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
 		Args:    cobra.MinimumNArgs(1),
-
-		Annotations: map[string]string{standalone: "yes"},
-	}
+	})
 	cmd.Flags().SetInterspersed(false) // the server's flags are its own
-	var to clientFlags
-	to.bind(cmd)
+	to := clientFlags(cmd, config)
 	name := cmd.Flags().String("name", "", "the `name` under which the server is pinned (default: from the command)")
 	agent := cmd.Flags().String("agent", "", "the agent `id` to send (default: mcp:NAME)")
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
@@ -31,25 +29,28 @@ func mcpCommand(config *settings.Settings) *cobra.Command {
 			config.DataDir = cmp.Or(config.DataDir, os.DevNull)
 		}
 		if err := config.Resolve(os.Getenv); err != nil {
-			return badInput(err)
+			return input.Invalid(err)
 		}
-		if _, _, err := to.endpoint(config); err != nil {
+		if _, _, err := to.Endpoint(); err != nil {
 			return err
 		}
-		server := cmp.Or(*name, mcpproxy.NameOf(command))
+		proxy := mcpproxy.Config{Name: cmp.Or(*name, mcpproxy.NameOf(command)), Command: command, Log: os.Stderr}
 		dir, _ := os.Getwd() // without it, relative paths are judged as they stand
-		code, err := mcpproxy.Run(cmd.Context(), mcpproxy.Config{Name: server, Command: command, Log: os.Stderr, Connect: func() (*acs.Client, error) {
-			client, err := to.client(config)
+		proxy.Connect = func() (*acs.Client, error) {
+			client, err := to.Client()
 			if err != nil {
 				return nil, err
 			}
-			client.AgentID, client.Metadata = cmp.Or(*agent, "mcp:"+server), map[string]any{"platform": "guardian-mcp", "cwd": dir}
+			client.AgentID = cmp.Or(*agent, "mcp:"+proxy.Name)
+			client.Metadata = map[string]any{"platform": "guardian-mcp", "cwd": dir}
 			return client, nil
-		}})
+		}
+		code, err := mcpproxy.Run(cmd.Context(), proxy)
 		if err != nil {
-			return usagef("the server cannot be started (%w); check the command after --", err)
-		} else if code != 0 {
-			return exit{code: code}
+			return input.Errorf("the server cannot be started (%w); check the command after --", err)
+		}
+		if code != 0 {
+			return exitStatus(code)
 		}
 		return nil
 	}

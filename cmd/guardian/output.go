@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -14,15 +13,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	"golang.org/x/time/rate"
 
-	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/internal/text/input"
 	"github.com/guardian/guardian/internal/text/junit"
 )
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
-
-func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 
 // A checkOutput is how a verb that gates a build is to report.
 type checkOutput struct {
@@ -31,7 +29,8 @@ type checkOutput struct {
 }
 
 func checkFlags(cmd *cobra.Command) checkOutput {
-	return checkOutput{jsonFlag(cmd), cmd.Flags().String("junit", "", "write JUnit XML to this `file`, or with - print only that")}
+	file := cmd.Flags().String("junit", "", "write JUnit XML to this `file`, or with - print only that")
+	return checkOutput{jsonFlag(cmd), file}
 }
 
 // print gives one report in the forms that were asked for.
@@ -42,12 +41,18 @@ func (o checkOutput) print(report any, cases []junit.Case, asText func()) error 
 		return junit.Write(os.Stdout, cases)
 	default:
 		var xml bytes.Buffer
-		if err := cmp.Or(junit.Write(&xml, cases), badInput(os.WriteFile(*o.junit, xml.Bytes(), 0o666))); err != nil {
+		err := cmp.Or(junit.Write(&xml, cases), input.Invalid(os.WriteFile(*o.junit, xml.Bytes(), 0o666)))
+		if err != nil {
 			return err
 		}
 	}
-	if *o.asJSON {
-		return printJSON(report)
+	return printAs(*o.asJSON, report, asText)
+}
+
+// printAs prints a result as JSON, or has asText print it.
+func printAs(asJSON bool, result any, asText func()) error {
+	if asJSON {
+		return printJSON(result)
 	}
 	asText()
 	return nil
@@ -71,15 +76,28 @@ func note(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, inert.Line(fmt.Sprintf(format, args...)))
 }
 
-// printTable prints rows under a heading, in columns.
-func printTable(heading string, rows [][]string) error {
+// sayAny prints each text that is not empty as a line, after a prefix.
+func sayAny(prefix string, texts ...string) {
+	for _, text := range texts {
+		if text != "" {
+			say("%s%s", prefix, text)
+		}
+	}
+}
+
+// printList prints items as JSON, or as a table with a row for each.
+func printList[T any](items []T, asJSON bool, heading string, row func(T) []string) error {
+	if asJSON {
+		return printJSON(items)
+	}
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, strings.ReplaceAll(heading, " ", "\t"))
-	for _, row := range rows {
-		for i := range row {
-			row[i] = inert.Line(row[i])
+	for _, item := range items {
+		cells := row(item)
+		for i := range cells {
+			cells[i] = inert.Line(cells[i])
 		}
-		fmt.Fprintln(w, strings.Join(row, "\t"))
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
 	return w.Flush()
 }
@@ -91,26 +109,32 @@ func count[N int | int64](n N, noun string) string {
 	return fmt.Sprint(n, " ", noun, "s")
 }
 
-// progress returns a function that shows a running count of records on a
-// terminal, and one that clears it.
-func progress() (show func(int64), done func()) {
-	if !isTerminal(os.Stderr) {
-		return func(int64) {}, func() {}
+func timestamp(t time.Time) string {
+	if t.IsZero() {
+		return "-"
 	}
-	last := time.Now()
-	show = func(n int64) {
-		if n%1024 == 0 && time.Since(last) > 200*time.Millisecond {
-			last = time.Now()
-			fmt.Fprintf(os.Stderr, "\r%s ", count(n, "record"))
-		}
-	}
-	return show, func() { fmt.Fprint(os.Stderr, "\r\x1b[K") }
+	return t.Format(time.RFC3339)
 }
 
-func newLogger(config *settings.Settings) *slog.Logger {
-	options := &slog.HandlerOptions{Level: config.LogLevel}
-	if config.LogFormat == "text" || config.LogFormat == "auto" && isTerminal(os.Stderr) {
-		return slog.New(slog.NewTextHandler(os.Stderr, options))
+// codeList returns reason codes as " [a, b]", or "" if there are none.
+func codeList(codes []string) string {
+	if len(codes) == 0 {
+		return ""
 	}
-	return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	return " [" + strings.Join(codes, ", ") + "]"
+}
+
+var progressPace = rate.Sometimes{Interval: 200 * time.Millisecond}
+
+// showProgress shows a running count of records on a terminal, until clearProgress.
+func showProgress(n int64) {
+	if n%1024 == 0 && isTerminal(os.Stderr) {
+		progressPace.Do(func() { fmt.Fprintf(os.Stderr, "\r%s ", count(n, "record")) })
+	}
+}
+
+func clearProgress() {
+	if isTerminal(os.Stderr) {
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+	}
 }

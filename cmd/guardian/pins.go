@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,11 +15,12 @@ import (
 )
 
 func pinsCommand(config *settings.Settings) *cobra.Command {
-	return adminGroup(config, "pins", "Review the MCP tools that are new or have changed", pinsListCommand(config), pinsApproveCommand(config))
+	return adminGroup(config, "pins", "Review the MCP tools that are new or have changed",
+		pinsListCommand(config), pinsApproveCommand(config))
 }
 
 func pinsListCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the pins that await approval, each with its diff", Args: cobra.NoArgs}
+	cmd := verb("list", 0, "List the pins that await approval, each with its diff")
 	state := stateFlag(cmd, store.Held, append([]store.PinState{store.Held}, store.PinStates...)...)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, _ []string) error {
@@ -45,9 +45,7 @@ func printDiff(p admin.Pin) {
 	say("")
 	say("%s: %s of %s", p.ID, p.Subject(), p.Server)
 	diff := p.Diff()
-	for _, line := range diff {
-		say("  %s", line)
-	}
+	sayAny("  ", diff...)
 	for _, line := range worddiff.Mark(diff) {
 		for _, span := range line.Spans {
 			if span.Changed {
@@ -57,7 +55,8 @@ func printDiff(p admin.Pin) {
 	}
 	for _, a := range p.Answers {
 		did := map[bool]string{true: "kept the old", false: "approved a new"}[a.Kept]
-		say("%s %s definition at %s: %s", a.Approver, did, a.AnsweredAt.Format(time.RFC3339), cmp.Or(a.Reason, "no reason was given"))
+		reason := cmp.Or(a.Reason, "no reason was given")
+		say("%s %s definition at %s: %s", a.Approver, did, timestamp(a.AnsweredAt), reason)
 	}
 	say("to approve it:       guardian pins approve %s %s --seen %s", p.ID, p.Seen.Digest, p.Seen.Digest)
 	if p.State == store.Changed {
@@ -66,7 +65,7 @@ func printDiff(p admin.Pin) {
 }
 
 func pinsApproveCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "approve ID DIGEST", Short: "Pin the definition that has this digest", Args: cobra.ExactArgs(2)}
+	cmd := verb("approve ID DIGEST", 2, "Pin the definition that has this digest")
 	var approval admin.PinApproval
 	reasonFlag(cmd, &approval.Reason)
 	cmd.Flags().StringVar(&approval.Seen, "seen", "", "refuse unless what the server had last has this `digest`")
@@ -76,11 +75,10 @@ func pinsApproveCommand(config *settings.Settings) *cobra.Command {
 		var p store.Pin
 		if err := c.Do(ctx, "pins/"+url.PathEscape(args[0])+"/approve", approval, &p); err != nil {
 			return err
-		} else if *asJSON {
-			return printJSON(p)
 		}
-		say("%s is pinned at %s: %s of %s", p.ID, p.Pinned.Digest, p.Subject(), p.Server)
-		return nil
+		return printAs(*asJSON, p, func() {
+			say("%s is pinned at %s: %s of %s", p.ID, p.Pinned.Digest, p.Subject(), p.Server)
+		})
 	})
 	return cmd
 }

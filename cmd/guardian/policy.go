@@ -5,33 +5,40 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/guardian/guardian/internal/server/settings"
+	"github.com/guardian/guardian/internal/simulate/policytest"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/internal/text/input"
+	"github.com/guardian/guardian/internal/text/junit"
 	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/policy"
 )
 
 func policyCommand(config *settings.Settings) *cobra.Command {
 	cmd := group("policy", "Check, test, explain and preview policies",
-		policyCheckCommand(config), policyTestCommand(config), policyEvalCommand(config), policyReplayCommand(config),
-		policyRateCommand(config), policyPrintCommand(config))
+		policyCheckCommand(config), policyTestCommand(config), policyEvalCommand(config),
+		policyReplayCommand(config), policyRateCommand(config), policyPrintCommand(config))
 	cmd.Long = cmd.Short + ".\n\nA PATH is a file, a folder or builtin:NAME. With none, the policy setting is used."
 	config.Bind(cmd.PersistentFlags(), "policy")
 	return cmd
 }
 
-// sources returns the policies that a verb is about: its arguments, together
-// with any --policy flags, or else the setting.
-func sources(cmd *cobra.Command, config *settings.Settings, args []string) []string {
-	if cmd.Flags().Changed("policy") || len(args) == 0 {
-		return append(args, config.Policy...)
+// loadPolicy loads the policies that a verb is about: its arguments, together with
+// any --policy flags, or else the setting.
+func loadPolicy(cmd *cobra.Command, config *settings.Settings) (*policy.Set, error) {
+	sources := cmd.Flags().Args()
+	if cmd.Flags().Changed("policy") || len(sources) == 0 {
+		sources = append(sources, config.Policy...)
 	}
-	return args
+	return policy.Load(sources...)
 }
 
 // problems returns the mistakes with a place that err joins.
@@ -48,12 +55,11 @@ func problems(errs ...error) (all []*yamlfile.Error) {
 
 func policyCheckCommand(config *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{Use: "check [PATH]...", Short: "Compile policies and report every mistake with its place"}
-	asJSON := jsonFlag(cmd)
-	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		set, err := policy.Load(sources(cmd, config, args)...)
+	asJSON, strict := jsonFlag(cmd), cmd.Flags().Bool("strict", false, "fail on warnings too")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		set, err := loadPolicy(cmd, config)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-			return badInput(err)
+			return input.Invalid(err)
 		}
 		report := struct {
 			OK       bool              `json:"ok"`
@@ -69,19 +75,18 @@ func policyCheckCommand(config *settings.Settings) *cobra.Command {
 			return err
 		}
 
-		if *asJSON {
-			return verdict(report.OK, printJSON(report))
-		}
-		for _, problem := range report.Errors {
-			note("%v", problem)
-		}
-		for _, w := range report.Warnings {
-			note("%s:%d:%d: warning: %s", w.File, w.Line, w.Column, w.Message)
-		}
-		if report.OK {
-			say("ok: %s in %s, default %s, version %s", count(len(report.Rules), "rule"), count(len(set.Sources()), "file"), set.Default(), set.Version())
-		}
-		return verdict(report.OK, nil)
+		return failUnless(report.OK, printAs(*asJSON, report, func() {
+			for _, problem := range report.Errors {
+				note("%v", problem)
+			}
+			for _, w := range report.Warnings {
+				note("%s:%d:%d: warning: %s", w.File, w.Line, w.Column, w.Message)
+			}
+			if report.OK {
+				say("ok: %s in %s, default %s, version %s",
+					count(len(report.Rules), "rule"), count(len(set.Sources()), "file"), set.Default(), set.Version())
+			}
+		}))
 	}
 	return cmd
 }
@@ -108,11 +113,55 @@ func policyPrintCommand(config *settings.Settings) *cobra.Command {
 			if len(args) == 1 && isVersion(args[0]) {
 				return printVersion(cmd, args)
 			}
-			set, err := policy.Load(sources(cmd, config, args)...)
+			set, err := loadPolicy(cmd, config)
 			if err == nil {
 				fmt.Print(inert.Lines(packMark.ReplaceAllString(set.Text(), "")))
 			}
-			return badInput(err)
+			return input.Invalid(err)
 		},
 	}
+}
+
+func policyTestCommand(config *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{Use: "test [PATH]...", Short: "Run the *_test.yaml files of a policy through the real pipeline"}
+	output, strict := checkFlags(cmd), cmd.Flags().Bool("strict", false, "fail if a rule fires in no test")
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		var tested []string
+		if cmd.Flags().Changed("policy") || len(paths) == 0 && config.IsSet("policy") {
+			tested = config.Policy
+		}
+		report, err := policytest.RunPaths(cmd.Context(), paths, tested)
+		if err != nil {
+			return err
+		}
+		var cases []junit.Case
+		ok := !*strict || !slices.Contains(slices.Collect(maps.Values(report.Coverage)), 0)
+		for _, r := range report.Results {
+			cases = append(cases, junit.Case{Suite: r.Suite, Name: r.Name, Failure: strings.Join(r.Failures, "\n")})
+			ok = ok && r.Failures == nil
+		}
+		return failUnless(ok, output.print(report, cases, func() { printTestReport(report) }))
+	}
+	return cmd
+}
+
+func printTestReport(report *policytest.Report) {
+	failed, covered := 0, 0
+	for _, result := range report.Results {
+		if result.Failures != nil {
+			failed++
+			say("FAIL %s", result.Name)
+		}
+		sayAny("  ", result.Failures...)
+	}
+	for _, rule := range slices.Sorted(maps.Keys(report.Coverage)) {
+		if n := report.Coverage[rule]; n > 0 {
+			covered++
+			say("%5d  %s", n, rule)
+		} else {
+			say("never  %s", rule)
+		}
+	}
+	say("%d passed, %d failed; %d of %s fired",
+		len(report.Results)-failed, failed, covered, count(len(report.Coverage), "rule"))
 }

@@ -1,65 +1,70 @@
 package main
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
+	"github.com/guardian/guardian/internal/server/connect"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
+const stepHelp = `An argument's value is read as JSON if it is JSON, and else as text: cents=900
+is a number, and cents='"900"' is text. The file holds {"method": ..., "payload":
+...}, a whole request envelope, or with --hook only a payload.`
+
+// stepFlags returns the step that the flags of cmd will describe.
+func stepFlags(cmd *cobra.Command) *connect.Step {
+	s, f := new(connect.Step), cmd.Flags()
+	f.StringVar(&s.Tool, "tool", "", "call the tool of this `name`")
+	f.StringArrayVar(&s.Args, "arg", nil, "an argument of the call, as `KEY=VALUE`; repeat it for several")
+	f.StringVar(&s.File, "file", "", "take any step from this JSON `file`, or - for standard input")
+	f.StringVar(&s.Hook, "hook", "", "the `hook` whose payload the file holds, such as userMessage")
+	f.StringVar(&s.Agent, "agent", "", "the agent's `id` (default: guardian-cli)")
+	f.StringVar(&s.Cwd, "cwd", "", "the agent's working `folder` (default: this one)")
+	return s
+}
+
 func sendCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "send (--tool NAME [--arg KEY=VALUE]... | --file FILE)",
-		Short: "Send one signed step to a running Guardian",
-		Long:  "Send one signed step to a running Guardian. It exits with 0 if the step may go ahead.\n\n" + stepHelp,
-		Args:  cobra.NoArgs,
-	}
-	var step stepFlags
-	var to clientFlags
-	step.bind(cmd)
-	to.bind(cmd)
+	cmd := verb("send (--tool NAME [--arg KEY=VALUE]... | --file FILE)", 0, "Send one signed step to a running Guardian")
+	cmd.Long = cmd.Short + ". It exits with 0 if the step may go ahead.\n\n" + stepHelp
+	step, to, asJSON := stepFlags(cmd), clientFlags(cmd, config), jsonFlag(cmd)
 	sessionID := cmd.Flags().String("session", "", "continue the session of this `id` (default: a new one)")
-	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		message, err := step.message()
+		message, client, err := to.ClientFor(step)
 		if err != nil {
 			return err
 		}
-		client, err := to.client(config)
+		// An acs.Connection would retry a refusal, which is what this verb is there to show.
+		session, err := client.Open(cmd.Context(), *sessionID, connect.OfferFor(message))
 		if err != nil {
-			return err
-		}
-		session, err := client.Open(cmd.Context(), *sessionID, introduce(client, message))
-		if err != nil {
-			return withRemedy(err)
+			return connect.Explain(err, "--url")
 		}
 		result, err := session.Send(cmd.Context(), message)
 		if err != nil {
-			return withRemedy(err)
+			return connect.Explain(err, "--url")
 		}
-		if *asJSON {
-			return cmp.Or(printJSON(struct {
-				acs.Result `json:",inline"`
-				SessionID  string `json:"session_id"`
-			}{result, session.ID}), exitFor(result.Decision))
-		}
-		printResult(result)
-		note("session %s", session.ID)
-		return exitFor(result.Decision)
+		answer := struct {
+			acs.Result `json:",inline"`
+			SessionID  string `json:"session_id"`
+		}{result, session.ID}
+		return failUnless(mayProceed(result), printAs(*asJSON, answer, func() {
+			printResult(result)
+			note("session %s", session.ID)
+		}))
 	}
 	return cmd
 }
 
-// introduce names the client after the agent of a step, and returns an offer that covers the step.
-func introduce(client *acs.Client, message acs.Message) (offer acs.ClientHello) {
-	client.AgentID, _ = message.Metadata["agent_id"].(string)
-	if _, version := acs.SplitMCP(message.Method); version != "" {
-		offer.WrappedProtocols = []acs.WrappedProtocol{{Protocol: "MCP", Version: version}}
+func mayProceed(result acs.Result) bool {
+	return result.Decision == acs.Allow || result.Decision == acs.Modify
+}
+
+// printResult prints a decision for a person.
+func printResult(result acs.Result) {
+	say("%s%s", result.Decision, codeList(result.ReasonCodes))
+	sayAny("  ", result.Reasoning)
+	if result.Modifications != nil {
+		modifications, _ := acs.Marshal(result.Modifications) // it came as JSON
+		say("  %s", modifications)
 	}
-	if !acs.HookOf(message.Method).Under(nil) {
-		offer.Profiles = []string{acs.ProfileCore, acs.ProfileInspect, acs.ProfileInspectDynamic}
-	}
-	return offer
 }

@@ -1,107 +1,103 @@
 package main
 
 import (
-	"cmp"
-	"errors"
+	"context"
+	"log/slog"
 	"os"
-	"os/signal"
-	"runtime/debug"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/server"
+	"github.com/guardian/guardian/internal/server/demo"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
-	"github.com/guardian/guardian/internal/text/inert"
+	"github.com/guardian/guardian/internal/text/input"
 )
 
 func serveCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "serve",
-		Short: "Run the Guardian",
-		Long: `Run the Guardian, migrating its store first.
+	cmd := verb("serve", 0, "Run the Guardian")
+	cmd.Long = `Run the Guardian, migrating its store first.
 
 Each flag is also a key in the --config file and a variable: --data-dir is
 GUARDIAN_DATA_DIR. Agents' keys come from the data folder, and from
 ACS_HMAC_KEY_ID with ACS_HMAC_SECRET or ACS_HMAC_SECRET_FILE. If there is none,
-serve makes one. The policy is read again when it changes, and on SIGHUP.`,
-		Args: cobra.NoArgs,
-	}
+serve makes one. The policy is read again when it changes, and on SIGHUP.`
 	config.Bind(cmd.Flags())
 	cmd.Flags().SortFlags = false
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		hangups := make(chan os.Signal, 1)
-		signal.Notify(hangups, syscall.SIGHUP)
-
-		limitMemory(config)
-		collectLessOften()
-		log := newLogger(config)
-		s, err := server.Open(cmd.Context(), config, log)
-		if _, ok := errors.AsType[server.InputError](err); ok {
-			return badInput(err)
-		} else if err != nil {
-			return err
-		}
-		go func() {
-			for range hangups {
-				s.Reload()
-			}
-		}()
-		s.Announce()
-		if s.URL() != "" {
-			log.Info("try next, in another terminal", "command", tryNext(config, s.URL()))
-		}
-		if tokens, err := s.Store.Tokens(cmd.Context()); err == nil && tokens == nil && s.AdminURL() != "" {
-			log.Info("to sign in to the console, make a token and paste it there", "console", cmp.Or(config.AdminURL, s.AdminURL()), "command", config.StoreCommand("guardian tokens add YOUR_NAME --role approver"))
-		}
-		err = errors.Join(s.Run(cmd.Context(), os.Stdin, os.Stdout), s.Close())
-		log.Info("stopped")
-		return err
+		return server.Serve(cmd.Context(), config, newLogger(config))
 	}
 	return cmd
 }
 
-// collectLessOften trades memory for time. A step leaves little behind, so by Go's
-// default the collector would run every few hundred.
-func collectLessOften() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
+func newLogger(config *settings.Settings) *slog.Logger {
+	options := &slog.HandlerOptions{Level: config.LogLevel}
+	if config.LogFormat == "text" || config.LogFormat == "auto" && isTerminal(os.Stderr) {
+		return slog.New(slog.NewTextHandler(os.Stderr, options))
 	}
+	return slog.New(slog.NewJSONHandler(os.Stderr, options))
 }
 
-// limitMemory has Go collect garbage harder as the process nears max-memory. Go
-// does not count the binary's own pages or SQLite's, so some is left for those.
-func limitMemory(config *settings.Settings) {
-	const uncounted = 48 << 20
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(config.MaxMemory) - uncounted)
-	}
+func demoCommand() *cobra.Command {
+	cmd := standalone(verb("demo", 0, "Run a Guardian and a scripted agent in a temporary folder"))
+	d := demo.Demo{Say: say, ShowResult: printResult, ShowReport: printChains}
+	cmd.Flags().BoolVar(&d.Console, "console", false, "stay up afterwards, with calls to approve in the console")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return d.Run(cmd.Context()) }
+	return cmd
 }
 
-func tryNext(config *settings.Settings, url string) string {
-	command := "guardian send --tool Bash --arg command=ls"
-	if config.IsSet("listen") || config.IsSet("tls-cert") {
-		command += " --url " + inert.Shell(url)
+func readyCommand(config *settings.Settings) *cobra.Command {
+	cmd := verb("ready", 0, "Ask a running Guardian whether it can record decisions")
+	cmd.Long = "Ask a running Guardian's /readyz. This is a health check that needs no shell and no key."
+	to, asJSON := urlFlag(cmd, config), jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := to.Ready(cmd.Context()); err != nil {
+			return err
+		}
+		return printAs(*asJSON, map[string]bool{"ok": true}, func() { say("ready") })
 	}
-	if config.IsSet("data-dir") && config.Key == nil {
-		command += " --data-dir " + inert.Shell(config.DataDir)
-	}
-	return command
+	return cmd
 }
 
 func migrateCommand(config *settings.Settings) *cobra.Command {
-	return &cobra.Command{
-		Use:   "migrate",
-		Short: "Create the store, or bring its schema up to date",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := store.Create(cmd.Context(), config.Store())
-			if err != nil {
-				return err
-			}
-			say("%s is up to date", s)
-			return s.Close()
-		},
+	cmd := verb("migrate", 0, "Create the store, or bring its schema up to date")
+	cmd.RunE = withMigratedStore(config, func(_ context.Context, s *store.Store, _ []string) error {
+		say("%s is up to date", s)
+		return nil
+	})
+	return cmd
+}
+
+func acceptLossCommand(config *settings.Settings) *cobra.Command {
+	cmd := verb("accept-loss", 0, "Serve a store that has lost records, as after a restore or a failover")
+	cmd.Long = cmd.Short + `.
+
+Guardian denies every step while its store lacks records that it once held:
+approvals, budgets and idempotency keys that were used may be free again, and
+revoked keys and tokens valid. Revoke those again first. This command records in
+the log that you accept the loss, and every replica then serves without a restart.`
+	reason := cmd.Flags().String("reason", "", "`text` for the log, such as what happened")
+	config.Bind(cmd.Flags(), "checkpoint-dir")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if _, err := os.Stat(config.DataDir); err != nil && config.DatabaseURL == "" {
+			return input.Errorf("there is no store; give the --data-dir or --database-url "+
+				"that `guardian serve` uses: %w", err)
+		}
+		return nil
 	}
+	// All of the store may be gone, or it may be from before an upgrade.
+	cmd.RunE = withMigratedStore(config, func(ctx context.Context, s *store.Store, _ []string) error {
+		evidence, err := audit.AcceptLoss(ctx, s, config.Keys(), config.CheckpointDir, *reason)
+		switch {
+		case err != nil:
+			return err
+		case evidence == "":
+			say("%s is not known to have lost anything, so there is nothing to accept", s)
+		default:
+			say("accepted the loss of records: %s", evidence)
+		}
+		return nil
+	})
+	return cmd
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/guardian/guardian/internal/server"
+	"github.com/guardian/guardian/internal/server/connect"
 	"github.com/guardian/guardian/internal/simulate/bench"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
@@ -62,7 +64,7 @@ func newSubject(b *testing.B, at store.Location, policy string) *subject {
 	s := &subject{machine: newMachine(b, at), at: at}
 	// The admin listener is on by default, and with it the metrics.
 	s.process = s.machine.serve("--policy", policy, "--admin-listen", "127.0.0.1:0")
-	step, err := (&stepFlags{file: workload("request.json")}).fromFile()
+	step, err := (&connect.Step{File: workload("request.json")}).ReadFile()
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -99,7 +101,7 @@ type score struct {
 // press runs a load in which no step may fail.
 func press(b *testing.B, load bench.Load, c contender) *bench.Report {
 	b.Helper()
-	collectLessOften()
+	server.CollectLessOften()
 	report, err := bench.Run(b.Context(), load, c.open)
 	if err != nil {
 		b.Fatalf("%s: %v", c.name, err)

@@ -37,15 +37,11 @@ func buildInfo() build {
 }
 
 func versionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print build information", Args: cobra.NoArgs, Annotations: map[string]string{standalone: "yes"}}
+	cmd := standalone(verb("version", 0, "Print build information"))
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		b := buildInfo()
-		if *asJSON {
-			return printJSON(b)
-		}
-		say("guardian %s (ACS %s, %s, %s)", b.Version, b.ACS, b.Go, b.Platform)
-		return nil
+		return printAs(*asJSON, b, func() { say("guardian %s (ACS %s, %s, %s)", b.Version, b.ACS, b.Go, b.Platform) })
 	}
 	return cmd
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/observe"
 	"github.com/guardian/guardian/internal/operator"
-	"github.com/guardian/guardian/internal/report/audit"
+	"github.com/guardian/guardian/internal/session"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/storetest"
@@ -92,8 +92,8 @@ func TestChangedToolIsHeldEverywhereUntilApproved(t *testing.T) {
 		approvePins(t, g, 1)
 		listTools(other, second).Want(acs.Allow)
 		mcpCall(other, "3", "send").Want(acs.Allow)
-		equal(t, "records of operators", len(g.Records(&guardiantest.Session{ID: audit.Operators})), 1)
-		equal(t, "approver", strings.Contains(string(g.Records(&guardiantest.Session{ID: audit.Operators})[0].Receipt), `"approver":"ann"`), true)
+		equal(t, "records of operators", len(g.Records(&guardiantest.Session{ID: session.Operators})), 1)
+		equal(t, "approver", strings.Contains(string(g.Records(&guardiantest.Session{ID: session.Operators})[0].Receipt), `"approver":"ann"`), true)
 
 		listTools(s, described("send", "Again.")).Want(acs.Modify)
 		if _, err := g.ApprovePin(t.Context(), first.ID, heldPins(t, g, 1)[0].Pinned.Digest, "", "ann", "rolled back"); err != nil {

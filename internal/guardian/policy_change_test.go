@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/report/audit"
+	"github.com/guardian/guardian/internal/session"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/storetest"
@@ -71,7 +71,7 @@ func TestDroppedCountsAreReportedAndCanBeCarried(t *testing.T) {
 	var log bytes.Buffer
 	rewritten := strings.Replace(countingPolicy, "id: texts, tools: [sms]", "id: messages, tools: [sms, mms]", 1)
 	g := guardiantest.Start(t, at, rewritten, warningsTo(&log))
-	recorded := g.Records(&guardiantest.Session{ID: audit.Operators})
+	recorded := g.Records(&guardiantest.Session{ID: session.Operators})
 	if len(recorded) != 1 {
 		t.Fatalf("the change left %d records", len(recorded))
 	}

@@ -40,6 +40,14 @@ type reloader struct {
 	cert  atomic.Pointer[tls.Certificate]
 }
 
+// request asks for the files to be read again, even if they have not changed.
+func (r *reloader) request() {
+	select {
+	case r.requests <- struct{}{}:
+	default:
+	}
+}
+
 func (r *reloader) snapshot() snapshot {
 	return takeSnapshot(append([]string{r.settings.TLSCert, r.settings.TLSKey}, r.settings.Policy...))
 }

@@ -28,11 +28,6 @@ func (t Token) apply(ctx context.Context, c conn) error {
 	return c.exec(ctx, add, t.Name, t.Role, t.Hash, timeArg(t.CreatedAt), timeArg(t.ExpiresAt))
 }
 
-// SaveToken adds or revokes a token.
-func (s *Store) SaveToken(ctx context.Context, t Token) error {
-	return s.write(ctx, func(tx conn) error { return t.apply(ctx, tx) })
-}
-
 const selectTokens = `SELECT name, role, hash, created_at, expires_at, revoked_at FROM guardian.tokens `
 
 func scanToken(rows *sql.Rows) (t Token, err error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/guardian/guardian/internal/text/bom"
+	"github.com/guardian/guardian/internal/text/input"
 	"github.com/guardian/guardian/internal/text/wholefile"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -57,13 +58,14 @@ func (d Dir) Keys(env *Key) ([]*Key, error) {
 	errs := []error{err}
 	var keys []*Key
 	byID := map[string]*Key{}
+	fail := func(format string, args ...any) { errs = append(errs, fmt.Errorf(format, args...)) }
 	for _, path := range paths {
 		k, err := readKey(path)
 		switch {
 		case err != nil:
-			errs = append(errs, fmt.Errorf("key file %s: %w; correct it or remove it", path, err))
+			fail("key file %s: %w; correct it or remove it", path, err)
 		case byID[k.ID] != nil:
-			errs = append(errs, fmt.Errorf("%s and %s both hold the key %q; remove one", byID[k.ID].file, path, k.ID))
+			fail("%s and %s both hold the key %q; remove one", byID[k.ID].file, path, k.ID)
 		default:
 			keys, byID[k.ID] = append(keys, k), k
 		}
@@ -72,11 +74,18 @@ func (d Dir) Keys(env *Key) ([]*Key, error) {
 		if stored := byID[env.ID]; stored == nil {
 			keys = append(keys, env)
 		} else if stored.Revoked.IsZero() && !stored.sameAs(env) {
-			errs = append(errs, fmt.Errorf("the environment and %s hold different secrets for the key %q; give one another id", stored.file, env.ID))
+			fail("the environment and %s hold different secrets for the key %q; give one another id",
+				stored.file, env.ID)
 		}
 	}
 	slices.SortFunc(keys, func(a, b *Key) int { return strings.Compare(a.ID, b.ID) })
 	return keys, errors.Join(errs...)
+}
+
+// Find returns an agent's key, or nil. Another key's damaged file does not stop it.
+func (d Dir) Find(id string, env *Key) *Key {
+	keys, _ := d.Keys(env)
+	return withID(keys, id)
 }
 
 func readKey(path string) (*Key, error) {
@@ -92,18 +101,44 @@ func readJSON(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(bom.Trim(data), v, json.RejectUnknownMembers(true)); err != nil {
-		// The cause itself may quote the secret.
-		if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
-			return fmt.Errorf("the member %s is unknown or has the wrong form", semantic.JSONPointer)
-		}
+	// The decoder's own error may quote the secret, so it is not passed on.
+	err = json.Unmarshal(bom.Trim(data), v, json.RejectUnknownMembers(true))
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+		return fmt.Errorf("the member %s is unknown or has the wrong form", semantic.JSONPointer)
+	}
+	if err != nil {
 		return errors.New("it is not JSON")
 	}
 	return nil
 }
 
-// Add stores a new key.
-func (d Dir) Add(k *Key) error {
+// Add stores a new key with no record, as suits a folder that will be thrown away.
+func (d Dir) Add(k *Key) error { return d.AddRecorded(k, func() error { return nil }) }
+
+// AddRecorded stores a new key. It calls record once the key is checked and its file is
+// drafted, and puts the key in force only if that succeeds.
+func (d Dir) AddRecorded(k *Key, record func() error) error {
+	if err := d.admit(k); err != nil {
+		return input.Invalid(err)
+	}
+	return k.save(linkAfter(record))
+}
+
+// A publisher gives a drafted file its name, as [wholefile.Write] describes.
+type publisher = func(draft, path string) error
+
+// linkAfter publishes a new file only once record has succeeded.
+func linkAfter(record func() error) publisher {
+	return func(draft, path string) error {
+		if err := record(); err != nil {
+			return err
+		}
+		return os.Link(draft, path)
+	}
+}
+
+// admit checks that k can join the keys in d, and completes it.
+func (d Dir) admit(k *Key) error {
 	if !k.NotAfter.IsZero() && !k.NotAfter.After(k.NotBefore) {
 		return errors.New("the key would never be valid; not-after must come after not-before")
 	}
@@ -114,20 +149,23 @@ func (d Dir) Add(k *Key) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(keys, func(other *Key) bool { return other.ID == k.ID }) {
+	if withID(keys, k.ID) != nil {
 		return fmt.Errorf("there is a key %q already, and ids are never reused; choose another", k.ID)
 	}
 	k.succeed(keys)
 	k.file, k.Created = d.fileOf(k.ID), time.Now().UTC().Truncate(time.Second)
-	return k.save(os.Link)
+	return k.prepare()
 }
 
 // AddFirst makes a key under a random id. If another process does so at the same
 // time, both get the same key.
 func (d Dir) AddFirst() (*Key, error) {
 	k := &Key{
-		ID: fmt.Sprintf("key-%x", random(6)), Algorithm: acs.HMACSHA256, Secret: NewSecret(),
-		Created: time.Now().UTC().Truncate(time.Second), file: filepath.Join(d.agents(), firstKey),
+		ID:        fmt.Sprintf("key-%x", random(6)),
+		Algorithm: acs.HMACSHA256,
+		Secret:    NewSecret(),
+		Created:   time.Now().UTC().Truncate(time.Second),
+		file:      filepath.Join(d.agents(), firstKey),
 	}
 	if err := k.save(os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
@@ -137,28 +175,27 @@ func (d Dir) AddFirst() (*Key, error) {
 
 // Revoke takes the secret out of the file of k. The file stays, and keeps its id in use.
 func (k *Key) Revoke(at time.Time) error {
-	if k.Secret, k.Revoked, k.wire = nil, at, nil; k.file == "" {
+	k.Secret, k.Revoked, k.wire = nil, at, nil
+	if k.file == "" {
 		return nil
 	}
 	return k.save(os.Rename)
 }
 
-// Expire ends the validity of k at a time, unless it ends sooner already.
+// Expire ends the validity of k at a time.
 func (k *Key) Expire(at time.Time) error {
-	if k.NotAfter.IsZero() || at.Before(k.NotAfter) {
-		k.NotAfter = at
-	}
+	k.NotAfter = at
 	return k.save(os.Rename)
 }
 
-func (k *Key) save(publish func(from, to string) error) error {
+func (k *Key) save(publish publisher) error {
 	if err := k.prepare(); err != nil {
 		return err
 	}
 	return writeJSON(k.file, k, publish)
 }
 
-func writeJSON(path string, v any, publish func(from, to string) error) error {
+func writeJSON(path string, v any, publish publisher) error {
 	data, err := json.Marshal(v, jsontext.Multiline(true), json.Deterministic(true))
 	if err != nil {
 		return err
@@ -177,7 +214,8 @@ func (d Dir) ForClient(id string, env *Key) (*Key, error) {
 		return nil, err
 	}
 	keys = slices.DeleteFunc(keys, func(k *Key) bool {
-		return k.Secret == nil || id == "" && k.Status(time.Now()) != Active || id != "" && k.ID != id
+		wanted := k.ID == id || id == "" && k.Status(time.Now()) == Active
+		return k.Secret == nil || !wanted
 	})
 	first := slices.IndexFunc(keys, func(k *Key) bool { return filepath.Base(k.file) == firstKey })
 	switch {
@@ -186,7 +224,8 @@ func (d Dir) ForClient(id string, env *Key) (*Key, error) {
 	case id != "":
 		return nil, fmt.Errorf("%s holds no usable key %q; see `guardian keys list`", d, id)
 	case len(keys) == 0:
-		return nil, fmt.Errorf("%s holds no key; run `guardian serve` first, or set ACS_HMAC_KEY_ID and ACS_HMAC_SECRET", d)
+		return nil, fmt.Errorf("%s holds no key; run `guardian serve` first, "+
+			"or set ACS_HMAC_KEY_ID and ACS_HMAC_SECRET", d)
 	}
 	return nil, fmt.Errorf("%s holds several keys; choose one with --key ID", d)
 }
@@ -195,7 +234,8 @@ func (d Dir) ForClient(id string, env *Key) (*Key, error) {
 func (d Dir) Own(name string, size int) ([]byte, error) {
 	path := filepath.Join(string(d), name+".key")
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := writeFile(path, fmt.Appendf(nil, "%x\n", random(size)), os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
+		err := writeFile(path, fmt.Appendf(nil, "%x\n", random(size)), os.Link)
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err
 		}
 	}
@@ -204,14 +244,15 @@ func (d Dir) Own(name string, size int) ([]byte, error) {
 		return nil, err
 	}
 	var secret []byte
-	if _, err := fmt.Sscanf(string(bytes.TrimSpace(bom.Trim(data))), "%x", &secret); err != nil || len(secret) != size {
+	_, err = fmt.Sscanf(string(bytes.TrimSpace(bom.Trim(data))), "%x", &secret)
+	if err != nil || len(secret) != size {
 		return nil, fmt.Errorf("%s must hold %d hexadecimal digits; restore it from a backup", path, 2*size)
 	}
 	return secret, nil
 }
 
 // writeFile is [wholefile.Write] for a private file in a private folder.
-func writeFile(path string, data []byte, publish func(from, to string) error) error {
+func writeFile(path string, data []byte, publish publisher) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

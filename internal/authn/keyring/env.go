@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -14,15 +13,14 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 )
 
-const maxSecretFile = 64 << 10
-
 // FromEnv returns the key in the variables that other ACS tools use, or nil if
 // none of them is set.
 func FromEnv(getenv func(string) string) (*Key, error) {
 	if private := getenv("ACS_SIGNING_KEY"); private != "" {
 		return privateFromEnv(getenv, private)
 	}
-	id, text, path := strings.TrimSpace(getenv("ACS_HMAC_KEY_ID")), getenv("ACS_HMAC_SECRET"), getenv("ACS_HMAC_SECRET_FILE")
+	id := strings.TrimSpace(getenv("ACS_HMAC_KEY_ID"))
+	text, path := getenv("ACS_HMAC_SECRET"), getenv("ACS_HMAC_SECRET_FILE")
 	switch hasSecret := text != "" || path != ""; {
 	case id == "" && !hasSecret:
 		return nil, nil
@@ -55,7 +53,8 @@ func privateFromEnv(getenv func(string) string, private string) (k *Key, err err
 		return nil, errors.New("both ACS_SIGNING_KEY and ACS_HMAC_KEY_ID are set; keep one key")
 	}
 	k = &Key{ID: getenv("ACS_SIGNING_KEY_ID"), Algorithm: Algorithm(getenv("ACS_SIGNING_ALGORITHM"))}
-	if k.Secret, err = base64.StdEncoding.DecodeString(strings.TrimSpace(private)); err != nil {
+	k.Secret, err = base64.StdEncoding.DecodeString(strings.TrimSpace(private))
+	if err != nil {
 		return nil, errors.New("ACS_SIGNING_KEY is not padded standard base64")
 	}
 	if err := k.prepare(); err != nil {
@@ -64,31 +63,29 @@ func privateFromEnv(getenv func(string) string, private string) (k *Key, err err
 	return k, nil
 }
 
-// readSecretFile reads the secret in a file, as [ReadSecret] does.
 func readSecretFile(path, encoding string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return ReadSecret(file, encoding)
+	data, err := readLimited(file, "secret")
+	if err != nil {
+		return nil, err
+	}
+	return parseSecretFile(data, encoding)
 }
 
-// ReadSecret reads a secret whose encoding is "raw" (or "") or "base64".
+// parseSecretFile returns the secret in a file whose encoding is "raw" (or "") or "base64".
 //
 // As in other ACS tools, a raw secret is the bytes less white space at the end.
 // An editor's additions elsewhere would be part of it for those tools. To drop
 // them or to keep them would both be a guess, so they are refused.
-func ReadSecret(r io.Reader, encoding string) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxSecretFile+1))
-	if err != nil {
-		return nil, err
-	}
+func parseSecretFile(data []byte, encoding string) ([]byte, error) {
 	data = bytes.TrimRight(data, "\r\n\t ")
+	utf16Mark := bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})
 	switch {
-	case len(data) > maxSecretFile:
-		return nil, errors.New("the file is over 64 KiB, so it is no secret file; check the path")
-	case (bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})) && bytes.Contains(data, []byte{0}):
+	case utf16Mark && bytes.Contains(data, []byte{0}):
 		return nil, errors.New("the file is UTF-16; save it as UTF-8 without a byte order mark")
 	case isBase64(encoding):
 		data = bom.Trim(data)
@@ -117,16 +114,24 @@ func decodeSecret(data []byte, encoding string) ([]byte, error) {
 }
 
 // Env returns the names and values of the variables that give k to a client.
-func (k *Key) Env() [][2]string {
-	if k.Algorithm != acs.HMACSHA256 {
-		return [][2]string{
-			{"ACS_SIGNING_KEY_ID", k.ID}, {"ACS_SIGNING_ALGORITHM", k.Algorithm}, {"ACS_SIGNING_KEY", base64.StdEncoding.EncodeToString(k.Secret)},
-		}
+func (k *Key) Env() (variables [][2]string) {
+	set := func(name, value string) { variables = append(variables, [2]string{name, value}) }
+	encoded := base64.StdEncoding.EncodeToString(k.Secret)
+	switch {
+	case k.Algorithm != acs.HMACSHA256:
+		set("ACS_SIGNING_KEY_ID", k.ID)
+		set("ACS_SIGNING_ALGORITHM", k.Algorithm)
+		set("ACS_SIGNING_KEY", encoded)
+	case bytes.ContainsFunc(k.Secret, func(r rune) bool { return r <= ' ' || r > '~' }):
+		set("ACS_HMAC_KEY_ID", k.ID)
+		set("ACS_HMAC_SECRET", encoded)
+		set("ACS_HMAC_SECRET_ENCODING", "base64")
+	default:
+		set("ACS_HMAC_KEY_ID", k.ID)
+		set("ACS_HMAC_SECRET", string(k.Secret))
 	}
-	if bytes.ContainsFunc(k.Secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return [][2]string{
-			{"ACS_HMAC_KEY_ID", k.ID}, {"ACS_HMAC_SECRET", base64.StdEncoding.EncodeToString(k.Secret)}, {"ACS_HMAC_SECRET_ENCODING", "base64"},
-		}
+	if k.Answer != "" {
+		set("ACS_RESPONSE_ALGORITHMS", k.Answer)
 	}
-	return [][2]string{{"ACS_HMAC_KEY_ID", k.ID}, {"ACS_HMAC_SECRET", string(k.Secret)}}
+	return variables
 }

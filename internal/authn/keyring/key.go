@@ -38,10 +38,10 @@ type Key struct {
 	// Answer is the algorithm of the answers. Empty means HMAC for an HMAC key
 	// and ML-DSA-65 for the others.
 	Answer string `json:"answer,omitempty"`
-	// These say what the key's clients can do. Empty leaves it to their platform.
+	// Ask and Modify say what the key's clients can do. Empty leaves it to their platform.
 	Ask    AskAbility    `json:"ask,omitempty"`
 	Modify ModifyAbility `json:"modify,omitempty"`
-	// Vouch has the key's word count that a person approved a call.
+	// Vouch is true if Guardian believes this key when it says that a person approved a call.
 	Vouch bool `json:"vouch,omitzero"`
 
 	wire *acs.Key
@@ -102,8 +102,8 @@ func (k *Key) Status(now time.Time) string {
 	return Active
 }
 
-// AnswerAlgorithm returns how the requests of k are answered, unless a session
-// asks for more.
+// AnswerAlgorithm returns the algorithm that signs the answers to k, unless a session
+// asks for a stronger one.
 func (k *Key) AnswerAlgorithm() string {
 	if k.Algorithm == acs.HMACSHA256 {
 		return cmp.Or(k.Answer, acs.HMACSHA256)
@@ -115,7 +115,10 @@ func (k *Key) AnswerAlgorithm() string {
 func (k *Key) Generate() (err error) {
 	if k.Algorithm == acs.HMACSHA256 {
 		k.Secret = NewSecret()
-	} else if k.Secret, err = acs.GeneratePrivateKey(k.Algorithm); err != nil {
+		return nil
+	}
+	k.Secret, err = acs.GeneratePrivateKey(k.Algorithm)
+	if err != nil {
 		return errAlgorithm
 	}
 	return nil
@@ -143,10 +146,7 @@ func (k *Key) CountedID() string { return cmp.Or(k.CountsAs, k.ID) }
 // Those need not be among keys: one may be in a server's environment.
 func (k *Key) succeed(keys []*Key) {
 	for _, id := range slices.Clone(k.Succeeds) {
-		previous := &Key{ID: id}
-		if i := slices.IndexFunc(keys, func(other *Key) bool { return other.ID == id }); i >= 0 {
-			previous = keys[i]
-		}
+		previous := cmp.Or(withID(keys, id), &Key{ID: id})
 		k.CountsAs = cmp.Or(k.CountsAs, previous.CountedID())
 		for _, earlier := range previous.Succeeds {
 			if !slices.Contains(k.Succeeds, earlier) {
@@ -154,6 +154,14 @@ func (k *Key) succeed(keys []*Key) {
 			}
 		}
 	}
+}
+
+// withID returns the key that has this id, or nil.
+func withID(keys []*Key, id string) *Key {
+	if i := slices.IndexFunc(keys, func(k *Key) bool { return k.ID == id }); i >= 0 {
+		return keys[i]
+	}
+	return nil
 }
 
 // sameAs reports whether two keys are one, though either may lack its private half.
@@ -181,7 +189,8 @@ func (k *Key) prepare() (err error) {
 	case k.Secret == nil:
 		k.wire, err = acs.NewPublicKey(k.ID, k.Algorithm, k.Public)
 	default:
-		if k.wire, err = acs.NewPrivateKey(k.ID, k.Algorithm, k.Secret); err == nil {
+		k.wire, err = acs.NewPrivateKey(k.ID, k.Algorithm, k.Secret)
+		if err == nil {
 			k.Public = k.wire.Public()
 		}
 	}

@@ -35,9 +35,9 @@ type Ring struct {
 	revoked atomic.Pointer[revocations]
 	own     atomic.Pointer[Identity] // nil until it is wanted
 
-	mu         sync.Mutex // held while files are read
-	stamp      string     // of the files as they were then
-	fileErr    error      // what was wrong with them
+	mu         sync.Mutex // mu is held while files are read.
+	stamp      string     // stamp has their names, sizes, times and modes at the last reading.
+	fileErr    error      // fileErr is what was wrong with them then.
 	storeReads singleflight.Group
 }
 
@@ -99,7 +99,7 @@ func (r *Ring) Revoked(ctx context.Context, id string) (bool, error) {
 	return r.KnownRevoked(id), nil
 }
 
-// KnownRevoked is [Ring.Revoked] by what the store said last.
+// KnownRevoked reports whether the key was revoked when the store was last read.
 func (r *Ring) KnownRevoked(id string) bool {
 	_, revoked := r.revoked.Load().byID[id]
 	return revoked
@@ -157,7 +157,7 @@ func (r *Ring) Identity() (Identity, error) {
 	return own, err
 }
 
-// Signing returns the generation of those that signs at a time.
+// Signing returns the generation of Guardian's own keys that signs at a time.
 func (r *Ring) Signing(now time.Time) (*Signing, error) {
 	own, err := r.Identity()
 	if err != nil {
@@ -168,7 +168,8 @@ func (r *Ring) Signing(now time.Time) (*Signing, error) {
 		return nil, err
 	}
 	if r.KnownRevoked(s.ID) {
-		return nil, fmt.Errorf("the signing key %s is revoked; give this replica the new contents of %s", s.ID, r.dir.signing())
+		return nil, fmt.Errorf("the signing key %s is revoked; give this replica the new contents of %s",
+			s.ID, r.dir.signing())
 	}
 	return s, nil
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/guardian/guardian/internal/text/input"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
@@ -82,9 +83,11 @@ func readSigning(path string) (*Signing, error) {
 		return s, err
 	}
 	for _, algorithm := range ownAlgorithms {
-		if public, err := s.derive(algorithm, s.Pairs[algorithm].Secret); err != nil {
+		public, err := s.derive(algorithm, s.Pairs[algorithm].Secret)
+		if err != nil {
 			return nil, err
-		} else if !slices.Equal(public, s.Pairs[algorithm].Public) {
+		}
+		if !slices.Equal(public, s.Pairs[algorithm].Public) {
 			return nil, fmt.Errorf("the halves of its %s key do not match", algorithm)
 		}
 	}
@@ -136,26 +139,31 @@ func (d Dir) EnsureIdentity() (Identity, error) {
 		return id, err
 	}
 	// The first is dated back, for clients whose clocks are behind.
-	if _, err := d.Rotate(nil, time.Now().Add(-time.Hour)); err != nil && !errors.Is(err, fs.ErrExist) {
+	_, err = d.Rotate(nil, time.Now().Add(-time.Hour), func(string) error { return nil })
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	return d.Identity()
 }
 
-// Rotate adds the generation that follows id. It is published at once, and
-// signs from the given time.
-func (d Dir) Rotate(id Identity, from time.Time) (*Signing, error) {
+// Rotate adds the generation that follows id, which signs from the given time. It is
+// published as soon as record has succeeded with its id.
+func (d Dir) Rotate(id Identity, from time.Time, record func(id string) error) (*Signing, error) {
 	s := &Signing{
-		GuardianID: fmt.Sprintf("guardian-%x", random(6)), NotBefore: from.UTC().Truncate(time.Second),
-		Pairs: map[string]pair{}, wire: map[string]*acs.Key{},
+		GuardianID: fmt.Sprintf("guardian-%x", random(6)),
+		NotBefore:  from.UTC().Truncate(time.Second),
+		Pairs:      map[string]pair{},
+		wire:       map[string]*acs.Key{},
 	}
 	n := 1
 	if id != nil {
 		last := id[len(id)-1]
-		_, _ = fmt.Sscanf(filepath.Base(last.file), "%d.json", &n) // a renamed file is found out by the link below
+		// If the file was renamed, n is wrong and publishing fails on the name that is taken.
+		_, _ = fmt.Sscanf(filepath.Base(last.file), "%d.json", &n)
 		s.GuardianID, n = last.GuardianID, n+1
 	}
-	s.ID, s.file = fmt.Sprint(s.GuardianID, "-", n), filepath.Join(d.signing(), fmt.Sprintf("%06d.json", n))
+	s.ID = fmt.Sprint(s.GuardianID, "-", n)
+	s.file = filepath.Join(d.signing(), fmt.Sprintf("%06d.json", n))
 	for _, algorithm := range ownAlgorithms {
 		p, err := pair{Secret: random(ed25519.SeedSize)}, error(nil)
 		if algorithm != auditchain.Ed25519 {
@@ -169,7 +177,7 @@ func (d Dir) Rotate(id Identity, from time.Time) (*Signing, error) {
 		}
 		s.Pairs[algorithm] = p
 	}
-	return s, writeJSON(s.file, s, os.Link)
+	return s, writeJSON(s.file, s, linkAfter(func() error { return record(s.ID) }))
 }
 
 // Current returns the generation that signs at a time.
@@ -210,6 +218,27 @@ func (id Identity) NotAfter(s *Signing) (end time.Time) {
 	return end
 }
 
+// PublicKeys returns Guardian's public keys from a file that `guardian keys public`
+// wrote or, if the path is empty, from d.
+func (d Dir) PublicKeys(path string) (*acs.KeySet, error) {
+	if path == "" {
+		own, err := d.Identity()
+		if err != nil {
+			return nil, input.Invalid(err)
+		}
+		return own.KeySet(), nil
+	}
+	data, err := input.ReadText(path, 16<<20)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := acs.ParseKeySet(data)
+	if err != nil {
+		return nil, input.Errorf("%s: %w", path, err)
+	}
+	return keys, nil
+}
+
 // KeySet returns the public keys of every generation.
 func (id Identity) KeySet() *acs.KeySet {
 	set := &acs.KeySet{Format: acs.KeySetFormat, GuardianID: id[0].GuardianID}
@@ -217,8 +246,12 @@ func (id Identity) KeySet() *acs.KeySet {
 		for _, algorithm := range ownAlgorithms {
 			public := s.Pairs[algorithm].Public
 			k := acs.PublicKey{
-				ID: s.keyID(algorithm), Algorithm: algorithm, Bytes: public, Fingerprint: acs.Fingerprint(public),
-				NotBefore: s.NotBefore, NotAfter: cmp.Or(id.NotAfter(s), never),
+				ID:          s.keyID(algorithm),
+				Algorithm:   algorithm,
+				Bytes:       public,
+				Fingerprint: acs.Fingerprint(public),
+				NotBefore:   s.NotBefore,
+				NotAfter:    cmp.Or(id.NotAfter(s), never),
 			}
 			if algorithm == acs.MLDSA65 {
 				set.Keys = append(set.Keys, k)

@@ -18,7 +18,7 @@ func TestGenerations(t *testing.T) {
 	dir, now := keyring.Dir(t.TempDir()), time.Now()
 	own := must(dir.EnsureIdentity())
 	signed := must(own[0].SignCheckpoint(auditchain.Checkpoint{Origin: own[0].GuardianID, Size: 7}))
-	must(dir.Rotate(own, now.Add(time.Hour)))
+	must(dir.Rotate(own, now.Add(time.Hour), func(string) error { return nil }))
 	own = must(dir.Identity())
 
 	keys := must(acs.ParseKeySet(must(acs.Marshal(own.KeySet())).Bytes()))

@@ -15,7 +15,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/guardian/guardian/internal/authn"
 	"github.com/guardian/guardian/internal/store"
+	"github.com/guardian/guardian/internal/text/input"
 )
 
 // A Role is what a token may do.
@@ -28,7 +30,7 @@ const (
 	Sink     Role = "sink"     // reports what a target system saw, and reads nothing
 )
 
-// Roles lists them all.
+// Roles lists every role.
 var Roles = []Role{Auditor, Approver, Sink}
 
 // Includes reports whether r may do what other may.
@@ -46,37 +48,49 @@ var ErrInvalid = errors.New("the token is unknown, expired or revoked; make one 
 // prefix lets scanners, ours among them, recognise a token that has leaked.
 const prefix = "gdn_"
 
-// Issue stores a new token and returns it. It cannot be had again.
+// Issue stores a new token together with its record in the log, and returns it.
+// It cannot be had again.
 func Issue(ctx context.Context, s *store.Store, name string, role Role, life time.Duration) (string, error) {
-	isName := regexp.MustCompile(`^[\pL\pN]( ?[\pL\pN_.@+-])*$`).MatchString // too slow for the start of every hook
+	// As a package variable, this would slow the start of every hook.
+	isName := regexp.MustCompile(`^[\pL\pN]( ?[\pL\pN_.@+-])*$`).MatchString
 	switch {
 	case !isName(name) || utf8.RuneCountInString(name) > 128:
-		return "", errors.New("a token's name must be at most 128 letters, digits and the marks _ . @ + -, with single spaces between words")
+		return "", input.Errorf("a token's name must be at most 128 letters, digits " +
+			"and the marks _ . @ + -, with single spaces between words")
 	case !slices.Contains(Roles, role):
-		return "", fmt.Errorf("there is no role %q", role)
+		return "", input.Errorf("there is no role %q", role)
 	case life <= 0:
-		return "", errors.New("a token must expire in the future")
+		return "", input.Errorf("a token must expire in the future")
 	}
+	act := authn.Act{Method: "tokens/add", Target: name, Reason: "a token with the role " + string(role)}
 	// Records name an approver by the token's name, so it stays one person's.
-	if taken, err := find(ctx, s, name); err != nil {
-		return "", err
-	} else if taken != nil {
-		return "", fmt.Errorf("there is a token named %q already, and names are never reused; choose another", taken.Name)
+	act.Check = func() error {
+		taken, err := find(ctx, s, name)
+		if taken != nil {
+			return input.Errorf("there is a token named %q already, and names are never reused; choose another",
+				taken.Name)
+		}
+		return err
 	}
 	text, now := prefix+rand.Text()+rand.Text(), time.Now()
-	return text, s.SaveToken(ctx, store.Token{Name: name, Role: string(role), Hash: hash(text), CreatedAt: now, ExpiresAt: now.Add(life)})
+	t := store.Token{Name: name, Role: string(role), Hash: hash(text), CreatedAt: now, ExpiresAt: now.Add(life)}
+	if err := authn.Record(ctx, s, act, t); err != nil {
+		return "", err
+	}
+	return text, nil
 }
 
-// Revoke ends a token at once, on every replica.
+// Revoke ends a token at once on every replica, and records that in the same transaction.
 func Revoke(ctx context.Context, s *store.Store, name string) error {
 	t, err := find(ctx, s, name)
 	if err != nil {
 		return err
-	} else if t == nil {
+	}
+	if t == nil {
 		return fmt.Errorf("there is no token named %q; see `guardian tokens list`", name)
 	}
 	t.RevokedAt = time.Now()
-	return s.SaveToken(ctx, *t)
+	return authn.Record(ctx, s, authn.Act{Method: "tokens/revoke", Target: name}, *t)
 }
 
 func find(ctx context.Context, s *store.Store, name string) (*store.Token, error) {

@@ -60,9 +60,12 @@ var verdicts = map[acs.Decision]struct {
 	acs.Deny:   {4, 2, 2, "Denied", "Blocked", true},
 }
 
-// ocsf returns a step's event and its decision's, or the one of a rejection.
+// ocsf returns a step's event and its decision's, or the one of a rejection or an act.
 func (r *report) ocsf() []object {
 	f := r.facts()
+	if r.byOperator() {
+		return []object{r.operatorEvent(f)}
+	}
 	if r.step != nil {
 		return []object{r.stepEvent(f), r.decisionEvent(f)}
 	}

@@ -22,7 +22,7 @@ type report struct {
 	receipt auditchain.Receipt // It is empty if nothing was recorded.
 
 	// step and result are set if a step was decided. Any other report is
-	// of a rejection.
+	// of a rejection or of an operator's act.
 	step   *acs.Step
 	result acs.Value
 	// identified says that the request's ids may be reported. They may not if it was
@@ -35,6 +35,9 @@ func newReport(e *observe.Event) *report {
 	r := &report{Event: e}
 	if e.Receipt != nil {
 		r.receipt = *e.Receipt
+	}
+	if r.byOperator() {
+		return r
 	}
 	if code, _ := e.Refusal(); code != 0 {
 		r.identified = e.Receipt != nil && code != acs.CodeInvalidParams && code != acs.CodeInvalidRequest
@@ -113,8 +116,11 @@ func (f facts) text(name string) string {
 	return text
 }
 
-// facts describes the request, or its rejection.
+// facts describes the request, its rejection, or an operator's act.
 func (r *report) facts() facts {
+	if r.byOperator() {
+		return r.operatorFacts()
+	}
 	f := facts{}
 	if code, reason := r.Refusal(); code != 0 {
 		f.set("guardian.refusal.code", int64(code))

@@ -44,6 +44,8 @@ func (s *spanSink) write(r *report) error {
 	name, end := "guardian.rejected_request", trace.WithTimestamp(r.Start.Add(r.Took))
 	if r.step != nil {
 		name = mappings[r.step.Hook].span
+	} else if r.byOperator() {
+		name = "guardian.operator_action"
 	}
 	_, span := s.tracer.Start(r.parent(), name,
 		trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(r.Start), r.facts().attributes())
@@ -55,7 +57,7 @@ func (s *spanSink) write(r *report) error {
 		span.AddEvent("acs.decision.failure", end, failure.attributes())
 	}
 	// A denial is a normal answer, so it is no error.
-	if failure != nil || r.step == nil {
+	if failure != nil || r.step == nil && !r.byOperator() {
 		span.SetStatus(codes.Error, "")
 	}
 	span.End(end)

@@ -77,7 +77,7 @@ func (s *Sinks) Observe(e *observe.Event) {
 	}
 	code, _ := e.Refusal()
 	if code == 0 && e.Decision() == "" {
-		return // It is a hello or a ping.
+		return // It is a hello, a ping, or a record that answers no request.
 	}
 	admitted := code == 0 || e.Receipt != nil || s.refusals.Allow()
 	for _, q := range s.queues {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/report/audit"
+	"github.com/guardian/guardian/internal/session"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/pgtest"
@@ -266,7 +267,7 @@ func TestARestoredDatabaseFails(t *testing.T) {
 				t.Errorf("the loss must be reported: %v", err)
 			}
 		}
-		err := audit.Note(ctx, l.Store, audit.Operators, auditchain.Receipt{Kind: auditchain.KindOperator}, must(l.Store.Recovery.Unaccepted(ctx)))
+		err := session.New(session.Config{Store: l.Store}).Note(ctx, auditchain.Receipt{}, must(l.Store.Recovery.Unaccepted(ctx)))
 		if err := errors.Join(err, sealer.Seal(ctx), audit.CheckKept(ctx, l.Store, must(l.Ring.Identity()), sealer.Folder)); err != nil {
 			t.Errorf("after the loss is accepted: %v", err)
 		}
@@ -285,10 +286,13 @@ func TestReplicasSealWhileOthersWrite(t *testing.T) {
 		for i := range kept {
 			replica := &log{&guardiantest.Guardian{Store: storetest.Create(t, at)}, t, l.own}
 			replicas.Go(func() {
+				head := auditchain.Head{SessionID: fmt.Sprint("\x01", i)}
 				for n := range 140 { // in all, more than two tiles
-					if err := audit.Note(t.Context(), replica.Store, fmt.Sprint("\x01", i%3), auditchain.Receipt{}); err != nil {
+					record := must(head.Append(auditchain.Receipt{Time: time.Now()}, auditchain.Parts{}))
+					if err := replica.Store.Append(t.Context(), record); err != nil {
 						t.Error(err)
 					}
+					head = head.Advance(record)
 					if n%30 == 0 {
 						kept[i] = replica.seal()
 					}

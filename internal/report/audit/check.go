@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/guardian/guardian/internal/session"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
@@ -95,7 +96,7 @@ func (c *check) add(ctx context.Context, r auditchain.Record, at place, after *a
 	if err != nil {
 		return err
 	}
-	if !known && !isStream(r.SessionID) {
+	if !known && !session.IsStream(r.SessionID) {
 		c.report.Sessions++
 	}
 	if after != nil && !known && c.report.Partial && r.Seq > 1 {

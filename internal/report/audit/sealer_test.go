@@ -27,13 +27,13 @@ func TestACheckpointByALaterKeyShowsALoss(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	own := keyring.Identity{must(keys.Rotate(nil, time.Now()))}
+	own := keyring.Identity{must(keys.Rotate(nil, time.Now(), func(string) error { return nil }))}
 
-	keepBy(must(keyring.Dir(t.TempDir()).Rotate(nil, time.Now())))
+	keepBy(must(keyring.Dir(t.TempDir()).Rotate(nil, time.Now(), func(string) error { return nil })))
 	if err := audit.CheckKept(ctx, s, own, folder); err != nil {
 		t.Fatalf("with the checkpoint of another Guardian: %v", err)
 	}
-	keepBy(must(keys.Rotate(own, time.Now())))
+	keepBy(must(keys.Rotate(own, time.Now(), func(string) error { return nil })))
 	if err := audit.CheckKept(ctx, s, own, folder); !errors.Is(err, store.ErrStateLost) {
 		t.Errorf("the loss must be reported: %v", err)
 	}

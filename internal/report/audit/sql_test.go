@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/guardian/guardian/internal/report/audit"
+	"github.com/guardian/guardian/internal/session"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/pgtest"
 	"github.com/guardian/guardian/internal/testkit/storetest"
@@ -28,7 +29,7 @@ func TestViews(t *testing.T) {
 				s.Open()
 			}
 		}
-		if err := audit.Note(t.Context(), l.Store, audit.Operators, auditchain.Receipt{Kind: auditchain.KindOperator}); err != nil {
+		if err := session.New(session.Config{Store: l.Store}).Note(t.Context(), auditchain.Receipt{}); err != nil {
 			t.Fatal(err)
 		}
 		c := must(auditchain.ParseCheckpoint(l.seal().Checkpoint))

@@ -1,9 +1,11 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -123,4 +125,21 @@ func set(f *pflag.Flag, text string) error {
 		}
 	}
 	return f.Value.Set(text)
+}
+
+// ResolveForHook is [Settings.Resolve] in an environment that a host may have
+// emptied. Even if it fails there is a data folder, for the log.
+func (s *Settings) ResolveForHook() error {
+	if _, err := os.UserHomeDir(); err != nil {
+		home := os.DevNull // below which nothing can be read or written
+		if account, err := user.Current(); err == nil {
+			home = cmp.Or(account.HomeDir, home)
+		}
+		_ = os.Setenv("HOME", home) // if not, Resolve says what is missing
+	}
+	err := s.Resolve(os.Getenv)
+	if !filepath.IsAbs(s.DataDir) {
+		s.DataDir, _ = DefaultDataDir(os.Getenv)
+	}
+	return err
 }

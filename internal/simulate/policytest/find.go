@@ -1,13 +1,16 @@
 package policytest
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/guardian/guardian/internal/text/input"
 	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/policy"
 )
@@ -70,4 +73,28 @@ func existing(stem string) []string {
 		_, err := os.Stat(path)
 		return err != nil
 	})
+}
+
+// RunPaths finds the tests at each path, as [Find] does, and runs them. With no paths it
+// looks at the sources, or else in the current folder. To find no test is an error.
+func RunPaths(ctx context.Context, paths, sources []string) (*Report, error) {
+	if len(paths) == 0 {
+		paths = sources
+	}
+	if len(paths) == 0 {
+		paths = []string{"."}
+	}
+	var suites []*Suite
+	for _, path := range paths {
+		found, err := Find(path, sources)
+		if err != nil {
+			return nil, input.Invalid(err)
+		}
+		suites = append(suites, found...)
+	}
+	report, err := Run(ctx, suites)
+	if err == nil && len(report.Results) == 0 {
+		err = fmt.Errorf("there are no tests in %s; write them in a file named NAME_test.yaml", strings.Join(paths, ", "))
+	}
+	return report, err
 }
