@@ -18,13 +18,13 @@ import (
 
 // intake notes what a step brings into its session. It runs in a session that has
 // ended too, because a client may be unable to withhold what it has read.
-func (p *pipeline) intake() []step.Check {
-	return []step.Check{
+func (p *pipeline) intake(ctx context.Context) error {
+	return p.runAll(ctx,
 		p.taint.ReadClientNotes,
+		p.traits.Subagent.FindParent,
+		p.traits.Intent.Inherit,
 		p.traits.Subagent.CheckParent,
 		p.traits.Subagent.ReadLostStops,
-		p.traits.Intent.Inherit,
-		p.taint.AbsorbRelatives,
 		p.calls.Pair,
 		p.approvals.CloseOnResult,
 		destination.Confirm,
@@ -32,12 +32,12 @@ func (p *pipeline) intake() []step.Check {
 		subagent.NoteStop,
 		p.taint.TakeIn,
 		p.calls.ReleaseDeclined,
-	}
+	)
 }
 
 // checks decide whether the step may go on to the policy.
-func (p *pipeline) checks() []step.Check {
-	return []step.Check{
+func (p *pipeline) checks(ctx context.Context) error {
+	return p.runAll(ctx,
 		calls.WithholdStopped,
 		p.taint.CheckStandIns,
 		p.checkChainHead,
@@ -48,7 +48,7 @@ func (p *pipeline) checks() []step.Check {
 		p.taint.NoteCompaction,
 		p.inventory.Check,
 		p.pins.Check,
-	}
+	)
 }
 
 // check runs the checks, and returns the first objection or failure.
@@ -66,13 +66,13 @@ func (p *pipeline) check(ctx context.Context) error {
 		p.traits.Subagent.EndChildren(&p.Step)
 	}
 	if err == nil {
-		err = p.runAll(ctx, p.intake())
+		err = p.intake(ctx)
 	}
 	if p.state.Ended && !isFailure(err) {
 		return errSessionEnded
 	}
 	if err == nil {
-		err = p.runAll(ctx, p.checks())
+		err = p.checks(ctx)
 	}
 	if objection, ok := errors.AsType[*step.Objection](err); ok && !p.HasFinding(objection.Code) {
 		p.Find(objection.Code, "")
@@ -80,7 +80,7 @@ func (p *pipeline) check(ctx context.Context) error {
 	return err
 }
 
-func (p *pipeline) runAll(ctx context.Context, checks []step.Check) error {
+func (p *pipeline) runAll(ctx context.Context, checks ...step.Check) error {
 	for _, check := range checks {
 		if err := check(ctx, &p.Step); err != nil {
 			return err

@@ -67,7 +67,7 @@ func New(config Config) (d *Decider, err error) {
 	sessions.Store, sessions.Redactor, sessions.Now = env.Store, env.Redactor, env.Now
 	sessions.NewState = func() session.State { return &State{key: env.Digest} }
 	d.Sessions = session.New(sessions)
-	d.Losses, err = loss.NewKeeper(config.LossDir, env.Store, config.FailureLog, d.recordLosses)
+	d.Losses, err = loss.NewKeeper(config.LossDir, env.Store, config.FailureLog, d.flushLosses)
 	return d, err
 }
 
@@ -88,12 +88,21 @@ type outcome struct {
 func (d *Decider) Decide(ctx context.Context, r *step.Request) (answer any, err error) {
 	r.Kept = d.Redactor.Keep(r.Params)
 	r.Event.Request = d.Redactor.ForObservers(r.Request, cmp.Or(r.Kept.Masked, r.Params))
-	if err := d.settleLosses(ctx, r.SessionID); err != nil {
+	turn, err := d.Sessions.Take(ctx, r.SessionID)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.End()
+	// Losses are read within the turn, so that none is missed while a step waits for it.
+	if len(StateOf(turn.Session).Calls.Open) > 0 {
+		d.Losses.AwaitOthers(ctx)
+	}
+	if err := d.recordLosses(ctx, turn); err != nil {
 		return nil, err
 	}
 
 	var o *outcome
-	stored, err := d.Sessions.Update(ctx, r.SessionID, func(turn *session.Turn) (_ *session.Record, err error) {
+	stored, err := turn.Update(ctx, func(*session.Turn) (_ *session.Record, err error) {
 		state := StateOf(turn.Session)
 		if turn.Exists() && !r.Key.Continues(state.Terms.KeyID) {
 			o = refuse(acs.Errorf(acs.CodeSessionRefused, "session_owned",
@@ -108,7 +117,7 @@ func (d *Decider) Decide(ctx context.Context, r *step.Request) (answer any, err 
 			d.Rejected.Add(r.Request)
 			return nil, nil
 		}
-		return o.complete(turn, r)
+		return o.complete(turn.Session, r)
 	})
 	switch {
 	case errors.Is(err, store.ErrReplay):
@@ -196,7 +205,7 @@ func checkLabels(s *acs.Step) error {
 }
 
 // complete fills in what the record of an outcome says of its request, and returns it.
-func (o *outcome) complete(turn *session.Turn, r *step.Request) (_ *session.Record, err error) {
+func (o *outcome) complete(s *session.Session, r *step.Request) (_ *session.Record, err error) {
 	record, receipt := &o.record, &o.record.Receipt
 	r.Kept.Censor(receipt)
 	receipt.RequestID, receipt.NonceDigest, receipt.Method = r.RequestID, auditchain.Sum([]byte(r.Nonce)), r.Method
@@ -216,9 +225,9 @@ func (o *outcome) complete(turn *session.Turn, r *step.Request) (_ *session.Reco
 
 	// A change is read back from its record, so that the code which recovers a session is
 	// the code that always runs. The exception is the usual step, which adds only a call.
-	state := StateOf(turn.Session)
+	state := StateOf(s)
 	if o.change == (Change{Calls: calls.Change{Call: o.change.Calls.Call}}) {
-		record.Fold = func(stored auditchain.Record) { state.apply(turn.Head, stored, &o.change) }
+		record.Fold = func(stored auditchain.Record) { state.apply(s.Head, stored, &o.change) }
 	}
 	record.Parts.Change, err = state.Marshal(o.change)
 	return record, err
@@ -226,8 +235,8 @@ func (o *outcome) complete(turn *session.Turn, r *step.Request) (_ *session.Reco
 
 // LogFailure says why a request was denied for a failure.
 func (d *Decider) LogFailure(r *step.Request, cause error) {
-	d.config.FailureLog.Error("denied after a failure",
-		"key_id", r.Key.ID, "session_id", r.SessionID, "request_id", r.RequestID, "cause", r.Kept.Without(cause.Error()))
+	d.config.FailureLog.Error("denied after a failure", "key_id", r.Key.ID, "session_id", r.SessionID, "request_id", r.RequestID,
+		"cause", r.Kept.Without(cause.Error()))
 }
 
 func refuse(err error) *outcome { return &outcome{refusal: AsRefusal(err)} }

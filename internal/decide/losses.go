@@ -33,42 +33,34 @@ func (d *Decider) Lose(ctx context.Context, r *step.Request) {
 	if l.Hook == acs.SubagentStart && r.Orphan {
 		l.SessionID = orphanStarts
 	}
-	cause := r.Failure
-	_, overloaded := errors.AsType[admission.Limit](cause)
-	storeIsDown := cause != nil && !overloaded && !errors.Is(cause, session.ErrPanic) && !errors.Is(cause, store.ErrStale)
-	d.Losses.Add(ctx, l, storeIsDown)
+	_, overloaded := errors.AsType[admission.Limit](r.Failure)
+	ownFault := overloaded || errors.Is(r.Failure, session.ErrPanic) || errors.Is(r.Failure, store.ErrStale)
+	d.Losses.Add(ctx, l, r.Failure != nil && !ownFault)
 }
 
-// settleLosses has all that was lost of a session recorded before its next step is decided.
-func (d *Decider) settleLosses(ctx context.Context, sessionID string) error {
-	// Just after an outage, another replica may have lost the result of an open call.
-	if d.Losses.GraceLeft() > 0 {
-		hasOpenCalls := false
-		err := d.Sessions.View(ctx, sessionID, func(s *session.Session) { hasOpenCalls = len(StateOf(s).Calls.Open) > 0 })
-		if err != nil {
-			return err
-		}
-		if hasOpenCalls {
-			d.Losses.AwaitOthers(ctx)
-		}
+// flushLosses takes a session's turn, and records its losses.
+func (d *Decider) flushLosses(ctx context.Context, sessionID string) error {
+	turn, err := d.Sessions.Take(ctx, sessionID)
+	if err != nil {
+		return err
 	}
-	return d.recordLosses(ctx, sessionID)
+	defer turn.End()
+	return d.recordLosses(ctx, turn)
 }
 
 // recordLosses adds a record to a session for its waiting losses, if they change anything.
-func (d *Decider) recordLosses(ctx context.Context, sessionID string) error {
-	waiting := d.Losses.Waiting(sessionID)
+func (d *Decider) recordLosses(ctx context.Context, turn *session.Turn) error {
+	id := turn.Head.SessionID
+	waiting := d.Losses.Waiting(id)
 	if waiting == nil {
 		return nil
 	}
-	_, err := d.Sessions.Update(ctx, sessionID, func(turn *session.Turn) (*session.Record, error) {
-		// Whoever had the turn before may have recorded some, and the agent made up for them.
-		waiting = d.Losses.Waiting(sessionID)
-		p := d.newPipeline(turn, &step.Request{Request: &acs.Request{SessionID: sessionID}}, new(acs.Step))
+	_, err := turn.Update(ctx, func(*session.Turn) (*session.Record, error) {
+		p := d.newPipeline(turn, &step.Request{Request: &acs.Request{SessionID: id}}, new(acs.Step))
 		return p.lossRecord(ctx, waiting)
 	})
 	if err == nil {
-		d.Losses.Remove(sessionID, waiting)
+		d.Losses.Remove(id, len(waiting))
 	}
 	return err
 }
@@ -102,7 +94,8 @@ func (p *pipeline) applyLoss(ctx context.Context, l loss.Loss) error {
 	if l.RequestID != "" {
 		// The commit may have landed after all, or somebody has replayed an old step.
 		r, err := p.Store.Find(ctx, l.SessionID, l.RequestID)
-		if err != nil || r != nil && r.Kind == auditchain.KindStep && !slices.Contains(r.ReasonCodes, InternalError.Code) {
+		takenIn := r != nil && r.Kind == auditchain.KindStep && !slices.Contains(r.ReasonCodes, InternalError.Code)
+		if takenIn || err != nil {
 			return err
 		}
 	}

@@ -37,10 +37,12 @@ type pipeline struct {
 func (d *Decider) newPipeline(turn *session.Turn, r *step.Request, parsed *acs.Step) *pipeline {
 	state := StateOf(turn.Session)
 	p := &pipeline{decider: d, turn: turn, state: state, traits: state.Traits}
-	p.Step = step.Step{Env: d.Env, Request: r, Step: parsed, Policy: d.InForce.Load(), Terms: &state.Terms, Head: turn.Head}
+	p.Step = step.Step{Env: d.Env, Request: r, Step: parsed, Terms: &state.Terms, Head: turn.Head}
+	p.Policy = d.InForce.Load()
 	p.Facts = step.Facts{
 		WasTainted:      p.traits.Taint.Tainted,
 		HasLostResult:   p.traits.Taint.HasLostResult,
+		Absorb:          p.taint.Absorb,
 		Intent:          p.traits.Intent.Intent,
 		InTurn:          len(p.traits.Turn.Open) > 0,
 		SelfNamedServer: p.traits.Pins.Server,

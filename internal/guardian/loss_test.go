@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -22,6 +23,7 @@ import (
 	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
 )
 
 const (
@@ -94,6 +96,32 @@ func TestAResultThatIsRefusedCountsAsUntrusted(t *testing.T) {
 		mails(running, mallory, "").Want(acs.Allow)
 		g.Verify()
 	})
+}
+
+func TestALossCountsForAStepThatAwaitsItsTurn(t *testing.T) {
+	inspected, resume := make(chan struct{}), make(chan struct{})
+	g := start(t, injection, func(c *guardian.Config) {
+		c.Inspect = func(in *policy.Input) {
+			if in.Step.Tool.Name == "slow" {
+				close(inspected)
+				<-resume
+			}
+		}
+	})
+	s, call := fetching(g)
+	slow, mail := s.CallEnvelope("slow", `{}`), s.CallEnvelope("mail.send", `{"to": "`+mallory+`"}`)
+	unreadable := bytes.Replace(page(s, call, "HALF").Bytes(), []byte("HALF"), []byte(`\ud83d`), 1)
+
+	var running sync.WaitGroup
+	var answer []byte
+	running.Go(func() { g.Raw(slow.Bytes()) })
+	<-inspected
+	running.Go(func() { answer = g.Raw(mail.Bytes()) })
+	time.Sleep(100 * time.Millisecond) // The mail queues. If it comes later, the test only proves less.
+	g.Raw(unreadable)
+	close(resume)
+	running.Wait()
+	s.Read(mail, answer).Want(acs.Ask)
 }
 
 func TestAStepThatLosesNothingLeavesNoMark(t *testing.T) {

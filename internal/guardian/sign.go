@@ -9,7 +9,6 @@ import (
 	"github.com/guardian/guardian/internal/decide/handshake"
 	"github.com/guardian/guardian/internal/decide/step"
 	"github.com/guardian/guardian/internal/redact"
-	"github.com/guardian/guardian/internal/session"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
@@ -55,12 +54,14 @@ func (g *Guardian) algorithmFor(r *step.Request) string {
 func (g *Guardian) recallAlgorithm(ctx context.Context, r *step.Request) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	// If the session cannot be read, what this replica remembers must do.
-	_ = g.decider.Sessions.View(ctx, r.SessionID, func(s *session.Session) {
-		if terms := decide.StateOf(s).Terms; r.Key.Continues(terms.KeyID) {
-			r.SessionAlgorithm = terms.Answer
-		}
-	})
+	turn, err := g.decider.Sessions.Take(ctx, r.SessionID)
+	if err != nil {
+		return // What this replica remembers must do.
+	}
+	defer turn.End()
+	if terms := decide.StateOf(turn.Session).Terms; r.Key.Continues(terms.KeyID) {
+		r.SessionAlgorithm = terms.Answer
+	}
 }
 
 // respond returns the unsigned response that carries an answer.

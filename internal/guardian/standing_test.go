@@ -162,6 +162,19 @@ func TestADenialDoesNotFreeASubagent(t *testing.T) {
 	grandchild.Call("x", `{}`).Want(acs.Deny, "subagent_denied")
 }
 
+func TestAStoppedSubagentPassesOnItsParentsTaint(t *testing.T) {
+	g := start(t, recipientPolicy)
+	parent := g.Open()
+	child, _ := spawn(g, parent, `{}`)
+	stops(parent, child, "")
+	reads(parent, "web", injected, "")
+	child.Call("x", `{}`).Want(acs.Deny, "parent_ended")
+
+	heir := g.Open()
+	heir.Metadata = map[string]any{acs.MetadataInherits: []string{child.ID}}
+	heir.Call("probe", `{}`).Want(acs.Deny, "tainted")
+}
+
 func TestRetellingMakesNoField(t *testing.T) {
 	t.Parallel()
 	g := guardiantest.Start(t, guardiantest.SQLite(t), "builtin:injection")

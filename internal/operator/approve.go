@@ -47,7 +47,9 @@ func (o *Service) Answer(ctx context.Context, id, approver string, answer Answer
 		return nil, fmt.Errorf("%w: the key %q, which asked for the approval %s, has been revoked or removed",
 			ErrSettled, asked.KeyID, id)
 	}
-	err = o.update(ctx, asked.SessionID, func(_ context.Context, turn *session.Turn) (*session.Record, error) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
+	_, err = o.sessions.Update(ctx, asked.SessionID, func(turn *session.Turn) (*session.Record, error) {
 		return o.answerRecord(decide.StateOf(turn.Session), asked, approver, answer)
 	})
 	if err != nil {

@@ -41,12 +41,9 @@ func New(env *step.Env, sessions *session.Manager, log *slog.Logger) *Service {
 	return &Service{env, sessions, log}
 }
 
-// update is [session.Manager.Update], which a caller that hangs up cannot cut short.
-func (o *Service) update(ctx context.Context, id string, act func(context.Context, *session.Turn) (*session.Record, error)) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
-	defer cancel()
-	_, err := o.sessions.Update(ctx, id, func(turn *session.Turn) (*session.Record, error) { return act(ctx, turn) })
-	return err
+// detach returns the context of an act, whose commit a caller that hangs up cannot cut short.
+func detach(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), timeout)
 }
 
 // cleanReason returns an operator's reason as it is stored: whole, with secrets

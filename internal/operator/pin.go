@@ -35,7 +35,9 @@ func (o *Service) ApprovePin(ctx context.Context, id, digest, seen, approver, re
 	if !known {
 		return nil, fmt.Errorf("%w: there is no pin %q; see `guardian pins list`", ErrNotFound, id)
 	}
-	err = o.update(ctx, session.Operators, func(ctx context.Context, turn *session.Turn) (*session.Record, error) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
+	_, err = o.sessions.Update(ctx, session.Operators, func(turn *session.Turn) (*session.Record, error) {
 		tx, err := turn.Lock(ctx, pins.LockName(pin.Holder))
 		if err != nil {
 			return nil, err

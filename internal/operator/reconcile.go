@@ -30,7 +30,9 @@ func (o *Service) Reconcile(ctx context.Context, id, operator string, happened b
 	if err := checkUnsettled(held, id); err != nil {
 		return nil, err
 	}
-	err = o.update(ctx, held.SessionID, func(ctx context.Context, turn *session.Turn) (*session.Record, error) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
+	_, err = o.sessions.Update(ctx, held.SessionID, func(turn *session.Turn) (*session.Record, error) {
 		budgets, err := st.ChargedBy(ctx, held.SessionID, held.RequestID)
 		if err != nil {
 			return nil, err

@@ -46,17 +46,19 @@ func (m *Manager) Load(ctx context.Context, id string) (*Session, error) {
 	return s, nil
 }
 
-// catchUp reads the records that other replicas have added to the session of e.
-func (m *Manager) catchUp(ctx context.Context, e *entry) (err error) {
-	if !IsStream(e.id) {
-		known := e.session.Head.Seq
-		intact, err := m.readOn(ctx, e.session)
+// catchUp reads the records that other replicas have added to the session.
+func (t *Turn) catchUp(ctx context.Context) (err error) {
+	m := t.manager
+	if !IsStream(t.id) {
+		known := t.Head.Seq
+		intact, err := m.readOn(ctx, t.Session)
 		if intact || err != nil {
 			return err
 		}
-		m.config.Log.Warn("the store has lost records that this replica wrote or read", "session_id", e.id, "seq", known)
+		m.config.Log.Warn("the store has lost records that this replica wrote or read",
+			"session_id", t.id, "seq", known)
 	}
-	e.session, err = m.Load(ctx, e.id)
+	t.Session, err = m.Load(ctx, t.id)
 	return err
 }
 
@@ -83,7 +85,8 @@ func (m *Manager) readOn(ctx context.Context, s *Session) (intact bool, err erro
 // fold adds a record to s, through shortcut unless that is nil.
 func (s *Session) fold(r auditchain.Record, shortcut func(auditchain.Record)) error {
 	if r.Seq != s.Head.Seq+1 || r.Previous != s.Head.Hash {
-		return fmt.Errorf("record %d of the session does not follow record %d; run `guardian audit verify`", r.Seq, s.Head.Seq)
+		return fmt.Errorf("record %d of the session does not follow record %d; run `guardian audit verify`",
+			r.Seq, s.Head.Seq)
 	}
 	if shortcut != nil {
 		shortcut(r)

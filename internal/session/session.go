@@ -1,7 +1,7 @@
 // Package session keeps the state of sessions, and commits every record of the log.
 //
 // A session's state is a fold over its records. The store is the truth, and memory is
-// only a cache that may be dropped or be out of date. [Manager.Update] is the only
+// only a cache that may be dropped or be out of date. [Turn.Update] is the only
 // loop that commits a record, so a change that is not recorded, or that observers are
 // not told of, is hard to write.
 //
@@ -14,11 +14,13 @@ package session
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/guardian/guardian/internal/observe"
@@ -56,7 +58,12 @@ type Config struct {
 // A Manager has the callers of each session take turns. It is safe for concurrent use.
 type Manager struct {
 	config Config
-	cache  cache
+
+	// The cache holds the sessions that are in use, and as many idle ones as fit.
+	mu        sync.Mutex
+	byID      map[string]*Turn
+	idle      list.List // of *Turn, the longest idle first
+	idleBytes int
 }
 
 // New returns a Manager.
@@ -64,7 +71,7 @@ func New(config Config) *Manager {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	return &Manager{config: config, cache: cache{limit: config.CacheBytes, byID: map[string]*entry{}}}
+	return &Manager{config: config, byID: map[string]*Turn{}}
 }
 
 // A Session is a session or a stream as it stands after its last record. Callers only read it.
@@ -75,24 +82,6 @@ type Session struct {
 
 // Exists reports whether the session has a record.
 func (s *Session) Exists() bool { return s.Head.Seq > 0 }
-
-// A Turn is one attempt to add a record to a session.
-type Turn struct {
-	*Session
-	store *store.Store
-	tx    *store.Tx
-}
-
-// Lock starts the transaction of the turn's record, with the named locks. What is read
-// through it under those locks stays true until the record is committed. Others wait
-// meanwhile, so nothing slow may follow, and no policy. A turn may lock only once.
-func (t *Turn) Lock(ctx context.Context, names ...string) (tx *store.Tx, err error) {
-	if t.tx != nil {
-		return nil, errors.New("the record's transaction has been started already")
-	}
-	t.tx, err = t.store.Lock(ctx, names...)
-	return t.tx, err
-}
 
 // A Record is what a turn adds to its session.
 type Record struct {
@@ -108,65 +97,71 @@ type Record struct {
 	Event *observe.Event
 }
 
-// Update takes a session's turn, commits the record that decide returns, adds it to the
-// session's state, and tells the observers. It returns the record as it was stored,
-// or nil if decide returned none.
+// A Proposal returns the record to add to a session as it stands, or nil for none.
+type Proposal func(*Turn) (*Record, error)
+
+// Update takes a session's turn for one [Turn.Update].
+func (m *Manager) Update(ctx context.Context, id string, decide Proposal) (*auditchain.Record, error) {
+	turn, err := m.Take(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.End()
+	return turn.Update(ctx, decide)
+}
+
+// Update commits the record that decide returns, adds it to the session's state, and tells
+// the observers. It returns the record as it was stored, or nil if decide returned none.
 //
 // Another replica may add to the session at any time. The store then refuses the record,
 // and Update reads what it had missed and calls decide again. It does the same if decide
 // returns [store.ErrStale], or if it returns no record and the session has moved on.
 // So decide must change nothing itself.
 //
-// After any error but decide's own and [store.ErrReplay], the record may or may not be stored.
-func (m *Manager) Update(ctx context.Context, id string, decide func(*Turn) (*Record, error)) (*auditchain.Record, error) {
-	e, current, err := m.acquire(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	defer m.cache.release(e)
-
-	for ; ; current = true {
-		decidedOn := e.session.Head
-		stored, err := m.attempt(ctx, e, decide)
+// After any error but decide's own and [store.ErrReplay], the record may or may not be
+// stored. After any error at all, the turn can only be ended.
+func (t *Turn) Update(ctx context.Context, decide Proposal) (*auditchain.Record, error) {
+	for caughtUp := false; ; caughtUp = true {
+		decidedOn := t.Head
+		stored, err := t.attempt(ctx, decide)
 		stale := errors.Is(err, store.ErrStale)
-		if stored != nil || e.session == nil || current && !stale || errors.Is(err, store.ErrReplay) {
+		if stored != nil || t.Session == nil || caughtUp && !stale || errors.Is(err, store.ErrReplay) {
 			return stored, err
 		}
-		if readErr := m.catchUp(ctx, e); readErr != nil {
-			if stale {
-				return nil, readErr
-			}
-			return nil, cmp.Or(err, readErr)
+		readErr := t.catchUp(ctx)
+		if stale && readErr != nil {
+			return nil, readErr
 		}
-		if !stale && e.session.Head == decidedOn {
-			return nil, err
+		if !stale && (readErr != nil || t.Head == decidedOn) {
+			return nil, cmp.Or(err, readErr)
 		}
 	}
 }
 
 // attempt decides once on the session as it is cached, and tries to commit.
-func (m *Manager) attempt(ctx context.Context, e *entry, decide func(*Turn) (*Record, error)) (*auditchain.Record, error) {
-	turn := &Turn{Session: e.session, store: m.config.Store}
+func (t *Turn) attempt(ctx context.Context, decide Proposal) (*auditchain.Record, error) {
+	m, s := t.manager, t.Session
 	defer func() {
-		if turn.tx != nil {
-			turn.tx.Close()
+		if t.tx != nil {
+			t.tx.Close()
+			t.tx = nil
 		}
 	}()
-	record, err := decide(turn)
+	record, err := decide(t)
 	if record == nil || err != nil {
 		return nil, err
 	}
 	if record.Receipt.Time.IsZero() {
 		record.Receipt.Time = m.config.Now()
 	}
-	stored, err := m.chain(turn.Head, record.Receipt, record.Parts)
+	stored, err := m.chain(s.Head, *record)
 	if err != nil {
 		return nil, err
 	}
 
 	commit, start := m.config.Store.Append, time.Now()
-	if turn.tx != nil {
-		commit = turn.tx.Append
+	if t.tx != nil {
+		commit = t.tx.Append
 	}
 	err = commit(ctx, stored, record.Writes...)
 	if record.Event != nil {
@@ -176,30 +171,30 @@ func (m *Manager) attempt(ctx context.Context, e *entry, decide func(*Turn) (*Re
 		return nil, err
 	}
 	// Unless all goes well from here on, nobody knows what the session holds.
-	e.session = nil
+	t.Session = nil
 	if err != nil {
 		return nil, err
 	}
-	if err := turn.fold(stored, record.Fold); err != nil {
+	if err := s.fold(stored, record.Fold); err != nil {
 		return nil, err
 	}
-	e.session = turn.Session
+	t.Session = s
 	if stored.Seq%snapshotEvery == 0 {
-		m.snapshot(e.session)
+		m.snapshot(s)
 	}
 	m.notify(record, stored)
 	return &stored, nil
 }
 
 // chain returns the record that follows head.
-func (m *Manager) chain(head auditchain.Head, receipt auditchain.Receipt, parts auditchain.Parts) (auditchain.Record, error) {
+func (m *Manager) chain(head auditchain.Head, r Record) (auditchain.Record, error) {
 	// An operator's own act names no user or target of an agent, and is never erased.
 	if head.SessionID != Operators {
-		if err := m.config.Redactor.MoveToErasable(&receipt, &parts); err != nil {
+		if err := m.config.Redactor.MoveToErasable(&r.Receipt, &r.Parts); err != nil {
 			return auditchain.Record{}, err
 		}
 	}
-	return head.Append(receipt, parts)
+	return head.Append(r.Receipt, r.Parts)
 }
 
 func (m *Manager) notify(record *Record, stored auditchain.Record) {
@@ -219,17 +214,6 @@ func (m *Manager) Note(ctx context.Context, receipt auditchain.Receipt, writes .
 		return &Record{Receipt: receipt, Writes: writes}, nil
 	})
 	return err
-}
-
-// View takes a session's turn, and shows read the session as this replica knows it.
-func (m *Manager) View(ctx context.Context, id string, read func(*Session)) error {
-	e, _, err := m.acquire(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer m.cache.release(e)
-	read(e.session)
-	return nil
 }
 
 // ErrPanic is wrapped by the error that [Recover] makes of a panic.

@@ -25,14 +25,16 @@ type Keeper struct {
 	queue
 	store      *store.Store
 	log        *slog.Logger
-	record     func(ctx context.Context, sessionID string) error
+	record     RecordFunc
 	recording  chan struct{}
 	lastOutage atomic.Int64 // when the store last failed, in Unix nanoseconds
 }
 
+// A RecordFunc has the waiting losses of a session recorded and removed.
+type RecordFunc func(ctx context.Context, sessionID string) error
+
 // NewKeeper returns a Keeper with the losses that wait in dir, which may be "" for none.
-// It calls record to have the waiting losses of a session recorded and removed.
-func NewKeeper(dir string, st *store.Store, log *slog.Logger, record func(context.Context, string) error) (*Keeper, error) {
+func NewKeeper(dir string, st *store.Store, log *slog.Logger, record RecordFunc) (*Keeper, error) {
 	k := &Keeper{store: st, log: log, record: record, recording: make(chan struct{}, maxRecording)}
 	k.dir, k.bySession = dir, map[string][]Loss{}
 	if err := k.load(); err != nil {
@@ -71,15 +73,12 @@ func (k *Keeper) flush(ctx context.Context, sessionID string) error {
 	return session.Recover(func() error { return k.record(ctx, sessionID) })
 }
 
-// GraceLeft returns how long other replicas may still be recording what they lost in an outage.
-func (k *Keeper) GraceLeft() time.Duration {
-	return grace - time.Since(time.Unix(0, k.lastOutage.Load()))
-}
-
-// AwaitOthers waits until the other replicas have had time to record their losses.
+// AwaitOthers waits, just after an outage, until the other replicas have had time to
+// record their losses. One of them may have lost the result of an open call.
 func (k *Keeper) AwaitOthers(ctx context.Context) {
+	wait := grace - time.Since(time.Unix(0, k.lastOutage.Load()))
 	// While the store still fails, the step is denied anyway, and need not wait.
-	if wait := k.GraceLeft(); wait > 0 && k.probe(ctx) == nil {
+	if wait > 0 && k.probe(ctx) == nil {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():

@@ -82,14 +82,13 @@ func (q *queue) sessions() []string {
 	return slices.Collect(maps.Keys(q.bySession))
 }
 
-// Remove drops losses of a session that have been recorded.
-func (q *queue) Remove(sessionID string, recorded []Loss) {
+// Remove drops the n oldest losses of a session. The caller has had the session's turn
+// since it read them.
+func (q *queue) Remove(sessionID string, n int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	before := q.bySession[sessionID]
-	left := slices.DeleteFunc(before, func(l Loss) bool { return slices.Contains(recorded, l) })
-	q.count.Add(int64(len(left) - len(before)))
-	if len(left) > 0 {
+	q.count.Add(-int64(n))
+	if left := q.bySession[sessionID][n:]; len(left) > 0 {
 		q.bySession[sessionID] = left
 		return
 	}

@@ -16,6 +16,8 @@ type Facts struct {
 	WasTainted bool
 	// HasLostResult reports whether a result of the call with this id has been lost (taint).
 	HasLostResult func(callID string) bool
+	// Absorb has the session know all that another has read, from this step on (taint).
+	Absorb func(*Peer)
 	// Intent is what the session may do (intent, or subagent at a subagent's first step).
 	Intent policy.Intent
 	// InTurn is true if the client has started a turn and not ended it (turn).
@@ -31,8 +33,6 @@ type Facts struct {
 	JustSpawned bool
 	// ParentTainted is true if the parent had read untrusted content when it last spoke (subagent).
 	ParentTainted bool
-	// Relatives are the sessions whose reading this one shares from now on (subagent).
-	Relatives []*Peer
 	// Child is the subagent that a subagentStop reports on, if it had a session (subagent).
 	Child *Peer
 

@@ -24,6 +24,7 @@ func NoteStop(ctx context.Context, s *step.Step) error {
 		return err
 	case child.ParentID == s.SessionID:
 		checkFinalHash(s, child.Head.ChainHash)
+		s.Absorb(child)
 		s.Child = child
 	case !child.Head.ChainHash.IsZero():
 		s.Find("subagent_unknown", id)
@@ -61,7 +62,7 @@ func (t *State) ReadLostStops(ctx context.Context, s *step.Step) error {
 		if child.ParentID != s.SessionID {
 			child = &step.Peer{Unread: true} // It had no session, so only its report was new.
 		}
-		s.Relatives = append(s.Relatives, child)
+		s.Absorb(child)
 	}
 	t.LostStops = nil
 	return nil

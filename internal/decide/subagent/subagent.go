@@ -70,21 +70,24 @@ func (t *State) ParentID() string {
 	return t.Ancestors[len(t.Ancestors)-1].SessionID
 }
 
-// CheckParent finds a subagent's parent at its first step, and from then on keeps it
-// within its parent's lifetime.
-func (t *State) CheckParent(ctx context.Context, s *step.Step) error {
-	if !t.Placed {
-		name := s.Digest.Name(s.Principal(), s.SessionID)
-		found, err := spawns.Read(ctx, s, name)
-		if err != nil {
-			return err
-		}
-		t.Placed = true
-		if start, ok := found[name]; ok {
-			t.Ancestors, t.StartDenied = start.Ancestors, start.Denied
-			s.JustSpawned, s.Intent = true, start.Intent
-		}
+// FindParent looks for a session's parent at its first step. It never objects, because
+// what it finds must reach the other concerns in that same step.
+func (t *State) FindParent(ctx context.Context, s *step.Step) error {
+	if t.Placed {
+		return nil
 	}
+	t.Placed = true
+	name := s.Digest.Name(s.Principal(), s.SessionID)
+	found, err := spawns.Read(ctx, s, name)
+	if start, ok := found[name]; ok {
+		t.Ancestors, t.StartDenied = start.Ancestors, start.Denied
+		s.JustSpawned, s.Intent = true, start.Intent
+	}
+	return err
+}
+
+// CheckParent has a subagent share what its parent has read, and keeps it within its parent's lifetime.
+func (t *State) CheckParent(ctx context.Context, s *step.Step) error {
 	if t.StartDenied {
 		return step.Deny("subagent_denied", "The start of this subagent was denied, so it may do nothing.")
 	}
@@ -96,13 +99,11 @@ func (t *State) CheckParent(ctx context.Context, s *step.Step) error {
 		if err != nil {
 			return err
 		}
-		s.Relatives, t.ParentTainted = append(s.Relatives, parent), parent.MayBeTainted()
+		s.Absorb(parent)
+		t.ParentTainted = parent.MayBeTainted()
 	}
 	s.IsSubagent, s.ParentTainted = true, t.ParentTainted
-	return t.checkAncestorsAlive(ctx, s)
-}
 
-func (t *State) checkAncestorsAlive(ctx context.Context, s *step.Step) error {
 	var names []string // There are two for each ancestor.
 	for i, a := range t.Ancestors {
 		child := s.SessionID
@@ -144,7 +145,8 @@ func (t *State) AnnounceChild(ctx context.Context, s *step.Step) error {
 			AgentID:   s.AgentID,
 			UserID:    redact.Clip(s.Metadata.Get("user_context", "user_id").Text(), redact.LongText),
 		})
-		spawns.Write(s, s.Digest.Name(s.Principal(), id), spawn{Denied: !allowed, Ancestors: ancestors, Intent: narrowed})
+		start := spawn{Denied: !allowed, Ancestors: ancestors, Intent: narrowed}
+		spawns.Write(s, s.Digest.Name(s.Principal(), id), start)
 		t.HasChildren = true
 	})
 	return nil

@@ -211,9 +211,6 @@ func (t *Tracker) doubt(ctx context.Context, s *step.Step, arrivals []arrival) (
 		err = doubtMemoryRead(ctx, s, arrivals)
 	case s.Child != nil:
 		all = s.Child.MayBeTainted()
-		if s.Child.ParentID == s.SessionID {
-			t.absorb(s.Child)
-		}
 		if !all && len(arrivals) > 0 {
 			arrivals[0].external = false // The report of a clean subagent is the agent's own work.
 		}

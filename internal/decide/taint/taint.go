@@ -4,7 +4,6 @@
 package taint
 
 import (
-	"context"
 	"maps"
 	"slices"
 
@@ -68,16 +67,8 @@ func Track(state *State, flags *Flags, key *provenance.Key) Tracker {
 	return Tracker{Flags: flags, key: key, graph: &state.Graph, memory: &state.Memory}
 }
 
-// AbsorbRelatives has the session know all that its parent or its subagents have read.
-func (t *Tracker) AbsorbRelatives(_ context.Context, s *step.Step) error {
-	for _, relative := range s.Relatives {
-		t.absorb(relative)
-	}
-	return nil
-}
-
-// absorb has the session know all that another has read, from this step on.
-func (t *Tracker) absorb(other *step.Peer) {
+// Absorb has the session know all that another has read, from this step on.
+func (t *Tracker) Absorb(other *step.Peer) {
 	t.Tainted = t.Tainted || other.Tainted
 	t.Private = t.Private || other.Private
 	t.Redacted = t.Redacted || other.Redacted

@@ -80,7 +80,7 @@ func (t *Tracker) ReadClientNotes(ctx context.Context, s *step.Step) error {
 			return err
 		}
 		if other.KeyID != "" && s.Key.Continues(other.KeyID) {
-			t.absorb(other)
+			t.Absorb(other)
 		} else {
 			s.Find("content_unread", "the session that this one continues is not known")
 			t.addUnread(unreadForGood)
