@@ -23,18 +23,17 @@ const queueTime = 1500 * time.Millisecond
 // A Limit is the error of a request that was turned away. It names the setting that it met.
 type Limit string
 
-// The limits.
 const (
-	LimitInFlight    Limit = "max-in-flight"
-	LimitKeyInFlight Limit = "max-key-in-flight"
-	LimitKeyRate     Limit = "max-key-rate"
-	LimitMemory      Limit = "max-memory"
-	LimitRules       Limit = "rules"
-	LimitSlowSigning Limit = "slh-dsa"
+	limitInFlight    Limit = "max-in-flight"
+	limitKeyInFlight Limit = "max-key-in-flight"
+	limitKeyRate     Limit = "max-key-rate"
+	limitMemory      Limit = "max-memory"
+	limitRules       Limit = "rules"
+	limitSlowSigning Limit = "slh-dsa"
 )
 
 // Limits lists them all, for the metrics.
-var Limits = []Limit{LimitInFlight, LimitKeyInFlight, LimitKeyRate, LimitMemory, LimitRules, LimitSlowSigning}
+var Limits = []Limit{limitInFlight, limitKeyInFlight, limitKeyRate, limitMemory, limitRules, limitSlowSigning}
 
 func (l Limit) Error() string { return "overloaded at the limit " + string(l) }
 
@@ -99,7 +98,7 @@ func (c *Controller) shareOf(keyID string) *share {
 // CheckRate counts one request of a key, and returns a [Limit] if that is one too many.
 func (c *Controller) CheckRate(keyID string, now time.Time) error {
 	if limiter := c.shareOf(keyID).rate; limiter != nil && !limiter.AllowN(now, 1) {
-		return LimitKeyRate
+		return limitKeyRate
 	}
 	return nil
 }
@@ -116,10 +115,10 @@ type Ticket struct {
 func (c *Controller) Enter(ctx context.Context, keyID string, envelope acs.Value) (Ticket, error) {
 	t := Ticket{key: c.shareOf(keyID), all: c.all, cost: cost(envelope)}
 	t.huge = t.cost > c.config.keyMemory()
-	if err := t.key.enter(ctx, t, c.config.MaxKeyInFlight, LimitKeyInFlight); err != nil {
+	if err := t.key.enter(ctx, t, c.config.MaxKeyInFlight, limitKeyInFlight); err != nil {
 		return Ticket{}, err
 	}
-	if err := t.all.enter(ctx, t, c.config.MaxInFlight, LimitInFlight); err != nil {
+	if err := t.all.enter(ctx, t, c.config.MaxInFlight, limitInFlight); err != nil {
 		t.key.leave(t)
 		return Ticket{}, err
 	}
@@ -146,7 +145,7 @@ func (s *share) enter(ctx context.Context, t Ticket, most int, met Limit) error 
 		if await(ctx, queue, n) {
 			return nil
 		}
-		met = LimitMemory
+		met = limitMemory
 	}
 	s.inFlight.Add(-1)
 	return met
@@ -181,7 +180,9 @@ const (
 // Evaluate runs a policy at length on only a few of a key's steps at a time.
 // Rules can be slow on a small input, and many at once would leave other keys no
 // processor. A step that is quick to judge does not wait for those.
-func (c *Controller) Evaluate(ctx context.Context, keyID string, set *policy.Set, in *policy.Input) (policy.Verdict, error) {
+func (c *Controller) Evaluate(
+	ctx context.Context, keyID string, set *policy.Set, in *policy.Input,
+) (policy.Verdict, error) {
 	within := func(d time.Duration) (_ policy.Verdict, finished bool) {
 		ctx, cancel := context.WithTimeout(ctx, d)
 		defer cancel()
@@ -195,7 +196,7 @@ func (c *Controller) Evaluate(ctx context.Context, keyID string, set *policy.Set
 			return verdict, nil
 		}
 		if !await(ctx, cores, 1) {
-			return policy.Verdict{}, LimitRules
+			return policy.Verdict{}, limitRules
 		}
 	}
 	defer cores.Release(1)
@@ -210,4 +211,48 @@ func cost(envelope acs.Value) int64 {
 	count := func(separator string) int64 { return int64(strings.Count(text, separator)) }
 	commands := count(";") + count("|") + count("&") + count(`\n`)
 	return 32<<10 + 16*int64(len(text)) + 64*count(" ") + 128*count(",") + 384*commands
+}
+
+// Larger messages wait for memory before any key is known. Each waits only for
+// those of its own class, so that a flood of one size delays no other.
+const (
+	// SmallMessage is the size of the largest that never waits.
+	SmallMessage = 8 << 10
+	// SizeClasses is how many classes there are.
+	SizeClasses = 3
+)
+
+// SizeClass returns the class of a message, from 0.
+func SizeClass(size int) int {
+	switch {
+	case size <= 64<<10:
+		return 0
+	case size <= 512<<10:
+		return 1
+	}
+	return 2
+}
+
+// parserBytes is how much of each class is parsed at once. A larger message goes alone.
+const parserBytes = 2 << 20
+
+// Parse is [acs.Parse], with a bound on how many large messages are parsed at once.
+func (c *Controller) Parse(ctx context.Context, message []byte) (acs.Value, error) {
+	if len(message) <= SmallMessage {
+		return acs.Parse(message)
+	}
+	parser := c.parsers[SizeClass(len(message))]
+	// More than one for each core would only slow down everything else.
+	weight := int64(min(max(len(message), parserBytes/runtime.GOMAXPROCS(0)), parserBytes))
+	if !await(ctx, parser, weight) {
+		return acs.Value{}, Overloaded()
+	}
+	defer parser.Release(weight)
+	return acs.Parse(message)
+}
+
+// Overloaded returns the refusal of a message that there is no memory to read.
+func Overloaded() *acs.Error {
+	return acs.Errorf(acs.CodeSessionRefused, "overloaded",
+		"too many large messages came at once; send it again later, or raise max-memory")
 }

@@ -56,7 +56,7 @@ func (c *Controller) EnterSlowSigning(ctx context.Context, keyID, sessionID stri
 		if p.join(name, width).Acquire(ctx, 1) != nil {
 			p.leave(name)
 			leave()
-			return nil, LimitSlowSigning
+			return nil, limitSlowSigning
 		}
 		passed = append(passed, name)
 	}

@@ -39,7 +39,6 @@ type Config struct {
 
 	Pin          pins.Mode
 	Self         policy.Guardian // Self is what rules are told about this Guardian.
-	Announce     bool            // Announce queues each new approval for a webhook.
 	MaxDeferrals int
 	LossDir      string
 	Inspect      func(*policy.Input) // Inspect is shown each input before the policy is.
@@ -235,8 +234,8 @@ func (o *outcome) complete(s *session.Session, r *step.Request) (_ *session.Reco
 
 // LogFailure says why a request was denied for a failure.
 func (d *Decider) LogFailure(r *step.Request, cause error) {
-	d.config.FailureLog.Error("denied after a failure", "key_id", r.Key.ID, "session_id", r.SessionID, "request_id", r.RequestID,
-		"cause", r.Kept.Without(cause.Error()))
+	d.config.FailureLog.Error("denied after a failure", "key_id", r.Key.ID, "session_id", r.SessionID,
+		"request_id", r.RequestID, "cause", r.Kept.Without(cause.Error()))
 }
 
 func refuse(err error) *outcome { return &outcome{refusal: AsRefusal(err)} }

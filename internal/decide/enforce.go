@@ -1,9 +1,14 @@
 package decide
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/decide/approval"
 	"github.com/guardian/guardian/internal/decide/quota"
 	"github.com/guardian/guardian/internal/decide/step"
@@ -16,7 +21,7 @@ import (
 
 // enforce turns the verdict on a call into its result. It may ask, use an approval, and
 // take limits and idempotency keys. All that needs the policy comes before the quota's locks.
-func (p *pipeline) enforce(ctx context.Context, in *policy.Input, v *policy.Verdict) (acs.Result, error) {
+func (p *pipeline) enforce(ctx context.Context, in *policy.Input, v *policy.Verdict) (_ acs.Result, err error) {
 	var asked *approval.Approval
 	if v.Decision == acs.Ask {
 		asked = p.approvals.Consult(&p.Step, v)
@@ -42,41 +47,31 @@ func (p *pipeline) enforce(ctx context.Context, in *policy.Input, v *policy.Verd
 	// is only checked, so that nobody is asked about a call that a limit would stop.
 	mayRun := step.GoesAhead(result.Decision) || p.IsLocalAsk(result.Decision)
 	if (mayRun || v.Decision == acs.Ask) && !p.Observe && !p.LaterRound {
-		denial, err := p.checkQuota(ctx, in, v.Edits, &claim)
+		denial := claim.Prepare(ctx, &p.Step, in, v.Edits)
+		if denial == nil {
+			denial, err = claim.Check(ctx, p.turn)
+		}
 		switch {
 		case err != nil:
 			return result, err
 		case denial != nil:
 			result, asked, arguments = *denial, nil, p.Arguments
 		case mayRun:
-			claim.Take(&p.Step)
+			claim.Take()
 		}
 	}
 	if asked != nil {
 		p.approvals.Save(&p.Step, asked, v.Target, &result)
 	}
 	result.CitedProvenanceIDs = v.Cited
-	p.notePermit(&result, arguments, expected, claim.Demands)
+	p.noteKeys(arguments, claim.Demands)
+	p.notePermit(&result, arguments, expected)
 	return result, nil
 }
 
-func (p *pipeline) checkQuota(ctx context.Context, in *policy.Input, edits policy.Edits, claim *quota.Claim) (*acs.Result, error) {
-	demands, failed := p.Policy.Demands(ctx, in, edits)
-	if failed != nil {
-		return quota.Deny(&p.Step, failed.Rule, failed.Failure, failed.Code, failed.Reason), nil
-	}
-	claim.Demands = demands
-	return claim.Check(ctx, &p.Step, p.turn)
-}
-
-// notePermit records what the effects of a call will be held to. The arguments are those
-// that the call will have after its modifications.
-func (p *pipeline) notePermit(result *acs.Result, arguments acs.Value, expected policy.Expectation, demands []policy.Demand) {
+// noteKeys lets an effect that has lost its request id find the call by an idempotency key.
+func (p *pipeline) noteKeys(arguments acs.Value, demands []policy.Demand) {
 	permit := &p.Receipt.Permit
-	if result.Modifications != nil {
-		permit.ArgumentsDigest = p.Digest.Arguments(arguments)
-	}
-	// These let an effect that has lost its request id find the call by a key.
 	noteKey := func(key string) {
 		if key != "" && !slices.Contains(permit.Keys, p.Digest.IdempotencyKey(key)) {
 			permit.Keys = append(permit.Keys, p.Digest.IdempotencyKey(key))
@@ -91,7 +86,15 @@ func (p *pipeline) notePermit(result *acs.Result, arguments acs.Value, expected 
 	if permit.Keys != nil {
 		permit.Principals = []auditchain.Hash{p.Digest.User(p.Key.ID), p.Digest.User(redact.Short(p.AgentID))}
 	}
+}
 
+// notePermit records what the effects of a call will be held to. The arguments are those
+// that the call will have after its modifications.
+func (p *pipeline) notePermit(result *acs.Result, arguments acs.Value, expected policy.Expectation) {
+	permit := &p.Receipt.Permit
+	if result.Modifications != nil {
+		permit.ArgumentsDigest = p.Digest.Arguments(arguments)
+	}
 	permit.Local = p.IsLocalAsk(result.Decision)
 	if !permit.Local && !step.GoesAhead(result.Decision) {
 		return
@@ -100,4 +103,118 @@ func (p *pipeline) notePermit(result *acs.Result, arguments acs.Value, expected 
 	for _, names := range expected.Targets {
 		permit.Targets = append(permit.Targets, p.Digest.Targets(names...))
 	}
+}
+
+const (
+	// deferTimeout is short because some clients sleep through all of it.
+	deferTimeout = 30 * time.Second
+	// maxQuestion is the most that one client shows, in bytes.
+	maxQuestion = 512
+)
+
+// fit turns a verdict into a result that this client can carry out. What it
+// cannot carry out becomes a denial, never an allow (sections 6.5 and 9.2).
+func (p *pipeline) fit(v *policy.Verdict) acs.Result {
+	result := p.Result(v.Decision)
+	result.Reasoning, result.ReasonCodes = v.Reasoning, v.ReasonCodes
+	for _, m := range v.Matches {
+		if m.Mode == policy.Enforce {
+			result.PolicyReferences = append(result.PolicyReferences,
+				acs.PolicyReference{PolicyID: m.Policy, PolicyVersion: p.Policy.Version(), RuleID: m.ID})
+		}
+	}
+	if v.Decision == acs.Allow || v.Decision == acs.Deny {
+		return result
+	}
+	substitute := func(code, why string) acs.Result {
+		p.Find(code, fmt.Sprintf("the policy said %s", v.Decision))
+		result.Decision, result.Reasoning = acs.Deny, why+" "+v.Reasoning
+		others := slices.DeleteFunc(v.ReasonCodes, func(other string) bool { return other == code })
+		result.ReasonCodes = append([]string{code}, others...)
+		return result
+	}
+
+	can := p.Abilities()
+	switch v.Decision {
+	case acs.Modify:
+		result.Modifications = p.modifications(v.Edits, can.Modify)
+		if result.Modifications == nil {
+			return substitute("modify_unsupported",
+				"The policy must "+describe(v.Edits)+", which this client cannot do.")
+		}
+	case acs.Ask:
+		if can.Ask == keyring.AskNone {
+			return substitute("approver_unavailable", "This needs approval, and this client cannot ask for it.")
+		}
+		if can.Ask == keyring.AskLocal && !v.Edits.IsZero() {
+			return substitute("modify_unsupported",
+				"The policy must "+describe(v.Edits)+", which this client cannot do after it has asked its user.")
+		}
+		result.AskDetails = &acs.AskDetails{
+			Approver:           acs.Approver{Type: "human", ID: "operator"},
+			Question:           redact.Clip(v.Reasoning, maxQuestion),
+			TimeoutSeconds:     int64(cmp.Or(v.Timeout, approval.DefaultTimeout).Seconds()),
+			TimeoutDisposition: acs.Deny,
+		}
+	case acs.Defer:
+		if limit := p.decider.config.MaxDeferrals; p.state.Deferrals >= limit {
+			return substitute("deferral_limit",
+				fmt.Sprintf("This session has been deferred %d times, which is the limit.", limit))
+		}
+		result.DeferDetails = &acs.DeferDetails{
+			Reason:              "pending_dependency",
+			ResolutionMethod:    "additional_context",
+			ResolutionTimeoutMS: cmp.Or(v.Timeout, deferTimeout).Milliseconds(),
+			TimeoutDecision:     acs.Deny,
+		}
+	}
+	return result
+}
+
+// modifications puts edits in the shape that a client applies, or returns nil.
+func (p *pipeline) modifications(edits policy.Edits, can keyring.ModifyAbility) *acs.Modifications {
+	switch {
+	case can == keyring.ModifyNone:
+		return nil
+	case edits.Overrides != nil:
+		return &acs.Modifications{Overrides: edits.Overrides}
+	case can == keyring.ModifyCalls:
+		return nil
+	case can == keyring.ModifyContent && !p.Wrapped:
+		return p.content(edits.Redacted)
+	}
+	return &acs.Modifications{Redactions: edits.Redactions}
+}
+
+// content returns a step's content as the one string that replaces it: its
+// texts, one to a line, with anything else as JSON.
+func (p *pipeline) content(redacted []acs.Value) *acs.Modifications {
+	var texts []string
+	for i, value := range redacted {
+		field := p.Fields[i]
+		switch {
+		case field.Bare || field.Pointer == "/query/value":
+			// It is not what the client would replace.
+			if value != field.Value {
+				return nil
+			}
+		case value.Kind() == acs.String:
+			texts = append(texts, value.Text())
+		default:
+			texts = append(texts, value.String())
+		}
+	}
+	return &acs.Modifications{Content: new(strings.Join(texts, "\n"))}
+}
+
+func describe(edits policy.Edits) string {
+	var places []string
+	for name := range edits.Overrides {
+		places = append(places, "the argument "+name)
+	}
+	for _, redaction := range edits.Redactions {
+		places = append(places, redaction.Path)
+	}
+	slices.Sort(places)
+	return "change " + redact.Short(strings.Join(places, ", "))
 }

@@ -43,7 +43,8 @@ func (e *Effect) Validate() error {
 	case e.ID == "" || e.Operation == "":
 		return errors.New("effect_id and operation are required")
 	case max(len(e.ID), len(e.RequestID)) > redact.ShortText || len(e.SessionID) > redact.LongText:
-		return fmt.Errorf("effect_id and request_id may have %d bytes, and session_id %d", redact.ShortText, redact.LongText)
+		return fmt.Errorf("effect_id and request_id may have %d bytes, and session_id %d",
+			redact.ShortText, redact.LongText)
 	case strings.ContainsFunc(e.ID+e.SessionID+e.RequestID, unicode.IsControl):
 		return errors.New("an id may hold no control character")
 	case !e.hasArguments():
@@ -51,7 +52,8 @@ func (e *Effect) Validate() error {
 	case e.Arguments.Kind() != acs.Object:
 		return errors.New("arguments must be an object, without the value wrappers of ACS")
 	case !e.ArgumentsDigest.IsZero() && e.ArgumentsDigest != auditchain.Sum(e.Arguments.Bytes()):
-		return errors.New("arguments_digest is not the SHA-256 of the arguments in canonical form; send only one of the two")
+		return errors.New("arguments_digest is not the SHA-256 of the arguments in canonical form; " +
+			"send only one of the two")
 	}
 	return nil
 }
@@ -59,7 +61,8 @@ func (e *Effect) Validate() error {
 func (e *Effect) hasArguments() bool { return !e.Arguments.IsZero() && e.Arguments.Kind() != acs.Null }
 
 // ErrDiffers refuses a report that contradicts an earlier one.
-var ErrDiffers = errors.New("this sink has reported other content under this effect_id; give each effect an id of its own")
+var ErrDiffers = errors.New("this sink has reported other content under this effect_id; " +
+	"give each effect an id of its own")
 
 // A Recorder records effects.
 type Recorder struct {
@@ -71,12 +74,13 @@ type Recorder struct {
 func NewRecorder(env *step.Env, sessions *session.Manager) *Recorder { return &Recorder{env, sessions} }
 
 // RecordEffect adds a valid effect to the stream of a sink, and returns its
-// receipt. If the sink has reported it before, that is the earlier receipt.
-func (x *Recorder) RecordEffect(ctx context.Context, sink string, e Effect) (receipt *auditchain.Receipt, isNew bool, err error) {
+// receipt and true. If the sink has reported it before, it returns the earlier receipt.
+func (x *Recorder) RecordEffect(ctx context.Context, sink string, e Effect) (*auditchain.Receipt, bool, error) {
 	reported, err := x.receiptOf(sink, e)
 	if err != nil {
 		return nil, false, err
 	}
+	var receipt *auditchain.Receipt
 	add := func(turn *session.Turn) (_ *session.Record, err error) {
 		receipt, err = x.env.Store.Find(ctx, reported.SessionID, reported.RequestID)
 		if receipt != nil && receipt.Effect.Digest != reported.Effect.Digest {
@@ -177,7 +181,8 @@ func (x *Recorder) examine(ctx context.Context, r *auditchain.Receipt, key strin
 		}
 	}
 	for _, v := range violations {
-		r.Findings = append(r.Findings, auditchain.Finding{Code: v.Name, Detail: redact.Clip(v.Detail, redact.LongText)})
+		detail := redact.Clip(v.Detail, redact.LongText)
+		r.Findings = append(r.Findings, auditchain.Finding{Code: v.Name, Detail: detail})
 	}
 	link := store.EffectOf{SessionID: r.Effect.CallSessionID, RequestID: r.CallID, Stream: r.SessionID, Seq: r.Seq}
 	return append(writes, link), nil

@@ -151,6 +151,7 @@ func New(ctx context.Context, config Config) (g *Guardian, err error) {
 		Rejected: admission.NewRejectedIDs(),
 		Now:      config.Now,
 		Observe:  config.Observe,
+		Announce: config.Announce,
 	}
 	g.decider, err = decide.New(decide.Config{
 		Env:       env,
@@ -162,7 +163,6 @@ func New(ctx context.Context, config Config) (g *Guardian, err error) {
 		FailureLog:   failureLog,
 		Pin:          config.Pin,
 		Self:         config.Self,
-		Announce:     config.Announce,
 		MaxDeferrals: config.MaxDeferrals,
 		LossDir:      config.LossDir,
 		Inspect:      config.Inspect,
@@ -184,7 +184,8 @@ func (g *Guardian) bindStore(ctx context.Context) error {
 	fingerprint := g.decider.Digest.Sum([]byte("fingerprint")).Bytes()
 	stored, err := g.config.Store.Establish(ctx, store.Fingerprint, "digest", fingerprint)
 	if err == nil && !bytes.Equal(stored, fingerprint) {
-		return errors.New("this database was made with another digest.key; give every replica the same contents of data-dir")
+		return errors.New("this database was made with another digest.key; " +
+			"give every replica the same contents of data-dir")
 	}
 	return err
 }

@@ -73,7 +73,8 @@ func (g *Guardian) respond(id acs.Value, answer any) acs.Value {
 	response, err := acs.Respond(id, answer)
 	if err != nil {
 		// Clients block on this code. Some take -32603 for permission.
-		return g.respond(id, acs.Errorf(acs.CodeSessionRefused, "internal_error", "Guardian could not encode its answer"))
+		return g.respond(id, acs.Errorf(acs.CodeSessionRefused, "internal_error",
+			"Guardian could not encode its answer"))
 	}
 	return response
 }

@@ -59,11 +59,14 @@ func (o *Service) Answer(ctx context.Context, id, approver string, answer Answer
 	return o.env.Store.Approval(ctx, id, o.env.Now())
 }
 
-func (o *Service) answerRecord(state *decide.State, asked *store.Approval, approver string, answer Answer) (_ *session.Record, err error) {
+func (o *Service) answerRecord(
+	state *decide.State, asked *store.Approval, approver string, answer Answer,
+) (*session.Record, error) {
 	now := o.env.Now().UTC().Truncate(time.Microsecond)
 	a := state.Approvals.Find(func(a *approval.Approval) bool { return a.ID == asked.ID })
 	if a == nil || a.State != store.Pending || !now.Before(a.ExpiresAt) {
-		return nil, fmt.Errorf("%w: the approval %s is no longer pending; the agent can ask again", ErrSettled, asked.ID)
+		return nil, fmt.Errorf("%w: the approval %s is no longer pending; the agent can ask again",
+			ErrSettled, asked.ID)
 	}
 	a.State, a.AnsweredAt, a.Approver, a.Reason = store.Denied, now, approver, answer.Reason
 	record := &session.Record{Receipt: auditchain.Receipt{

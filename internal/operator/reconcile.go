@@ -14,7 +14,9 @@ import (
 // Reconcile settles a call whose outcome is not known. If it did not happen, its
 // idempotency keys are free again and its charges are taken back. The id is a
 // reservation's ID, and is refused once another call has taken the key.
-func (o *Service) Reconcile(ctx context.Context, id, operator string, happened bool, reason string) (*store.Reservation, error) {
+func (o *Service) Reconcile(
+	ctx context.Context, id, operator string, happened bool, reason string,
+) (*store.Reservation, error) {
 	reason, err := cleanReason(reason)
 	if err != nil {
 		return nil, err

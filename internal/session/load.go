@@ -32,13 +32,8 @@ func (m *Manager) Load(ctx context.Context, id string) (*Session, error) {
 		return nil, err
 	}
 	from := s.Head.Seq
-	for row, err := range m.config.Store.Since(ctx, id, from+1) {
-		if err == nil {
-			err = s.fold(row.Record, nil)
-		}
-		if err != nil {
-			return nil, err
-		}
+	if _, err := m.readOn(ctx, s, from+1); err != nil {
+		return nil, err
 	}
 	if s.Head.Seq-from > snapshotEvery {
 		m.snapshot(s)
@@ -51,7 +46,7 @@ func (t *Turn) catchUp(ctx context.Context) (err error) {
 	m := t.manager
 	if !IsStream(t.id) {
 		known := t.Head.Seq
-		intact, err := m.readOn(ctx, t.Session)
+		intact, err := m.readOn(ctx, t.Session, known)
 		if intact || err != nil {
 			return err
 		}
@@ -62,12 +57,12 @@ func (t *Turn) catchUp(ctx context.Context) (err error) {
 	return err
 }
 
-// readOn adds the records after the head of s. It reads the head's own record too, and
-// reports whether the store still has it: after a restore, the cache can be ahead.
-func (m *Manager) readOn(ctx context.Context, s *Session) (intact bool, err error) {
+// readOn reads from a seq on, and adds the records after the head of s. If it starts at the
+// head, it reports whether the store still has that: after a restore, the cache can be ahead.
+func (m *Manager) readOn(ctx context.Context, s *Session, from int64) (intact bool, err error) {
 	known := s.Head
-	intact = !s.Exists()
-	for row, err := range m.config.Store.Since(ctx, known.SessionID, known.Seq) {
+	intact = from > known.Seq || !s.Exists()
+	for row, err := range m.config.Store.Since(ctx, known.SessionID, from) {
 		if err == nil && intact {
 			err = s.fold(row.Record, nil)
 		}

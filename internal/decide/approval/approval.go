@@ -77,9 +77,8 @@ func (t State) With(a *Approval) State {
 
 // A Tracker follows one step's effect on a session's approvals.
 type Tracker struct {
-	State    State     // State is only read.
-	Announce bool      // Announce queues each new approval for a webhook.
-	Change   *Approval // Change is the approval that the step's record changes, if any.
+	State  State     // State is only read.
+	Change *Approval // Change is the approval that the step's record changes, if any.
 }
 
 // Consult finds or opens the approval for a call that must be asked about, and changes
@@ -135,7 +134,7 @@ func (t *Tracker) findOrOpen(s *step.Step, v *policy.Verdict, now time.Time) *Ap
 		State:     store.Pending,
 		AskedAt:   now,
 		ExpiresAt: now.Add(cmp.Or(v.Timeout, DefaultTimeout)),
-		Announce:  t.Announce,
+		Announce:  s.Announce,
 	}
 	return &Approval{Approval: row, Action: action, Objections: objections, Tool: redact.Short(s.Tool.Name)}
 }
@@ -152,7 +151,7 @@ func takeGatewaysWord(s *step.Step, a *Approval, now time.Time) {
 		s.Find("ask_answer_ignored", "it needs a key that may vouch, and a pending ask for the same call")
 	} else if now.Before(a.ExpiresAt) {
 		a.State, a.AnsweredAt = store.Approved, now
-		a.Approver = fmt.Sprintf("%s (vouched for by key %s)", redact.Short(answer.Get("approver", "id").Text()), s.Key.ID)
+		a.Approver = redact.Short(answer.Get("approver", "id").Text()) + " (vouched for by key " + s.Key.ID + ")"
 	}
 }
 
@@ -202,4 +201,43 @@ func (t *Tracker) CloseOnResult(_ context.Context, s *step.Step) error {
 	t.Change = a
 	s.Write(a.Note(&s.Receipt))
 	return nil
+}
+
+// labelArguments holds the arguments that only describe a call to its user, by
+// platform and tool. An agent words them anew each time.
+var labelArguments = map[string]map[string][]string{
+	"claude-code": {
+		"Bash": {"description"}, "PowerShell": {"description"}, "Monitor": {"description"},
+		"Agent": {"description"}, "Task": {"description"},
+		"Workflow": {"description", "title"}, "ScheduleWakeup": {"reason"},
+	},
+	"codex":    {"Bash": {"description"}},
+	"cursor":   {"Shell": {"description"}, "Task": {"description"}},
+	"opencode": {"bash": {"description"}, "task": {"description"}},
+}
+
+// withoutLabels returns the arguments of the call that decide what it does.
+func withoutLabels(s *step.Step) acs.Value {
+	arguments := s.Arguments
+	if !s.Wrapped {
+		for _, name := range labelArguments[s.Platform()][s.Tool.Name] {
+			arguments = arguments.With(name, acs.Value{})
+		}
+	}
+	return arguments
+}
+
+// actionDigest returns the digest of all that decides what the call does, where and for whom.
+func actionDigest(s *step.Step, arguments acs.Value) auditchain.Hash {
+	bound := []acs.Value{
+		arguments, s.Payload.Get("operation"), s.Payload.Get("capability"), s.Payload.Get("raw_command"),
+		s.Metadata.Get("cwd"), s.Metadata.Get("workspace_path"), s.Metadata.Get("environment"),
+		s.Metadata.Get("user_context", "user_id"),
+	}
+	if s.Wrapped {
+		// Its _meta has a new progress token each time.
+		bound = append(bound, s.Payload.Get("params").With("_meta", acs.Value{}))
+	}
+	tool := []string{s.Tool.Name, s.Tool.Provider, s.Tool.Version}
+	return s.Digest.Sum(fmt.Appendf(nil, "action %+q %+q %+q", s.AgentID, tool, bound))
 }

@@ -155,7 +155,8 @@ func (t *State) OfLostResult(ctx context.Context, s *step.Step, callID string, m
 // WithholdStopped denies the result of a call that should not have run.
 func WithholdStopped(_ context.Context, s *step.Step) error {
 	if s.HasFinding(ResultOfStoppedCall) && !s.Observe {
-		return step.Deny(ResultOfStoppedCall, "This is the result of a call that was not let through, so it is withheld.")
+		return step.Deny(ResultOfStoppedCall,
+			"This is the result of a call that was not let through, so it is withheld.")
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"time"
 
@@ -86,8 +85,8 @@ func (t *Tracker) checkCall(ctx context.Context, s *step.Step) error {
 	}
 	_, listed := c.after[tool.ID]
 	if server.NamedByClient && (!listed || s.Metadata.Get(step.ServerMember, "listed").String() == "false") {
-		return step.Deny("tool_unlisted",
-			"The server has not listed this tool, so it cannot be called. List the server's tools, and call one of those.")
+		return step.Deny("tool_unlisted", "The server has not listed this tool, so it cannot be called. "+
+			"List the server's tools, and call one of those.")
 	}
 	return nil
 }
@@ -158,7 +157,7 @@ func (c comparison) save(s *step.Step) {
 	if c.changes == nil {
 		return
 	}
-	s.Writes = append(s.Writes, c.changes...)
+	s.Write(c.changes...)
 	s.Locks = append(s.Locks, LockName(s.Principal()))
 	s.Preconditions = append(s.Preconditions, func(ctx context.Context, tx *store.Tx) error {
 		now, err := tx.PinsByID(ctx, c.ids...)
@@ -193,8 +192,6 @@ func objectionTo(pin *store.Pin) *step.Objection {
 	if pin.State == store.Changed {
 		why = "has changed since it was pinned"
 	}
-	return &step.Objection{
-		Code:      code + string(pin.State),
-		Reasoning: fmt.Sprintf("%s %s. A person must review %s with `guardian pins list` and approve it.", what, why, pin.ID),
-	}
+	remedy := "A person must review " + pin.ID + " with `guardian pins list` and approve it."
+	return &step.Objection{Code: code + string(pin.State), Reasoning: what + " " + why + ". " + remedy}
 }

@@ -22,10 +22,10 @@ import (
 
 // A Claim is what one call would take of the limits and idempotency keys.
 type Claim struct {
-	// Demands are what the policy says that the call needs.
-	Demands []policy.Demand
 	// Replaces is an earlier request for the same call. What that still holds passes to this one.
 	Replaces string
+	// Demands are what the policy says that the call needs. Prepare sets them.
+	Demands []policy.Demand
 
 	step       *step.Step
 	tx         *store.Tx
@@ -41,21 +41,31 @@ func Name(digestKey *digest.Key, rule policy.Rule, key string) string {
 	return digestKey.Name(rule.Counter(), key)[:32]
 }
 
+// Prepare asks the policy what the call needs. It returns the denial of the call if a rule fails.
+func (c *Claim) Prepare(ctx context.Context, s *step.Step, in *policy.Input, edits policy.Edits) *acs.Result {
+	demands, failed := s.Policy.Demands(ctx, in, edits)
+	if failed != nil {
+		return deny(s, failed.Rule, failed.Failure, failed.Code, failed.Reason)
+	}
+	c.step, c.Demands = s, demands
+	return nil
+}
+
 // Check returns the denial of the call if a limit or a key stands in its way. It starts
 // the record's transaction, whose locks keep the answer true until that is committed.
-func (c *Claim) Check(ctx context.Context, s *step.Step, turn *session.Turn) (denial *acs.Result, err error) {
+func (c *Claim) Check(ctx context.Context, turn *session.Turn) (denial *acs.Result, err error) {
 	if c.Demands == nil {
 		return nil, nil
 	}
 	names, hasLimit := make([]string, len(c.Demands)), false
 	for i, demand := range c.Demands {
-		names[i] = Name(s.Digest, demand.Rule, demand.Key)
+		names[i] = Name(c.step.Digest, demand.Rule, demand.Key)
 		hasLimit = hasLimit || demand.Kind != policy.Idempotency
 	}
 	if c.tx, err = turn.Lock(ctx, names...); err != nil {
 		return nil, err
 	}
-	c.step, c.now = s, s.Now()
+	c.now = c.step.Now()
 	if hasLimit {
 		if c.chargeTime, err = c.tx.ChargeTime(ctx, c.now); err != nil {
 			return nil, err
@@ -75,8 +85,9 @@ func (c *Claim) Check(ctx context.Context, s *step.Step, turn *session.Turn) (de
 }
 
 // Take has what was checked taken with the step's record.
-func (c *Claim) Take(s *step.Step) {
-	s.Writes = append(s.Writes, c.writes...)
+func (c *Claim) Take() {
+	s := c.step
+	s.Write(c.writes...)
 	s.Receipt.Charges, s.Receipt.IdempotencyKeys = c.charges, c.keys
 }
 
@@ -104,7 +115,7 @@ func (c *Claim) charge(ctx context.Context, name string, demand policy.Demand) (
 		}
 		reasoning := fmt.Sprintf("%s This call would pass the limit of %s%s, of which %s is used. %s",
 			demand.Reason, budget.Max, period, budget.Used, remedy)
-		return Deny(s, demand.Rule, "", "limit_exceeded", reasoning), nil
+		return deny(s, demand.Rule, "", "limit_exceeded", reasoning), nil
 	}
 	amount := store.Amount{Rat: demand.Amount}
 	c.writes = append(c.writes, store.Charge{
@@ -142,7 +153,7 @@ func (c *Claim) reserve(ctx context.Context, name string, demand policy.Demand) 
 	if first.ArgumentsDigest != arguments {
 		code, what = "idempotency_conflict", "A call with the same key and other arguments has been made already"
 	}
-	denial := Deny(s, demand.Rule, "", code, fmt.Sprintf("%s %s: request %s, which %s. Do not repeat it.",
+	denial := deny(s, demand.Rule, "", code, fmt.Sprintf("%s %s: request %s, which %s. Do not repeat it.",
 		demand.Reason, what, first.RequestID, outcomes[first.State]))
 	denial.PolicyData = acs.Value{}.With("idempotency", acs.Value{}.
 		With("id", acs.Quote(first.ID)).
@@ -168,9 +179,9 @@ func (c *Claim) label(name string, demand policy.Demand) string {
 	return "#" + name[:12]
 }
 
-// Deny returns the denial of a call by a limit or an idempotency rule. Failure says
+// deny returns the denial of a call by a limit or an idempotency rule. Failure says
 // why the rule could not be evaluated, if that is the cause.
-func Deny(s *step.Step, rule policy.Rule, failure, code, reasoning string) *acs.Result {
+func deny(s *step.Step, rule policy.Rule, failure, code, reasoning string) *acs.Result {
 	s.Receipt.Rules = append(s.Receipt.Rules,
 		auditchain.Rule{Policy: rule.Policy, ID: rule.ID, Decision: acs.Deny, Failure: failure})
 	result := s.Result(acs.Deny)

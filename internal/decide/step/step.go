@@ -4,10 +4,13 @@ package step
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/guardian/guardian/internal/admission"
 	"github.com/guardian/guardian/internal/authn/keyring"
@@ -29,8 +32,8 @@ type Env struct {
 	Redactor *redact.Redactor
 	Rejected admission.RejectedIDs
 	Now      func() time.Time
-	// Observe is true if the policy's verdicts are recorded and not enforced.
-	Observe bool
+	Observe  bool // Observe is true if the policy's verdicts are recorded and not enforced.
+	Announce bool // Announce queues each new approval for a webhook.
 	// InForce is the policy for the steps that start now.
 	InForce atomic.Pointer[policy.Set]
 	// Peek reads another session, which need not exist.
@@ -102,8 +105,8 @@ func (s *Step) HasFinding(code string) bool {
 	return slices.ContainsFunc(s.Receipt.Findings, func(f auditchain.Finding) bool { return f.Code == code })
 }
 
-// Write has a change to the store committed with the step's record.
-func (s *Step) Write(w store.Write) { s.Writes = append(s.Writes, w) }
+// Write has changes to the store committed with the step's record.
+func (s *Step) Write(w ...store.Write) { s.Writes = append(s.Writes, w...) }
 
 // AfterDecision calls do once it is known whether the step goes ahead.
 func (s *Step) AfterDecision(do func(allowed bool)) { s.afterDecision = append(s.afterDecision, do) }
@@ -170,4 +173,41 @@ func Lift(v *policy.Verdict, reasoning string, codes ...string) {
 	if !v.Edits.IsZero() {
 		v.Decision = acs.Modify
 	}
+}
+
+// Claims is a family of stored values of type T that span sessions, such as the
+// registrations of skills. Name each with [digest.Key.Name], since its parts may be content.
+type Claims[T any] struct {
+	Kind      string
+	Encrypted bool // Set Encrypted if a value may name a person or a target.
+}
+
+// Read returns those of the named claims that exist.
+func (c Claims[T]) Read(ctx context.Context, s *Step, names ...string) (map[string]T, error) {
+	stored, err := s.Store.Claims(ctx, c.Kind, names...)
+	values := make(map[string]T, len(stored))
+	for name, data := range stored {
+		// Version 1 of the store encrypted none.
+		if text, err := s.Digest.Decrypt(data); err == nil {
+			data = text
+		}
+		var value T
+		if err := json.Unmarshal(data, &value); err != nil {
+			return nil, fmt.Errorf("a stored %s cannot be read: %w", c.Kind, err)
+		}
+		values[name] = value
+	}
+	return values, err
+}
+
+// Write has a claim written with the step's record.
+func (c Claims[T]) Write(s *Step, name string, value T) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // Its text came from valid JSON.
+	}
+	if c.Encrypted {
+		data = s.Digest.Encrypt(data)
+	}
+	s.Write(store.Claim{Kind: c.Kind, Name: name, Value: data})
 }
