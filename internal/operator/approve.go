@@ -102,7 +102,8 @@ func (o *Service) answerRecord(
 // extendedTraits returns a session's traits with the extension of an answer, or nil
 // if the answer adds nothing to the session's Intent.
 func extendedTraits(traits decide.Traits, answer Answer) (*decide.Traits, error) {
-	x, problem := answer.Extension, ""
+	var problem string
+	x := answer.Extension
 	switch {
 	case x == nil:
 		return nil, nil
