@@ -60,7 +60,8 @@ and each record's place in the signed tree. Only a checkpoint that was kept
 elsewhere shows that nothing was cut off or rewritten.`
 	log, asJSON, f := logFlags(cmd), jsonFlag(cmd), cmd.Flags()
 	complete := f.Bool("complete", false, "fail unless the log is proven to hold every record of the checkpoint")
-	require := f.String("require", "", "fail unless this `algorithm` signed the checkpoint too, such as "+acs.SLHDSA128s)
+	require := f.String("require", "",
+		"fail unless this `algorithm` signed the checkpoint too, such as "+acs.SLHDSA128s)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *require != "" && log.checkpoint == "" {
 			return input.Errorf("--require needs --checkpoint")

@@ -21,7 +21,8 @@ import (
 const maxBenchSessions, maxBenchRate = 10_000, 1_000_000
 
 func benchCommand(config *settings.Settings) *cobra.Command {
-	cmd := verb("bench [--tool NAME [--arg KEY=VALUE]... | --file FILE]", 0, "Measure a running Guardian under signed load")
+	cmd := verb("bench [--tool NAME [--arg KEY=VALUE]... | --file FILE]", 0,
+		"Measure a running Guardian under signed load")
 	cmd.Long = cmd.Short + `.
 
 Each session has a connection of its own, and sends the same step again and

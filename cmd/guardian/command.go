@@ -12,8 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/guardian/guardian/internal/door/admin"
-	"github.com/guardian/guardian/internal/server/connect"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/text/input"
@@ -38,14 +36,6 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		}
 		return input.Errorf("unknown command %q; see `%s --help`", args[0], cmd.CommandPath())
 	}
-	return cmd
-}
-
-// adminGroup returns a group whose verbs go through the admin API.
-func adminGroup(config *settings.Settings, name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := group(name, short, commands...)
-	cmd.Long = short + ".\n\nThese go through the admin API, with the token in GUARDIAN_TOKEN."
-	config.Bind(cmd.PersistentFlags(), "admin-url")
 	return cmd
 }
 
@@ -85,17 +75,6 @@ func withMigratedStore(config *settings.Settings, run action[*store.Store]) runF
 			return err
 		}
 		return cmp.Or(run(cmd.Context(), s, args), s.Close())
-	}
-}
-
-// withAdmin runs a verb with a client of the admin API.
-func withAdmin(config *settings.Settings, run action[*admin.Client]) runFunc {
-	return func(cmd *cobra.Command, args []string) error {
-		c, err := connect.Admin(config)
-		if err != nil {
-			return err
-		}
-		return connect.Explain(run(cmd.Context(), c, args), "--admin-url")
 	}
 }
 

@@ -37,9 +37,8 @@ func printConformance(report *conformance.Report, verbose bool) {
 
 	say("")
 	const columns = "SET PASSED OTHER-ANSWER NO-GUARDIAN FAILED NOT-APPLICABLE NOT-RUN"
-	_ = printList(report.Sets, false, columns, func(t conformance.Tally) []string { // the exit code still tells
-		counts := fmt.Sprintln(t.Passed, t.OtherAnswer, t.NoGuardian, t.Failed, t.NotApplicable, t.NotRun)
-		return append([]string{t.Set}, strings.Fields(counts)...)
+	printTable(report.Sets, columns, func(t conformance.Tally) []any {
+		return []any{t.Set, t.Passed, t.OtherAnswer, t.NoGuardian, t.Failed, t.NotApplicable, t.NotRun}
 	})
 	if musts > 0 {
 		say("%s failed", count(musts, "MUST case"))

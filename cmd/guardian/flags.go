@@ -18,10 +18,6 @@ import (
 
 func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 
-func reasonFlag(cmd *cobra.Command, reason *string) {
-	cmd.Flags().StringVar(reason, "reason", "", "the `reason`, for the record")
-}
-
 // urlFlag returns the Guardian that a flag of cmd will name.
 func urlFlag(cmd *cobra.Command, config *settings.Settings) *connect.Target {
 	to := &connect.Target{Settings: config}
@@ -111,17 +107,6 @@ func choiceFlag[T ~string](cmd *cobra.Command, name string, initial T, usage str
 		return nil
 	})
 	return choice
-}
-
-// stateFlag returns the admin API's form of the state that a flag of cmd will choose.
-func stateFlag[T ~string](cmd *cobra.Command, initial T, states ...T) func() []string {
-	state := choiceFlag(cmd, "state", initial, "only those in this `state`", slices.Concat(states, []T{"all"}))
-	return func() []string {
-		if *state == "all" {
-			return nil
-		}
-		return []string{string(*state)}
-	}
 }
 
 // parsedFlag defines a flag whose default, if it has one, is written as a user would write it.

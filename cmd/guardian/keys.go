@@ -88,17 +88,18 @@ func keysListCommand(config *settings.Settings) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printList(keys, *asJSON, "ID ALGORITHM STATE AGENTS FROM UNTIL SOURCE", keyRow)
+		const columns = "ID ALGORITHM STATE AGENTS FROM UNTIL SOURCE"
+		return printAs(*asJSON, keys, func() { printTable(keys, columns, keyRow) })
 	}
 	return cmd
 }
 
-func keyRow(k authn.ListedKey) []string {
+func keyRow(k authn.ListedKey) []any {
 	agents := cmp.Or(strings.Join(k.Agents, ","), "any")
 	if k.Use == "signing" {
 		agents = "(signing)"
 	}
-	return []string{k.ID, k.Algorithm, k.State, agents, timestamp(k.NotBefore), timestamp(k.NotAfter), k.Source}
+	return []any{k.ID, k.Algorithm, k.State, agents, timestamp(k.NotBefore), timestamp(k.NotAfter), k.Source}
 }
 
 func keysEnvCommand(config *settings.Settings) *cobra.Command {

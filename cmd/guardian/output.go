@@ -85,21 +85,18 @@ func sayAny(prefix string, texts ...string) {
 	}
 }
 
-// printList prints items as JSON, or as a table with a row for each.
-func printList[T any](items []T, asJSON bool, heading string, row func(T) []string) error {
-	if asJSON {
-		return printJSON(items)
-	}
+// printTable prints a row for each item, in columns under the words of the heading.
+func printTable[T any](items []T, heading string, row func(T) []any) {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	defer w.Flush()
 	fmt.Fprintln(w, strings.ReplaceAll(heading, " ", "\t"))
 	for _, item := range items {
-		cells := row(item)
-		for i := range cells {
-			cells[i] = inert.Line(cells[i])
+		var cells []string
+		for _, cell := range row(item) {
+			cells = append(cells, inert.Line(fmt.Sprint(cell)))
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	return w.Flush()
 }
 
 func count[N int | int64](n N, noun string) string {

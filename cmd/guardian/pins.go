@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,24 +19,17 @@ func pinsCommand(config *settings.Settings) *cobra.Command {
 
 func pinsListCommand(config *settings.Settings) *cobra.Command {
 	cmd := verb("list", 0, "List the pins that await approval, each with its diff")
-	state := stateFlag(cmd, store.Held, append([]store.PinState{store.Held}, store.PinStates...)...)
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, _ []string) error {
-		pins, err := admin.All[admin.Pin](ctx, c, "pins", url.Values{"state": state()})
-		if err != nil {
-			return err
-		}
-		err = printList(pins, *asJSON, "ID STATE KEY SERVER WHAT FINDINGS", func(p admin.Pin) []string {
-			return []string{p.ID, string(p.State), p.Holder, p.Server, p.Subject(), strings.Join(p.Findings, ",")}
+	query := stateQuery(cmd, store.Held, append([]store.PinState{store.Held}, store.PinStates...))
+	return listFromAdmin(cmd, config, "pins", query, func(pins []admin.Pin) {
+		printTable(pins, "ID STATE KEY SERVER WHAT FINDINGS", func(p admin.Pin) []any {
+			return []any{p.ID, p.State, p.Holder, p.Server, p.Subject(), strings.Join(p.Findings, ",")}
 		})
 		for _, p := range pins {
-			if p.State != store.Pinned && !*asJSON {
+			if p.State != store.Pinned {
 				printDiff(p)
 			}
 		}
-		return err
 	})
-	return cmd
 }
 
 func printDiff(p admin.Pin) {
@@ -69,16 +60,8 @@ func pinsApproveCommand(config *settings.Settings) *cobra.Command {
 	var approval admin.PinApproval
 	reasonFlag(cmd, &approval.Reason)
 	cmd.Flags().StringVar(&approval.Seen, "seen", "", "refuse unless what the server had last has this `digest`")
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = withAdmin(config, func(ctx context.Context, c *admin.Client, args []string) error {
-		approval.Digest = args[1]
-		var p store.Pin
-		if err := c.Do(ctx, "pins/"+url.PathEscape(args[0])+"/approve", approval, &p); err != nil {
-			return err
-		}
-		return printAs(*asJSON, p, func() {
-			say("%s is pinned at %s: %s of %s", p.ID, p.Pinned.Digest, p.Subject(), p.Server)
-		})
+	cmd.PreRun = func(_ *cobra.Command, args []string) { approval.Digest = args[1] }
+	return callAdmin(cmd, config, "pins/ID/approve", &approval, func(p store.Pin) {
+		say("%s is pinned at %s: %s of %s", p.ID, p.Pinned.Digest, p.Subject(), p.Server)
 	})
-	return cmd
 }

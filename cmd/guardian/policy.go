@@ -31,6 +31,9 @@ func policyCommand(config *settings.Settings) *cobra.Command {
 	return cmd
 }
 
+// policyVerb returns a command that takes any number of paths.
+func policyVerb(use, short string) *cobra.Command { return &cobra.Command{Use: use, Short: short} }
+
 // loadPolicy loads the policies that a verb is about: its arguments, together with
 // any --policy flags, or else the setting.
 func loadPolicy(cmd *cobra.Command, config *settings.Settings) (*policy.Set, error) {
@@ -54,7 +57,7 @@ func problems(errs ...error) (all []*yamlfile.Error) {
 }
 
 func policyCheckCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "check [PATH]...", Short: "Compile policies and report every mistake with its place"}
+	cmd := policyVerb("check [PATH]...", "Compile policies and report every mistake with its place")
 	asJSON, strict := jsonFlag(cmd), cmd.Flags().Bool("strict", false, "fail on warnings too")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		set, err := loadPolicy(cmd, config)
@@ -123,7 +126,7 @@ func policyPrintCommand(config *settings.Settings) *cobra.Command {
 }
 
 func policyTestCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "test [PATH]...", Short: "Run the *_test.yaml files of a policy through the real pipeline"}
+	cmd := policyVerb("test [PATH]...", "Run the *_test.yaml files of a policy through the real pipeline")
 	output, strict := checkFlags(cmd), cmd.Flags().Bool("strict", false, "fail if a rule fires in no test")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		var tested []string

@@ -98,10 +98,7 @@ func printExplanation(receipt *auditchain.Receipt, facts acs.Value) {
 }
 
 func policyRateCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "rate [PATH]... --file FILE",
-		Short: "Count how many shell commands in a file a policy would stop",
-	}
+	cmd := policyVerb("rate [PATH]... --file FILE", "Count how many shell commands in a file a policy would stop")
 	file := cmd.Flags().String("file", "",
 		"a JSON Lines `file` with a \"command\", and perhaps a \"cwd\", on each line, or - for standard input")
 	asJSON := jsonFlag(cmd)
@@ -131,7 +128,7 @@ func policyRateCommand(config *settings.Settings) *cobra.Command {
 }
 
 func policyReplayCommand(config *settings.Settings) *cobra.Command {
-	cmd := &cobra.Command{Use: "replay [PATH]...", Short: "Try a policy on stored history, and show what would flip"}
+	cmd := policyVerb("replay [PATH]...", "Try a policy on stored history, and show what would flip")
 	selection, asJSON := selectionFlags(cmd), jsonFlag(cmd)
 	strict := cmd.Flags().Bool("strict", false, "fail if any step flips, or if none could be checked")
 	cmd.RunE = withStore(config, func(ctx context.Context, s *store.Store, _ []string) error {
@@ -172,7 +169,8 @@ func checkStrictly(report *replay.Report) error {
 
 func printReplay(report *replay.Report) {
 	for _, s := range report.Flips {
-		say("%s #%d  %s %s: %s -> %s (%s)", s.SessionID, s.Seq, s.Hook, s.Tool, s.Was, s.Now, strings.Join(s.Rules, ", "))
+		say("%s #%d  %s %s: %s -> %s (%s)",
+			s.SessionID, s.Seq, s.Hook, s.Tool, s.Was, s.Now, strings.Join(s.Rules, ", "))
 	}
 	for _, s := range report.Skipped {
 		say("%s #%d  %s %s: cannot be replayed, because %s", s.SessionID, s.Seq, s.Hook, s.Tool, s.Why)

@@ -25,7 +25,8 @@ func stepFlags(cmd *cobra.Command) *connect.Step {
 }
 
 func sendCommand(config *settings.Settings) *cobra.Command {
-	cmd := verb("send (--tool NAME [--arg KEY=VALUE]... | --file FILE)", 0, "Send one signed step to a running Guardian")
+	cmd := verb("send (--tool NAME [--arg KEY=VALUE]... | --file FILE)", 0,
+		"Send one signed step to a running Guardian")
 	cmd.Long = cmd.Short + ". It exits with 0 if the step may go ahead.\n\n" + stepHelp
 	step, to, asJSON := stepFlags(cmd), clientFlags(cmd, config), jsonFlag(cmd)
 	sessionID := cmd.Flags().String("session", "", "continue the session of this `id` (default: a new one)")

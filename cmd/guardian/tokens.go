@@ -46,9 +46,8 @@ func tokensListCommand(config *settings.Settings) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printList(tokens, *asJSON, "NAME ROLE STATE EXPIRES", func(t store.Token) []string {
-			return []string{t.Name, t.Role, token.Status(t), timestamp(t.ExpiresAt)}
-		})
+		row := func(t store.Token) []any { return []any{t.Name, t.Role, token.Status(t), timestamp(t.ExpiresAt)} }
+		return printAs(*asJSON, tokens, func() { printTable(tokens, "NAME ROLE STATE EXPIRES", row) })
 	})
 	return cmd
 }

@@ -23,7 +23,8 @@ type build struct {
 }
 
 func buildInfo() build {
-	b := build{Version: "(devel)", ACS: acs.Version, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	b := build{Version: "(devel)", ACS: acs.Version, Go: runtime.Version()}
+	b.Platform = runtime.GOOS + "/" + runtime.GOARCH
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		b.Version = info.Main.Version
 		for _, setting := range info.Settings {

@@ -102,8 +102,8 @@ func (r *reloader) run(ctx context.Context, g *guardian.Guardian) {
 	}
 }
 
-// reload loads files that have been the same for some time. It reports false if they
-// are worth another try.
+// reload loads files that have been the same for some time. It reports false if it is
+// too early to take them, or if the store failed, so that they should be tried again.
 func (r *reloader) reload(ctx context.Context, g *guardian.Guardian, files snapshot, steadyFor time.Duration) bool {
 	if files.beingWritten(r.tried) && steadyFor < writerWait {
 		return false
@@ -112,7 +112,8 @@ func (r *reloader) reload(ctx context.Context, g *guardian.Guardian, files snaps
 	if !r.snapshot().equal(files) {
 		return false // they changed as they were loaded
 	}
-	if loadErr == nil && steadyFor < cutWait && !files.swapped(r.tried) && removesRules(g.Policy(), set) {
+	mayBeCut := steadyFor < cutWait && !files.swapped(r.tried)
+	if loadErr == nil && mayBeCut && removesRules(g.Policy(), set) {
 		return false
 	}
 	if err := r.loadCertificate(); err != nil {
@@ -141,7 +142,8 @@ func removesRules(old, next *policy.Set) bool {
 }
 
 func logPolicy(log *slog.Logger, message string, set *policy.Set) {
-	log.Info(message, "sources", set.Sources(), "rules", len(set.Rules()), "default", set.Default(), "version", set.Version())
+	log.Info(message, "sources", set.Sources(), "rules", len(set.Rules()),
+		"default", set.Default(), "version", set.Version())
 	for _, warning := range set.Warnings() {
 		log.Warn("policy warning", "warning", warning)
 	}
@@ -151,9 +153,10 @@ func (r *reloader) loadCertificate() error {
 	if r.settings.TLSCert == "" {
 		return nil
 	}
-	cert, err := tls.LoadX509KeyPair(r.settings.TLSCert, r.settings.TLSKey)
+	certFile, keyFile := r.settings.TLSCert, r.settings.TLSKey
+	cert, err := tls.LoadX509KeyPair(certFile, keyFile)
 	if err != nil {
-		return fmt.Errorf("%s and %s must be a certificate and its key, in PEM: %w", r.settings.TLSCert, r.settings.TLSKey, err)
+		return fmt.Errorf("%s and %s must be a certificate and its key, in PEM: %w", certFile, keyFile, err)
 	}
 	r.cert.Store(&cert)
 	return nil

@@ -17,14 +17,14 @@ func Self(config *settings.Settings) policy.Guardian {
 	if _, port, err := net.SplitHostPort(config.AdminListen); err == nil {
 		self.AdminPort, _ = strconv.ParseInt(port, 10, 64)
 	}
-	self.Private = spellings(config.DataDir, config.TLSKey, os.Getenv("ACS_HMAC_SECRET_FILE"), config.Config)
-	self.Policies = spellings(slices.DeleteFunc(slices.Clone(config.Policy), policy.IsBuiltin)...)
+	self.Private = pathForms(config.DataDir, config.TLSKey, os.Getenv("ACS_HMAC_SECRET_FILE"), config.Config)
+	self.Policies = pathForms(slices.DeleteFunc(slices.Clone(config.Policy), policy.IsBuiltin)...)
 	return self
 }
 
-// spellings returns each path as it is, without links, and from ~, since rules
+// pathForms returns each path as it is, without links, and from ~, since rules
 // compare paths as text.
-func spellings(paths ...string) (all []string) {
+func pathForms(paths ...string) (all []string) {
 	home, _ := os.UserHomeDir()
 	for _, path := range paths {
 		absolute, err := filepath.Abs(path)

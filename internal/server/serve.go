@@ -23,7 +23,7 @@ func Serve(ctx context.Context, config *settings.Settings, log *slog.Logger) err
 	// Go does not count the binary's own pages or SQLite's, so some memory is left for those.
 	const uncounted = 48 << 20
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(config.MaxMemory) - uncounted)
+		debug.SetMemoryLimit(int64(config.Guardian.MaxMemory) - uncounted)
 	}
 	CollectLessOften()
 
@@ -60,7 +60,7 @@ func (s *Server) logStart() {
 	if sinks := s.sinks.Emission(); sinks.OTel || sinks.OCSF {
 		s.log.Info("tracing", "otlp", sinks.OTel, "ocsf_file", s.settings.OCSFFile)
 	}
-	if s.settings.Observe {
+	if s.settings.Guardian.Observe {
 		s.log.Warn("observing: the policy's verdicts are recorded, not enforced")
 	}
 	if k := s.FirstKey; k != nil {

@@ -159,35 +159,15 @@ func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
 	if err != nil {
 		return err
 	}
-	observers := []observe.Observer{s.sinks.Observe}
+	g := config.Guardian
+	g.Store, g.Keys, g.DigestKey, g.Policy, g.Log = s.Store, s.keys, digestKey, set, s.log
+	g.Self, g.LossDir = Self(config), filepath.Join(config.DataDir, "lost")
+	g.Trace, g.Announce, g.Overloaded = s.sinks.Emission(), s.webhook != nil, s.metrics.Overloaded
+	g.Observers = []observe.Observer{s.sinks.Observe}
 	if s.adminListener != nil {
-		observers = append(observers, s.metrics.Observe)
+		g.Observers = append(g.Observers, s.metrics.Observe)
 	}
-	s.Guardian, err = guardian.New(ctx, guardian.Config{
-		Store:          s.Store,
-		Keys:           s.keys,
-		DigestKey:      digestKey,
-		Policy:         set,
-		Log:            s.log,
-		Profiles:       config.Profiles,
-		Retain:         config.Retain,
-		Mask:           config.Masks,
-		Observe:        config.Observe,
-		Pin:            config.Pin,
-		Self:           Self(config),
-		Observers:      observers,
-		Trace:          s.sinks.Emission(),
-		Announce:       config.WebhookURL != "",
-		SkewWindow:     config.SkewWindow,
-		MaxBytes:       config.MaxRequestBytes,
-		MaxDeferrals:   config.MaxDeferrals,
-		MaxInFlight:    config.MaxInFlight,
-		MaxKeyInFlight: config.MaxKeyInFlight,
-		MaxKeyRate:     config.MaxKeyRate,
-		MaxMemory:      int(config.MaxMemory),
-		Overloaded:     s.metrics.Overloaded,
-		LossDir:        filepath.Join(config.DataDir, "lost"),
-	})
+	s.Guardian, err = guardian.New(ctx, g)
 	return err
 }
 

@@ -100,7 +100,8 @@ func (t *Target) answerKeys(algorithm string, pin keyPin) (*acs.KeySet, error) {
 	keys.Keys = slices.DeleteFunc(keys.Keys, pin.excludes)
 	keys.Others = slices.DeleteFunc(keys.Others, pin.excludes)
 	if !slices.ContainsFunc(keys.All(), func(k acs.PublicKey) bool { return k.Algorithm == algorithm }) {
-		return nil, input.Errorf("%s pins no %s key of the Guardian; see `guardian keys public`", pinVariables, algorithm)
+		return nil, input.Errorf("%s pins no %s key of the Guardian; see `guardian keys public`",
+			pinVariables, algorithm)
 	}
 	return keys, nil
 }
@@ -208,7 +209,8 @@ func Explain(err error, flag string) error {
 		return err
 	}
 	if errors.Is(failure, syscall.ECONNRESET) {
-		return fmt.Errorf("the Guardian hung up (%w); if it serves TLS, give its https:// address with %s", failure, flag)
+		return fmt.Errorf("the Guardian hung up (%w); if it serves TLS, give its https:// address with %s",
+			failure, flag)
 	}
 	return fmt.Errorf("the Guardian cannot be reached (%w); start it with `guardian serve`, "+
 		"or say where it is with %s", failure, flag)

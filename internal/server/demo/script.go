@@ -48,7 +48,8 @@ func userSays(text string) step {
 }
 
 func calls(purpose, tool string, arguments object) step {
-	return step{title: "The agent wants to " + purpose, hook: acs.ToolCallRequest, payload: acs.ToolCall(tool, arguments)}
+	payload := acs.ToolCall(tool, arguments)
+	return step{title: "The agent wants to " + purpose, hook: acs.ToolCallRequest, payload: payload}
 }
 
 func runs(command string) step {

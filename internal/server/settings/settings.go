@@ -39,24 +39,12 @@ type Settings struct {
 	TLSKey      string
 	Stdio       bool
 
-	Policy   []string
-	Profiles []string
-	Retain   redact.Retention
-	Masks    []redact.Mask
-	Observe  bool
-	Pin      pins.Mode
-
+	Policy             []string
 	CheckpointInterval time.Duration
 	CheckpointDir      string
-
-	SkewWindow      time.Duration
-	MaxRequestBytes int
-	MaxInFlight     int
-	MaxKeyInFlight  int
-	MaxKeyRate      int
-	MaxConnections  int
-	MaxMemory       Size
-	MaxDeferrals    int
+	MaxConnections     int
+	// Guardian holds the settings that go to the Guardian as they are. The server adds the rest.
+	Guardian guardian.Config
 
 	LogLevel  slog.Level
 	LogFormat string
@@ -68,57 +56,71 @@ type Settings struct {
 	Getenv func(string) string
 
 	flags *pflag.FlagSet
-	given map[string]bool // by the environment or the file
+	given map[string]bool // given holds the names that the environment or the file has set.
 }
 
 // New returns the defaults.
 func New() *Settings {
 	s := &Settings{flags: pflag.NewFlagSet("", pflag.ContinueOnError), given: map[string]bool{}}
 	s.Getenv = func(string) string { return "" }
-	f := s.flags
+	f, g := s.flags, &s.Guardian
 	f.SortFlags = false
 	f.StringVar(&s.Config, "config", "", "a YAML `file` of settings")
-	f.StringVar(&s.DataDir, "data-dir", "", "the `folder` of keys and the SQLite file (default: guardian in the user's state folder)")
+	f.StringVar(&s.DataDir, "data-dir", "",
+		"the `folder` of keys and the SQLite file (default: guardian in the user's state folder)")
 	f.StringVar(&s.DatabaseURL, "database-url", "", "a Postgres `URL` (default: SQLite)")
 
-	f.Var(checked(&s.Listen, "127.0.0.1:8787", parseAddress), "listen", "the `address` of the ACS endpoint")
-	f.Var(checked(&s.AdminListen, "127.0.0.1:8788", orOff(parseAddress)), "admin-listen", "the `address` of the admin listener, or off")
-	f.Var(checked(&s.AdminURL, "", parseURL), "admin-url", "the `URL` by which people reach the admin listener (default: its address)")
-	f.Var(checked(&s.WebhookURL, "", parseURL), "webhook-url", "announce each new approval to this `URL`")
+	define(f, &s.Listen, "listen", "127.0.0.1:8787", parseAddress, "the `address` of the ACS endpoint")
+	define(f, &s.AdminListen, "admin-listen", "127.0.0.1:8788", parseAddressOrOff,
+		"the `address` of the admin listener, or off")
+	define(f, &s.AdminURL, "admin-url", "", parseURL,
+		"the `URL` by which people reach the admin listener (default: its address)")
+	define(f, &s.WebhookURL, "webhook-url", "", parseURL, "announce each new approval to this `URL`")
 	f.StringVar(&s.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
 	f.StringVar(&s.TLSKey, "tls-key", "", "the PEM `file` of that certificate's key")
 	f.BoolVar(&s.Stdio, "stdio", false, "serve on standard input and output instead")
 
-	f.StringArrayVar(&s.Policy, "policy", []string{"builtin:default"}, "a file, a folder or builtin:NAME; repeat it for several `source`s")
-	f.Var(listOf(&s.Profiles, choice(handshake.Profiles...)), "profiles", "the ACS `profiles` to accept (default: all that are usable)")
-	f.Var(checked(&s.Retain, redact.RetainMasked, choice(redact.RetainFull, redact.RetainMasked, redact.RetainNone)),
-		"retain", "`what` to keep of a payload: full, masked or none")
-	f.Var(listOf(new([]string), s.addMask), "mask", "also hide the arguments of this `name`, or what is at this JSON pointer; repeat it for several")
-	f.BoolVar(&s.Observe, "observe", false, "record the policy's verdicts without enforcing them")
-	f.Var(checked(&s.Pin, pins.FirstSight, choice(pins.FirstSight, pins.OnApproval)), "pin", "`when` to pin a new MCP tool: at first-sight, or on approval")
+	f.StringArrayVar(&s.Policy, "policy", []string{"builtin:default"},
+		"a file, a folder or builtin:NAME; repeat it for several `source`s")
+	defineList(f, &g.Profiles, "profiles", choice(handshake.Profiles...),
+		"the ACS `profiles` to accept (default: all that are usable)")
+	retentions := choice(redact.RetainFull, redact.RetainMasked, redact.RetainNone)
+	define(f, &g.Retain, "retain", redact.RetainMasked, retentions, "`what` to keep of a payload: full, masked or none")
+	defineList(f, &g.Mask, "mask", redact.ParseMask,
+		"also hide the arguments of this `name`, or what is at this JSON pointer; repeat it for several")
+	f.BoolVar(&g.Observe, "observe", false, "record the policy's verdicts without enforcing them")
+	define(f, &g.Pin, "pin", pins.FirstSight, choice(pins.FirstSight, pins.OnApproval),
+		"`when` to pin a new MCP tool: at first-sight, or on approval")
 
-	f.Var(checked(&s.CheckpointInterval, audit.DefaultSealInterval, parseDuration), "checkpoint-interval", "the `time` between seals of the log")
-	f.StringVar(&s.CheckpointDir, "checkpoint-dir", "", "write each checkpoint to this `folder` too, for keeping elsewhere")
+	define(f, &s.CheckpointInterval, "checkpoint-interval", audit.DefaultSealInterval, parseDuration,
+		"the `time` between seals of the log")
+	f.StringVar(&s.CheckpointDir, "checkpoint-dir", "",
+		"write each checkpoint to this `folder` too, for keeping elsewhere")
 
-	f.Var(checked(&s.SkewWindow, guardian.DefaultSkewWindow, parseDuration), "skew-window", "the `time` by which a request's timestamp may be off")
-	f.Var(checked(&s.MaxRequestBytes, guardian.DefaultMaxBytes, between(1<<10, 64<<20)), "max-request-bytes", "the `size` of the largest message")
-	f.Var(checked(&s.MaxInFlight, guardian.DefaultMaxInFlight, between(1, 1<<20)), "max-in-flight", "deny steps beyond this `number` at once")
-	f.Var(checked(&s.MaxKeyInFlight, 0, between(1, 1<<20)), "max-key-in-flight", "deny one key's steps beyond this `number` at once (default: half of max-in-flight)")
-	f.Var(checked(&s.MaxKeyRate, 0, between(0, 1<<20)), "max-key-rate", "deny one key's steps beyond this `number` a second (default: no limit)")
-	f.Var(checked(&s.MaxConnections, transport.DefaultMaxConnections, between(16, 1<<20)), "max-connections", "close the longest idle connections beyond this `number`")
-	f.Var(checked(&s.MaxMemory, guardian.DefaultMaxMemory, parseMemory), "max-memory", "the `size` of memory to stay within, in MiB or GiB")
-	f.Var(checked(&s.MaxDeferrals, guardian.DefaultMaxDeferrals, between(1, 1<<20)), "max-deferrals", "deny a session's deferrals beyond this `number`")
+	define(f, &g.SkewWindow, "skew-window", guardian.DefaultSkewWindow, parseDuration,
+		"the `time` by which a request's timestamp may be off")
+	define(f, &g.MaxBytes, "max-request-bytes", guardian.DefaultMaxBytes, between(1<<10, 64<<20),
+		"the `size` of the largest message")
+	define(f, &g.MaxInFlight, "max-in-flight", guardian.DefaultMaxInFlight, between(1, 1<<20),
+		"deny steps beyond this `number` at once")
+	define(f, &g.MaxKeyInFlight, "max-key-in-flight", 0, between(1, 1<<20),
+		"deny one key's steps beyond this `number` at once (default: half of max-in-flight)")
+	define(f, &g.MaxKeyRate, "max-key-rate", 0, between(0, 1<<20),
+		"deny one key's steps beyond this `number` a second (default: no limit)")
+	define(f, &s.MaxConnections, "max-connections", transport.DefaultMaxConnections, between(16, 1<<20),
+		"close the longest idle connections beyond this `number`")
+	define(f, (*byteSize)(&g.MaxMemory), "max-memory", guardian.DefaultMaxMemory, parseMemory,
+		"the `size` of memory to stay within, in MiB or GiB")
+	define(f, &g.MaxDeferrals, "max-deferrals", guardian.DefaultMaxDeferrals, between(1, 1<<20),
+		"deny a session's deferrals beyond this `number`")
 
-	f.Var(checked(&s.LogLevel, slog.LevelInfo, parseLevel), "log-level", "the lowest `level` to log: debug, info, warn or error")
-	f.Var(checked(&s.LogFormat, "auto", choice("auto", "text", "json")), "log-format", "the `format` of logs: text, json, or auto for text on a terminal")
+	define(f, &s.LogLevel, "log-level", slog.LevelInfo, parseLevel,
+		"the lowest `level` to log: debug, info, warn or error")
+	f.Lookup("log-level").DefValue = "info"
+	define(f, &s.LogFormat, "log-format", "auto", choice("auto", "text", "json"),
+		"the `format` of logs: text, json, or auto for text on a terminal")
 	f.StringVar(&s.OCSFFile, "ocsf-file", "", "append OCSF events to this `file`, as JSON Lines")
 	return s
-}
-
-func (s *Settings) addMask(text string) (string, error) {
-	mask, err := redact.ParseMask(text)
-	s.Masks = append(s.Masks, mask)
-	return text, err
 }
 
 // Bind offers the named settings as flags of a command; with no names, all.
@@ -144,26 +146,28 @@ func (s *Settings) Resolve(getenv func(string) string) (err error) {
 			return err
 		}
 	}
-	s.DataDir, s.TLSCert, s.TLSKey = fromHome(s.DataDir), fromHome(s.TLSCert), fromHome(s.TLSKey)
-	s.OCSFFile, s.Getenv = fromHome(s.OCSFFile), getenv
-	s.CheckpointDir = fromHome(s.CheckpointDir)
+	s.Getenv = getenv
+	for _, path := range []*string{&s.DataDir, &s.TLSCert, &s.TLSKey, &s.OCSFFile, &s.CheckpointDir} {
+		*path = fromHome(*path)
+	}
 	for i, source := range s.Policy {
-		if s.Policy[i] = fromHome(source); source == "" {
+		if source == "" {
 			return errors.New("a --policy is empty; give a file, a folder or builtin:NAME")
 		}
+		s.Policy[i] = fromHome(source)
 	}
 	if (s.TLSCert == "") != (s.TLSKey == "") {
 		return errors.New("tls-cert and tls-key go together; give both or neither")
 	}
 	if s.DataDir == "" {
-		if s.DataDir, err = DefaultDataDir(getenv); err != nil {
-			return err
-		}
+		s.DataDir, err = DefaultDataDir(getenv)
 	}
-	if s.DataDir, err = filepath.Abs(s.DataDir); err != nil {
-		return err
+	if err == nil {
+		s.DataDir, err = filepath.Abs(s.DataDir)
 	}
-	s.Key, err = keyring.FromEnv(getenv)
+	if err == nil {
+		s.Key, err = keyring.FromEnv(getenv)
+	}
 	return err
 }
 

@@ -46,7 +46,7 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	if s.Listen != "127.0.0.1:8787" || s.AdminListen != "127.0.0.1:8788" || s.DataDir != "/state/guardian" || s.DatabaseURL != "" ||
-		!slices.Equal(s.Policy, []string{"builtin:default"}) || s.Retain != redact.RetainMasked || s.Observe || s.Key != nil {
+		!slices.Equal(s.Policy, []string{"builtin:default"}) || s.Guardian.Retain != redact.RetainMasked || s.Guardian.Observe || s.Key != nil {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -68,7 +68,7 @@ func TestPrecedence(t *testing.T) {
 		{"flags", "--skew-window 4s --policy a,b --policy c --observe", all, 4 * time.Second, "a,b c", true},
 	} {
 		s, err := resolve(t, t.TempDir(), c.flags, c.env, file)
-		if err != nil || s.SkewWindow != c.skew || strings.Join(s.Policy, " ") != c.policy || s.Observe != c.observe {
+		if err != nil || s.Guardian.SkewWindow != c.skew || strings.Join(s.Policy, " ") != c.policy || s.Guardian.Observe != c.observe {
 			t.Errorf("%s: got %+v, %v", c.name, s, err)
 		}
 	}
@@ -87,7 +87,7 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		s, err := resolve(t, dir, "", nil, file)
-		if err != nil || s.Listen != "127.0.0.1:9" || s.AdminListen != "" || s.Retain != redact.RetainNone || !s.Observe ||
+		if err != nil || s.Listen != "127.0.0.1:9" || s.AdminListen != "" || s.Guardian.Retain != redact.RetainNone || !s.Guardian.Observe ||
 			!slices.Equal(s.Policy, []string{filepath.Join(dir, "rules"), "builtin:coding"}) {
 			t.Errorf("%s: got %+v, %v", name, s, err)
 		}

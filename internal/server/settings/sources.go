@@ -21,16 +21,15 @@ func (s *Settings) all() (flags []*pflag.Flag) {
 	return flags
 }
 
-func isList(f *pflag.Flag) bool { return f.Value.Type() == "stringArray" }
-
 func (s *Settings) readEnvironment(getenv func(string) string) error {
-	if posture := strings.TrimSpace(getenv("ACS_ON_DECISION_FAILURE")); posture != "" && !strings.EqualFold(posture, "deny") {
+	variable := func(name string) string { return strings.TrimSpace(getenv(name)) }
+	if posture := variable("ACS_ON_DECISION_FAILURE"); posture != "" && !strings.EqualFold(posture, "deny") {
 		return errors.New("ACS_ON_DECISION_FAILURE can only be deny, because Guardian fails closed; to watch without enforcing, use --observe")
 	}
 	for _, f := range s.all() {
 		name := "GUARDIAN_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		text := strings.TrimSpace(getenv(name))
-		if ms := strings.TrimSpace(getenv("ACS_SKEW_WINDOW_MS")); f.Name == "skew-window" && text == "" && ms != "" {
+		text := variable(name)
+		if ms := variable("ACS_SKEW_WINDOW_MS"); f.Name == "skew-window" && text == "" && ms != "" {
 			name, text = "ACS_SKEW_WINDOW_MS", ms+"ms"
 		}
 		if f.Changed || text == "" {
@@ -39,7 +38,7 @@ func (s *Settings) readEnvironment(getenv func(string) string) error {
 		s.given[f.Name] = true
 		values := []string{text}
 		if isList(f) {
-			values = slices.DeleteFunc(strings.Split(text, ","), func(item string) bool { return strings.TrimSpace(item) == "" })
+			values = slices.DeleteFunc(strings.Split(text, ","), isBlank)
 		}
 		if len(values) == 0 {
 			return fmt.Errorf("%s: the list is empty; fill it or unset the variable", name)
@@ -52,6 +51,8 @@ func (s *Settings) readEnvironment(getenv func(string) string) error {
 	}
 	return nil
 }
+
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // paths are the settings that the file gives relative to its own folder.
 var paths = []string{"data-dir", "checkpoint-dir", "policy", "tls-cert", "tls-key", "ocsf-file"}
@@ -74,7 +75,7 @@ func (s *Settings) readFile() error {
 	for name, node := range file.Root.Fields(names...) {
 		f := s.flags.Lookup(name)
 		if s.IsSet(name) {
-			f = New().flags.Lookup(name) // it loses, but a mistake in it is still one
+			f = New().flags.Lookup(name) // the file is overridden, but its value is still checked
 		}
 		s.given[name] = true
 		items := []*yamlfile.Node{node}

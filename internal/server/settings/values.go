@@ -10,57 +10,42 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/guardian/guardian/internal/text/yamlfile"
 )
 
 // A parser checks a value wherever it comes from. Its error gives the remedy.
 type parser[T any] func(text string) (T, error)
 
-// A value is a pflag.Value with a parser.
-type value[T any] struct {
-	target *T
-	parse  parser[T]
-}
-
-func checked[T any](target *T, initial T, parse parser[T]) value[T] {
+// define adds a setting that has a parser.
+func define[T any](f *pflag.FlagSet, target *T, name string, initial T, parse parser[T], usage string) {
 	*target = initial
-	return value[T]{target, parse}
+	f.Func(name, usage, func(text string) (err error) {
+		*target, err = parse(text)
+		return err
+	})
+	f.Lookup(name).DefValue = fmt.Sprint(initial)
 }
 
-func (v value[T]) Type() string { return "value" }
-
-func (v value[T]) String() string {
-	if level, ok := any(*v.target).(slog.Level); ok {
-		return strings.ToLower(level.String())
-	}
-	return fmt.Sprint(*v.target)
-}
-
-func (v value[T]) Set(text string) (err error) {
-	*v.target, err = v.parse(text)
-	return err
-}
-
-// A list is a pflag.Value that gathers values, repeated or between commas.
-type list struct {
-	target *[]string
-	parse  parser[string]
-}
-
-func listOf(target *[]string, parse parser[string]) list { return list{target, parse} }
-
-func (l list) Type() string   { return "stringArray" }
-func (l list) String() string { return strings.Join(*l.target, ",") }
-
-func (l list) Set(text string) error {
-	for item := range strings.SplitSeq(text, ",") {
-		parsed, err := l.parse(strings.TrimSpace(item))
-		if err != nil {
-			return err
+// defineList adds a setting that gathers values, repeated or between commas.
+func defineList[T any](f *pflag.FlagSet, target *[]T, name string, parse parser[T], usage string) {
+	f.Func(name, usage, func(text string) error {
+		for item := range strings.SplitSeq(text, ",") {
+			parsed, err := parse(strings.TrimSpace(item))
+			if err != nil {
+				return err
+			}
+			*target = append(*target, parsed)
 		}
-		*l.target = append(*l.target, parsed)
-	}
-	return nil
+		return nil
+	})
+	f.Lookup(name).Annotations = map[string][]string{"list": nil}
+}
+
+func isList(f *pflag.Flag) bool {
+	_, annotated := f.Annotations["list"]
+	return annotated || f.Value.Type() == "stringArray"
 }
 
 func choice[T ~string](choices ...T) parser[T] {
@@ -84,16 +69,16 @@ func between(least, most int) parser[int] {
 	}
 }
 
-// A Size is a number of bytes.
-type Size int
+type byteSize int
 
-func (s Size) String() string { return fmt.Sprintf("%dMiB", s>>20) }
+func (s byteSize) String() string { return fmt.Sprintf("%dMiB", s>>20) }
 
-func parseMemory(text string) (Size, error) {
+func parseMemory(text string) (byteSize, error) {
 	for unit, mib := range map[string]int{"mib": 1, "gib": 1 << 10} {
 		number, ok := strings.CutSuffix(strings.ToLower(text), unit)
-		if n, err := strconv.Atoi(strings.TrimSpace(number)); ok && err == nil && n > 0 && n <= (1<<20)/mib && n*mib >= 128 {
-			return Size(n * mib << 20), nil
+		n, err := strconv.Atoi(strings.TrimSpace(number))
+		if ok && err == nil && n > 0 && n <= (1<<20)/mib && n*mib >= 128 {
+			return byteSize(n * mib << 20), nil
 		}
 	}
 	return 0, errors.New("it must be a size from 128MiB to 1024GiB, such as 512MiB or 2GiB")
@@ -115,21 +100,19 @@ func parseAddress(text string) (string, error) {
 	return text, nil
 }
 
+func parseAddressOrOff(text string) (string, error) {
+	if strings.EqualFold(text, "off") {
+		return "", nil
+	}
+	return parseAddress(text)
+}
+
 func parseURL(text string) (string, error) {
-	if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return "", errors.New("it must be a URL that starts with http:// or https://")
 	}
 	return text, nil
-}
-
-// orOff makes "off" the empty value.
-func orOff(parse parser[string]) parser[string] {
-	return func(text string) (string, error) {
-		if strings.EqualFold(text, "off") {
-			return "", nil
-		}
-		return parse(text)
-	}
 }
 
 func parseLevel(text string) (level slog.Level, err error) {

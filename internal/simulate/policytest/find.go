@@ -94,7 +94,8 @@ func RunPaths(ctx context.Context, paths, sources []string) (*Report, error) {
 	}
 	report, err := Run(ctx, suites)
 	if err == nil && len(report.Results) == 0 {
-		err = fmt.Errorf("there are no tests in %s; write them in a file named NAME_test.yaml", strings.Join(paths, ", "))
+		err = fmt.Errorf("there are no tests in %s; write them in a file named NAME_test.yaml",
+			strings.Join(paths, ", "))
 	}
 	return report, err
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/simulate/rehearsal"
 	"github.com/guardian/guardian/internal/store"
@@ -17,7 +19,11 @@ import (
 )
 
 // self is where the Guardian under test says that it is.
-var self = policy.Guardian{Private: []string{"/var/lib/guardian"}, Policies: []string{"/srv/guardian/policy"}, AdminPort: 8788}
+var self = policy.Guardian{
+	Private:   []string{"/var/lib/guardian"},
+	Policies:  []string{"/srv/guardian/policy"},
+	AdminPort: 8788,
+}
 
 // A Report is the results of some suites.
 type Report struct {
@@ -34,7 +40,7 @@ type Result struct {
 	Failures []string `json:"failures"`
 }
 
-// Run runs suites. The error is a policy that does not load, or a broken stage.
+// Run runs suites. It fails only if a policy does not load, or the rehearsal breaks.
 func Run(ctx context.Context, suites []*Suite) (*Report, error) {
 	report := &Report{Coverage: map[string]int{}}
 	for _, suite := range suites {
@@ -83,7 +89,8 @@ func (r *Report) run(ctx context.Context, set *policy.Set, t test) (failures []s
 		}
 		if refusal, ok := errors.AsType[*acs.Error](err); ok {
 			return append(failures, s.node.Problem("the step was refused: %v", refusal).Error()), nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if s.hook == acs.ToolCallRequest {
@@ -98,7 +105,8 @@ func (r *Report) run(ctx context.Context, set *policy.Set, t test) (failures []s
 			failures = append(failures, s.node.Problem("%s", problem).Error())
 		}
 		if s.answer != "" {
-			if err := stage.Answer(ctx, next.SessionID, o.Result.RequestID, operator.Answer{Approve: s.answer == "approve"}); err != nil {
+			answer := operator.Answer{Approve: s.answer == "approve"}
+			if err := stage.Answer(ctx, next.SessionID, o.Result.RequestID, answer); err != nil {
 				return nil, err
 			}
 		}
@@ -123,13 +131,16 @@ func (s step) check(o *rehearsal.Outcome) string {
 		return "expected an ask to answer, got " + got
 	}
 	// A broken rule denies too, and must not pass for one that works.
+	isFailure := func(code string) bool { return strings.HasPrefix(code, "rule_") || code == "modify_conflict" }
 	for _, fired := range o.Receipt.Rules {
-		if fired.Failure != "" && !slices.ContainsFunc(s.codes, func(code string) bool { return strings.HasPrefix(code, "rule_") || code == "modify_conflict" }) {
-			return fmt.Sprintf("rule %s failed: %s; if that is meant, expect `codes: [rule_error]`", fired.Name(), fired.Failure)
+		if fired.Failure != "" && !slices.ContainsFunc(s.codes, isFailure) {
+			return fmt.Sprintf("rule %s failed: %s; if that is meant, expect `codes: [rule_error]`",
+				fired.Name(), fired.Failure)
 		}
 	}
 	for _, want := range s.rules {
-		if !slices.ContainsFunc(o.Receipt.Rules, func(r auditchain.Rule) bool { return r.ID == want || r.Name() == want }) {
+		isWanted := func(r auditchain.Rule) bool { return r.ID == want || r.Name() == want }
+		if !slices.ContainsFunc(o.Receipt.Rules, isWanted) {
 			return fmt.Sprintf("expected rule %s to fire, got %s", want, got)
 		}
 	}
@@ -154,7 +165,7 @@ func (s step) checkModifications(m *acs.Modifications) string {
 		return ""
 	}
 	sent, _ := acs.Marshal(s.payload) // it was sent, so it has a JSON form
-	after := strings.Join(survivors(sent, "", m), "\n")
+	after := strings.Join(textAfter(sent, "", m), "\n")
 	for _, text := range s.hidden {
 		if strings.Contains(after, text) {
 			return fmt.Sprintf("expected %q to be hidden, but it stays", text)
@@ -163,9 +174,9 @@ func (s step) checkModifications(m *acs.Modifications) string {
 	return ""
 }
 
-// survivors returns the strings that a client would be left with after applying
+// textAfter returns the strings that a client would be left with after applying
 // m to the value at pointer.
-func survivors(v acs.Value, pointer string, m *acs.Modifications) (texts []string) {
+func textAfter(v acs.Value, pointer string, m *acs.Modifications) (texts []string) {
 	if m.Content != nil {
 		return []string{*m.Content}
 	}
@@ -178,11 +189,11 @@ func survivors(v acs.Value, pointer string, m *acs.Modifications) (texts []strin
 		return slices.Collect(m.Overrides[name].Strings())
 	}
 	for name, member := range v.Members() {
-		escaped := strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
-		texts = append(append(texts, name), survivors(member, pointer+"/"+escaped, m)...)
+		below := jsontext.Pointer(pointer).AppendToken(name)
+		texts = append(append(texts, name), textAfter(member, string(below), m)...)
 	}
 	for i, element := range v.Elements() {
-		texts = append(texts, survivors(element, fmt.Sprint(pointer, "/", i), m)...)
+		texts = append(texts, textAfter(element, fmt.Sprint(pointer, "/", i), m)...)
 	}
 	return append(texts, v.Text())
 }

@@ -70,7 +70,8 @@ func parse(file *yamlfile.File, sources []string) (*Suite, error) {
 			}
 		}
 	}
-	base := setting{now: time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC), producer: "none", metadata: map[string]any{}}.with(fields)
+	noon := time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
+	base := setting{now: noon, producer: "none", metadata: map[string]any{}}.with(fields)
 	for _, node := range fields["tests"].List() {
 		suite.tests = append(suite.tests, parseTest(node, base))
 	}
@@ -80,8 +81,7 @@ func parse(file *yamlfile.File, sources []string) (*Suite, error) {
 func (s setting) with(fields map[string]*yamlfile.Node) setting {
 	s.metadata = maps.Clone(s.metadata)
 	if node := fields["now"]; node != nil {
-		var err error
-		if s.now, err = time.Parse(time.RFC3339, node.Text()); err != nil {
+		if s.now.UnmarshalText([]byte(node.Text())) != nil {
 			node.Errorf("now must be a time such as 2030-01-07T12:00:00Z")
 		}
 	}
@@ -142,29 +142,33 @@ func parseSteps(node *yamlfile.Node, fields map[string]*yamlfile.Node) []step {
 	}
 	if after := fields["after"]; after != nil {
 		var err error
-		if s.after, err = yamlfile.ParseDuration(after.Text()); err != nil {
+		s.after, err = yamlfile.ParseDuration(after.Text())
+		if err != nil {
 			after.Errorf("after must be a time such as 90s, 24h or 7d")
 		}
 	}
 
+	tool := fields["tool"].Text()
 	commands := append(fields["command"].Some(), fields["commands"].Some()...)
 	var steps []step
 	for _, command := range commands {
 		s.node = command
 		args := object(fields["args"])
 		args["command"] = command.Text()
-		steps = append(steps, s.with(acs.ToolCallRequest, acs.ToolCall(cmp.Or(fields["tool"].Text(), "Bash"), args), fields))
+		steps = append(steps, s.with(acs.ToolCallRequest, acs.ToolCall(cmp.Or(tool, "Bash"), args), fields))
 	}
-	switch tool := fields["tool"].Text(); {
+	switch {
 	case commands != nil:
 		return steps
 	case tool != "" && fields["output"] != nil:
 		outputs := []any{map[string]any{"value": fields["output"].Any()}}
-		s = s.with(acs.ToolCallResult, map[string]any{"tool": acs.Tool{Name: tool}, "exit_status": "success", "outputs": outputs}, fields)
+		result := map[string]any{"tool": acs.Tool{Name: tool}, "exit_status": "success", "outputs": outputs}
+		s = s.with(acs.ToolCallResult, result, fields)
 	case tool != "":
 		s = s.with(acs.ToolCallRequest, acs.ToolCall(tool, object(fields["args"])), fields)
 	case fields["text"] != nil:
-		s = s.with(acs.UserMessage, map[string]any{"content": []any{map[string]any{"type": "text", "value": fields["text"].Text()}}}, fields)
+		content := []any{map[string]any{"type": "text", "value": fields["text"].Text()}}
+		s = s.with(acs.UserMessage, map[string]any{"content": content}, fields)
 	case s.hook != "":
 		s = s.with(s.hook, map[string]any{}, fields)
 	default:
@@ -175,10 +179,7 @@ func parseSteps(node *yamlfile.Node, fields map[string]*yamlfile.Node) []step {
 
 // with completes s from a shorthand. Its own hook and payload members win.
 func (s step) with(hook acs.Hook, payload map[string]any, fields map[string]*yamlfile.Node) step {
-	if s.hook == "" {
-		s.hook = hook
-	}
-	s.payload = payload
+	s.hook, s.payload = cmp.Or(s.hook, hook), payload
 	maps.Copy(s.payload, object(fields["payload"]))
 	return s
 }

@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/decide/handshake"
 	"github.com/guardian/guardian/internal/guardian"
-	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
@@ -25,31 +25,34 @@ import (
 // A Stage is a private Guardian. It is not safe for concurrent use.
 type Stage struct {
 	Now time.Time
-	// Keys lends its settings to the stand-in for the key of the same id.
-	Keys map[string]*keyring.Key
+	// Keys are the real keys. A step is signed by a throwaway key with the same id and settings.
+	Keys []*keyring.Key
 
 	guardian *guardian.Guardian
 	store    *store.Store
 	ring     *keyring.Ring
 	dir      string
-	input    *policy.Input // of the last step that reached the policy
+	input    *policy.Input // input is that of the last step, if it reached the policy.
 }
 
 // Open sets up a stage for a policy. The caller closes it.
 func Open(ctx context.Context, set *policy.Set, self policy.Guardian) (_ *Stage, err error) {
-	s := &Stage{Now: time.Now()}
-	if s.dir, err = os.MkdirTemp("", "guardian-rehearsal-"); err != nil {
+	dir, err := os.MkdirTemp("", "guardian-rehearsal-")
+	if err != nil {
 		return nil, err
 	}
+	s := &Stage{Now: time.Now(), dir: dir}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	if s.store, err = store.Create(ctx, store.Location{Dir: s.dir, Scratch: true}); err != nil {
+	s.store, err = store.Create(ctx, store.Location{Dir: dir, Scratch: true})
+	if err != nil {
 		return nil, err
 	}
-	if s.ring, err = keyring.NewRing(ctx, keyring.Dir(s.dir), nil, s.store); err != nil {
+	s.ring, err = keyring.NewRing(ctx, keyring.Dir(dir), nil, s.store)
+	if err != nil {
 		return nil, err
 	}
 	s.guardian, err = guardian.New(ctx, guardian.Config{
@@ -87,7 +90,8 @@ type Outcome struct {
 
 // Hello opens a session for the agent of step, offering everything.
 func (s *Stage) Hello(ctx context.Context, step Step, producer string) error {
-	offer := acs.ClientHello{Versions: []string{acs.Version}, Transports: []string{"http"}, ProvenanceProducer: producer, Profiles: handshake.Profiles}
+	offer := acs.ClientHello{Versions: []string{acs.Version}, Transports: []string{"http"}}
+	offer.ProvenanceProducer, offer.Profiles = producer, handshake.Profiles
 	for _, hook := range acs.Hooks() {
 		offer.Methods = append(offer.Methods, hook.Method())
 	}
@@ -101,7 +105,7 @@ func (s *Stage) Send(ctx context.Context, step Step) (*Outcome, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	key, err := s.standIn(cmp.Or(step.KeyID, "rehearsal"))
+	key, err := s.throwawayKey(cmp.Or(step.KeyID, "rehearsal"))
 	if err != nil {
 		return nil, err
 	}
@@ -123,38 +127,11 @@ func (s *Stage) Send(ctx context.Context, step Step) (*Outcome, error) {
 	if err := answer.Get("result").Decode(&o.Result); err != nil {
 		return nil, err
 	}
-	if o.Receipt, err = s.store.Find(ctx, step.SessionID, request.RequestID); o.Receipt == nil && err == nil {
+	o.Receipt, err = s.store.Find(ctx, step.SessionID, request.RequestID)
+	if o.Receipt == nil && err == nil {
 		err = fmt.Errorf("the step could not be recorded in %s", s.dir)
 	}
 	return o, err
-}
-
-// Answer grants or refuses the approval that a request asked for, if it did.
-func (s *Stage) Answer(ctx context.Context, sessionID, requestID string, answer operator.Answer) error {
-	asked, err := s.store.Find(ctx, sessionID, requestID)
-	if asked == nil || asked.ApprovalID == "" {
-		return err
-	}
-	if _, err = s.guardian.Answer(ctx, asked.ApprovalID, "approver", answer); errors.Is(err, operator.ErrSettled) || errors.Is(err, operator.ErrInvalid) {
-		return nil
-	}
-	return err
-}
-
-// Reconcile settles the call of a request, if it still holds an idempotency key.
-func (s *Stage) Reconcile(ctx context.Context, sessionID, requestID string, happened bool) error {
-	call, err := s.store.Find(ctx, sessionID, requestID)
-	if call == nil || len(call.IdempotencyKeys) == 0 {
-		return err
-	}
-	held, err := s.store.Reservation(ctx, call.IdempotencyKeys[0], s.Now)
-	if held == nil || held.SessionID != sessionID || held.RequestID != requestID {
-		return err
-	}
-	if _, err = s.guardian.Reconcile(ctx, held.ID, "operator", happened, ""); errors.Is(err, operator.ErrSettled) {
-		return nil
-	}
-	return err
 }
 
 // Facts returns what the rules could read at the last step, or nothing if it
@@ -166,12 +143,13 @@ func (s *Stage) Facts(ctx context.Context) (acs.Value, error) {
 	return s.guardian.Policy().Facts(ctx, s.input)
 }
 
-func (s *Stage) standIn(id string) (*keyring.Key, error) {
+func (s *Stage) throwawayKey(id string) (*keyring.Key, error) {
 	if key := s.ring.Find(id); key != nil {
 		return key, nil
 	}
 	key := &keyring.Key{ID: id, Algorithm: acs.HMACSHA256, Secret: keyring.NewSecret()}
-	if model := s.Keys[id]; model != nil {
+	if i := slices.IndexFunc(s.Keys, func(k *keyring.Key) bool { return k.ID == id }); i >= 0 {
+		model := s.Keys[i]
 		key.Succeeds, key.Ask, key.Modify, key.Vouch = model.Succeeds, model.Ask, model.Modify, model.Vouch
 		key.CountsAs = model.CountedID()
 	}

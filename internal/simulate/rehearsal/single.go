@@ -20,8 +20,8 @@ func (s *Stage) SendAlone(ctx context.Context, sessionID string, m acs.Message) 
 }
 
 // SendCommands has each shell command in a JSON Lines file decided in a session of its
-// own, and shows visit the result.
-func (s *Stage) SendCommands(ctx context.Context, path string, visit func(line int, command string, r acs.Result)) error {
+// own, and gives visit the line's number, the command and the result.
+func (s *Stage) SendCommands(ctx context.Context, path string, visit func(int, string, acs.Result)) error {
 	data, err := input.ReadText(path, math.MaxInt64)
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/simulate/rehearsal"
@@ -43,10 +42,7 @@ func (t *Trial) play(ctx context.Context, last int64, onTrial *policy.Set, visit
 		return err
 	}
 	defer stage.Close()
-	stage.Keys = map[string]*keyring.Key{}
-	for _, k := range t.Keys {
-		stage.Keys[k.ID] = k
-	}
+	stage.Keys = t.Keys
 	p := &player{Trial: t, stage: stage, policies: map[string]*policy.Set{}, unread: map[string]bool{}}
 	var n int64
 	for row, err := range t.Store.Extract(ctx, store.Query{}) {
@@ -101,15 +97,16 @@ func (p *player) choosePolicy(ctx context.Context, was *auditchain.Receipt, onTr
 		}
 		p.policies[version], _ = p.history.Next(set)
 	}
-	p.stage.Use(p.policies[version], !selected && leftNoTrace(was))
+	p.stage.Use(p.policies[version], !selected && policyHadNoEffect(was))
 	return nil
 }
 
-// leftNoTrace reports whether the policy had no effect on a step. It may have been only
+// policyHadNoEffect reports whether the policy had no effect on a step. It may have been only
 // observed, and observing it again leaves the same state behind either way.
-func leftNoTrace(was *auditchain.Receipt) bool {
+func policyHadNoEffect(was *auditchain.Receipt) bool {
 	enforced := slices.ContainsFunc(was.Rules, func(rule auditchain.Rule) bool { return !rule.Shadow })
-	return was.Decision == acs.Allow && !enforced && was.ApprovalID == "" && len(was.Charges)+len(was.IdempotencyKeys) == 0
+	tookNothing := was.ApprovalID == "" && len(was.Charges)+len(was.IdempotencyKeys) == 0
+	return was.Decision == acs.Allow && !enforced && tookNothing
 }
 
 // redo repeats a record that no agent asked for, if it bears on later steps.
@@ -132,7 +129,8 @@ func (p *player) redo(ctx context.Context, was *auditchain.Receipt, entry []byte
 	case auditchain.KindOperator:
 		return p.stage.ApprovePin(ctx, was)
 	case auditchain.KindReconciliation:
-		return p.stage.Reconcile(ctx, was.SessionID, was.CallID, slices.Contains(was.ReasonCodes, string(store.Confirmed)))
+		happened := slices.Contains(was.ReasonCodes, string(store.Confirmed))
+		return p.stage.Reconcile(ctx, was.SessionID, was.CallID, happened)
 	case auditchain.KindLoss:
 		p.gap = true
 		if slices.ContainsFunc(was.Findings, lostText) {
@@ -147,7 +145,9 @@ func (p *player) redo(ctx context.Context, was *auditchain.Receipt, entry []byte
 func lostText(f auditchain.Finding) bool { return !strings.HasPrefix(f.Detail, "subagent") }
 
 // resend returns the new receipt of a request, or why it would prove nothing.
-func (p *player) resend(ctx context.Context, was *auditchain.Receipt, payload []byte) (now *auditchain.Receipt, why string, err error) {
+func (p *player) resend(
+	ctx context.Context, was *auditchain.Receipt, payload []byte,
+) (now *auditchain.Receipt, why string, err error) {
 	step := rehearsal.Step{SessionID: was.SessionID, KeyID: was.KeyID, Message: acs.Message{
 		Method: was.Method, RequestID: was.RequestID, Metadata: map[string]any{"agent_id": was.AgentID},
 	}}

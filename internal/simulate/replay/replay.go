@@ -61,7 +61,7 @@ func (t *Trial) Run(ctx context.Context) (*Report, error) {
 			report.Unchanged++
 		default:
 			d := difference{Step: describe(o.was), id: o.id, afterGap: o.afterGap}
-			d.Now, d.Rules = o.now.Decision, blame(o.was, o.now)
+			d.Now, d.Rules = o.now.Decision, decidingRules(o.was, o.now)
 			d.samePolicy = o.was.PolicyVersion == t.Policy.Version() && o.was.ShadowDecision == ""
 			differences = append(differences, d)
 		}
@@ -112,7 +112,7 @@ func agree(was, now *auditchain.Receipt) bool {
 	}
 	// An observed limit leaves no trace, and an enforced one leaves a charge.
 	if slices.ContainsFunc(now.ReasonCodes, isCountingCode) {
-		return leftNoTrace(was)
+		return policyHadNoEffect(was)
 	}
 	firedOnlyNow := func(rule auditchain.Rule) bool {
 		return !slices.ContainsFunc(was.Rules, func(old auditchain.Rule) bool { return old.Name() == rule.Name() })

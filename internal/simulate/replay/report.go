@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -33,7 +32,7 @@ type Step struct {
 	Was       acs.Decision `json:"was"`
 	Now       acs.Decision `json:"now,omitempty"`
 	Rules     []string     `json:"rules,omitempty"`
-	Why       string       `json:"why,omitempty"` // it cannot be replayed
+	Why       string       `json:"why,omitempty"` // Why says why it cannot be replayed.
 }
 
 func describe(was *auditchain.Receipt) Step {
@@ -52,7 +51,8 @@ func (r *Report) addDifferences(differences []difference) {
 		case d.samePolicy && r.Flipped == 0:
 			r.Unchanged++ // the same policy in the same state gives the same answer
 		default:
-			r.skip(d.Step, fmt.Sprintf("it may depend on earlier steps that are not stored whole; without them it gets %s", d.Now))
+			const why = "it may depend on earlier steps that are not stored whole; without them it gets "
+			r.skip(d.Step, why+string(d.Now))
 		}
 	}
 }
@@ -75,8 +75,8 @@ func (r *Report) skip(step Step, why string) {
 	}
 }
 
-// blame names the rules that decide a step now or, if none does, those that did.
-func blame(was, now *auditchain.Receipt) (rules []string) {
+// decidingRules names the rules that decide a step now or, if none does, those that did.
+func decidingRules(was, now *auditchain.Receipt) (rules []string) {
 	for _, receipt := range []*auditchain.Receipt{now, was} {
 		for _, rule := range receipt.Rules {
 			if !rule.Shadow && rule.Decision == receipt.Decision {
