@@ -15,6 +15,7 @@ import (
 	"github.com/guardian/guardian/internal/door/transport"
 	"github.com/guardian/guardian/internal/observe/webhook"
 	"github.com/guardian/guardian/internal/report/audit"
+	"github.com/guardian/guardian/internal/session"
 	"github.com/guardian/guardian/internal/store"
 )
 
@@ -30,7 +31,7 @@ const (
 func (s *Server) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	sealer := &audit.Sealer{Store: s.Store, Keys: s.keys, Folder: s.settings.CheckpointDir}
-	report := func(ctx context.Context) error { return s.sinks.ReportOperators(ctx, s.Store) }
+	report := func(ctx context.Context) error { return s.sinks.ReportOperators(ctx, s.Store, session.Operators) }
 
 	var tasks sync.WaitGroup
 	tasks.Go(func() { s.Guardian.Run(ctx) })

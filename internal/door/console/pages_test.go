@@ -163,9 +163,10 @@ func grow(t testing.TB, at store.Location, n int) {
 func TestBounds(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, at store.Location) {
 		s := start(t, at)
-		agent, ann := s.Open(), s.approver()
+		agent := s.Open()
 		agent.Call("read", `{}`).Want(acs.Allow)
 		agent.Call("forbidden", `{}`).Want(acs.Deny)
+		ann := s.approver() // her token's record must not be among those that are copied
 		grow(t, at, 25_000)
 		// On a slow machine it reads fewer. Either way it counts what it says, and not the denial.
 		overview := ann.get("/overview").want(http.StatusOK, "cover only the latest")
@@ -184,8 +185,8 @@ func BenchmarkMillionRecords(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			at := store.Location{Dir: b.TempDir(), URL: database(b)}
 			s := start(b, at)
-			agent, ann := s.Open(), s.approver()
-			agent.Call("pay", `{"to": "someone"}`).Want(acs.Ask)
+			s.Open().Call("pay", `{"to": "someone"}`).Want(acs.Ask)
+			ann := s.approver()
 			grow(b, at, 1_000_000)
 			for _, path := range []string{"/", "/overview", "/sessions", "/sessions?tool=none",
 				"/sessions?state=ended", "/sessions?until=2020-01-01", "/session?id=copy+7"} {

@@ -7,20 +7,19 @@ import (
 	"strings"
 
 	"github.com/guardian/guardian/internal/observe"
-	"github.com/guardian/guardian/internal/session"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/auditchain"
 )
 
-// ReportOperators reports the acts of operators that no replica has reported yet.
+// ReportOperators reports the acts in the stream of operators that no replica has reported yet.
 //
 // They come from the store, and not through [Sinks.Observe], because most are recorded by
 // a command in a process of its own. Each is claimed by one replica that has a sink.
-func (s *Sinks) ReportOperators(ctx context.Context, from *store.Store) error {
+func (s *Sinks) ReportOperators(ctx context.Context, from *store.Store, stream string) error {
 	if len(s.queues) == 0 {
 		return nil
 	}
-	rows, err := from.ClaimUnreported(ctx, session.Operators, maxQueued/16)
+	rows, err := from.ClaimUnreported(ctx, stream, maxQueued/16)
 	for _, row := range rows {
 		receipt, unreadable := row.Read()
 		if unreadable != nil {

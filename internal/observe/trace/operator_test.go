@@ -20,8 +20,8 @@ func TestAnActThatTheServerRecordsItselfIsReportedOnce(t *testing.T) {
 	pin := auditchain.Receipt{Method: "pins/approve", Approver: "ann", Target: "notes", Tool: "read"}
 	for _, err := range []error{
 		sessions.Note(t.Context(), pin),
-		g.sinks.ReportOperators(t.Context(), g.Store),
-		g.sinks.ReportOperators(t.Context(), g.Store),
+		g.sinks.ReportOperators(t.Context(), g.Store, session.Operators),
+		g.sinks.ReportOperators(t.Context(), g.Store, session.Operators),
 	} {
 		if err != nil {
 			t.Fatal(err)
