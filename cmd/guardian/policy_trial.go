@@ -153,6 +153,7 @@ func policyReplayCommand(config *settings.Settings) *cobra.Command {
 		}
 		return checkStrictly(report)
 	})
+	addTranscriptsFlag(cmd, config, selection, asJSON, strict)
 	return cmd
 }
 

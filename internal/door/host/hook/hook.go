@@ -81,6 +81,9 @@ type Setup struct {
 	Client func() (*acs.Client, error)
 	// Dir is the folder for the log and the notes. It is made when it is needed.
 	Dir string
+	// Replayed is true if the event comes from an old transcript. The hook must then run
+	// no program, and look neither at its environment nor at a file that the event names.
+	Replayed bool
 }
 
 // Run answers the event in stdin, by the earlier of [Deadline] and the end of ctx.
