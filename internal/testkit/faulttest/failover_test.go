@@ -3,12 +3,14 @@
 package faulttest
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/pgtest"
+	"github.com/guardian/guardian/internal/testkit/storetest"
 	"github.com/guardian/guardian/pkg/acs"
 )
 
@@ -84,7 +86,13 @@ func TestPrimaryTurnsReadOnly(t *testing.T) {
 			p.wantServed()
 			pgtest.Exec(t, p.primary.URL, `ALTER SYSTEM SET default_transaction_read_only = on`)
 			pgtest.Exec(t, p.primary.URL, `SELECT pg_reload_conf()`)
-			await(t, "the primary to refuse writes", func() bool { return !p.replicas[0].ready() })
+			// Service alone would prove little: a replica that kept its old connections would
+			// resume too, as soon as it happened to open one more.
+			old := storetest.SQL(t, store.Location{URL: p.primary.URL})
+			const connections = `SELECT pid FROM pg_stat_activity WHERE application_name LIKE 'guardian-%'`
+			await(t, "the replicas to leave the read-only primary", func() bool {
+				return !slices.ContainsFunc(p.replicas, (*replica).ready) && storetest.Column(t, old, connections) == nil
+			})
 			p.standby.CatchUp(t, p.primary)
 			p.standby.Promote(t)
 			p.want(p.replicas[0], "refund", acs.Allow)

@@ -5,10 +5,12 @@
 package faulttest
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -19,6 +21,11 @@ import (
 var product string
 
 func TestMain(m *testing.M) {
+	// The tests mostly wait for timeouts, so more of them run at once than there are
+	// processors. The -parallel flag still overrides this.
+	if err := flag.Set("test.parallel", fmt.Sprint(max(6, runtime.GOMAXPROCS(0)))); err != nil {
+		panic(err)
+	}
 	defer pgtest.Cleanup()
 	dir, err := os.MkdirTemp("", "guardian-faults-")
 	if err != nil {
@@ -33,7 +40,8 @@ func TestMain(m *testing.M) {
 
 func build(dir string, flags ...string) (string, error) {
 	path := filepath.Join(dir, "guardian")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", path)
+	// Linking is much quicker without debugging information. A panic still shows its stack.
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path)
 	cmd.Args = append(append(cmd.Args, flags...), "../../../cmd/guardian")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building guardian: %w\n%s", err, out)
