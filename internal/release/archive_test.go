@@ -20,8 +20,11 @@ func TestAZipKeepsContentAndModesButNoClock(t *testing.T) {
 	}
 	for i, want := range files {
 		content, err := fs.ReadFile(archive, want.name)
-		if got := archive.File[i]; err != nil || !bytes.Equal(content, want.content) || got.Mode() != want.mode || !got.Modified.Equal(modified) {
-			t.Errorf("%s has %d bytes, the mode %s and the time %s: %v", want.name, len(content), got.Mode(), got.Modified, err)
+		got := archive.File[i]
+		sameHeader := got.Mode() == want.mode && got.Modified.Equal(modified)
+		if err != nil || !bytes.Equal(content, want.content) || !sameHeader {
+			t.Errorf("%s has %d bytes, the mode %s and the time %s: %v",
+				want.name, len(content), got.Mode(), got.Modified, err)
 		}
 	}
 }

@@ -28,7 +28,9 @@ import (
 const maxBytes = 256 << 10
 
 func newGuardian(t testing.TB) *guardiantest.Guardian {
-	return guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll, func(c *guardian.Config) { c.MaxBytes = maxBytes })
+	return guardiantest.Start(t, guardiantest.SQLite(t), guardiantest.AllowAll, func(c *guardian.Config) {
+		c.MaxBytes = maxBytes
+	})
 }
 
 // A server is a Guardian behind an Endpoint.
@@ -63,7 +65,9 @@ func start(t *testing.T, with setup) *server {
 	if with.secure {
 		lender := httptest.NewTLSServer(nil) // of its certificate
 		lender.Close()
-		endpoint.Certificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &lender.TLS.Certificates[0], nil }
+		endpoint.Certificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return &lender.TLS.Certificates[0], nil
+		}
 		s.url, s.tls = "https://"+s.address, lender.Client().Transport.(*http.Transport).TLSClientConfig
 	}
 	s.client = &http.Client{Transport: &http.Transport{TLSClientConfig: s.tls}}
@@ -136,7 +140,8 @@ func TestAProbeThatHangsUpCutsNoStatement(t *testing.T) {
 	gone, hangUp := context.WithCancel(t.Context())
 	hangUp()
 	w := httptest.NewRecorder()
-	transport.Routes(newGuardian(t).Guardian).ServeHTTP(w, httptest.NewRequestWithContext(gone, http.MethodGet, "/readyz", nil))
+	probe := httptest.NewRequestWithContext(gone, http.MethodGet, "/readyz", nil)
+	transport.Routes(newGuardian(t).Guardian).ServeHTTP(w, probe)
 	if w.Code != http.StatusOK {
 		t.Errorf("got HTTP %d", w.Code)
 	}
@@ -150,7 +155,8 @@ func TestSizeLimitIsExact(t *testing.T) {
 	for round := range 10 {
 		for _, size := range []int{64 << 10, maxBytes, maxBytes + 1, 8 * maxBytes} {
 			envelope := s.CallEnvelope("read", "{}")
-			var body io.Reader = bytes.NewReader(append(envelope.Bytes(), bytes.Repeat([]byte(" "), size-len(envelope.Bytes()))...))
+			padding := bytes.Repeat([]byte(" "), size-len(envelope.Bytes()))
+			var body io.Reader = bytes.NewReader(append(envelope.Bytes(), padding...))
 			if round > 0 {
 				body = io.MultiReader(body) // of unknown length, so it is sent in chunks
 			}
@@ -199,7 +205,8 @@ func TestSlowClientsAreCutOffAndDelayNoSmallStep(t *testing.T) {
 	huge := stall(t, server, "Content-Length: 99999999999\r\n\r\n")
 	slow := []net.Conn{stall(t, server, "Content-Length: 100\r\n\r\n{")}
 	for range 12 {
-		slow = append(slow, stall(t, server, fmt.Sprintf("Content-Length: %d\r\n\r\n%s", maxBytes, strings.Repeat(" ", 65<<10))))
+		begun := fmt.Sprintf("Content-Length: %d\r\n\r\n%s", maxBytes, strings.Repeat(" ", 65<<10))
+		slow = append(slow, stall(t, server, begun))
 	}
 
 	s := server.Session().Via(guardiantest.Post(t, server.client, server.url))

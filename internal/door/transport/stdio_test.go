@@ -44,8 +44,10 @@ func TestStdioAnswersInOrderAndOutlivesBadMessages(t *testing.T) {
 	t.Parallel()
 	g := newGuardian(t)
 	s := g.Session()
-	hello, call, last := s.Envelope(acs.MethodHello, guardiantest.Offer()), s.CallEnvelope("read", `{"text": "é\n"}`), s.CallEnvelope("forbidden", "{}")
-	in := frame(hello.String()) + frame("{") + frame(strings.Repeat(" ", maxBytes+1)) + frame("["+call.String()+"]") + frame(last.String())
+	hello := s.Envelope(acs.MethodHello, guardiantest.Offer())
+	call, last := s.CallEnvelope("read", `{"text": "é\n"}`), s.CallEnvelope("forbidden", "{}")
+	in := frame(hello.String()) + frame("{") + frame(strings.Repeat(" ", maxBytes+1)) +
+		frame("["+call.String()+"]") + frame(last.String())
 	answers, err := converse(t, g, iotest.OneByteReader(strings.NewReader(in)))
 	if err != nil || len(answers) != 5 {
 		t.Fatalf("got %s, %v", answers, err)

@@ -20,6 +20,8 @@ type mapping struct {
 // counts a list, and "*" stands for each element of one.
 type sources map[string]string
 
+var contentTypes = sources{"acs.content.types": "content/*/type"}
+
 var mappings = map[acs.Hook]mapping{
 	acs.SessionStart: {"acs.session", logon, sources{
 		"acs.user.id": "user_identity/user_id", "acs.policy_mode": "policy_mode",
@@ -32,8 +34,8 @@ var mappings = map[acs.Hook]mapping{
 	acs.TurnEnd: {"acs.turn.end", lifecycle("Turn End"), sources{
 		"acs.turn.id": "turn_id", "acs.turn.outcome": "outcome", "acs.turn.step_count": "step_count",
 	}},
-	acs.UserMessage:   {"acs.message.user", lifecycle("User Message"), sources{"acs.content.types": "content/*/type"}},
-	acs.AgentResponse: {"acs.message.agent", lifecycle("Agent Response"), sources{"acs.content.types": "content/*/type"}},
+	acs.UserMessage:   {"acs.message.user", lifecycle("User Message"), contentTypes},
+	acs.AgentResponse: {"acs.message.agent", lifecycle("Agent Response"), contentTypes},
 
 	acs.ToolCallRequest: {"gen_ai.tool.call", activity{processActivity, 1, "Launch"}, sources{
 		"acs.capability": "capability", "acs.operation": "operation",
@@ -74,7 +76,8 @@ var mappings = map[acs.Hook]mapping{
 		"acs.skill.digest.value": "definition/digest/value", "acs.skill.declared_capabilities": "declared_capabilities",
 	}},
 	acs.SkillLoad: {"acs.skill.load", activity{moduleActivity, 1, "Load"}, sources{
-		"acs.skill.id": "skill_id", "acs.skill.digest.algorithm": "digest/algorithm", "acs.skill.digest.value": "digest/value",
+		"acs.skill.id": "skill_id", "acs.skill.digest.algorithm": "digest/algorithm",
+		"acs.skill.digest.value": "digest/value",
 		"acs.skill.load_trigger": "load_trigger", "acs.skill.load_path": "load_path/*/skill_id",
 		"acs.skill.digest_verified": "digest_verified", "acs.skill.registration_ref": "registration_ref",
 	}},

@@ -45,7 +45,8 @@ func TestClosedLoopLeavesOutTheWarmup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		load := bench.Load{Sessions: 4, Warmup: time.Second, Duration: 1995 * time.Millisecond}
 		r := run(t, load, taking(func(int64) (time.Duration, error) { return 10 * time.Millisecond, nil }))
-		if r.WarmupSteps != 400 || r.Steps != 800 || r.PerSecond != 400 || r.Latency.P50 != 10 || r.Decisions[acs.Allow] != 800 {
+		if r.WarmupSteps != 400 || r.Steps != 800 || r.PerSecond != 400 ||
+			r.Latency.P50 != 10 || r.Decisions[acs.Allow] != 800 {
 			t.Errorf("got %+v", r)
 		}
 	})
@@ -53,7 +54,8 @@ func TestClosedLoopLeavesOutTheWarmup(t *testing.T) {
 
 func TestAStallCountsAgainstEveryStepThatItHeldUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := run(t, bench.Load{Sessions: 1, Rate: 100, Steps: 1000, Duration: time.Hour}, taking(func(n int64) (time.Duration, error) {
+		load := bench.Load{Sessions: 1, Rate: 100, Steps: 1000, Duration: time.Hour}
+		r := run(t, load, taking(func(n int64) (time.Duration, error) {
 			if n == 500 {
 				return 2 * time.Second, nil
 			}
@@ -83,9 +85,11 @@ func TestPercentilesAreWithinOnePercent(t *testing.T) {
 			for i := range times {
 				times[i] = time.Duration(random.Int64N(1 << random.IntN(36)))
 			}
-			r := run(t, bench.Load{Sessions: 1, Steps: 1000, Duration: 1000 * time.Hour}, taking(func(n int64) (time.Duration, error) { return times[n], nil }))
+			load := bench.Load{Sessions: 1, Steps: 1000, Duration: 1000 * time.Hour}
+			r := run(t, load, taking(func(n int64) (time.Duration, error) { return times[n], nil }))
 			slices.Sort(times)
-			for rank, got := range map[int]float64{500: r.Latency.P50, 900: r.Latency.P90, 990: r.Latency.P99, 999: r.Latency.P999, 1000: r.Latency.Max} {
+			l := r.Latency
+			for rank, got := range map[int]float64{500: l.P50, 900: l.P90, 990: l.P99, 999: l.P999, 1000: l.Max} {
 				if want := float64(times[rank-1]) / float64(time.Millisecond); got < want*0.9999 || got > want*1.0101 {
 					t.Errorf("seed %d: step %d in order took %v ms, not %v", seed, rank, want, got)
 				}
@@ -96,7 +100,8 @@ func TestPercentilesAreWithinOnePercent(t *testing.T) {
 
 func TestFailuresAreCountedEvenInTheWarmup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := run(t, bench.Load{Sessions: 1, Warmup: time.Second, Steps: 5, Duration: time.Hour}, taking(func(n int64) (time.Duration, error) {
+		load := bench.Load{Sessions: 1, Warmup: time.Second, Steps: 5, Duration: time.Hour}
+		r := run(t, load, taking(func(n int64) (time.Duration, error) {
 			return time.Millisecond, map[int64]error{0: errors.New("first"), 1: errors.New("second")}[n]
 		}))
 		if r.Failed != 2 || r.FirstFailure != "first" || r.Steps != 5 {

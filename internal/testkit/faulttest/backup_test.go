@@ -94,7 +94,8 @@ func TestBackupPageUnderTheDocumentedRoles(t *testing.T) {
 	pgtest.Exec(t, server.URL, `ALTER ROLE guardian_owner PASSWORD '`+password+`'`)
 	owner.run("migrate")
 	pgtest.Exec(t, as(administrator, administratorPassword), documented(t, "sql.md", "Roles", "sql"))
-	owner.shell(t.TempDir(), `pg_dump --schema=guardian --file=dump "$AUDITOR"`, "AUDITOR="+as("guardian_auditor", password))
+	owner.shell(t.TempDir(), `pg_dump --schema=guardian --file=dump "$AUDITOR"`,
+		"AUDITOR="+as("guardian_auditor", password))
 
 	at := store.Location{Dir: t.TempDir(), URL: as("guardian_server", password)}
 	s := startStory(newCluster(t, product, at, at.URL, 1))

@@ -44,7 +44,8 @@ func (l *load) check() {
 	l.report("spent too often", overspent(calls, receipts))
 	l.report("the books do not balance", l.unbalanced(db, calls, receipts))
 	l.report("a record is incomplete", storetest.Column(l.t, db, `
-		SELECT request_id FROM decisions WHERE (arguments_digest <> '' AND key_id <> '' AND agent_id <> '' AND policy_version <> '') IS NOT TRUE`))
+		SELECT request_id FROM decisions
+		WHERE (arguments_digest <> '' AND key_id <> '' AND agent_id <> '' AND policy_version <> '') IS NOT TRUE`))
 	if l.at.URL != "" {
 		l.report("verify_chain", storetest.Column(l.t, db, `SELECT fault::text FROM verify_chain() fault`))
 	}
@@ -106,8 +107,11 @@ func lost(calls []call, receipts []receipt) (breaches []string) {
 	steps := byRequest(receipts)
 	for _, c := range calls {
 		got, r := c.result, steps[c.id]
-		if hash := got.PolicyData.Get("receipt", "hash").Text(); c.decided() && (r.Decision != got.Decision || r.ChainHash != got.ChainHash || r.hash != hash) {
-			breaches = append(breaches, fmt.Sprintf("%s %s got %s with the receipt %s; the store has %+v", c.tool, c.id, got.Decision, hash, r))
+		hash := got.PolicyData.Get("receipt", "hash").Text()
+		same := r.Decision == got.Decision && r.ChainHash == got.ChainHash && r.hash == hash
+		if c.decided() && !same {
+			breaches = append(breaches, fmt.Sprintf("%s %s got %s with the receipt %s; the store has %+v",
+				c.tool, c.id, got.Decision, hash, r))
 		}
 	}
 	return breaches
@@ -117,9 +121,11 @@ func lost(calls []call, receipts []receipt) (breaches []string) {
 func badAnswers(calls []call) (breaches []string) {
 	for _, c := range calls {
 		if c.err != nil && !c.excused {
-			breaches = append(breaches, fmt.Sprintf("%s %s to %s, after %v: %v", c.tool, c.id, c.to.name, c.took, c.err))
+			breaches = append(breaches, fmt.Sprintf("%s %s to %s, after %v: %v",
+				c.tool, c.id, c.to.name, c.took, c.err))
 		} else if (c.unrecorded() || c.tool == "erase") && c.result.Decision != acs.Deny {
-			breaches = append(breaches, fmt.Sprintf("%s %s got %s %v", c.tool, c.id, c.result.Decision, c.result.ReasonCodes))
+			breaches = append(breaches, fmt.Sprintf("%s %s got %s %v",
+				c.tool, c.id, c.result.Decision, c.result.ReasonCodes))
 		}
 	}
 	return breaches

@@ -91,7 +91,8 @@ func TestPrimaryTurnsReadOnly(t *testing.T) {
 			old := storetest.SQL(t, store.Location{URL: p.primary.URL})
 			const connections = `SELECT pid FROM pg_stat_activity WHERE application_name LIKE 'guardian-%'`
 			await(t, "the replicas to leave the read-only primary", func() bool {
-				return !slices.ContainsFunc(p.replicas, (*replica).ready) && storetest.Column(t, old, connections) == nil
+				ready := slices.ContainsFunc(p.replicas, (*replica).ready)
+				return !ready && storetest.Column(t, old, connections) == nil
 			})
 			p.standby.CatchUp(t, p.primary)
 			p.standby.Promote(t)

@@ -41,16 +41,20 @@ func TestFrozenReplicaHoldsALockOnlyOnce(t *testing.T) {
 	at := store.Location{Dir: t.TempDir(), URL: pgtest.URL(t)}
 	l := startLoad(newCluster(t, product, at, at.URL, 1), "spend")
 	gate, db := l.sql(), l.sql()
-	const locks = ` FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE datname = current_database() AND locktype = 'advisory'`
+	const locks = ` FROM pg_locks JOIN pg_stat_activity USING (pid)
+		WHERE datname = current_database() AND locktype = 'advisory'`
 
 	storetest.Exec(t, gate, `BEGIN; LOCK TABLE charges IN SHARE MODE`)
-	await(t, "a line for the budget", func() bool { return len(storetest.Column(t, db, `SELECT pid`+locks+` AND NOT granted`)) > 1 })
+	await(t, "a line for the budget", func() bool {
+		return len(storetest.Column(t, db, `SELECT pid`+locks+` AND NOT granted`)) > 1
+	})
 	l.replicas[0].freeze()
 	storetest.Exec(t, gate, `COMMIT`)
 
 	holders := map[string]bool{}
 	await(t, "the locks to be free", func() bool {
-		for _, pid := range storetest.Column(t, db, `SELECT pid`+locks+` AND granted GROUP BY pid HAVING count(*) = 2`) {
+		const holdsBoth = `SELECT pid` + locks + ` AND granted GROUP BY pid HAVING count(*) = 2`
+		for _, pid := range storetest.Column(t, db, holdsBoth) {
 			holders[pid] = true // of both the locks that a spend takes
 		}
 		return storetest.Column(t, db, `SELECT pid`+locks) == nil

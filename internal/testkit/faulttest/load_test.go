@@ -62,8 +62,9 @@ func startLoad(c *cluster, tools ...string) *load {
 	l := &load{cluster: c, tools: tools, transport: &http.Transport{MaxIdleConnsPerHost: agents}}
 	l.key, _ = acs.NewHMACKey(keyID, []byte(secret)) // both are valid
 	l.token = c.run("tokens", "add", "ann", "--role", "approver")
+	client := l.client(c.replicas[0].serving.Load())
 	for i := range sessions {
-		session, err := l.client(c.replicas[0].serving.Load()).Open(c.t.Context(), fmt.Sprint("s", i), acs.ClientHello{})
+		session, err := client.Open(c.t.Context(), fmt.Sprint("s", i), acs.ClientHello{})
 		if err != nil {
 			c.t.Fatal(err)
 		}
@@ -128,7 +129,8 @@ func (l *load) send(to *replica, c call) call {
 	session.Hello = l.hello
 	c.to, c.sent = to, time.Now()
 	c.result, c.err = session.Send(context.Background(), acs.Message{
-		Method: acs.ToolCallRequest.Method(), RequestID: c.id, Payload: acs.ToolCall(c.tool, map[string]any{"subject": c.subject}),
+		Method: acs.ToolCallRequest.Method(), RequestID: c.id,
+		Payload: acs.ToolCall(c.tool, map[string]any{"subject": c.subject}),
 	})
 	c.took, c.excused = time.Since(c.sent), to.serving.Load() != at
 	l.mu.Lock()
@@ -138,7 +140,8 @@ func (l *load) send(to *replica, c call) call {
 	if c.result.Decision == acs.Ask {
 		approver := admin.Client{URL: at.Admin, Token: l.token, Transport: l.transport}
 		path := "approvals/" + c.result.PolicyData.Get("approval", "id").Text() + "/approve"
-		_ = approver.Do(context.Background(), path, struct{}{}, new(struct{})) // another agent, or a fault, may be first
+		// It may fail, because another agent or a fault may come first.
+		_ = approver.Do(context.Background(), path, struct{}{}, new(struct{}))
 	}
 	return c
 }

@@ -64,7 +64,8 @@ func TestCheckerCatchesAnAnswerBeforeItsCommit(t *testing.T) {
 func buildMutant(t *testing.T) string {
 	source, err := os.ReadFile(mutatedFile)
 	if err != nil || strings.Count(string(source), mutatedLine) != 1 {
-		t.Fatalf("%s no longer has the line to patch (%v); bring the mutation up to date:\n%s", mutatedFile, err, mutatedLine)
+		t.Fatalf("%s no longer has the line to patch (%v); bring the mutation up to date:\n%s",
+			mutatedFile, err, mutatedLine)
 	}
 	dir := t.TempDir()
 	patched, overlay := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json")

@@ -17,7 +17,8 @@ import (
 func TestPostgresStopsAndCrashes(t *testing.T) {
 	t.Parallel()
 	database := pgtest.NewServer(t)
-	l := startLoad(newCluster(t, product, store.Location{Dir: t.TempDir(), URL: database.URL}, database.URL, 2), everyTool...)
+	at := store.Location{Dir: t.TempDir(), URL: database.URL}
+	l := startLoad(newCluster(t, product, at, at.URL, 2), everyTool...)
 	for _, end := range []func(){database.Stop, database.Crash, database.Crash} {
 		end()
 		l.awaitOutage()
@@ -34,9 +35,9 @@ func loadViaProxy(t *testing.T, replicas int) (*load, *proxy) {
 	return startLoad(newCluster(t, product, at, p.url, replicas), everyTool...), p
 }
 
-// spring sends a call that the policy allows, and breaks the connection that carries its record. It reports false if
+// breakCall sends a call that the policy allows, and breaks the connection that carries its record. It reports false if
 // a busy machine kept the call from getting that far.
-func (p *proxy) spring(l *load, tool string, how breakage) (c call, sprung bool) {
+func (p *proxy) breakCall(l *load, tool string, how breakage) (c call, broken bool) {
 	c = l.newCall(tool)
 	c.subject = c.id // an account or an order of its own
 	p.trap.Store(&trap{c.id, how})
@@ -60,9 +61,9 @@ func TestConnectionIsCutAtTheCommit(t *testing.T) {
 		{"pay", cutAfterCommit, acs.Allow},
 	} {
 		var c call
-		await(t, "a cut before the deadline", func() (sprung bool) {
-			c, sprung = p.spring(l, test.tool, test.how)
-			return sprung && c.took < guardian.Deadline
+		await(t, "a cut before the deadline", func() (broken bool) {
+			c, broken = p.breakCall(l, test.tool, test.how)
+			return broken && c.took < guardian.Deadline
 		})
 		_, stored := byRequest(l.receipts(l.sql()))[c.id]
 		if c.result.Decision != test.want || stored != c.decided() {
@@ -90,8 +91,8 @@ func TestConnectionStallsInAStatement(t *testing.T) {
 	l, p := loadViaProxy(t, 2)
 	for _, tool := range []string{"spend", "note"} {
 		await(t, "a stall", func() bool {
-			_, sprung := p.spring(l, tool, stallMidStatement)
-			return sprung
+			_, broken := p.breakCall(l, tool, stallMidStatement)
+			return broken
 		})
 		l.awaitService()
 	}

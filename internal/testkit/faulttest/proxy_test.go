@@ -112,14 +112,16 @@ func (l *link) up() {
 	from, doom := bufio.NewReader(l.client), intact
 	// The first message has no type.
 	for message := read(from, 0); message != nil; message = read(from, 1) {
-		if t := l.trap.Load(); t != nil && bytes.Contains(message, []byte(t.requestID)) && l.trap.CompareAndSwap(t, nil) {
+		t := l.trap.Load()
+		if t != nil && bytes.Contains(message, []byte(t.requestID)) && l.trap.CompareAndSwap(t, nil) {
 			doom = t.breakage
 		}
 		commits := message[0] == msgSync && !l.inTransaction.Load() ||
 			message[0] == msgQuery && bytes.HasPrefix(bytes.ToLower(message[5:]), []byte("commit"))
 		if doom == stallMidStatement && message[0] == msgSync {
 			return
-		} else if doom == cutBeforeCommit && commits {
+		}
+		if doom == cutBeforeCommit && commits {
 			break
 		}
 		l.committing.Store(doom == cutAfterCommit && commits)

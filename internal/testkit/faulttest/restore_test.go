@@ -22,7 +22,10 @@ func TestRestoreThatLostARecordHalts(t *testing.T) {
 		"an approval is used":         func(s *story, r *replica) { s.want(r, "refund", acs.Allow) },
 		"a plain step":                func(s *story, r *replica) { s.want(r, "note", acs.Allow) },
 		"a token is revoked, stopped": func(s *story, r *replica) { r.stop(); s.run("tokens", "revoke", "ann") },
-		"a key is revoked, stopped":   func(s *story, r *replica) { r.stop(); s.run("keys", "revoke", "--force", "other") },
+		"a key is revoked, stopped": func(s *story, r *replica) {
+			r.stop()
+			s.run("keys", "revoke", "--force", "other")
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachStory(t, func(_ *testing.T, s *story) {

@@ -114,7 +114,9 @@ func (s *story) wantHalted(code, remedy string) {
 		if status := s.adminStatus(r); status != http.StatusServiceUnavailable || r.ready() {
 			s.t.Errorf("%s is ready, or answers an approver with %d", r.name, status)
 		}
-		await(s.t, r.name+" to log the halt", func() bool { return strings.Contains(r.log.String(), "denying every step") })
+		await(s.t, r.name+" to log the halt", func() bool {
+			return strings.Contains(r.log.String(), "denying every step")
+		})
 	}
 }
 
@@ -131,7 +133,8 @@ func (s *story) wantLoss() {
 	}
 	s.open(s.replicas[0], "s") // the session may be among what was lost
 	s.wantServed()
-	if log := s.run("audit", "tail", "--follow=false", "--json"); !strings.Contains(log, "store/accept-loss") || !strings.Contains(log, "a drill") {
+	log := s.run("audit", "tail", "--follow=false", "--json")
+	if !strings.Contains(log, "store/accept-loss") || !strings.Contains(log, "a drill") {
 		s.t.Errorf("the acceptance is not in the log:\n%s", log)
 	}
 	s.run("audit", "verify")
@@ -140,7 +143,8 @@ func (s *story) wantLoss() {
 // adminStatus returns the HTTP status that ann gets for a list of approvals.
 func (s *story) adminStatus(r *replica) int {
 	s.t.Helper()
-	request, _ := http.NewRequestWithContext(s.t.Context(), http.MethodGet, r.serving.Load().Admin+"/v1/approvals", nil) // it is valid
+	address := r.serving.Load().Admin + "/v1/approvals"
+	request, _ := http.NewRequestWithContext(s.t.Context(), http.MethodGet, address, nil) // it is valid
 	request.Header.Set("Authorization", "Bearer "+s.token)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
