@@ -161,6 +161,7 @@ func TestStoppingClosesIdleConnectionsAndAnswersTheOthers(t *testing.T) {
 	server := start(t, setup{inspect: inspect})
 	s := server.Open()
 	quick, slow := s.CallEnvelope("read", "{}"), s.CallEnvelope("slow", "{}")
+	silent := server.dial(t)
 	idle := server.dial(t).send(posted(quick, ""))
 	idle.answer(s, quick).Want(acs.Allow)
 	busy := server.dial(t).send(posted(slow, ""))
@@ -168,7 +169,9 @@ func TestStoppingClosesIdleConnectionsAndAnswersTheOthers(t *testing.T) {
 
 	stopped := make(chan error, 1)
 	go func() { stopped <- server.stop() }()
-	if idle.wantClosed(); len(stopped) > 0 {
+	silent.wantClosed()
+	idle.wantClosed()
+	if len(stopped) > 0 {
 		t.Error("it stopped with an answer owed")
 	}
 	close(leave)

@@ -135,6 +135,18 @@ func (l *Listener) tryAcquire(c *conn, slots int) (victim *conn, ok bool) {
 	return nil, false
 }
 
+// closeUnused closes the connections that have not sent their first request. A server that
+// shuts down would wait for them, although it would no longer answer them.
+func (l *Listener) closeUnused() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for e := l.fresh.Front(); e != nil; e = e.Next() {
+		if c := e.Value.(*conn); c.headerBytes.Load() >= 0 {
+			_ = c.TCPConn.Close() // The server then calls c.Close.
+		}
+	}
+}
+
 // setSlots, moveTo and dequeue need listener.mu.
 
 func (c *conn) setSlots(slots int) {

@@ -41,6 +41,7 @@ func (e Endpoint) Serve(ctx context.Context, handler http.Handler) error {
 		listener = tls.NewListener(listener, config)
 	}
 	server := newServer(handler, e.Log)
+	server.RegisterOnShutdown(e.Listener.closeUnused)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
