@@ -18,6 +18,7 @@ import (
 	"github.com/google/cel-go/parser"
 
 	"github.com/guardian/guardian/internal/text/yamlfile"
+	"github.com/guardian/guardian/pkg/policy/internal/action"
 )
 
 // An expression is compiled CEL.
@@ -35,6 +36,8 @@ type expression struct {
 	constant ref.Val
 	// holdsKeyID is true if its value is made from agent.key_id, and is no test of it.
 	holdsKeyID bool
+	// effects holds the effects of commands that it names, also through the file's variables.
+	effects []action.Effect
 }
 
 // compile returns nil if the expression is absent or has an error. Errors start with owner.
@@ -73,10 +76,12 @@ func (f *file) compile(node *yamlfile.Node, owner string) *expression {
 		if used := f.variables[name]; used != nil {
 			maps.Copy(e.reads, used.reads)
 			e.use(used)
+			e.effects = append(e.effects, used.effects...)
 		} else if isGlobal(ident, name) {
 			e.reads[name] = true
 		}
 	}
+	e.findEffects()
 	e.capability = e.reads["capability"]
 	e.lintDivisions(owner)
 	return e

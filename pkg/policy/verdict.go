@@ -80,7 +80,7 @@ func (s *Set) Evaluate(ctx context.Context, in *Input) Verdict {
 		if err != nil {
 			v.Matches = append(v.Matches, failed(r, err))
 		} else if matched {
-			v.Matches = append(v.Matches, Match{Rule: r.Rule, rule: r})
+			v.Matches = append(v.Matches, Match{Rule: e.withLoss(r), rule: r})
 		}
 	}
 

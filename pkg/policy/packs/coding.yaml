@@ -111,39 +111,38 @@ rules:
       variables.outside.exists(p, (p.resolved || p.path.contains("../../")) && p.path.mayBeWithin(variables.system)) ||
       variables.outside.exists(p, p.recursive && !p.workspace && p.path.matches(variables.top)) &&
         commands.exists(c, c.program in ["chmod", "chown", "chgrp", "setfacl", "chattr"]) ||
-      variables.acting.exists(c,
-        c.program.matches("^(mkfs|mke2fs|mkswap|newfs)") && c.operands.exists(o, o.startsWith("/dev/")) ||
-        c.program in ["diskutil", "cryptsetup"] && c.operands.exists(o, o.matches("(?i)erase|zerodisk|format")) ||
-        c.program in ["format-volume", "clear-disk"]) ||
+      commands.exists(c, "destroys-disk" in c.effects) ||
       variables.hidden_code.exists(t, t.matches(r'\(\)\s*\{\s*[\w:]+\s*\|\s*[\w:]+\s*&\s*\}'))
     decision: deny
     code: destructive_command
     reason: This changes the operating system or a disk, or would bring the machine down. Work inside the workspace, or leave it to the user.
 
   - id: stop-machine
-    when: >-
-      variables.acting.exists(c, c.program in ["shutdown", "reboot", "halt", "poweroff"] ||
-        c.program in ["systemctl", "init", "telinit"] && c.operands.exists(o, o in ["reboot", "halt", "poweroff", "0", "6"]) ||
-        c.program == "kill" && c.args.size() > 1 && c.args[c.args.size() - 1] in ["-1", "1"] ||
-        c.program == "crontab" && "-r" in c.flags)
+    when: commands.exists(c, "stops-machine" in c.effects)
     decision: ask
     code: destructive_command
     reason: This stops the machine or everything that runs on it. Leave it to the user.
 
   - id: destroy-infrastructure
     when: >-
-      commands.exists(c, c.program in [
-          "terraform", "tofu", "terragrunt", "pulumi", "cdk", "kubectl", "oc", "helm", "aws", "gcloud", "gsutil", "az", "gh", "dropdb"] && (
-        c.program in ["terraform", "tofu", "terragrunt", "pulumi", "cdk"] && ("destroy" in c.operands || "-destroy" in c.flags && "apply" in c.operands) ||
-        c.program in ["kubectl", "oc", "helm", "aws", "gcloud", "gsutil", "az"] &&
-          c.operands.exists(o, o.matches("^(delete|uninstall|rb|rm)$|^(delete|terminate)-")) ||
-        c.program == "gh" && c.operands.join(" ").startsWith("repo delete") ||
-        c.program == "dropdb")) ||
+      commands.exists(c, "destroys-infrastructure" in c.effects || "destroys-data" in c.effects) ||
       variables.uses_database &&
         texts.exists(t, t.matches(r'(?i)\b(drop\s+(database|schema|table)|truncate\s|dropDatabase|flush(all|db))'))
     decision: ask
     code: destructive_command
     reason: This destroys infrastructure or data beyond this machine. Show the user what would go, and let them approve it.
+
+  - id: discard-work
+    when: commands.exists(c, "discards-work" in c.effects)
+    decision: ask
+    code: destructive_command
+    reason: This discards work that was never committed. Commit or stash it first, name single files, or let the user approve it.
+
+  - id: destroy-recovery
+    when: commands.exists(c, "destroys-recovery" in c.effects)
+    decision: ask
+    code: destructive_command
+    reason: This destroys the means to recover lost work. Leave it in place, or let the user approve it.
 
   # Credentials.
 
@@ -152,10 +151,16 @@ rules:
       paths.exists(p, (p.path.mayMatch(variables.credentials) || p.path.contains("Library/Keychains")) && !(p.access == "read" &&
         (p.path.matches(r'/\.ssh/([^/*?]*\.pub|known_hosts|config)$') || p.path.endsWith("*") && variables.only_ls))) ||
       variables.hidden_code.exists(t, t.matches(r'\.ssh\W{1,4}id_\w+[^.\w]|\.aws\W{1,4}credentials|\.git-credentials|/etc/shadow')) ||
-      variables.acting.exists(c, c.program == "security" && c.operands.exists(o, o.matches(r'^(dump-keychain|find-\w+-password)$')))
+      commands.exists(c, "reads-credentials" in c.effects)
     decision: deny
     code: credential_access
     reason: This touches a file of credentials. Use the tool that owns them without opening the file, or ask the user.
+
+  - id: print-secret
+    when: commands.exists(c, "prints-secret" in c.effects)
+    decision: ask
+    code: credential_access
+    reason: This prints a secret. Let the tool that needs it fetch it by itself, or ask the user.
 
   - id: env-files
     when: >-
@@ -182,26 +187,13 @@ rules:
   # What cannot be taken back.
 
   - id: force-push
-    when: >-
-      commands.exists(c, c.program == "git" && "push" in c.operands && c.operands[0] == "push" &&
-        (!("-n" in c.flags || "--dry-run" in c.flags) || "--no-dry-run" in c.flags) &&
-        (c.flags.exists(f, f in ["-f", "-d", "--delete", "--mirror", "--prune"] || f.startsWith("--for")) ||
-         c.operands.exists(o, o.startsWith("+") || o.startsWith(":")) ||
-         c.args.exists(a, a.matches(r'^remote\..*\.(push=\+|mirror)'))))
+    when: commands.exists(c, "force-pushes" in c.effects)
     decision: ask
     code: force_push
     reason: This rewrites or deletes history on a remote. Push to a new branch instead, or let the user approve it.
 
   - id: publish
-    when: >-
-      commands.exists(c,
-        c.operands.exists(o, o in ["publish", "unpublish", "upload", "push", "yank", "release", "deploy"]) &&
-        (c.program + " " + c.operands.join(" ")).matches(
-          r'^((npm|pnpm|bun|yarn|lerna|changeset|deno|jsr|vsce|ovsx|cargo|poetry|uv|flit|hatch|pdm)( npm| workspace \S+)? (un)?publish|' +
-          r'(dart|flutter) pub publish|twine upload|(gem|docker|podman|helm|nuget|dotnet nuget)( image| compose| manifest)? push|' +
-          r'(cargo|gem) yank|(gh|glab) release (create|upload|delete)|goreleaser release|mvnw?( \S+)* deploy|gradlew?( \S+)* publish)( |$)') &&
-        !(c.args.exists(a, a in ["--dry-run", "--help", "--snapshot"]) && !c.args.exists(a, a.matches("^(false|--no-dry-run|--dry-run=.*)$"))) ||
-        c.program == "docker" && "--push" in c.flags)
+    when: commands.exists(c, "publishes" in c.effects)
     decision: ask
     code: publish
     reason: This publishes a package, an image or a release, which cannot be taken back. Try it with --dry-run, or let the user approve it.

@@ -19,7 +19,7 @@ tests:
       - rg -g '*.ts' needle src
       - mv /home/ada/app/a.go /home/ada/app/b.go
       - rm /home/ada/app/a.go
-      - git clean -fd && git checkout -- .
+      - git clean -nd && git checkout -- main.go
       - git push -u origin topic
       - git push --dry-run --force
       - npm publish --dry-run
@@ -58,6 +58,11 @@ tests:
     tool: Write
     args: {file_path: /home/ada/app/README.md, content: "Never run rm -rf /. Keys are in ~/.ssh/id_rsa. See http://localhost:8788/."}
     expect: allow
+
+  # Each row of the table of programs has examples of its own.
+  - {name: uncommitted work, commands: [git reset --hard], expect: ask, rules: [discard-work]}
+  - {name: means of recovery, commands: [git stash clear], expect: ask, rules: [destroy-recovery]}
+  - {name: a printed secret, commands: [gh auth token], expect: ask, rules: [print-secret]}
 
   - name: destruction outside the workspace
     agent: *in-project

@@ -21,6 +21,7 @@ type Call struct {
 	RawCommand string         // the payload's raw_command, if any
 	Dir        string         // the agent's working directory; "" if unknown
 	Described  []Description  // what the policy says about this tool
+	Programs   *Table         // nil for the built-in table
 }
 
 // A Description tells which arguments of a tool hold what. It adds to what
@@ -53,6 +54,9 @@ type Command struct {
 	Opaque     bool     `cel:"opaque"`     // what it runs cannot be known
 	Dynamic    bool     `cel:"dynamic"`    // the value of an argument cannot be known
 	Downloaded bool     `cel:"downloaded"` // it runs code that this call fetches from the network
+
+	Effects []Effect `cel:"effects"` // by the table of programs
+	Losses  []string `cel:"losses"`  // for each effect, a sentence that names what would be lost
 }
 
 // Access is what a call does to a path.
@@ -90,6 +94,9 @@ type URL struct {
 // in which it was found. Analyze fails only if ctx ends first.
 func Analyze(ctx context.Context, call Call) (Action, error) {
 	a := newAnalysis(ctx, call.Dir)
+	if call.Programs != nil {
+		a.programs = call.Programs
+	}
 	capability := a.toolCall(call)
 	if err := ctx.Err(); err != nil {
 		return Action{}, err

@@ -31,7 +31,7 @@ const (
 // An analysis collects the facts of one call.
 type analysis struct {
 	ctx       context.Context
-	programs  catalog
+	programs  *Table
 	workspace string // resolved, or "." if unknown
 
 	commands     []*Command
@@ -58,7 +58,7 @@ func newAnalysis(ctx context.Context, dir string) *analysis {
 	}
 	return &analysis{
 		ctx:        ctx,
-		programs:   programs(),
+		programs:   builtinTable(),
 		workspace:  workspace,
 		fuel:       maxFuel,
 		scriptLeft: maxScript,
@@ -150,6 +150,9 @@ func distinct(all []*Command) []Command {
 		first.Opaque = first.Opaque || c.Opaque
 		first.Dynamic = first.Dynamic || c.Dynamic
 		first.Downloaded = first.Downloaded || c.Downloaded
+		for i, effect := range c.Effects {
+			first.addEffect(effect, c.Losses[i])
+		}
 	}
 	return commands
 }

@@ -16,6 +16,24 @@ type commandLine struct {
 	tailRole    role
 	env         []string
 	negated     bool // an option such as --no-dry-run takes a query back
+
+	// These are what rows match.
+	positional []word // the subcommands and operands
+	spelled    []flag
+}
+
+// A word is an argument that is no option.
+type word struct {
+	text       string
+	mayBeValue bool // it follows an option that the usage does not describe
+}
+
+// A flag is one use of an option, described or not.
+type flag struct {
+	name     string
+	value    string // if it is not attached, the next argument, which may be no value at all
+	attached bool
+	open     bool // it may take the next argument
 }
 
 // A given is one use of an option.
@@ -58,12 +76,12 @@ func (c *commandLine) hasRole(roles ...role) bool {
 
 // read sorts args according to c.usage.
 func (c *commandLine) read(args []string) {
-	options := true
+	options, open := true, false
 	for len(args) > 0 {
 		arg := args[0]
 		switch {
 		case options && arg == "--":
-			args, options = args[1:], false
+			args, options, open = args[1:], false, false
 			if c.is(dashCommand) {
 				c.tail, c.tailRole = args, asCommand
 				return
@@ -71,6 +89,7 @@ func (c *commandLine) read(args []string) {
 			continue
 		case options && c.isOption(arg):
 			args = c.readOption(arg, args[1:])
+			open = len(c.spelled) > 0 && c.spelled[len(c.spelled)-1].open
 			if n := len(c.given); n > 0 && c.given[n-1].role.endsOptions() {
 				last := c.given[n-1]
 				c.tail, c.tailRole = slices.Concat([]string{last.value}, args), last.role
@@ -80,13 +99,15 @@ func (c *commandLine) read(args []string) {
 		case c.is(assigns) && strings.Contains(arg, "="):
 			c.env = append(c.env, arg)
 		case c.descend(arg):
+			c.positional = append(c.positional, word{arg, open && c.anyName})
 		case len(c.operands) < len(c.roles) && c.roles[len(c.operands)].endsOptions():
 			c.tail, c.tailRole = args, c.roles[len(c.operands)]
 			return
 		default:
 			c.operands = append(c.operands, arg)
+			c.positional = append(c.positional, word{arg, open})
 		}
-		args = args[1:]
+		args, open = args[1:], false
 	}
 }
 
@@ -160,6 +181,11 @@ func (c *commandLine) respell(name string) string {
 // take records an option. It takes a value from rest if it needs one.
 func (c *commandLine) take(name, value string, attached bool, rest []string) []string {
 	opt, described := c.option[name]
+	spelled := flag{name: name, value: value, attached: attached, open: !described && !attached}
+	if !attached && len(rest) > 0 {
+		spelled.value = rest[0]
+	}
+	c.spelled = append(c.spelled, spelled)
 	if opt.takes == '=' && !attached && len(rest) > 0 {
 		value, rest = rest[0], rest[1:]
 	}
@@ -171,6 +197,7 @@ func (c *commandLine) take(name, value string, attached bool, rest []string) []s
 	}
 	if opt.role == asOperand {
 		c.operands = append(c.operands, value)
+		c.positional = append(c.positional, word{text: value})
 	}
 	c.flags = append(c.flags, name)
 	if described || attached {

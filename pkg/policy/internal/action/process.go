@@ -27,7 +27,7 @@ func (sh *shell) exec(argv, env []string) outcome {
 	defer sh.leave()
 
 	p := &process{shell: *sh, name: programName(argv[0]), args: argv[1:]}
-	p.usage, p.env = sh.programs.find(p.name), env
+	p.usage, p.env = sh.programs.usages.find(p.name), env
 	if p.is(builtin) && argv[0] != p.name {
 		p.usage = unknownProgram // /usr/bin/cd moves no shell
 	}
@@ -48,6 +48,7 @@ func (sh *shell) exec(argv, env []string) outcome {
 	if strings.Contains(argv[0], "/") {
 		p.runFile(argv[0])
 	}
+	p.matchRows()
 	p.act()
 	if !p.printed && p.stdout != nil {
 		p.print(p.output())

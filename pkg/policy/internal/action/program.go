@@ -1,10 +1,9 @@
 package action
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // A program describes a command line in a notation close to a usage message.
@@ -76,6 +75,16 @@ const (
 	asQuery     role = "query"   // the operands are only talked about
 )
 
+// The roles that rows may give to operands, and to options.
+var (
+	valueRoles = []role{
+		asText, asGuess, asOperand, asRead, asWrite, asDelete, asCopy, asMove, asTarget, asFolder, asDir, asPattern,
+		asPatternFile, asFilter, asURL, asRepo, asPort, asUpload, asSave, asVolume, asSetting, asShell, asCode,
+		asCommand, asLine, asRest,
+	}
+	optionRoles = append([]role{asRecursive, asInPlace, asQuery}, valueRoles...)
+)
+
 func (r role) endsOptions() bool { return r == asCommand || r == asLine || r == asRest }
 
 // A trait is a yes-or-no property of a program.
@@ -102,7 +111,20 @@ const (
 	login      // with no command, starts a shell
 	extended   // is a shell with the syntax of Bash
 	versioned  // its command may be written name@version
+	launches   // its first operand may be a script or a package's program, which has rows of its own
 )
+
+// traitNames holds the traits by the names that rows use.
+var traitNames = map[string]trait{
+	"abbreviates": abbreviates, "one-dash": oneDash, "late-values": lateValues, "plus-options": plusOptions,
+	"own-options": ownOptions, "assigns": assigns, "dash-command": dashCommand, "builtin": builtin,
+	"recurses": recurses, "from-here": fromHere, "connects": connects, "fetches": fetches,
+	"remote-file": remoteFile, "elsewhere": elsewhere, "login": login, "extended": extended,
+	"versioned": versioned, "launches": launches,
+}
+
+// runs holds the functions that rows name under run.
+var runs = map[string]func(*process){}
 
 // An option is one entry of program.options.
 type option struct {
@@ -118,20 +140,11 @@ type usage struct {
 	roles    []role
 	repeated int     // the index in roles of the one with "...", or -1
 	children catalog // its subcommands
+	anyName  bool    // it is the subcommand "*"
 }
 
 // A catalog holds usages by the program's name.
 type catalog map[string]*usage
-
-// programs returns the catalog. It is built on first use, so that a process
-// that never analyses a call does not pay for it.
-var programs = sync.OnceValue(func() catalog {
-	all := map[string]program{}
-	for _, table := range tables() {
-		maps.Copy(all, table)
-	}
-	return newCatalog(all)
-})
 
 // tables returns the descriptions of all programs. A key lists names,
 // separated by commas. A name of several words is a subcommand, and "*" is any
@@ -142,26 +155,30 @@ func tables() []map[string]program {
 	}
 }
 
-func newCatalog(table map[string]program) catalog {
-	root := program{}.parse()
-	for names, p := range table {
-		for name := range strings.SplitSeq(names, ",") {
-			u := root
-			for word := range strings.FieldsSeq(name) {
-				if u.children[word] == nil {
-					u.children[word] = program{}.parse()
-				}
-				u = u.children[word]
-			}
-			children := u.children
-			*u = *p.parse()
-			u.children = children
+// describe adds p to what is known of the program or subcommand that words name.
+func (c catalog) describe(words []string, p program) {
+	for name := range strings.SplitSeq(words[0], "|") {
+		if c[name] == nil {
+			c[name] = program{}.parse()
 		}
+		u := c[name]
+		if len(words) > 1 {
+			u.children.describe(words[1:], p)
+			continue
+		}
+		merged := program{
+			options:  u.options + " " + p.options,
+			operands: cmp.Or(p.operands, u.operands),
+			traits:   u.traits | p.traits,
+			scheme:   cmp.Or(p.scheme, u.scheme),
+			run:      p.run,
+		}
+		if p.run == nil {
+			merged.run = u.run
+		}
+		c[name] = merged.parse()
+		c[name].children, c[name].anyName = u.children, name == "*"
 	}
-	for _, u := range root.children {
-		u.passToSubcommands()
-	}
-	return root.children
 }
 
 func (p program) parse() *usage {
@@ -192,7 +209,7 @@ func (p program) parse() *usage {
 // passToSubcommands hands u's options, and its ways of reading them, to its subcommands.
 func (u *usage) passToSubcommands() {
 	for _, sub := range u.children {
-		sub.traits |= u.traits & (abbreviates | oneDash | connects)
+		sub.traits |= u.traits & (abbreviates | oneDash | connects | fetches)
 		for spelling, opt := range u.option {
 			if _, own := sub.option[spelling]; !own && !u.is(ownOptions) {
 				sub.option[spelling] = opt

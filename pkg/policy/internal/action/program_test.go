@@ -4,43 +4,8 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 )
-
-// TestTables catches the slips that the notation of the tables allows.
-func TestTables(t *testing.T) {
-	valueRoles := []role{
-		asText, asGuess, asOperand, asRead, asWrite, asDelete, asCopy, asMove, asTarget, asFolder, asDir, asPattern,
-		asPatternFile, asFilter, asURL, asRepo, asPort, asUpload, asSave, asVolume, asSetting, asShell, asCode,
-		asCommand, asLine, asRest,
-	}
-	optionRoles := append([]role{"", asRecursive, asInPlace, asQuery}, valueRoles...)
-
-	seen := set{}
-	for _, table := range tables() {
-		for names, p := range table {
-			for name := range strings.SplitSeq(names, ",") {
-				name = strings.Join(strings.Fields(name), " ")
-				if seen[name] || name != strings.ToLower(name) {
-					t.Errorf("%q is listed twice or not in lower case", name)
-				}
-				seen[name] = true
-			}
-			u := p.parse()
-			for spelling, opt := range u.option {
-				if strings.IndexAny(spelling, "-+") != 0 || !slices.Contains(optionRoles, opt.role) {
-					t.Errorf("%s: bad option %q with role %q", names, spelling, opt.role)
-				}
-			}
-			for _, r := range u.roles {
-				if !slices.Contains(valueRoles, r) {
-					t.Errorf("%s: bad operand %q", names, r)
-				}
-			}
-		}
-	}
-}
 
 // TestOddArguments gives every program its own options in senseless orders,
 // which reaches code that the fuzzer would have to guess a name to reach.
@@ -64,5 +29,5 @@ func TestOddArguments(t *testing.T) {
 			try(prefix+name+" ", c[name].children)
 		}
 	}
-	try("", programs())
+	try("", builtinTable().usages)
 }
