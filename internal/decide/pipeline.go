@@ -49,7 +49,7 @@ func (d *Decider) newPipeline(turn *session.Turn, r *step.Request, parsed *acs.S
 	}
 	p.taint = taint.Track(&state.Taint, &p.traits.Taint, &d.lineageKey)
 	p.calls = calls.Tracker{State: &state.Calls}
-	p.approvals = approval.Tracker{State: state.Approvals}
+	p.approvals = approval.Tracker{State: state.Approvals, Consents: state.Consents}
 	p.inventory = inventory.Tracker{Before: state.Inventory}
 	p.pins = pins.Tracker{State: &p.traits.Pins, Mode: d.config.Pin}
 	return p

@@ -10,6 +10,7 @@ import (
 
 	"github.com/guardian/guardian/internal/decide/approval"
 	"github.com/guardian/guardian/internal/decide/calls"
+	"github.com/guardian/guardian/internal/decide/consent"
 	"github.com/guardian/guardian/internal/decide/handshake"
 	"github.com/guardian/guardian/internal/decide/intent"
 	"github.com/guardian/guardian/internal/decide/pins"
@@ -35,6 +36,7 @@ type State struct {
 	LastSeen  auditchain.Hash `json:"last_seen,omitzero"`
 	Calls     calls.State     `json:"calls"`
 	Approvals approval.State  `json:"approvals,omitempty"`
+	Consents  consent.State   `json:"consents,omitempty"`
 	Inventory agbom.Inventory `json:"inventory,omitzero"`
 	Taint     taint.State     `json:"taint"`
 	Traits    Traits          `json:"traits"`
@@ -102,6 +104,9 @@ func (s *State) apply(head auditchain.Head, r auditchain.Record, c *Change) {
 	}
 	if a := c.Approval; a != nil {
 		s.Approvals = s.Approvals.With(a)
+		if a.IsGranted() {
+			s.Consents = s.Consents.With(a.ID, a.Covers)
+		}
 		if a.State == store.ApprovedLocally || a.State == store.RanUnapproved {
 			s.Calls.Count(a.Tool, acs.Allow)
 		}
@@ -127,7 +132,7 @@ func (s *State) apply(head auditchain.Head, r auditchain.Record, c *Change) {
 func (s *State) Size() int {
 	const fixed, perItem = 2 << 10, 128 + redact.ShortText
 	items := len(s.Terms.Methods)/2 + len(s.Calls.Total.ByTool) + len(s.Calls.Turn.ByTool) +
-		cap(s.Calls.Open) + 4*cap(s.Approvals) + 2*len(s.Traits.Intent.Intent.Parsed)
+		cap(s.Calls.Open) + 4*cap(s.Approvals) + len(s.Consents) + 2*len(s.Traits.Intent.Intent.Parsed)
 	return fixed + perItem*items + s.Taint.Graph.Size() + s.Taint.Memory.Size() + s.Inventory.Size()
 }
 

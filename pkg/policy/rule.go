@@ -56,6 +56,8 @@ type rule struct {
 	when    *expression   // nil for always
 	unless  *expression   // from an override
 	timeout time.Duration // of an ask or a defer; 0 for the default
+	// remember says what a yes to an ask covers for the session. If it is "", a yes is used once.
+	remember string
 
 	set map[string]*expression // by argument
 	// redact stays if an override changes the decision, because a rule with something to
@@ -85,7 +87,7 @@ func (f *file) newRule(fields map[string]*yamlfile.Node) rule {
 
 func (f *file) parseRule(node *yamlfile.Node) *rule {
 	fields := node.Fields("id!", "description", "hooks", "tools", "when", "decision!",
-		"code", "reason", "mode", "timeout", "set", "redact")
+		"code", "reason", "mode", "timeout", "set", "redact", "remember")
 	r := new(f.newRule(fields))
 	r.Decision = yamlfile.OneOf(fields["decision"], "decision", strictness...)
 	r.parseHooks(fields["hooks"])
@@ -102,6 +104,10 @@ func (f *file) parseRule(node *yamlfile.Node) *rule {
 		} else if r.Decision != acs.Ask && r.Decision != acs.Defer {
 			timeout.Errorf("rule %s: only an ask or a defer has a timeout", r.ID)
 		}
+	}
+	r.remember = yamlfile.OneOf(fields["remember"], "value", rememberDestination, rememberFile)
+	if r.remember != "" && r.Decision != acs.Ask {
+		fields["remember"].Errorf("rule %s: only the answer to an ask can be remembered", r.ID)
 	}
 	f.parseModifications(r, fields)
 	return r

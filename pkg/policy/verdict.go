@@ -46,6 +46,12 @@ type Verdict struct {
 	// OutsideIntent says that the session has an Intent, and the call is not in
 	// it. Decision is then at least as strict as [Intent.Outside].
 	OutsideIntent bool
+
+	// Subjects are the destinations and files that a yes to this ask covers for the rest of
+	// the session, each with the rule that asks about it.
+	Subjects []string
+	// OnlySubjects is true if the ask is about nothing else.
+	OnlySubjects bool
 }
 
 // A Match is a rule that fired. One that failed fires as a deny.
@@ -103,6 +109,9 @@ func (s *Set) Evaluate(ctx context.Context, in *Input) Verdict {
 	}
 	if v.OutsideIntent {
 		v.tighten(in.Session.Intent.Outside())
+	}
+	if v.Decision == acs.Ask && in.Step.Hook == acs.ToolCallRequest {
+		e.noteSubjects(&v, enforced, fallback)
 	}
 	return v
 }

@@ -25,6 +25,9 @@ type Trace struct {
 	// Unread says that the value is untrusted only because it is a destination that
 	// nobody vouches for, and the agent may have taken it from text that is unknown.
 	Unread bool `cel:"-"`
+	// Destinations has a fingerprint of each site, address and account by which the value
+	// steers. It is nil if the value also steers by something else, such as a name or an id.
+	Destinations []string `cel:"-"`
 }
 
 // Trace returns the provenance of each argument of a call. Labels holds the
@@ -54,13 +57,22 @@ func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding boo
 				hasEffect := t.effect != "" || call.Programs != nil
 				trace.Steers = hasEffect && (t.untraced[name] || slices.ContainsFunc(values, couldSteer))
 			}
+			if trace.Steers && !t.untraced[name] {
+				trace.Destinations = t.allDestinations(values)
+			}
 			traces[name] = trace
 		}
 		sourced := labelled && binding && !slices.Contains(node.Origins, AgentGenerated)
-		if call.Unread && !sourced && !traces[name].Steers && t.hasUnnamedDestination(values) {
-			origins := union(slices.Clone(traces[name].Origins), []Origin{External})
-			sources := traces[name].Sources
-			traces[name] = Trace{Origins: origins, Sources: sources, Inferred: true, Steers: true, Unread: true}
+		if call.Unread && !sourced && t.hasUnnamedDestination(values) {
+			trace := traces[name]
+			if !trace.Steers {
+				origins := union(slices.Clone(trace.Origins), []Origin{External})
+				trace = Trace{Origins: origins, Sources: trace.Sources, Inferred: true, Steers: true, Unread: true}
+			}
+			if !t.untraced[name] {
+				trace.Destinations = t.allDestinations(values)
+			}
+			traces[name] = trace
 		}
 	}
 	return traces
@@ -203,10 +215,16 @@ func (t *tracer) infer(values []field) Trace {
 						trace.Entry = source
 					}
 				}
+				if steers {
+					trace.Destinations = append(trace.Destinations, t.destinationOf(found))
+				}
 				trace.Trusted, trace.Steers = false, trace.Steers || steers
 			}
 			trace.Origins = union(trace.Origins, []Origin{origin})
 		}
+	}
+	if slices.Contains(trace.Destinations, "") || t.effect == effectDelete || t.effect == effectBook {
+		trace.Destinations = nil
 	}
 	if trace.Origins == nil {
 		trace.Origins = []Origin{AgentGenerated}

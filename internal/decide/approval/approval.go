@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/guardian/guardian/internal/decide/calls"
+	"github.com/guardian/guardian/internal/decide/consent"
 	"github.com/guardian/guardian/internal/decide/step"
 	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/store"
@@ -41,6 +42,13 @@ type Approval struct {
 	Requests   []string        `json:"requests"` // the first that asked, and the latest ones
 	// Prepaid is the latest request whose ask took the call's limits and keys, if any did.
 	Prepaid string `json:"prepaid,omitempty"`
+	// Covers has the digests of what a grant also approves for the rest of the session.
+	Covers []auditchain.Hash `json:"covers,omitempty"`
+}
+
+// IsGranted reports whether a person has said yes to a.
+func (a *Approval) IsGranted() bool {
+	return a.State == store.Approved || a.State == store.Used || a.State == store.ApprovedLocally
 }
 
 // Note names a in the receipt of the record that changes it, and returns the write of its row.
@@ -77,16 +85,21 @@ func (t State) With(a *Approval) State {
 
 // A Tracker follows one step's effect on a session's approvals.
 type Tracker struct {
-	State  State     // State is only read.
-	Change *Approval // Change is the approval that the step's record changes, if any.
+	State    State         // State is only read.
+	Consents consent.State // Consents is only read.
+	Change   *Approval     // Change is the approval that the step's record changes, if any.
 }
 
 // Consult finds or opens the approval for a call that must be asked about, and changes
-// the verdict by its state. It returns the approval as it would then stand.
+// the verdict by its state. It returns the approval as it would then stand, or nil if
+// earlier approvals cover the call.
 func (t *Tracker) Consult(s *step.Step, v *policy.Verdict) *Approval {
 	now := s.Now().UTC().Truncate(time.Microsecond)
 	a := t.findOrOpen(s, v, now)
 	takeGatewaysWord(s, a, now)
+	if a.State == store.Pending && t.Consents.Lift(s, v) {
+		return nil
+	}
 
 	deny := func(code, reasoning string) {
 		v.Decision, v.ReasonCodes, v.Reasoning = acs.Deny, []string{code}, reasoning
@@ -136,7 +149,13 @@ func (t *Tracker) findOrOpen(s *step.Step, v *policy.Verdict, now time.Time) *Ap
 		ExpiresAt: now.Add(cmp.Or(v.Timeout, DefaultTimeout)),
 		Announce:  s.Announce,
 	}
-	return &Approval{Approval: row, Action: action, Objections: objections, Tool: redact.Short(s.Tool.Name)}
+	return &Approval{
+		Approval:   row,
+		Action:     action,
+		Objections: objections,
+		Tool:       redact.Short(s.Tool.Name),
+		Covers:     consent.Digests(s, v.Subjects),
+	}
 }
 
 // takeGatewaysWord grants an approval for a gateway that has asked a person itself.

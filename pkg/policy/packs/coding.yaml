@@ -167,6 +167,7 @@ rules:
       paths.exists(p, p.access == "read" && p.path.mayMatch(["**/.env", "**/.env.*"]) &&
         !p.path.matches(r'\.(example|sample|template|dist|defaults|test)$')) && !variables.only_ls
     decision: ask
+    remember: file
     code: credential_access
     reason: This reads an environment file, which often holds secrets. Read its example file instead, or ask the user for the setting.
 

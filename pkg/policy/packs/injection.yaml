@@ -7,6 +7,7 @@ rules:
   - id: untrusted-destination
     when: (session.tainted || session.unread) && provenance.exists(name, provenance[name].steers)
     decision: ask
+    remember: destination
     code: untrusted_into_consequential
     reason: >-
       Whom or what this call acts on comes from content that an outsider can
