@@ -139,6 +139,9 @@ func (p *pipeline) noteVerdict(v *policy.Verdict) {
 			Shadow:   m.Mode == policy.Shadow || p.Observe,
 			Failure:  m.Failure,
 		})
+		if m.Excepted {
+			p.Find(policy.ExceptionApplied, m.Name())
+		}
 	}
 	if v.ShadowDecision != v.Decision || p.Observe && v.Decision != acs.Allow {
 		receipt.ShadowDecision = v.ShadowDecision

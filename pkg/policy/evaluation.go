@@ -39,6 +39,7 @@ type evaluation struct {
 	cached struct {
 		arguments  lazy[map[string]any]
 		action     lazy[*action.Action]
+		parts      lazy[[]*action.Part]
 		call       lazy[*provenance.Call]
 		traces     lazy[map[string]provenance.Trace]
 		recipients lazy[[]string]
@@ -204,7 +205,7 @@ func (e *evaluation) matchesOnce(r *rule) (bool, error) {
 		}
 	}
 	if r.unless != nil {
-		excepted, err := e.holds(r.unless)
+		excepted, err := e.unlessHolds(r)
 		return !excepted, err
 	}
 	return true, nil
@@ -239,19 +240,28 @@ func (e *evaluation) arguments() (map[string]any, error) {
 	})
 }
 
+// toolCall returns the call as package action reads it.
+func (e *evaluation) toolCall() (action.Call, error) {
+	args, err := e.arguments()
+	if err != nil {
+		return action.Call{}, err
+	}
+	rawCommand := e.Step.Payload.Get("raw_command").Text()
+	call := action.Call{Tool: e.Step.Tool.Name, Args: args, RawCommand: rawCommand, Dir: e.Agent.Dir}
+	for _, described := range e.set.tools {
+		if described.names.match(call.Tool) {
+			call.Described = append(call.Described, described.Description)
+		}
+	}
+	return call, nil
+}
+
 // action returns what the call would do. It is never nil.
 func (e *evaluation) action() (*action.Action, error) {
 	return e.cached.action.get(func() (*action.Action, error) {
-		args, err := e.arguments()
+		call, err := e.toolCall()
 		if err != nil {
 			return new(action.Action), err
-		}
-		rawCommand := e.Step.Payload.Get("raw_command").Text()
-		call := action.Call{Tool: e.Step.Tool.Name, Args: args, RawCommand: rawCommand, Dir: e.Agent.Dir}
-		for _, described := range e.set.tools {
-			if described.names.match(call.Tool) {
-				call.Described = append(call.Described, described.Description)
-			}
 		}
 		a, err := action.Analyze(e.ctx, call)
 		switch {

@@ -17,17 +17,18 @@ import (
 // A file is one parsed policy. Its errors are collected in its document.
 type file struct {
 	document
-	id        string
-	idNode    *yamlfile.Node
-	fallback  acs.Decision // "" if it states no default
-	tools     []toolDescription
-	trust     trust
-	evidence  evidence
-	rules     []*rule // by id
-	demands   []*demandRule
-	overrides []*yamlfile.Node
-	sections  []string // which of default, tools, provenance and evidence it has
-	warnings  []error
+	id         string
+	idNode     *yamlfile.Node
+	fallback   acs.Decision // "" if it states no default
+	tools      []toolDescription
+	trust      trust
+	evidence   evidence
+	rules      []*rule // by id
+	demands    []*demandRule
+	overrides  []*yamlfile.Node
+	exceptions []exception
+	sections   []string // which of default, tools, provenance and evidence it has
+	warnings   []error
 
 	env          *cel.Env // with the file's variables
 	variables    map[string]*expression
@@ -49,12 +50,13 @@ func parseFile(d document, payloadReads map[string]bool) *file {
 		return f
 	}
 	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "provenance",
-		"overrides", "rules", "limits", "idempotency", "evidence")
+		"overrides", "exceptions", "rules", "limits", "idempotency", "evidence")
 	f.idNode, f.id = fields["policy"], identifier(fields["policy"])
 	f.fallback = yamlfile.OneOf(fields["default"], "default", acs.Allow, acs.Ask, acs.Deny)
 	f.trust = parseTrust(fields["provenance"])
 	f.evidence = parseEvidence(fields["evidence"])
 	f.overrides = fields["overrides"].List()
+	f.exceptions = parseExceptions(fields["exceptions"])
 	for _, section := range []string{"default", "tools", "provenance", "evidence"} {
 		if !fields[section].IsEmpty() {
 			f.sections = append(f.sections, section)

@@ -28,13 +28,14 @@ import (
 // A Set is a group of policies that decide together. It never changes, and is
 // safe for concurrent use.
 type Set struct {
-	files    []*file // by id
-	byHook   map[acs.Hook][]*rule
-	forTasks []*rule // those for a tool's result or for an MCP message
-	tools    []toolDescription
-	fallback acs.Decision
-	version  string
-	counters map[string]string // by the name of a limit or an idempotency rule; see [History]
+	files      []*file // by id
+	byHook     map[acs.Hook][]*rule
+	forTasks   []*rule // those for a tool's result or for an MCP message
+	tools      []toolDescription
+	exceptions map[string][]Exception // by the name of the rule
+	fallback   acs.Decision
+	version    string
+	counters   map[string]string // by the name of a limit or an idempotency rule; see [History]
 	// payloadReads holds the members of the payload that rules read, or wholePayload.
 	payloadReads map[string]bool
 }
@@ -120,6 +121,7 @@ func (s *Set) link() {
 			f.override(node, rules)
 		}
 	}
+	s.linkExceptions(rules)
 
 	// Shadow rules go last, so that they cannot use up the time of the others.
 	for _, mode := range []Mode{Enforce, Shadow} {

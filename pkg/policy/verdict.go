@@ -58,6 +58,8 @@ type Verdict struct {
 type Match struct {
 	Rule
 	Failure string `json:"failure,omitempty"` // it names the field, never its value
+	// Excepted is true if an exception lifted the rule's ask. It then fires as an allow.
+	Excepted bool `json:"excepted,omitzero"`
 
 	rule *rule
 }
@@ -83,8 +85,14 @@ func (s *Set) Evaluate(ctx context.Context, in *Input) Verdict {
 		if matched && err == nil {
 			matched, err = edits.add(e, r)
 		}
+		excepted := false
+		if matched && err == nil {
+			excepted, err = e.isExcepted(r, s.exceptions[r.Name()])
+		}
 		if err != nil {
 			v.Matches = append(v.Matches, failed(r, err))
+		} else if excepted {
+			v.Matches = append(v.Matches, lifted(r))
 		} else if matched {
 			v.Matches = append(v.Matches, Match{Rule: e.withLoss(r), rule: r})
 		}
@@ -136,7 +144,7 @@ func failed(r *rule, err error) Match {
 	case isConflict:
 		m.Code = "modify_conflict"
 		m.Reason = fmt.Sprintf("The step is denied because %s. Ask the operator to correct the rules.", err)
-	case errors.Is(err, errTime), errors.Is(err, errMemory), errors.Is(err, errSize):
+	case isOverLimit(err):
 		m.Code, m.Reason = "rule_over_limit", fmt.Sprintf(format, err, "Send a smaller step.")
 	default:
 		m.Code = "rule_error"

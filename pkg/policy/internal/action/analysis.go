@@ -38,6 +38,7 @@ type analysis struct {
 	paths        facts[Path]
 	urls         facts[URL]
 	capabilities []string
+	splitter     *splitter // nil unless the facts are wanted by part
 
 	files    map[string]string     // what the call itself puts in files, by path
 	routines map[string][]*routine // functions and aliases, by name

@@ -185,7 +185,7 @@ func (sh *shell) addPath(name string, access Access, extent extent) {
 			continue
 		}
 		sh.addCapability("filesystem." + access)
-		sh.paths.add(Path{
+		sh.recordPath(Path{
 			Path:      show(p),
 			Access:    access,
 			Resolved:  isResolved(p),

@@ -44,6 +44,7 @@ func (sh *shell) exec(argv, env []string) outcome {
 		Downloaded: p.name == "" && fetched(argv[0]),
 	}
 	sh.commands = append(sh.commands, p.report)
+	defer p.beginProgram(argv)()
 
 	if strings.Contains(argv[0], "/") {
 		p.runFile(argv[0])

@@ -18,6 +18,9 @@ func (sh *shell) redirected(stmt *syntax.Stmt) outcome {
 	if simple {
 		argv, env = sh.words(call)
 	}
+	if simple || stmt.Redirs != nil {
+		defer sh.beginPart(simple)()
+	}
 	var sinks []sink
 	for _, r := range stmt.Redirs {
 		sinks = append(sinks, sh.redirect(r)...)
@@ -75,15 +78,20 @@ func (sh *shell) redirect(r *syntax.Redirect) []sink {
 	}
 	switch r.Op {
 	case syntax.Hdoc, syntax.DashHdoc:
-		input(sh.hereDocument(r))
+		text := sh.hereDocument(r)
+		sh.noteRedirect(fd+"<<<", strings.TrimSuffix(text, "\n"))
+		input(text)
 		return nil
 	case syntax.WordHdoc:
-		input(sh.text(r.Word) + "\n")
+		text := sh.text(r.Word)
+		sh.noteRedirect(fd+"<<<", text)
+		input(text + "\n")
 		return nil
 	}
 
 	var sinks []sink
 	for _, name := range sh.fields([]*syntax.Word{r.Word}) {
+		sh.noteRedirect(fd+r.Op.String(), name)
 		isFD := name == "-" || isNumber(strings.TrimSuffix(name, "-"))
 		switch {
 		case r.Op == syntax.DplIn:

@@ -17,6 +17,7 @@ type shell struct {
 	posix  bool // it may lack the extensions of Bash
 	stdin  string
 	stdout *strings.Builder // nil if nothing in the call reads it
+	pipe   *pipe            // what feeds stdin, for [Split]
 
 	// A break, continue or return does not end the walk. It adds its state to
 	// jumped, which every loop and function around it joins to its own.
@@ -196,12 +197,13 @@ func (sh *shell) pipeline(cmd *syntax.BinaryCmd) outcome {
 	links := chain(cmd)
 	stage, stmt := *sh, links[0].X
 	for _, link := range links {
-		out := stage.capture(func() { stage.stmt(stmt) })
+		var out string
+		fed := sh.pipeFrom(func() { out = stage.capture(func() { stage.stmt(stmt) }) })
 		if link.Op == syntax.PipeAll {
 			out += unknown
 		}
 		stage, stmt = *sh, link.Y
-		stage.stdin = out
+		stage.stdin, stage.pipe = out, fed
 	}
 	// Bash runs the last stage in a subshell; zsh does not.
 	return always(sh.state.join(stage.stmt(stmt).either()))

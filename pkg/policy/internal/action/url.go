@@ -99,11 +99,11 @@ func (sh *shell) addURL(raw string, fallback URL) {
 	}
 	sh.addCapability(capEgress)
 	u := parseURL(strings.ReplaceAll(raw, `\`, "/"), fallback)
-	sh.urls.add(u)
+	sh.recordURL(u)
 	// In a.example\@b.example a browser sees the first host and curl the second.
 	if strings.Contains(raw, `\`) {
 		if other := parseURL(raw, fallback); other.Host != "" && other.Host != u.Host {
-			sh.urls.add(other)
+			sh.recordURL(other)
 		}
 	}
 }
