@@ -5,44 +5,6 @@ import (
 	"strings"
 )
 
-var builtins = map[string]program{
-	"cd, chdir": {operands: "text...", traits: builtin, run: runCd},
-	"pushd":     {operands: "text...", traits: builtin, run: runCd},
-	"popd":      {operands: "text...", traits: builtin, run: runCd},
-	"pwd":       {operands: "text...", run: runPwd},
-	"echo":      {operands: "rest", run: runEcho},
-	"printf":    {options: "-v=", operands: "rest", traits: builtin, run: runPrintf},
-
-	"eval":                    {operands: "rest", traits: builtin, run: runEval},
-	"source, .":               {operands: "rest", traits: builtin, run: runSource},
-	"command":                 {options: "-v,-V:query", operands: "command", traits: builtin},
-	"builtin":                 {operands: "command", traits: builtin},
-	"exec":                    {options: "-a=", operands: "command"},
-	"alias":                   {operands: "text...", traits: builtin, run: runAlias},
-	"trap":                    {options: "-l,-p:query", operands: "text...", traits: builtin, run: runTrap},
-	"hash":                    {options: "-p=code", operands: "text..."},
-	"enable":                  {options: "-f=code -n", operands: "code..."},
-	"fc":                      {options: "-l:query", operands: "text...", run: runUnread},
-	"compgen, complete, bind": {options: "-C,-x=shell -W=code", operands: "text..."},
-
-	"exit":                    {operands: "text...", traits: builtin, run: runExit},
-	"break, continue, return": {operands: "text...", traits: builtin, run: runJump},
-
-	"declare, typeset, local, export, readonly, nameref": {
-		options: "-f,-F -i -l,-c -n -r -u", operands: "text...", traits: builtin | plusOptions, run: runDeclare,
-	},
-	"read":                {options: "-a= -d= -i= -n= -N= -p= -t= -u=", operands: "text...", traits: builtin, run: runRead},
-	"mapfile, readarray":  {options: "-C=shell -c= -d= -n= -O= -s= -u=", operands: "text...", traits: builtin, run: runRead},
-	"unset, getopts, let": {operands: "text...", traits: builtin, run: runRead},
-	"set":                 {options: "-o= +o=", operands: "rest", traits: builtin | plusOptions | lateValues, run: runSet},
-	"shift":               {operands: "text...", traits: builtin, run: runShift},
-
-	"test, [":        {operands: "rest", traits: oneDash, run: runTest},
-	"true, false, :": {operands: "text..."},
-	`type, which, whereis, whatis, man, help, basename, dirname, seq, sleep, expr, tr, yes, wait, kill, pkill,
-		pgrep, killall, printenv, umask, ulimit, shopt, unalias`: {operands: "text..."},
-}
-
 func runUnread(p *process) { p.markOpaque(p.output()) }
 
 func runCd(p *process) {

@@ -5,13 +5,6 @@ import (
 	"strings"
 )
 
-// findOptions lists the parts of find's expression that take a value. The
-// commands of -exec are cut out before the rest is read.
-const findOptions = `-name,-iname= -path,-ipath,-wholename,-iwholename,-regex,-iregex,-regextype,-lname,-ilname=
-	-type,-xtype,-fstype,-size,-perm,-user,-group,-uid,-gid,-links,-inum,-maxdepth,-mindepth,-D=
-	-mtime,-mmin,-atime,-amin,-ctime,-cmin,-newer,-newermt,-anewer,-cnewer,-samefile,-used=
-	-printf= -ls -print0 -delete -o,-or -not -fprint,-fprint0,-fprintf,-fls=write -files0-from=read`
-
 var findActions = setOf("-exec -execdir -ok -okdir")
 
 func runFind(p *process) {

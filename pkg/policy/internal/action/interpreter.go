@@ -6,55 +6,6 @@ import (
 	"strings"
 )
 
-const (
-	shellOptions = "-c -s -o= +o= -O= +O= - --rcfile,--init-file=code --help,--version:query"
-	shellTraits  = lateValues | plusOptions
-)
-
-var interpreters = map[string]program{
-	"sh, dash, ash, yash, posh, hush": {options: shellOptions, operands: "rest", traits: shellTraits, run: runShell},
-	"bash, rbash, zsh, ksh, mksh":     {options: shellOptions, operands: "rest", traits: shellTraits | extended, run: runShell},
-	"fish, csh, tcsh, nu, xonsh, elvish": {
-		options: "-c,--command,--commands -C,--init-command=code --help,--version:query", operands: "rest", run: runOtherShell,
-	},
-	"python, pypy, py, ipython": {
-		options: "-c=rest -m=command -i -W= -X= -V,--version,-h,--help:query", operands: "rest", run: runInterpreter,
-	},
-	"node, nodejs, tsx, ts-node": {
-		options: `-e,--eval,-p,--print=code -pe=code -i,--interactive -r,--require,--import,--loader=guess -C,--conditions=
-			--env-file=read --input-type= --test,--run -v,--version,-h,--help:query`,
-		operands: "rest", run: runInterpreter,
-	},
-	"perl": {
-		options: "-e,-E=code -i?inplace -I=guess -M,-m? -F? -C? -x? -v,-V,-h:query", operands: "rest", run: runInterpreter,
-	},
-	"ruby": {
-		options: "-e=code -i?inplace -I=guess -r= -C=dir -F? -x? --version,-h:query", operands: "rest", run: runInterpreter,
-	},
-	"php": {
-		options: "-r,-B,-R,-E=code -f=rest -S=rest -c=read -d= -v,--version,-m,-h:query", operands: "rest", run: runInterpreter,
-	},
-	"lua, luajit, rscript, julia, osascript, tclsh, expect, groovy, elixir, swift, jshell": {
-		options: "-e,-E,-c,--eval=code -l= --version,-h,--help:query", operands: "rest", run: runInterpreter,
-	},
-	"deno eval, timeit":       {operands: "code"},
-	"deno run":                {options: "-c,--config=read", operands: "rest", run: runInterpreter},
-	"deno repl":               {run: runUnread},
-	"cmd":                     {operands: "text...", run: runUnread},
-	"at, batch":               {options: "-f=code -q= -t= -l,-d,-r,-c:query", operands: "text...", traits: login},
-	"gdb, lldb":               {options: "-ex,-iex,-eval-command,-o=code", traits: oneDash},
-	"vi, vim, nvim, ex, view": {options: "-c,--cmd=code -S,-u=read --version:query", operands: "write..."},
-
-	"awk, gawk, mawk, nawk": {
-		options:  "-e,--source=pattern -f,--file=patternfile -i,--include= -F,--field-separator= -v,--assign=",
-		operands: "pattern read...", run: runAwk,
-	},
-	"sed, gsed": {
-		options:  "-e,--expression=pattern -f,--file=patternfile -i,-I,--in-place?inplace -l,--line-length=",
-		operands: "pattern read...", traits: abbreviates, run: runSed,
-	},
-}
-
 // scriptFile records that the process reads its code from the file called
 // name, and returns the code if the call itself supplies it.
 func (p *process) scriptFile(name string) (code string, ok bool) {

@@ -123,9 +123,6 @@ var traitNames = map[string]trait{
 	"versioned": versioned, "launches": launches,
 }
 
-// runs holds the functions that rows name under run.
-var runs = map[string]func(*process){}
-
 // An option is one entry of program.options.
 type option struct {
 	name  string // the first spelling
@@ -151,7 +148,7 @@ type catalog map[string]*usage
 // subcommand that is not listed.
 func tables() []map[string]program {
 	return []map[string]program{
-		builtins, interpreters, wrappers, filePrograms, networkPrograms, gitPrograms, developerPrograms, cmdlets,
+		cmdlets,
 	}
 }
 

@@ -122,7 +122,9 @@ func parseNames(programs, subcommands *yamlfile.Node) (names [][]string) {
 func parseWords(node *yamlfile.Node, text string) []string {
 	words := strings.Fields(text)
 	for _, word := range words {
-		parsePattern(node, word)
+		if word != "[" { // the program of that name
+			parsePattern(node, word)
+		}
 		if word[0] == '-' {
 			node.Errorf("%q is an option; put it under if-flags", word)
 		} else if word[0] != '^' && strings.Contains(word, ",") {

@@ -1,8 +1,8 @@
 package action
 
-// What Guardian knows of single programs is a table. Its rows are in programs/*.yaml, one file
-// for each family, and under `programs:` in users' policies. A row says how a program reads its
-// arguments, or which of its uses has an effect that a rule may stop, or both.
+// What Guardian knows of single programs is a table. A row says which use of a program has an
+// effect that a rule may stop (programs/*.yaml, one file for each family), or how the program reads
+// its arguments (mostly programs/usage/*.yaml), or both. Users' policies add rows under `programs:`.
 //
 //	- program: kubectl, oc           names in lower case; an entry may go on with subcommand words
 //	  subcommand: delete             words after the program; a list gives alternatives
@@ -55,15 +55,16 @@ import (
 	"github.com/guardian/guardian/internal/text/yamlfile"
 )
 
-//go:embed programs/*.yaml
+//go:embed programs
 var programFiles embed.FS
 
 // BuiltinRows returns the rows that come with Guardian. They are parsed on first use, so that a
 // process that never analyses a call does not pay for it.
 var BuiltinRows = sync.OnceValue(func() (rows []*Row) {
-	names, _ := fs.Glob(programFiles, "programs/*.yaml") // the pattern is valid
+	usages, _ := fs.Glob(programFiles, "programs/usage/*.yaml") // the patterns are valid
+	effects, _ := fs.Glob(programFiles, "programs/*.yaml")
 	var errs []error
-	for _, name := range names {
+	for _, name := range slices.Concat(usages, effects) {
 		data, err := programFiles.ReadFile(name)
 		file := yamlfile.Parse(name, data)
 		rows = append(rows, ParseRows(file.Root)...)
