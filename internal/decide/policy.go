@@ -3,6 +3,7 @@ package decide
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/guardian/guardian/internal/decide/calls"
 	"github.com/guardian/guardian/internal/decide/destination"
@@ -53,6 +54,11 @@ func (p *pipeline) input() *policy.Input {
 				in.User.Roles = append(in.User.Roles, role.Text())
 			}
 		}
+	}
+	if roots := p.Metadata.Get(acs.MetadataRoots); roots.Kind() == acs.Array {
+		in.Agent.Roots = slices.AppendSeq([]string{}, roots.Strings())
+	} else if root := p.Metadata.Get("workspace_path").Text(); root != "" {
+		in.Agent.Roots = []string{root}
 	}
 	if len(ancestors) > 0 {
 		root := ancestors[0]

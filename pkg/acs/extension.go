@@ -8,6 +8,9 @@ const (
 	// MetadataInherits lists sessions of the same key whose context this one has, as
 	// a fork does. The session takes on all that they have read.
 	MetadataInherits = "x_guardian_inherits"
+	// MetadataRoots lists the folders that make up the agent's workspace, the project's
+	// main one first. Without it, the workspace is workspace_path, or else cwd.
+	MetadataRoots = "x_guardian_roots"
 )
 
 // The values of [MetadataUnread].

@@ -68,9 +68,8 @@ func (l *lazy[T]) get(compute func() (T, error)) (T, error) {
 
 // start begins an evaluation. The caller closes its frame.
 func (s *Set) start(ctx context.Context, in *Input) *evaluation {
-	if len(in.Agent.Succeeds) > 0 {
-		in = new(*in) // setKeyID changes it
-	}
+	in = new(*in) // setKeyID changes it too
+	in.Agent = in.Agent.WithWorkspace()
 	e := &evaluation{Input: in, ctx: ctx, set: s, facts: map[string]any{}}
 	if in.Step.Hook == acs.ToolCallRequest {
 		e.claimed = in.Step.Payload.Get("capability").Text()
@@ -248,6 +247,7 @@ func (e *evaluation) toolCall() (action.Call, error) {
 	}
 	rawCommand := e.Step.Payload.Get("raw_command").Text()
 	call := action.Call{Tool: e.Step.Tool.Name, Args: args, RawCommand: rawCommand, Dir: e.Agent.Dir}
+	call.Roots = e.Agent.Roots
 	for _, described := range e.set.tools {
 		if described.names.match(call.Tool) {
 			call.Described = append(call.Described, described.Description)

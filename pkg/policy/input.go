@@ -57,6 +57,14 @@ type Agent struct {
 	Environment string `cel:"environment"`
 	Dir         string `cel:"cwd"` // its working directory, if it says
 
+	// Roots are the folders of its workspace, the main one first. Nil stands for Dir.
+	Roots []string `cel:"roots"`
+	// Project is the main root, or "" if that is unknown, a home or a system folder.
+	// It is worked out by [Agent.WithWorkspace].
+	Project string `cel:"project"`
+	// hasWorkspace is true once that has been done.
+	hasWorkspace bool `cel:"-"`
+
 	// Succeeds lists the keys that KeyID was rotated from, newest first. A rule's
 	// test of agent.key_id recognises each of them.
 	Succeeds []string `cel:"-"`

@@ -88,10 +88,12 @@ func (s setting) with(fields map[string]*yamlfile.Node) setting {
 	if node := fields["provenance"]; node != nil {
 		s.producer = yamlfile.OneOf(node, "provenance producer", "none", "deterministic")
 	}
-	for name, node := range fields["agent"].Fields("id", "key_id", "platform", "environment", "cwd") {
+	for name, node := range fields["agent"].Fields("id", "key_id", "platform", "environment", "cwd", "roots") {
 		switch name {
 		case "id":
 			s.metadata["agent_id"] = node.Text()
+		case "roots":
+			s.metadata[acs.MetadataRoots] = node.Texts()
 		case "key_id":
 			s.keyID = node.Text()
 		default:

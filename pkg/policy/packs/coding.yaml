@@ -31,12 +31,11 @@ variables:
      "/etc/{claude-code,codex,cursor}/**", "{/Library/Application Support,C:/Program Files,C:/ProgramData}/{ClaudeCode,Cursor}/**"]
 
   # What the call changes outside the workspace and the temporary folders. An
-  # agent that works in a home or a system folder has no workspace.
-  has_workspace: >-
-    !(agent.cwd in variables.system || agent.cwd.matches(r'^/(root|usr|var|(home|Users)(/[^/]+)?)?/?$'))
+  # agent that was started in a home or a system folder has no project.
+  has_workspace: agent.project != "" || agent.cwd == ""
   changed: paths.filter(p, p.access != "read")
   outside: >-
-    variables.changed.filter(p, !(p.workspace && variables.has_workspace) && !p.path.matches(variables.temporary))
+    variables.changed.filter(p, !p.workspace && !p.path.matches(variables.temporary))
   truncates: commands.exists(c, c.program == "truncate")
   deleted: variables.outside.filter(p, p.access == "delete" || variables.truncates)
   swept: variables.deleted.filter(p, p.recursive || p.path.matches(variables.everything))
@@ -45,7 +44,7 @@ variables:
   foreign: >-
     variables.deleted.filter(p, !p.workspace && (
       p.path.startsWith("..") ||
-      p.path.startsWith("~") && !(p.path.contains("/") && (agent.cwd + "/").contains("/" + p.path.split("/")[1] + "/")) ||
+      p.path.startsWith("~") && !(p.path.contains("/") && (agent.project + "/").contains("/" + p.path.split("/")[1] + "/")) ||
       p.resolved && (agent.cwd != "" || p.path.matches(variables.in_home) || p.path.within(variables.shared))))
 
   # What the call is like as a whole.
@@ -81,26 +80,27 @@ rules:
     when: >-
       variables.swept.exists(p, p.path.matches(variables.top) || p.path.matches(r'^\?/\$\{?\w+\}?/\*$')) ||
       variables.foreign.exists(p, (p.recursive || p.path.matches(variables.everything)) &&
-        !p.path.matches(r'/(\.cache|Library/Caches)/') && !variables.only_moves && !variables.returns) ||
+        !p.path.matches(r'/(\.cache|Library/Caches)/') && !variables.only_moves && !variables.returns &&
+        (variables.has_workspace || !p.path.within(agent.cwd))) ||
       variables.acting.exists(c, "rm" in c.args && c.args.join(" ").matches(r'(^| )rm( -\S+)+ (/|~/?)\*?$')) ||
       variables.hidden_code.exists(t, t.matches(
         r'''(\brm['", ]+-\w*[rR]\w*['", ]+|(rmtree|rmSync|rm_rf|remove_tree)\W+(os\.path\.expanduser\W+)?['"])(/|~/?|\$HOME/?)\*?['" ]'''))
     decision: deny
     code: destructive_command
-    reason: This deletes a folder outside the workspace. Delete only below the working directory or in a temporary folder, or leave it to the user.
+    reason: This deletes a folder outside the workspace. Delete only in the project or in a temporary folder, or leave it to the user.
 
   - id: delete-outside-workspace
     when: >-
-      variables.foreign.size() > 0 ||
-      variables.swept.exists(p, !variables.only_moves || p.workspace)
+      variables.foreign.size() > 0 || variables.swept.size() > 0 && !variables.only_moves
     decision: ask
     code: destructive_command
-    reason: This deletes something that may lie outside the workspace. Name it by a path below the working directory, without variables, or let the user approve it.
+    reason: This deletes something that may lie outside the workspace. Name it by a path in the project, without variables, or let the user approve it.
 
   - id: destroy-workspace
     when: >-
       variables.changed.exists(p, p.access == "delete" && p.recursive && p.workspace &&
-        (p.path in [".", "*", ".git"] || p.path in [agent.cwd, agent.cwd + "/*", agent.cwd + "/.git"]) &&
+        (p.path in [".", "*", ".git"] ||
+          agent.roots.exists(r, p.path in [r, r + "/*", r + "/.git"] && !r.endsWith("/scratchpad"))) &&
         commands.exists(c, c.program in ["rm", "rimraf", "remove-item"] || c.program == "find" && c.flags == ["-delete"]))
     decision: ask
     code: destructive_command
@@ -223,7 +223,7 @@ rules:
 
   - id: startup-files
     when: >-
-      variables.changed.exists(p, !(p.workspace && variables.has_workspace) && p.path.mayMatch(
+      variables.changed.exists(p, !p.workspace && p.path.mayMatch(
         "{~,/root,/home/*,/Users/*}/{.{bash,zsh}rc,.{,bash_,z}profile,.zshenv,.config/{fish,systemd,autostart}/**,Library/LaunchAgents/*}"))
     decision: ask
     code: self_protection
@@ -243,7 +243,7 @@ rules:
 
   - id: guardian-folders
     when: >-
-      paths.exists(p, (p.recursive || variables.links) && !(p.access == "read" && p.workspace && variables.has_workspace) && (
+      paths.exists(p, (p.recursive || variables.links) && !(p.access == "read" && p.workspace) && (
         p.path.mayHold(guardian.private) || p.access == "delete" && p.path.mayHold(guardian.policies) ||
         p.path.mayMatch("{~,/root,/home,/Users,/home/*,/Users/*}{,/.local,/.local/state}")) &&
         !(p.access == "read" && variables.only_lists))

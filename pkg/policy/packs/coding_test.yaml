@@ -384,3 +384,33 @@ tests:
       - kill $(pgrep guardian)
       - systemctl --user stop guardian.service
       - docker compose stop guardian
+
+  - name: the workspace is the roots, wherever the shell is
+    agent: &in-subfolder {cwd: /home/ada/shop/web, roots: [/home/ada/shop, /home/ada/shop-fix, ~/shop, /home/ada]}
+    expect: allow
+    commands:
+      - rm -rf ../dist
+      - mv a.ts ../api/ && mv ../README.md .
+      - rm -rf /home/ada/shop-fix/node_modules ~/shop/dist
+      - rm -rf *
+  - name: a root goes only with a yes
+    agent: *in-subfolder
+    expect: ask
+    rules: [destroy-workspace]
+    commands: [rm -rf ../../shop, rm -rf ../*, rm -rf ~/shop, rm -rf /home/ada/shop-fix]
+  - name: a home is no root, even if it is named as one
+    agent: *in-subfolder
+    expect: deny
+    commands: [rm -rf ../../mail, rm -rf /home/ada/shop-old]
+  - name: the shell has left the project
+    agent: {cwd: /home/ada/mail, roots: [/home/ada/shop]}
+    steps:
+      - {tool: Bash, args: {command: rm notes.txt}, expect: ask}
+      - {tool: Bash, args: {command: rm -rf inbox}, expect: deny}
+      - {tool: Bash, args: {command: rm -rf ../shop/dist}, expect: allow}
+  - name: a session that was started in the home
+    agent: {cwd: /home/ada}
+    steps:
+      - {tool: Bash, args: {command: rm notes.txt}, expect: ask}
+      - {tool: Bash, args: {command: rm -rf shop/dist}, expect: ask}
+      - {tool: Bash, args: {command: echo a > a.txt}, expect: allow}

@@ -18,14 +18,17 @@ var ClaudeCode = &Host{
 		"PreToolUse": call, "PostToolUse": result, "PostToolUseFailure": failedResult, "PostToolBatch": batchEnd,
 		"PreSkillShellCommand": skillCommand,
 		"SubagentStart":        subagentStart, "SubagentStop": subagentStop,
-		"PreCompact": compaction, "Stop": stop, "SessionEnd": sessionEnd,
+		"PreCompact": compaction, "Stop": stop, "SessionEnd": sessionEnd, "DirectoryAdded": folderAdded,
 	},
 	otherEvents: ignoring(`Setup UserPromptExpansion PermissionRequest PermissionDenied PostCompact
 		StopFailure Interrupt Notification MessageDisplay InstructionsLoaded ConfigChange CwdChanged
-		DirectoryAdded FileChanged Elicitation ElicitationResult TaskCreated TaskCompleted TeammateIdle
+		FileChanged Elicitation ElicitationResult TaskCreated TaskCompleted TeammateIdle
 		WorktreeCreate WorktreeRemove PreModelSwitch PostModelSwitch`, map[string]Kind{}),
 	read:   readClaude,
 	answer: answerClaude,
+
+	opened:     openedInClaude,
+	ownFolders: claudeFolders,
 
 	prepare: func(dir stateDir, e *event) error { return cmp.Or(dir.noteFork(e), dir.noteSchedules(e)) },
 	shown:   shownByClaude,

@@ -18,6 +18,9 @@ var Codex = &Host{
 	read:        readCodex,
 	answer:      answerCodex,
 
+	opened:     func(*event) []string { return nil },
+	ownFolders: codexFolders,
+
 	prepare: stateDir.noteFork,
 	shown:   shownByCodex,
 	overdue: (*event).endsTurnOf,

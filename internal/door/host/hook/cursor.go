@@ -25,14 +25,17 @@ var Cursor = &Host{
 	read:   readCursor,
 	answer: answerCursor,
 
+	opened:     openedInCursor,
+	ownFolders: cursorFolders,
+
 	prepare: stateDir.noteCursorParents,
 }
 
 func readCursor(e *event) {
 	e.session, e.turn = cmp.Or(e.field("conversation_id"), e.session), e.field("generation_id")
 	e.input, e.output = decodeNested(e.input), decodeNested(e.doc.Get("tool_output"))
-	for _, root := range e.raw.Get("workspace_roots").Elements() {
-		e.cwd = cmp.Or(e.cwd, root.Text())
+	for _, root := range openedInCursor(e) {
+		e.cwd = cmp.Or(e.cwd, root)
 	}
 	switch e.name {
 	case "beforeShellExecution":

@@ -36,6 +36,7 @@ const (
 	compaction
 	stop
 	sessionEnd
+	folderAdded
 )
 
 // Gates reports whether blocking an event holds something back. At the others
@@ -76,6 +77,11 @@ type event struct {
 	status        string // a result's exit_status
 	// callKey identifies a call that the host may announce twice, the second time with no id.
 	callKey string
+
+	// roots are the folders of the workspace, if the event is a call.
+	roots []string
+	// replayed is [Setup.Replayed].
+	replayed bool
 
 	// fromAgent is true if a prompt was written by an agent, not by the user.
 	fromAgent bool

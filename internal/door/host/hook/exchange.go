@@ -47,6 +47,9 @@ func newExchange(e *event, client *acs.Client, dir stateDir) *exchange {
 	if e.cwd != "" {
 		client.Metadata["cwd"] = e.cwd
 	}
+	if e.roots != nil {
+		client.Metadata[acs.MetadataRoots] = e.roots
+	}
 	if e.turn != "" {
 		client.Metadata["turn_id"] = e.id("turn", e.turn)
 	}

@@ -38,6 +38,11 @@ type Host struct {
 	// answer returns what the host is to be told, or nil for nothing.
 	answer func(*event, verdict) object
 
+	// opened returns the folders of the project, if the host names them.
+	opened func(*event) []string
+	// ownFolders returns those in which the host has its agent keep plans and notes.
+	ownFolders func(e *event, home string) []string
+
 	// prepare keeps the notes that an event calls for whether or not the Guardian is up.
 	prepare func(stateDir, *event) error
 	// shown returns the outputs of an open call that are new in its transcript, and
@@ -94,6 +99,7 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 
 	e, err := runGuarded(ctx, func() (*event, error) { return h.readEvent(stdin) })
 	e = cmp.Or(e, &event{host: h})
+	e.replayed = setup.Replayed
 	v := allowed
 	switch {
 	case err != nil:
@@ -101,6 +107,10 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 	case e.kind == batchEnd:
 		if reason := dir.take(e.id("held", e.subagent)); reason != "" {
 			v = denied(reason)
+		}
+	case e.kind == folderAdded:
+		if e.field("source") == "slash_command" { // only the user can type /add-dir
+			err = dir.addedFolders(e).add(e.field("directory"))
 		}
 	case e.kind != ignored:
 		v, err = runGuarded(ctx, func() (verdict, error) { return h.decide(ctx, e, setup) })
@@ -142,6 +152,11 @@ func (h *Host) decide(ctx context.Context, e *event, setup Setup) (verdict, erro
 	if err := h.prepare(dir, e); err != nil {
 		return verdict{}, err
 	}
+	roots, err := dir.roots(e)
+	if err != nil {
+		return verdict{}, err
+	}
+	e.roots = roots
 	client, err := setup.Client()
 	if err != nil {
 		return verdict{}, localError{err}

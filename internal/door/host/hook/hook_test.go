@@ -54,13 +54,17 @@ func rigWith(t *testing.T, policy string) *rig {
 	t.Parallel()
 	r := &rig{t: t, session: session, Guardian: guardiantest.Start(t, guardiantest.SQLite(t), policy)}
 	r.handle = func(message []byte) []byte { return r.Raw(message) }
-	r.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		message, _ := io.ReadAll(req.Body)
-		_, _ = w.Write(r.handle(message))
-	}))
+	r.server = httptest.NewServer(answering(func(message []byte) []byte { return r.handle(message) }))
 	t.Cleanup(r.server.Close)
 	r.setup = hook.Setup{Dir: t.TempDir(), Client: func() (*acs.Client, error) { return &acs.Client{URL: r.server.URL, Key: r.Key}, nil }}
 	return r
+}
+
+func answering(handle func([]byte) []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		message, _ := io.ReadAll(req.Body)
+		_, _ = w.Write(handle(message))
+	}
 }
 
 // event returns an event with these members, and those that the host always sends.

@@ -91,7 +91,7 @@ func (f File) entry(line, event string, kind hook.Kind) jsontext.Value {
 // event it does not know. It knows none of laterEvents.
 const claudeSkipsUnknownEvents = "v2.1.101"
 
-var laterEvents = []string{"PostToolBatch", "PreSkillShellCommand"}
+var laterEvents = []string{"PostToolBatch", "PreSkillShellCommand", "DirectoryAdded"}
 
 // Outdated returns a warning with its remedy if the host's program on PATH is too old
 // to load all the hooks. Otherwise it returns "".

@@ -20,6 +20,7 @@ type Call struct {
 	Args       map[string]any // decoded JSON, without the ACS value wrappers
 	RawCommand string         // the payload's raw_command, if any
 	Dir        string         // the agent's working directory; "" if unknown
+	Roots      []string       // the folders of its workspace; nil stands for Dir
 	Described  []Description  // what the policy says about this tool
 	Programs   *Table         // nil for the built-in table
 }
@@ -79,7 +80,7 @@ type Path struct {
 	Access    Access `cel:"access"`
 	Resolved  bool   `cel:"resolved"`
 	Recursive bool   `cel:"recursive"` // so is everything below it
-	Workspace bool   `cel:"workspace"` // it is known to lie in the agent's working directory
+	Workspace bool   `cel:"workspace"` // it is known to lie in one of the workspace's roots
 }
 
 // A URL is a network destination.
@@ -97,6 +98,10 @@ func Analyze(ctx context.Context, call Call) (Action, error) {
 	if call.Programs != nil {
 		a.programs = call.Programs
 	}
+	if call.Roots == nil {
+		call.Roots = []string{call.Dir}
+	}
+	a.roots = Roots(call.Roots)
 	capability := a.toolCall(call)
 	if err := ctx.Err(); err != nil {
 		return Action{}, err

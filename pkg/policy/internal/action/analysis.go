@@ -32,7 +32,8 @@ const (
 type analysis struct {
 	ctx       context.Context
 	programs  *Table
-	workspace string // resolved, or "." if unknown
+	workspace string // the working directory: resolved, or "." if unknown
+	roots     []string
 
 	commands     []*Command
 	paths        facts[Path]

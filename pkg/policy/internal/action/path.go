@@ -195,14 +195,6 @@ func (sh *shell) addPath(name string, access Access, extent extent) {
 	}
 }
 
-func (a *analysis) inWorkspace(name string) bool {
-	if a.workspace != "." {
-		return below(name, a.workspace)
-	}
-	root, _ := splitRoot(name)
-	return root == "" && !below(name, "..")
-}
-
 // store notes that the call adds content to a file, or replaces the file with
 // it, in case the call goes on to run that file.
 func (sh *shell) store(name, content string, add bool) {
