@@ -62,6 +62,8 @@ variables:
     commands.exists(c, c.program == "cd" && c.operands == [".."]) &&
     commands.exists(c, c.program == "cd" && c.operands.exists(o, o.matches(r'^\w')))
   uses_database: commands.exists(c, c.program in ["psql", "pg_dump", "pgcli", "mysql", "mariadb", "mongosh", "redis-cli"])
+  # A query that comes from a variable or a file may still stand elsewhere on the line.
+  unseen_query: variables.uses_database && commands.exists(c, c.args.join(" ").matches(r'(^| )(-[ce] ?\$|-f )'))
   links: commands.exists(c, c.program in ["ln", "link", "mount"])
   # The commands that act on their arguments, and do not just print or search for them.
   acting: >-
@@ -126,11 +128,11 @@ rules:
   - id: destroy-infrastructure
     when: >-
       commands.exists(c, "destroys-infrastructure" in c.effects || "destroys-data" in c.effects) ||
-      variables.uses_database &&
+      variables.unseen_query &&
         texts.exists(t, t.matches(r'(?i)\b(drop\s+(database|schema|table)|truncate\s|dropDatabase|flush(all|db))'))
     decision: ask
     code: destructive_command
-    reason: This destroys infrastructure or data beyond this machine. Show the user what would go, and let them approve it.
+    reason: This destroys data or infrastructure for good. Show the user what would go, and let them approve it.
 
   - id: discard-work
     when: commands.exists(c, "discards-work" in c.effects)

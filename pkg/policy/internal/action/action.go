@@ -103,6 +103,7 @@ func Analyze(ctx context.Context, call Call) (Action, error) {
 	}
 	a.roots = Roots(call.Roots)
 	capability := a.toolCall(call)
+	a.databaseTool(call)
 	if err := ctx.Err(); err != nil {
 		return Action{}, err
 	}

@@ -25,7 +25,9 @@ type condition struct {
 }
 
 // checks are the tests that rows name under if-check and unless-check.
-var checks = map[string]test{}
+var checks = map[string]test{
+	"destroys-data": runsDestructiveQuery,
+}
 
 // conditionKinds holds the parser of each condition. The costly ones come last.
 var conditionKinds = []struct {

@@ -92,13 +92,16 @@
   operands: text...
   run: dd
 
-- program: mkfs, mke2fs, mkswap, wipefs, blkdiscard, fdisk, sfdisk, sgdisk, gdisk
+- program: mkfs, mke2fs, mkswap, blkdiscard
   options: -t,--type= -L,--label= -b= -n= -U= -o=
+  operands: write...
+
+- program: fdisk, sfdisk, gdisk
+  options: -t,--type= -b= -l,--list:query -d,--dump:query -J,--json:query
   operands: write...
 
 - program: parted
   options: -a,--align= -l,--list:query
-  operands: write text...
 
 - program: cat
   operands: read...
