@@ -3,7 +3,7 @@
 - program: terraform, tofu, terragrunt, pulumi, cdk, cdktf, terraspace, copilot
   subcommand: '** destroy|destroy-all|down'
   unless-flags: --preview-only
-  unless-operand: plan
+  unless-arguments: '^(.* )?(plan|workspace|output|stack select) .*'
   effect: destroys-infrastructure
   loss: This destroys every resource that the configuration manages.
   stop: [terraform -chdir=prod destroy, terragrunt run-all destroy, pulumi down -y]
@@ -69,7 +69,7 @@
 - program: gcloud, az, doctl, hcloud, scw, linode-cli, vultr-cli, oci, openstack, civo, exo, yc, ibmcloud, databricks
   subcommand: '** delete|delete-batch|destroy|purge|terminate|bulk-delete'
   unless-flags: --dry-run,--dryrun
-  unless-arguments: '^(config|extension|components|auth|context|find) .*'
+  unless-arguments: '^(config|extension|components|auth|context|find|logging read) .*'
   effect: destroys-infrastructure
   loss: This deletes resources in a cloud account.
   stop: [gcloud sql instances delete shop --quiet, az group delete -n prod --yes, doctl compute droplet delete web]
