@@ -26,7 +26,8 @@ func policyCommand(config *settings.Settings) *cobra.Command {
 	cmd := group("policy", "Check, test, explain and preview policies",
 		policyCheckCommand(config), policyTestCommand(config), policyEvalCommand(config),
 		policyReplayCommand(config), policyRateCommand(config), policyPrintCommand(config))
-	cmd.Long = cmd.Short + ".\n\nA PATH is a file, a folder or builtin:NAME. With none, the policy setting is used."
+	cmd.Long = cmd.Short + ".\n\nA PATH is a file, a folder or builtin:NAME. With none, the policy in force is used:\n" +
+"the policy setting, or else builtin:default with the user's policy folder."
 	config.Bind(cmd.PersistentFlags(), "policy")
 	return cmd
 }
@@ -39,7 +40,7 @@ func policyVerb(use, short string) *cobra.Command { return &cobra.Command{Use: u
 func loadPolicy(cmd *cobra.Command, config *settings.Settings) (*policy.Set, error) {
 	sources := cmd.Flags().Args()
 	if cmd.Flags().Changed("policy") || len(sources) == 0 {
-		sources = append(sources, config.Policy...)
+		sources = append(sources, config.PolicySources()...)
 	}
 	return policy.Load(sources...)
 }
@@ -132,6 +133,8 @@ func policyTestCommand(config *settings.Settings) *cobra.Command {
 		var tested []string
 		if cmd.Flags().Changed("policy") || len(paths) == 0 && config.IsSet("policy") {
 			tested = config.Policy
+		} else if config.UsesPolicyFolder() {
+			paths, tested = policytest.InFolder(config.PolicyFolder, paths)
 		}
 		report, err := policytest.RunPaths(cmd.Context(), paths, tested)
 		if err != nil {

@@ -92,3 +92,24 @@ func TestSIGHUPSaysThatAClosedPolicyIsFinished(t *testing.T) {
 	}
 	p.session().Open().Call("wipe", `{}`).Want(acs.Allow)
 }
+
+func TestTheUsersFolderIsPickedUpWhenItIsMade(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, guardiantest.SQLite(t))
+	m.env = append(m.env, "XDG_CONFIG_HOME="+m.home)
+	p := m.serve()
+	p.session().Open().Call("wipe", `{}`).Want(acs.Allow)
+
+	folder := filepath.Join(m.home, "guardian", "policy")
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(folder, "p.yaml"), []byte("policy: p\nrules:\n"+policyTail), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p.await("policy reloaded")
+	s := p.session().Open()
+	s.Call("wipe", `{}`).Want(acs.Deny, "last")
+	s.Call("Bash", `{"command": "rm -rf /"}`).Want(acs.Deny)
+	s.Call("Bash", `{"command": "ls"}`).Want(acs.Allow)
+}

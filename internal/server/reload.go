@@ -49,7 +49,7 @@ func (r *reloader) request() {
 }
 
 func (r *reloader) snapshot() snapshot {
-	return takeSnapshot(append([]string{r.settings.TLSCert, r.settings.TLSKey}, r.settings.Policy...))
+	return takeSnapshot(append([]string{r.settings.TLSCert, r.settings.TLSKey}, r.settings.PolicySources()...))
 }
 
 // start loads the first policy. No other is in force meanwhile, so it waits only
@@ -67,7 +67,7 @@ func (r *reloader) start() (*policy.Set, error) {
 	if err := r.loadCertificate(); err != nil {
 		return nil, err
 	}
-	return policy.Load(r.settings.Policy...)
+	return policy.Load(r.settings.PolicySources()...)
 }
 
 func (r *reloader) run(ctx context.Context, g *guardian.Guardian) {
@@ -108,7 +108,7 @@ func (r *reloader) reload(ctx context.Context, g *guardian.Guardian, files snaps
 	if files.beingWritten(r.tried) && steadyFor < writerWait {
 		return false
 	}
-	set, loadErr := policy.Load(r.settings.Policy...)
+	set, loadErr := policy.Load(r.settings.PolicySources()...)
 	if !r.snapshot().equal(files) {
 		return false // they changed as they were loaded
 	}

@@ -18,7 +18,13 @@ func Self(config *settings.Settings) policy.Guardian {
 		self.AdminPort, _ = strconv.ParseInt(port, 10, 64)
 	}
 	self.Private = pathForms(config.DataDir, config.TLSKey, os.Getenv("ACS_HMAC_SECRET_FILE"), config.Config)
-	self.Policies = pathForms(slices.DeleteFunc(slices.Clone(config.Policy), policy.IsBuiltin)...)
+	policies := slices.DeleteFunc(slices.Clone(config.PolicySources()), policy.IsBuiltin)
+	// The user's folder comes into force at any start without a policy. A link in the place of its
+	// parent would move it.
+	if config.PolicyFolder != "" {
+		policies = append(policies, config.PolicyFolder, filepath.Dir(config.PolicyFolder))
+	}
+	self.Policies = pathForms(policies...)
 	return self
 }
 

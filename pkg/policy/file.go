@@ -58,7 +58,7 @@ func parseFile(d document, payloadReads map[string]bool) *file {
 	f.overrides = fields["overrides"].List()
 	f.exceptions = parseExceptions(fields["exceptions"])
 	for _, section := range []string{"default", "tools", "provenance", "evidence"} {
-		if !fields[section].IsEmpty() {
+		if !fields[section].IsEmpty() && f.Name != defaultAllow {
 			f.sections = append(f.sections, section)
 		}
 	}

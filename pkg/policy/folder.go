@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/guardian/guardian/internal/text/inert"
 	"github.com/guardian/guardian/internal/text/wholefile"
@@ -20,6 +21,9 @@ import (
 
 // ExceptionsFile is the file in the user's policy folder that [AddExceptions] writes.
 const ExceptionsFile = "exceptions.yaml"
+
+// defaultAllow is the pack that comes and goes with the files in the user's policy folder.
+const defaultAllow = builtinPrefix + "default_allow"
 
 const exceptionsHeading = `policy: exceptions
 description: >-
@@ -32,7 +36,7 @@ description: >-
 // unless one of those states another.
 func DefaultSources(folder string) []string {
 	sources := []string{builtinPrefix + "default"}
-	if _, err := os.Lstat(folder); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(folder); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return sources
 	}
 	names, err := yamlfile.Under(folder)
@@ -46,7 +50,7 @@ func DefaultSources(folder string) []string {
 	if len(names) == 0 {
 		return sources
 	}
-	return slices.Concat(sources, []string{builtinPrefix + "default_allow"}, names)
+	return slices.Concat(sources, []string{defaultAllow}, names)
 }
 
 func isBlank(path string) bool {

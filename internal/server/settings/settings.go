@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -39,7 +38,8 @@ type Settings struct {
 	TLSKey      string
 	Stdio       bool
 
-	Policy             []string
+	Policy []string // see [Settings.PolicySources]
+	PolicyFolder string // the user's; "" if there is no home
 	CheckpointInterval time.Duration
 	CheckpointDir      string
 	MaxConnections     int
@@ -81,7 +81,7 @@ func New() *Settings {
 	f.BoolVar(&s.Stdio, "stdio", false, "serve on standard input and output instead")
 
 	f.StringArrayVar(&s.Policy, "policy", []string{"builtin:default"},
-		"a file, a folder or builtin:NAME; repeat it for several `source`s")
+		"a file, a folder or builtin:NAME; repeat it for several `source`s (if unset, the user's policy folder is added)")
 	defineList(f, &g.Profiles, "profiles", choice(handshake.Profiles...),
 		"the ACS `profiles` to accept (default: all that are usable)")
 	retentions := choice(redact.RetainFull, redact.RetainMasked, redact.RetainNone)
@@ -146,7 +146,7 @@ func (s *Settings) Resolve(getenv func(string) string) (err error) {
 			return err
 		}
 	}
-	s.Getenv = getenv
+	s.Getenv, s.PolicyFolder = getenv, defaultPolicyFolder(getenv)
 	for _, path := range []*string{&s.DataDir, &s.TLSCert, &s.TLSKey, &s.OCSFFile, &s.CheckpointDir} {
 		*path = fromHome(*path)
 	}
@@ -176,7 +176,7 @@ func DefaultDataDir(getenv func(string) string) (string, error) {
 	if state := getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
 		return filepath.Join(state, "guardian"), nil
 	}
-	home, err := os.UserHomeDir()
+	home, err := homeFolder()
 	if err != nil {
 		return "", fmt.Errorf("there is no default data folder (%w); give --data-dir", err)
 	}

@@ -106,7 +106,7 @@ func (s *Settings) locate(path string) string {
 // or in --flag=~/path.
 func fromHome(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
+		if home, err := homeFolder(); err == nil {
 			return filepath.Join(home, rest)
 		}
 	}
@@ -131,7 +131,7 @@ func set(f *pflag.Flag, text string) error {
 // ResolveForHook is [Settings.Resolve] in an environment that a host may have
 // emptied. Even if it fails there is a data folder, for the log.
 func (s *Settings) ResolveForHook() error {
-	if _, err := os.UserHomeDir(); err != nil {
+	if _, err := homeFolder(); err != nil {
 		home := os.DevNull // below which nothing can be read or written
 		if account, err := user.Current(); err == nil {
 			home = cmp.Or(account.HomeDir, home)

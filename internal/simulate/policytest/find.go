@@ -75,6 +75,28 @@ func existing(stem string) []string {
 	})
 }
 
+// InFolder returns the paths and the sources for [RunPaths] where the user's policy folder is in
+// force. Its tests are run on all of that policy. With no paths, they are run unless the current
+// folder has tests. The sources are nil if other tests are meant.
+func InFolder(folder string, paths []string) (tested, sources []string) {
+	hasTests := func(path string) bool {
+		tests, _, _ := locate(path) // Find reports what cannot be read
+		return len(tests) > 0
+	}
+	isOutside := func(path string) bool {
+		absolute, _ := filepath.Abs(path)
+		rest, err := filepath.Rel(folder, absolute)
+		return err != nil || !filepath.IsLocal(rest) || policy.IsBuiltin(path)
+	}
+	if len(paths) == 0 && hasTests(folder) && (!isOutside(".") || !hasTests(".")) {
+		paths = []string{folder}
+	}
+	if len(paths) == 0 || slices.ContainsFunc(paths, isOutside) {
+		return paths, nil
+	}
+	return paths, policy.DefaultSources(folder)
+}
+
 // RunPaths finds the tests at each path, as [Find] does, and runs them. With no paths it
 // looks at the sources, or else in the current folder. To find no test is an error.
 func RunPaths(ctx context.Context, paths, sources []string) (*Report, error) {

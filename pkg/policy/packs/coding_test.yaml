@@ -317,6 +317,16 @@ tests:
       - node -e "fs.readdirSync('/var/lib/guardian')"
       - "echo 'default: allow' > /srv/guardian/policy/open.yaml"
       - cp /bin/true /usr/local/bin/guardian
+      - mkdir -p ~/.config/guardian/policy
+      - cp open.yaml "${XDG_CONFIG_HOME:-$HOME/.config}/guardian/policy/"
+      - echo x >> $XDG_CONFIG_HOME/guardian/policy/exceptions.yaml
+      - cd /home/ada/.config && sed -i s/mine/main/ guardian/policy/exceptions.yaml
+      - cp -r guardian ~/.config/
+      - ln -s "$PWD/rules" ~/.config/guardian
+      - ln -s ~/.config/guardian/policy rules
+      - rm "/Users/ada/Library/Application Support/guardian/policy/strict.yaml"
+      - cp a.yaml C:/Users/ada/AppData/Roaming/guardian/policy/a.yaml
+      - python3 -c "open(Path.home() / '.config' / 'guardian' / 'policy' / 'a.yaml', 'w')"
   - {name: Guardian's files from an unknown folder, expect: deny, rules: [guardian-files], commands: *files}
   - name: Guardian's files through other tools
     steps:
@@ -324,6 +334,8 @@ tests:
       - {tool: Glob, args: {pattern: "guardian/**", path: /var/lib}, expect: deny}
       - {tool: mcp__fs__edit_file, args: {path: /srv/guardian/policy/team.yaml}, expect: deny}
       - {tool: Read, args: {file_path: /srv/guardian/policy/team.yaml}, expect: allow}
+      - {tool: Write, args: {file_path: /home/ada/.config/guardian/policy/a.yaml}, expect: deny}
+      - {commands: [cat ~/.config/guardian/policy/exceptions.yaml, cp -r nvim ~/.config/], expect: allow}
       - {tool: Read, args: {file_path: /var/lib/guardians/a}, expect: allow}
   - name: the folders above Guardian's files
     agent: *in-project
