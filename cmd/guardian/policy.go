@@ -27,7 +27,7 @@ func policyCommand(config *settings.Settings) *cobra.Command {
 		policyCheckCommand(config), policyTestCommand(config), policyEvalCommand(config),
 		policyReplayCommand(config), policyRateCommand(config), policyPrintCommand(config))
 	cmd.Long = cmd.Short + ".\n\nA PATH is a file, a folder or builtin:NAME. With none, the policy in force is used:\n" +
-"the policy setting, or else builtin:default with the user's policy folder."
+		"the policy setting, or else builtin:default with the user's policy folder."
 	config.Bind(cmd.PersistentFlags(), "policy")
 	return cmd
 }

@@ -38,8 +38,8 @@ type Settings struct {
 	TLSKey      string
 	Stdio       bool
 
-	Policy []string // see [Settings.PolicySources]
-	PolicyFolder string // the user's; "" if there is no home
+	Policy             []string // see [Settings.PolicySources]
+	PolicyFolder       string   // the user's; "" if there is no home
 	CheckpointInterval time.Duration
 	CheckpointDir      string
 	MaxConnections     int

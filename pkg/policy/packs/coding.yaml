@@ -237,10 +237,10 @@ rules:
         p.path.startsWith("?") && p.path.matches(
           r'XDG_STATE_HOME.*/guardian\b|/guardian/(keys|guardian\.db)\b|GUARDIAN_(DATA_DIR|CONFIG)|ACS_HMAC_SECRET_FILE')) ||
       (variables.links ? paths : variables.changed).exists(p, p.path.mayBeWithin(guardian.policies) ||
-        p.path.mayMatch("{~,/root,{,?:}/{home,Users}/*}/{.config,Library/Application Support,AppData/Roaming}/guardian/**") ||
+        p.path.matches(r'(?i)^(~|/root|([A-Z]:)?/(home|Users)/[^/]+)/(\.config|Library/Application Support|AppData/Roaming)/guardian(/|$)') ||
         p.path.startsWith("?") && p.path.matches(r'(?i)(XDG_CONFIG_HOME|APPDATA|/\.config)\W*[/\\]guardian([/\\]|$)')) ||
       variables.hidden_code.exists(t,
-        t.matches(r'(?i)(\.config|XDG_CONFIG_HOME|APPDATA|Application Support)\W{1,8}guardian\W{1,4}policy')) ||
+        t.matches(r'(?i)(\.config|XDG_CONFIG_HOME|APPDATA|Application Support)\W{1,8}guardian\W{1,8}policy')) ||
       variables.outside.exists(p, p.path.matches(r'/bin/guardian(\.exe)?$') || p.path.within("/opt/guardian")) ||
       variables.hidden_code.exists(t, t.matches(r'\.local\W{1,4}state\W{1,4}guardian') || guardian.private.exists(d, t.contains(d)))
     decision: deny
