@@ -23,6 +23,8 @@ type Call struct {
 	Roots      []string       // the folders of its workspace; nil stands for Dir
 	Described  []Description  // what the policy says about this tool
 	Programs   *Table         // nil for the built-in table
+
+	splitter *splitter // set by [Split]
 }
 
 // A Description tells which arguments of a tool hold what. It adds to what

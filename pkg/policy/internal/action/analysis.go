@@ -140,8 +140,7 @@ func distinct(all []*Command) []Command {
 	var commands []Command
 	index := map[string]int{}
 	for _, c := range all {
-		// Shown text is valid UTF-8, so it cannot hold the separator.
-		spelling := strings.Join(append([]string{c.Program}, c.Args...), "\xff")
+		spelling := c.spelling()
 		i, seen := index[spelling]
 		if !seen {
 			index[spelling] = len(commands)
@@ -157,6 +156,11 @@ func distinct(all []*Command) []Command {
 		}
 	}
 	return commands
+}
+
+// spelling joins the words of c. Shown text is valid UTF-8, so it cannot hold the separator.
+func (c *Command) spelling() string {
+	return strings.Join(append([]string{c.Program}, c.Args...), "\xff")
 }
 
 // few is more facts of a kind than most calls have.

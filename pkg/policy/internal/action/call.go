@@ -38,6 +38,7 @@ func (a *analysis) reader() *reader {
 
 // toolCall records what call does and returns the capability of its tool.
 func (a *analysis) toolCall(call Call) string {
+	a.splitter = call.splitter
 	r := a.reader()
 	r.tool = identify(call.Tool)
 	if r.kind == editorTool && call.Args["command"] == "view" {

@@ -64,30 +64,29 @@ type splitter struct {
 // Split analyses a call as [Analyze] does, and returns its facts by the part that causes them.
 // It returns nil if the analysis meets a bound.
 func Split(ctx context.Context, call Call) []*Part {
-	a := newAnalysis(ctx, call.Dir)
-	a.splitter = new(splitter)
-	a.toolCall(call)
-	if a.truncated || ctx.Err() != nil || len(a.splitter.parts) > 4*maxFacts {
+	call.splitter = new(splitter)
+	whole, err := Analyze(ctx, call)
+	if err != nil || whole.Truncated || len(call.splitter.parts) > 4*maxFacts {
 		return nil
 	}
 	var parts []*Part
-	attributed := map[*Command]bool{}
-	for _, p := range a.splitter.parts {
+	owned := map[string]bool{}
+	for _, p := range call.splitter.parts {
 		p.finish()
-		attributed[p.report] = true
+		if p.report != nil {
+			owned[p.report.spelling()] = true
+		}
 		if p.report != nil || p.Paths != nil || p.URLs != nil || p.redirects != nil {
 			parts = append(parts, p)
 		}
 	}
-	for _, c := range a.commands {
-		if !attributed[c] {
-			p := &Part{report: c, words: append([]string{c.Program}, c.Args...)}
+	// These are no run of a program, such as the opaque command that marks an incomplete analysis.
+	for _, c := range whole.Commands {
+		if !owned[c.spelling()] {
+			p := &Part{report: &c, words: append([]string{c.Program}, c.Args...), Exact: true}
 			p.finish()
 			parts = append(parts, p)
 		}
-	}
-	if a.incomplete {
-		parts = append(parts, &Part{Commands: []Command{{Opaque: true}}})
 	}
 	return parts
 }
