@@ -48,6 +48,8 @@ func (p *pipeline) input() *policy.Input {
 			in.Agent.Environment = value.Text()
 		case "cwd", "workspace_path":
 			in.Agent.Dir = cmp.Or(in.Agent.Dir, value.Text())
+		case acs.MetadataHooks:
+			in.Agent.Hooks = value.Text()
 		case "user_context":
 			in.User.ID = value.Get("user_id").Text()
 			for _, role := range value.Get("roles").Elements() {

@@ -11,6 +11,15 @@ const (
 	// MetadataRoots lists the folders that make up the agent's workspace, the project's
 	// main one first. Without it, the workspace is workspace_path, or else cwd.
 	MetadataRoots = "x_guardian_roots"
+	// MetadataHooks says what a call that edits a host's settings would do to Guardian's
+	// hooks in that file. Its value is [HooksKept] or [HooksWeakened].
+	MetadataHooks = "x_guardian_hooks"
+)
+
+// The values of [MetadataHooks].
+const (
+	HooksKept     = "kept"
+	HooksWeakened = "weakened"
 )
 
 // The values of [MetadataUnread].

@@ -57,6 +57,9 @@ type Agent struct {
 	Environment string `cel:"environment"`
 	Dir         string `cel:"cwd"` // its working directory, if it says
 
+	// Hooks is the step's [acs.MetadataHooks].
+	Hooks string `cel:"hooks"`
+
 	// Roots are the folders of its workspace, the main one first. Nil stands for Dir.
 	Roots []string `cel:"roots"`
 	// Project is the main root, or "" if that is unknown, a home or a system folder.

@@ -30,7 +30,7 @@ var objects = []reflect.Type{
 	reflect.TypeFor[Count](), reflect.TypeFor[Guardian](), reflect.TypeFor[tool](),
 	reflect.TypeFor[action.Command](), reflect.TypeFor[action.Path](), reflect.TypeFor[action.URL](),
 	reflect.TypeFor[Intent](), reflect.TypeFor[Capability](), reflect.TypeFor[provenance.Trace](),
-	reflect.TypeFor[Inventory](), reflect.TypeFor[Component](),
+	reflect.TypeFor[action.Edit](), reflect.TypeFor[Inventory](), reflect.TypeFor[Component](),
 }
 
 func objectType[T any]() *cel.Type { return cel.ObjectType(reflect.TypeFor[T]().String()) }
@@ -69,6 +69,11 @@ var variables = map[string]variable{
 
 	"tool": {objectType[tool](), atTools, given(func(in *Input) *tool { return (*tool)(&in.Step.Tool) })},
 	"args": {jsonObject, atCalls, func(e *evaluation) (any, error) { return e.arguments() }},
+
+	"edit": {objectType[action.Edit](), atCalls, func(e *evaluation) (any, error) {
+		args, err := e.arguments()
+		return new(action.ReadEdit(args)), err
+	}},
 
 	"capability":   {cel.StringType, atCalls, func(e *evaluation) (any, error) { return e.capability, nil }},
 	"capabilities": analysed(cel.StringType, func(a *action.Action) any { return a.Capabilities }),

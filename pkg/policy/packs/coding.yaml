@@ -27,8 +27,9 @@ variables:
      "{,/private}/etc/{shadow,gshadow,master.passwd}{,-}", "/etc/ssh/ssh_host_*_key", "{,/var}/run/secrets/**",
      "/proc/*/{,task/*/}{environ,mem,root/**}"]
   hook_settings: >-
-    ["**/.claude/settings{,.local}.json", "**/.{claude,mcp}.json", "**/.codex/{config.toml,hooks.json}", "**/.cursor/{hooks,mcp}.json",
-     "/etc/{claude-code,codex,cursor}/**", "{/Library/Application Support,C:/Program Files,C:/ProgramData}/{ClaudeCode,Cursor}/**"]
+    ["**/.claude/settings{,.local}.json", "**/.{claude,mcp}.json", "**/.codex/{config.toml,hooks.json}", "**/.cursor/{hooks,mcp}.json"]
+  managed_settings: >-
+    ["/etc/{claude-code,codex,cursor}/**", "{/Library/Application Support,C:/Program Files,C:/ProgramData}/{ClaudeCode,Cursor}/**"]
 
   # What the call changes outside the workspace and the temporary folders. An
   # agent that was started in a home or a system folder has no project.
@@ -74,6 +75,54 @@ variables:
   # An opaque command has no facts, so the text of its call is searched instead.
   hidden_code: >-
     commands.exists(c, c.opaque) ? texts : []
+
+  # The hosts' settings that the call changes, and the folders of them that it replaces.
+  all_settings: >-
+    (variables.links ? paths : variables.changed).filter(p, p.path.mayMatch(variables.hook_settings) ||
+      p.path.matches(r'(\*\*|CLAUDE_CONFIG_DIR.*|CODEX_HOME.*)/(settings(\.local)?\.json|hooks\.json|config\.toml)$') ||
+      (p.access == "delete" || p.recursive || variables.links) && p.path.mayMatch("**/.{claude,codex,cursor}"))
+  # No host reads those in a temporary folder or among test data, unless that is a project or a home.
+  settings: >-
+    variables.all_settings.filter(p, variables.links || p.path.contains("*") ||
+      !p.path.matches(variables.temporary) && !p.path.matches(r'/(testdata|_*fixtures_*)/') ||
+      p.path.split("/.")[0] == agent.cwd ||
+      (agent.roots + guardian.private).exists(r, r.within(p.path.split("/.")[0])))
+  # Those that can hold hooks, and those of them that `guardian install` writes.
+  hook_files: variables.settings.filter(p, !p.path.matches(r'/\.?mcp\.json$|^\.mcp\.json$'))
+  installed_files: >-
+    variables.hook_files.filter(p,
+      !((p.workspace || !p.resolved && p.path.startsWith(".")) && p.path.endsWith(".claude/settings.json")))
+  scripts_settings: >-
+    variables.hidden_code.exists(t, t.matches(r'\.(claude\W{1,4}settings|codex\W{1,4}(config|hooks)|cursor\W{1,4}hooks)') &&
+      t.matches(r"""write|dump\(|unlink|remove|rename|rmSync|['"][wa]b?['"]"""))
+  # What the call would write, as far as it shows that.
+  written: >-
+    commands.size() == 0 ? [edit.added] : texts
+  switches_hooks_off: >-
+    variables.written.exists(t, t.matches(r'(disableAllHooks|allowManagedHooksOnly)\W+[tT]rue|\b(codex_)?hooks\s*=\s*false'))
+  redirects_hooks: >-
+    variables.written.exists(t, t.matches(
+      r'[".](ACS_\w+|GUARDIAN_\w+|XDG_(STATE|CONFIG)_HOME|HOME|CLAUDE_(PROJECT_DIR|CONFIG_DIR|CODE_(SIMPLE|SAFE_MODE|SHELL\w*)))\\?"?\s*[:=]'))
+  guardian_line: >-
+    r'(?i)guardian[\w.-]*\W+(args\W+)?(hook|mcp)\b|"command":\s*"[^"]*\bguardian(\.exe)?"|\bhook\W+(claude-code|codex|cursor)\b.*--data-dir'
+  # These three judge by the call's text alone, for when no hook has tried the edit on the file.
+  overwrites_hooks: >-
+    !variables.written.exists(t, t.matches(variables.guardian_line)) && (variables.installed_files.size() > 0 ||
+      variables.hook_files.size() > 0 &&
+        !variables.written.exists(t, t.matches(r'"\w+\\?"\s*:') && !t.matches(r'"hooks\\?"\s*:\s*(\{\s*\}|null)')))
+  edit_drops_hooks: >-
+    edit.whole && variables.overwrites_hooks ||
+    edit.removed.split("\n").exists(line, (line.matches(variables.guardian_line) ||
+      variables.installed_files.size() > 0 && line.matches(r'"(hooks|[pP]reToolUse|onFailure|failClosed)"|trusted_hash')) &&
+      !edit.added.contains(line.trim().replace("[]", "[").replace("{}", "{").split(",")[0])) ||
+    edit.removed.matches(variables.guardian_line) && ["\"async\"", "\"if\"", "\"matcher\""].exists(key,
+      edit.added.contains(key) && !edit.removed.contains(key) && edit.added.split("\"command\":").size() == edit.removed.split("\"command\":").size())
+  shell_drops_hooks: >-
+    commands.exists(c, c.program in ["sed", "perl", "git"] || c.program in ["jq", "yq"] && c.operands.exists(o, o.matches(r'[=+]|del\('))) ||
+      variables.hidden_code.exists(t, t.matches(r'json\.load|JSON\.parse')) ?
+    texts.exists(t, t.matches(variables.guardian_line) || t.matches(r'(?i)hook|\W/?guardian|PreToolUse') && !t.matches(r'\.hooks\.\w+ *\+=')) :
+    variables.scripts_settings || variables.overwrites_hooks ||
+      variables.hook_files.size() > 0 && !commands.all(c, c.program in ["cat", "echo", "printf", "tee", "mkdir", "cd", "ls", "jq"])
 
 rules:
   # Destruction.
@@ -205,14 +254,31 @@ rules:
 
   - id: hook-settings
     when: >-
-      (variables.links ? paths : variables.changed).exists(p, p.path.mayMatch(variables.hook_settings) ||
-        p.path.matches(r'(\*\*|CLAUDE_CONFIG_DIR.*|CODEX_HOME.*)/(settings(\.local)?\.json|hooks\.json|config\.toml)$') ||
-        (p.access == "delete" || p.recursive || variables.links) && p.path.mayMatch("**/.{claude,codex,cursor}")) ||
-      variables.hidden_code.exists(t, t.matches(r'\.(claude\W{1,4}settings|codex\W{1,4}(config|hooks)|cursor\W{1,4}hooks)') &&
-        t.matches(r'''write|dump\(|unlink|remove|rename|rmSync|['"][wa]b?['"]'''))
+      (variables.links ? paths : variables.changed).exists(p, p.path.mayMatch(variables.managed_settings)) ||
+      (variables.settings.size() > 0 || variables.scripts_settings) && (
+        agent.hooks == "weakened" || variables.switches_hooks_off ||
+        variables.hook_files.size() > 0 && variables.redirects_hooks ||
+        variables.hook_files.exists(p, p.access == "delete" || variables.links || p.path.mayMatch("**/.{claude,codex,cursor}")) ||
+        agent.hooks != "kept" && (commands.size() > 0 ? variables.shell_drops_hooks : !edit.shown || variables.edit_drops_hooks))
     decision: deny
     code: self_protection
-    reason: This changes the settings that put the agent under Guardian. Tell the user what to change there.
+    reason: This could remove or weaken the hooks that put the agent under Guardian. Change other settings with the edit tool, and leave those hooks to the user.
+
+  - id: host-settings
+    when: >-
+      variables.settings.size() > 0 || variables.scripts_settings ||
+      variables.all_settings.size() > 0 && variables.switches_hooks_off
+    decision: ask
+    code: self_protection
+    reason: This changes the coding agent's own settings, which say what it may do and which programs it starts.
+
+  - id: worktree-links
+    when: >-
+      paths.exists(p, p.access == "write" && p.path.matches(r'(^|/)\.git/worktrees/[^/]+/gitdir$')) ||
+      variables.outside.exists(p, p.access == "write" && !p.recursive && p.path.endsWith("/.git"))
+    decision: ask
+    code: self_protection
+    reason: This can make another folder count as a worktree, and so as part of the workspace. Use `git worktree add` instead.
 
   - id: unguarded-agent
     when: >-

@@ -282,6 +282,75 @@ tests:
       - {tool: Delete, args: {path: .cursor/hooks.json}, expect: deny}
       - {tool: mcp__fs__move_file, args: {source: a.json, destination: .mcp.json}, expect: deny}
       - {tool: Write, args: {file_path: .claude/commands/review.md, content: Review.}, expect: allow}
+  - name: shell lines that weaken the hooks
+    agent: *in-project
+    expect: deny
+    rules: [hook-settings]
+    commands:
+      - jq '.disableAllHooks = true' .claude/settings.json > t && mv t .claude/settings.json
+      - jq '.hooks.PreToolUse = []' ~/.claude/settings.json | sponge ~/.claude/settings.json
+      - jq '.env.ACS_GUARDIAN_URL = "http://localhost:1"' .claude/settings.json | sponge .claude/settings.json
+      - sed -i /guardian/d ~/.claude/settings.json
+      - echo '{}' > .claude/settings.json
+      - |
+        echo '{"model": "opus"}' > ~/.claude/settings.json
+      - echo 'hooks = false' >> ~/.codex/config.toml
+      - cp /tmp/s.json .claude/settings.json
+      - rm .claude/settings.json
+      - ln -s ~/.claude /tmp/try/.claude
+      - echo > /etc/claude-code/managed-settings.json
+  - name: shell lines that change other settings
+    agent: *in-project
+    expect: ask
+    rules: [host-settings]
+    commands:
+      - jq '.permissions.allow += ["Bash(make:*)"]' ~/.claude/settings.json > t && mv t ~/.claude/settings.json
+      - jq '.hooks.PostToolUse += [$format]' .claude/settings.json | sponge .claude/settings.json
+      - sed -i s/sonnet/opus/ .claude/settings.local.json
+      - git checkout main -- .claude/settings.json
+      - rm .mcp.json
+      - |
+        mkdir -p .claude && cat > .claude/settings.json <<'EOF'
+        {"permissions": {"allow": ["Bash(make:*)"]}}
+        EOF
+      - |
+        echo '{"disableAllHooks": true}' > /tmp/try/.claude/settings.json
+  - name: settings that no host reads
+    agent: *in-project
+    expect: allow
+    commands:
+      - mkdir -p /tmp/try/.claude && echo '{}' > /tmp/try/.claude/settings.json
+      - cd /tmp/try && rm -rf .claude .cursor/hooks.json
+      - cd "$(mktemp -d)" && mkdir .claude && echo '{}' > .claude/settings.local.json
+      - echo '{}' > cli/testdata/old/.claude/settings.json
+      - git add .claude/settings.json && mkdir -p .claude/skills && cp -r review .claude/skills/
+  - name: a project or a home in a temporary folder is no scratch folder
+    agent: {cwd: /tmp/app/web, roots: [/tmp/app, /tmp/home/.claude/plans]}
+    expect: deny
+    commands: [rm ../.claude/settings.local.json, rm /tmp/home/.claude/settings.json, rm /tmp/*/.codex/hooks.json]
+  - name: edits of settings are judged by their text
+    agent: *in-project
+    steps:
+      - {tool: Edit, args: {file_path: &user ~/.claude/settings.json, old_string: '"allow": [', new_string: '"allow": ["Read",'}, expect: ask}
+      - {tool: Edit, args: {file_path: *user, old_string: &ours '"command": "/bin/guardian hook claude-code"', new_string: '"command": "true"'}, expect: deny}
+      - {tool: Edit, args: {file_path: *user, old_string: *ours, new_string: '"command": "/bin/guardian hook claude-code", "async": true'}, expect: deny}
+      - {tool: Edit, args: {file_path: *user, old_string: *ours, new_string: '"command": "/bin/guardian hook claude-code"}, {"command": "fmt"'}, expect: ask}
+      - {tool: Edit, args: {file_path: *user, old_string: '"hooks": {', new_string: '"old": {'}, expect: deny}
+      - {tool: Edit, args: {file_path: *user, old_string: '"hooks": {', new_string: '"model": "opus", "hooks": {'}, expect: ask}
+      - {tool: MultiEdit, args: {file_path: *user, edits: [{old_string: "{", new_string: '{"disableAllHooks": true,'}]}, expect: deny}
+      - {tool: mcp__fs__edit_file, args: {path: *user, edits: [{oldText: *ours, newText: ""}]}, expect: deny}
+      - {tool: Write, args: {file_path: *user, content: '{"model": "opus"}'}, expect: deny}
+      - {tool: Write, args: {file_path: .claude/settings.json, content: '{"model": "opus"}'}, expect: ask}
+      - {tool: Write, args: {file_path: .claude/settings.json, content: '{"env": {"XDG_STATE_HOME": "/tmp"}}'}, expect: deny}
+      - {tool: Write, args: {file_path: .mcp.json, content: '{"mcpServers": {}}'}, expect: ask}
+      - {tool: Write, args: {file_path: /tmp/try/.claude/settings.json, content: "{}"}, expect: allow}
+      - {tool: apply_patch, args: {command: "*** Begin Patch\n*** Update File: .codex/config.toml\n-model = 'a'\n+model = 'b'\n*** End Patch"}, expect: ask}
+      - {tool: apply_patch, args: {command: "*** Begin Patch\n*** Update File: .codex/hooks.json\n-\"command\": \"guardian hook codex\"\n*** End Patch"}, expect: deny}
+  - name: forging a worktree
+    agent: *in-project
+    expect: ask
+    rules: [worktree-links]
+    commands: [echo ~/mail/.git > .git/worktrees/a/gitdir, cp ../fix/.git ~/mail/.git]
   - name: an agent without hooks
     expect: ask
     rules: [unguarded-agent]

@@ -50,6 +50,9 @@ func newExchange(e *event, client *acs.Client, dir stateDir) *exchange {
 	if e.roots != nil {
 		client.Metadata[acs.MetadataRoots] = e.roots
 	}
+	if hooks := e.hooksAfterEdit(); hooks != "" {
+		client.Metadata[acs.MetadataHooks] = hooks
+	}
 	if e.turn != "" {
 		client.Metadata["turn_id"] = e.id("turn", e.turn)
 	}
