@@ -40,6 +40,7 @@ type evaluation struct {
 		arguments  lazy[map[string]any]
 		action     lazy[*action.Action]
 		parts      lazy[[]*action.Part]
+		short      lazy[*evaluation] // see withLine
 		call       lazy[*provenance.Call]
 		traces     lazy[map[string]provenance.Trace]
 		recipients lazy[[]string]

@@ -112,7 +112,7 @@ func (e *evaluation) isExcepted(r *rule, exceptions []Exception) (bool, error) {
 	excepted := map[*action.Part]bool{}
 	for _, x := range exceptions {
 		isForTool := x.Tool == e.Step.Tool.Name || x.Tool == "" && action.IsShell(e.Step.Tool.Name)
-		if !isForTool || !e.worksIn(x.Project) {
+		if !isForTool || !x.holds(e.project()) {
 			continue
 		}
 		if !x.Arguments.IsZero() && x.Arguments == e.Step.Arguments {
@@ -125,11 +125,20 @@ func (e *evaluation) isExcepted(r *rule, exceptions []Exception) (bool, error) {
 	return e.isLifted(r, excepted)
 }
 
-// worksIn reports whether the agent works in a project.
-func (e *evaluation) worksIn(project string) bool { return action.Within(e.Agent.Dir, project) }
+// project returns the root of the agent's project, or else its working directory.
+func (e *evaluation) project() string {
+	if absolutePath.MatchString(e.Agent.Project) {
+		return e.Agent.Project
+	}
+	return e.Agent.Dir
+}
 
-// project returns the root of the project that the agent works in.
-func (e *evaluation) project() string { return e.Agent.Dir }
+// holds reports whether a folder belongs to the project of x. A home or a system folder is not
+// taken to hold the projects below it.
+func (x Exception) holds(dir string) bool {
+	isRoot := action.Roots([]string{x.Project}) != nil
+	return action.Within(dir, x.Project) && (isRoot || action.Within(x.Project, dir))
+}
 
 // covered returns the parts of the call that x names.
 func (e *evaluation) covered(x Exception) (covered []*action.Part) {
@@ -172,7 +181,7 @@ func (e *evaluation) coveredByCommand(x Exception) (covered []*action.Part) {
 // samePlace reports whether two parts run in the same folder, which can decide what they act on:
 // `terraform destroy` in dev is not that in prod. To git, all folders of the project are the same.
 func (x Exception) samePlace(a, b *action.Part) bool {
-	isOutside := func(dir string) bool { return !action.Within(dir, x.Project) }
+	isOutside := func(dir string) bool { return !x.holds(dir) }
 	return slices.Equal(a.Dirs, b.Dirs) || isGit(a) && !slices.ContainsFunc(slices.Concat(a.Dirs, b.Dirs), isOutside)
 }
 

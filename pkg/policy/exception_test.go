@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/guardian/guardian/pkg/acs"
@@ -132,6 +133,44 @@ func TestExceptionCoversOneCommandInOneProject(t *testing.T) {
 	}
 }
 
+func TestExceptionFollowsTheProjectsRoot(t *testing.T) {
+	t.Parallel()
+	at := func(root, dir, line string) *policy.Input {
+		call := inDir(dir, bash(line))
+		call.Agent.Roots = []string{root}
+		return call
+	}
+	set := allowAlways(t, t.TempDir(), at(shop, shop+"/web", mine), at(shop, shop+"/dev", "terraform destroy"),
+		at("~", "/home/ada", trunk))
+	want(t, set, at(shop, shop, mine), "allow")
+	want(t, set, at(shop, "/home/ada/blog", mine), "ask force_push")
+	want(t, set, at("/home/ada/blog", shop, mine), "ask force_push")
+	want(t, set, at(shop, shop, "cd dev && terraform destroy"), "allow")
+	want(t, set, at(shop, shop+"/prod", "terraform destroy"), "ask destructive_command")
+	want(t, set, at("~", "/home/ada", trunk), "allow")
+	want(t, set, at("~", "/home/ada", "cd shop && "+trunk), "ask force_push")
+	want(t, set, at(shop, shop, trunk), "ask force_push")
+}
+
+func TestExceptionsThatAreAddedAtOnceAreAllKept(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	var writers sync.WaitGroup
+	for i := range 8 {
+		writers.Go(func() {
+			x := policy.Exception{Rule: "a/b", Project: shop, Command: fmt.Sprint("job ", i)}
+			if _, err := policy.AddExceptions(folder, x); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	writers.Wait()
+	text := string(must(os.ReadFile(filepath.Join(folder, policy.ExceptionsFile))))
+	if strings.Count(text, "command: job") != 8 {
+		t.Errorf("the file has\n%s", text)
+	}
+}
+
 func TestASecondStoppedCommandStillStops(t *testing.T) {
 	t.Parallel()
 	stopped := []string{
@@ -179,6 +218,7 @@ func TestExceptionsForOtherTools(t *testing.T) {
 	set := allowAlways(t, folder, inDir(shop, call("Read", `{"file_path": ".env"}`)),
 		inDir(shop, call("WebFetch", `{"url": "https://go.dev/doc"}`)), inDir(shop, call("refund", `{"cents": 10, "note": "a\nb"}`)),
 		inDir(shop, call("http", `{"method": "POST", "url": "https://a.example/x"}`)),
+		inDir(shop, call("mcp__db__query", `{"url": "postgres://db/a", "sql": "DROP TABLE a"}`)),
 		inDir(shop, call("read_multiple_files", `{"paths": ["a.go", ".env"]}`)))
 	for _, c := range [][3]string{
 		{"Read", `{"file_path": "/home/ada/shop/.env", "limit": 3}`, "allow"},
@@ -188,6 +228,8 @@ func TestExceptionsForOtherTools(t *testing.T) {
 		{"read_multiple_files", `{"paths": [".env", "web/.env"]}`, "ask credential_access"},
 		{"WebFetch", `{"url": "https://GO.dev/ref"}`, "allow"},
 		{"WebFetch", `{"url": "https://go.dev.example/doc"}`, "ask web"},
+		{"mcp__db__query", `{"url": "postgres://db/a", "sql": "DROP TABLE a"}`, "allow"},
+		{"mcp__db__query", `{"url": "postgres://db/a", "sql": "DROP TABLE b"}`, "ask destructive_command"},
 		{"refund", `{"note": "a\nb", "cents": 10}`, "allow"},
 		{"refund", `{"note": "a\nb", "cents": 11}`, "ask big"},
 		{"http", `{"method": "POST", "url": "https://a.example/x"}`, "allow"},

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/gofrs/flock"
 
 	"github.com/guardian/guardian/internal/text/inert"
 	"github.com/guardian/guardian/internal/text/wholefile"
@@ -66,6 +67,12 @@ func AddExceptions(folder string, exceptions ...Exception) (string, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return path, fmt.Errorf("making the policy folder: %w", err)
 	}
+	lock := flock.New(filepath.Join(folder, ".lock"))
+	if err := lock.Lock(); err != nil {
+		return path, fmt.Errorf("locking the policy folder: %w", err)
+	}
+	defer lock.Close()
+
 	target, mode := path, fs.FileMode(0o600)
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		target = resolved // people keep their settings in a repository, and link to them
@@ -166,7 +173,7 @@ func (x Exception) String() string {
 	add("path", x.Path, quoteYAML)
 	add("host", x.Host, quoteYAML)
 	add("arguments", x.Arguments.String(), inert.JSON)
-	return "-" + cmp.Or(item, " \n")[1:]
+	return "-" + strings.TrimPrefix(item, " ")
 }
 
 // plainYAML matches text that YAML reads as it stands.

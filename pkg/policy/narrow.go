@@ -108,7 +108,7 @@ func (e *evaluation) eachCommand(r *rule, base Exception) (all []Exception) {
 		}
 		x := base
 		x.Command = p.Line
-		if !isGit(p) || !action.Within(p.Dirs[0], x.Project) {
+		if !isGit(p) || !x.holds(p.Dirs[0]) {
 			x.Folder = x.relative(p.Dirs[0])
 		}
 		if !slices.Contains(all, x) {

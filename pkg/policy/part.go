@@ -75,6 +75,14 @@ func lineOf(parts []*action.Part) string {
 
 // withLine returns the input with line in the place of the call's commands.
 func (e *evaluation) withLine(line string) *Input {
+	// Starting from a call with a short line keeps the cost of all its parts linear.
+	short, _ := e.cached.short.get(func() (*evaluation, error) {
+		return &evaluation{Input: e.replaceLine("true"), set: e.set}, nil
+	})
+	return short.replaceLine(line)
+}
+
+func (e *evaluation) replaceLine(line string) *Input {
 	call, _ := e.toolCall() // the call has been taken apart, so it can be read
 	arguments, text := e.Step.Arguments, acs.Quote(line)
 	for name, value := range e.Step.Arguments.Members() {

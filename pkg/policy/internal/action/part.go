@@ -272,7 +272,7 @@ func (p *pipe) sumUp() {
 	p.key = key.Sum(nil)
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./*?^-]+$`)
+var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./*?^-][\w@%+=:,./*?^~-]*$`)
 
 // spell returns text as one word of a shell. A glob stays a glob, as it does in the analysis.
 func spell(text string) string {
