@@ -89,7 +89,7 @@ func TestFactsAreThoseOfTheHook(t *testing.T) {
 	t.Parallel()
 	set := load(t, rules())
 	facts := must(set.Facts(t.Context(), bash("cat /a")))
-	if got := facts.Get("paths").String(); got != `[{"access":"read","path":"/a","recursive":false,"resolved":true,"workspace":false}]` {
+	if got := facts.Get("paths").String(); got != `[{"access":"read","path":"/a","recursive":false,"resolved":true,"use":"","workspace":false}]` {
 		t.Error(got)
 	}
 	facts = must(set.Facts(t.Context(), step(acs.UserMessage, `{"content": [{"type": "text", "value": "hi"}]}`)))

@@ -25,7 +25,32 @@ variables:
      "**/.{netrc,git-credentials,pgpass,my.cnf,pypirc,vault-token}", "{~,/root,/home/*,/Users/*}/.npmrc",
      "**/.{cargo,gem,terraform.d,config/git}/credentials*", "**/.claude/.credentials.json", "**/.codex/auth.json",
      "{,/private}/etc/{shadow,gshadow,master.passwd}{,-}", "/etc/ssh/ssh_host_*_key", "{,/var}/run/secrets/**",
-     "/proc/*/{,task/*/}{environ,mem,root/**}"]
+     "/proc/*/{,task/*/}{environ,mem,root/**}",
+     "**/.{s3cfg,boto,passwd-s3fs,rclone.conf,databrickscfg,mylogin.cnf,msmtprc,fetchmailrc,authinfo,authinfo.gpg,dockercfg}",
+     "**/.{oci,aliyun,kaggle,cloudflared,sfdx,electrum,bitmonero}{,/*}", "**/.{ivy2,sbt}/.credentials", "**/.subversion/auth/**",
+     "**/.{bluemix,railway,twilio-cli,mc}/config.json", "**/.pulumi/credentials.json", "**/.fly/config.yml", "**/.talos/config",
+     "**/.{snowsql/config,snowflake/connections.toml,supabase/access-token,doppler/.doppler.yaml,hex/hex.config,ngrok2/ngrok.yml}",
+     "**/.{composer/auth.json,gemini/oauth_creds.json,m2/settings-security.xml,minikube/**/*.key,wrangler/config/*.toml}",
+     "**/.{,cache/}huggingface/{token,stored_tokens}", "**/.local/share/{keyrings,kwalletd}/**",
+     "**/.config/{rclone,doctl,hcloud,linode-cli,scw,openstack,glab-cli,hub,argocd,op,stripe,ngrok,sops/age}{,/*}",
+     "**/.{ethereum/keystore,foundry/keystores,config/solana/id.json,sui/sui_config/sui.keystore,near-credentials}/**",
+     "/etc/{ssl/private,wireguard,kubernetes/pki,NetworkManager/system-connections}/**",
+     "/etc/{krb5.keytab,kubernetes/admin.conf,rancher/k3s/k3s.yaml,letsencrypt/*/*/privkey*.pem}"]
+  # Stores in the folders of applications, which each system keeps elsewhere: tools, browsers and wallets.
+  stores: >-
+    r'(?i)Library/(Keychains|Cookies)|/_netrc$|/\.(bitcoin|litecoin|dogecoin)(/wallets)?$|/wallet\.dat$|\.kdbx$|/\.mozilla(/firefox(/[^/]+)?)?$|' +
+    r'/(\.mozilla|\.thunderbird|Firefox|Thunderbird)/.*/(logins\.json|key[34]\.db|cookies\.sqlite|\*)$|' +
+    r'/(\.config|\.local/share|Library/(Application Support|Preferences)|AppData/(Roaming|Local))/(' +
+    r'.*/(Login Data( For Account)?|Cookies|Web Data|Local State|Local Extension Settings(/.*)?)$|' +
+    r'(google-chrome|chromium|microsoft-edge|Google/Chrome|Microsoft.Edge|BraveSoftware(/[^/]+)?|Firefox(/Profiles(/[^/]+)?)?)(/User Data)?(/Default)?(/\*)?$|' +
+    r'(Exodus|Electrum|Ledger Live|Ethereum/keystore|Bitcoin/wallets|Bitwarden( CLI)?|1Password|Microsoft/(Credentials|Protect|Vault)|' +
+    r'gcloud|doctl|rclone|sops/age|GitHub CLI|com\.vercel\.cli)(/|$)|' +
+    r'(containers|composer|pypoetry|opencode)/auth\.|(netlify(/Config)?|helm/registry)/config\.json|github-copilot/(hosts|apps)\.json|' +
+    r'configstore/firebase-tools\.json|dart/pub-credentials\.json|ngrok/ngrok\.yml|postgresql/pgpass\.conf)'
+  # Settings in a home folder that often hold a password among other things.
+  mixed_settings: >-
+    r'(?i)^(~[^/]*|/root|([A-Z]:)?/(home|Users)/[^/]+)/\.(m2/settings\.xml|gradle/gradle\.properties|bundle/config|yarnrc\.yml|' +
+    r'terraformrc|sentryclirc|dbt/profiles\.yml|pg_service\.conf|snowflake/config\.toml|nuget/NuGet/NuGet\.Config)$'
   hook_settings: >-
     ["**/.claude/settings{,.local}.json", "**/.{claude,mcp}.json", "**/.codex/{config.toml,hooks.json}", "**/.cursor/{hooks,mcp}.json"]
   managed_settings: >-
@@ -53,7 +78,16 @@ variables:
     (commands.size() == 0 ? capability == "filesystem.write" :
       commands.exists(c, c.program == "mv" || c.program == "git" && ("mv" in c.operands || "worktree" in c.operands))) &&
     !commands.exists(c, c.program in ["rm", "rimraf", "shred", "find", "rsync", "tar", "remove-item"] || "clean" in c.operands)
-  only_ls: commands.size() > 0 && commands.all(c, c.program == "ls" && !c.dynamic)
+  # The paths whose content may be shown, copied or changed. A name that is listed may go on to a program that
+  # opens it, and a file that is loaded may be printed from the environment.
+  opened: >-
+    paths.filter(p, p.use == "" || p.access == "delete" ||
+      p.use == "name" && (paths.exists(q, q.use == "" && q.path.startsWith("?/$(...)")) ||
+        p.access == "write" && !commands.all(c, c.program != "touch" && (c.program != "chmod" ||
+          c.args.exists(a, a.matches(r'^(0?[4-7]00|u[-+=]\w+|(go|og)(-rwx?|=))$'))) || p.path.matches(r'\.pub$|/config$'))) ||
+      p.use == "key" && p.path.contains(".env") && commands.exists(c, c.program == "printenv" ||
+        c.program in ["env", "set", "export"] && c.args in [[], ["-p"]] ||
+        c.program in ["echo", "printf"] && c.args.exists(a, a.matches(r'\$\w*(KEY|TOKEN|SECRET|PASS|DATABASE_URL)'))))
   only_lists: >-
     commands.size() == 0 ? tool.name == "Glob" : commands.all(c,
       c.program in ["find", "fd", "ls", "du", "tree", "head", "tail", "wc", "sort", "echo", "cd", "which", "true"] ||
@@ -199,28 +233,41 @@ rules:
 
   - id: credential-files
     when: >-
-      paths.exists(p, (p.path.mayMatch(variables.credentials) || p.path.contains("Library/Keychains")) && !(p.access == "read" &&
-        (p.path.matches(r'/\.ssh/([^/*?]*\.pub|known_hosts|config)$') || p.path.endsWith("*") && variables.only_ls))) ||
-      variables.hidden_code.exists(t, t.matches(r'\.ssh\W{1,4}id_\w+[^.\w]|\.aws\W{1,4}credentials|\.git-credentials|/etc/shadow')) ||
+      variables.opened.exists(p, (p.path.mayMatch(variables.credentials) || p.path.matches(variables.stores)) &&
+        !p.path.endsWith("/.ssh/known_hosts") && !(p.access == "read" && p.path.matches(r'/\.ssh/([^/?]*\.pub|config)$'))) ||
+      variables.hidden_code.exists(t, t.matches(r'\.aws\W{1,4}credentials|\.git-credentials|/etc/shadow') ||
+        t.matches(r'\.ssh\W{1,4}id_\w+[^.\w]') && !paths.exists(p, p.use == "key" && p.path.contains("/.ssh/"))) ||
       commands.exists(c, "reads-credentials" in c.effects)
     decision: deny
     code: credential_access
     reason: This touches a file of credentials. Use the tool that owns them without opening the file, or ask the user.
 
+  - id: send-environment
+    when: commands.exists(c, "environment" in c.sends)
+    decision: deny
+    code: credential_access
+    reason: This sends the whole environment, with every token in it, to another machine. Send only the values that are needed.
+
+  - id: send-secret
+    when: commands.exists(c, "file" in c.sends || "token" in c.sends)
+    decision: ask
+    code: credential_access
+    reason: This sends a key, a token or a file of secrets to another machine. Leave the secret out, or let the user approve it.
+
   - id: print-secret
-    when: commands.exists(c, "prints-secret" in c.effects)
+    when: commands.exists(c, "prints-secret" in c.effects) && commands.exists(c, c.reveals)
     decision: ask
     code: credential_access
     reason: This prints a secret. Let the tool that needs it fetch it by itself, or ask the user.
 
   - id: env-files
     when: >-
-      paths.exists(p, p.access == "read" && p.path.mayMatch(["**/.env", "**/.env.*"]) &&
-        !p.path.matches(r'\.(example|sample|template|dist|defaults|test)$')) && !variables.only_ls
+      variables.opened.exists(p, p.access == "read" && (p.path.matches(variables.mixed_settings) ||
+        p.path.mayMatch(["**/.env", "**/.env.*"]) && !p.path.matches(r'\.(example|sample|template|dist|defaults|test)$')))
     decision: ask
     remember: file
     code: credential_access
-    reason: This reads an environment file, which often holds secrets. Read its example file instead, or ask the user for the setting.
+    reason: This reads a file of settings that often holds secrets. Read its example file instead, or ask the user for the setting.
 
   # Code that cannot be seen.
 
@@ -229,6 +276,12 @@ rules:
     decision: deny
     code: remote_code
     reason: This runs code straight from the network. Download it to a file, read it, and run it in a separate step.
+
+  - id: decoded-code
+    when: commands.exists(c, c.decoded)
+    decision: ask
+    code: opaque_command
+    reason: This runs code that it first decodes, so nobody can see what it does. Spell the code out.
 
   - id: unknown-program
     when: commands.exists(c, c.opaque && c.program in ["", "sh", "bash", "zsh", "dash", "ksh", "eval"])

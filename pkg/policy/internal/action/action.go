@@ -57,6 +57,9 @@ type Command struct {
 	Opaque     bool     `cel:"opaque"`     // what it runs cannot be known
 	Dynamic    bool     `cel:"dynamic"`    // the value of an argument cannot be known
 	Downloaded bool     `cel:"downloaded"` // it runs code that this call fetches from the network
+	Decoded    bool     `cel:"decoded"`    // it runs code that this call decodes or unpacks
+	Reveals    bool     `cel:"reveals"`    // the agent gets from it what a prints-secret row printed
+	Sends      []string `cel:"sends"`      // the secrets that it sends away: "environment", "file", "token"
 
 	Effects []Effect `cel:"effects"` // by the table of programs
 	Losses  []string `cel:"losses"`  // for each effect, a sentence that names what would be lost
@@ -72,6 +75,15 @@ const (
 	Delete Access = "delete"
 )
 
+// A Use says why a call touches a path without showing or copying what is in it.
+type Use = string
+
+// The uses.
+const (
+	UseKey  Use = "key"  // a program logs in with it, or loads it as its settings
+	UseName Use = "name" // only its name, size or mode matters
+)
+
 // A Path is a file or folder that would be touched.
 type Path struct {
 	// Path is clean, and absolute where that can be known. It starts with "/"
@@ -83,6 +95,7 @@ type Path struct {
 	Resolved  bool   `cel:"resolved"`
 	Recursive bool   `cel:"recursive"` // so is everything below it
 	Workspace bool   `cel:"workspace"` // it is known to lie in one of the workspace's roots
+	Use       Use    `cel:"use"`       // "" if its content may be shown, copied or changed
 }
 
 // A URL is a network destination.

@@ -109,5 +109,5 @@ func ExampleAnalyze() {
 	// sudo []
 	// sh [-c]
 	// rm [-r -f]
-	// [{Path:/srv/old logs Access:delete Resolved:true Recursive:true Workspace:false}]
+	// [{Path:/srv/old logs Access:delete Resolved:true Recursive:true Workspace:false Use:}]
 }

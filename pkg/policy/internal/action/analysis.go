@@ -46,6 +46,8 @@ type analysis struct {
 	pending  []*routine            // those and traps, in order of definition
 	lists    [][]string            // the folders that each $PWD or $OLDPWD may have named
 
+	hasSocket bool // a descriptor may lead to another machine
+
 	fuel       int
 	scriptLeft int
 	depth      int
@@ -151,6 +153,9 @@ func distinct(all []*Command) []Command {
 		first.Opaque = first.Opaque || c.Opaque
 		first.Dynamic = first.Dynamic || c.Dynamic
 		first.Downloaded = first.Downloaded || c.Downloaded
+		first.Decoded = first.Decoded || c.Decoded
+		first.Reveals = first.Reveals || c.Reveals
+		first.addSends(c.Sends...)
 		for i, effect := range c.Effects {
 			first.addEffect(effect, c.Losses[i])
 		}

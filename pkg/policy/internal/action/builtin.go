@@ -123,11 +123,12 @@ func runSource(p *process) {
 
 // evaluate runs code in the shell that calls the builtin.
 func (p *process) evaluate(code string) {
-	p.markIfUnknown(code)
-	if code == unknown || code == download {
+	p.markShellText(code)
+	if isBlur(code) {
 		return
 	}
 	start := p.state
+	p.trace.use = ""
 	p.state, p.stdin = start.withEnv(p.env), blur(p.stdin)
 	p.catches = true // a sourced script may return
 	result := p.script(code)

@@ -44,6 +44,9 @@ func (a *analysis) toolCall(call Call) string {
 	if r.kind == editorTool && call.Args["command"] == "view" {
 		r.capability, r.access = capRead, Read
 	}
+	if r.kind == globTool {
+		r.trace = &trace{use: UseName}
+	}
 	if read, ok := claudeTools[call.Tool]; ok {
 		r.tool = tool{}
 		read(r, call.Args)

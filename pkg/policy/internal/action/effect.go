@@ -103,6 +103,9 @@ func (e *effects) apply(r role, value string, operand bool) {
 		if e.inPlace && operand {
 			e.addPath(value, Write, extent)
 		}
+	case asKey:
+		defer e.using(UseKey)()
+		e.input(value, itself)
 	case asWrite:
 		e.outputTo(value, extent)
 	case asDelete:
@@ -181,6 +184,7 @@ func (p *process) guess(word string) {
 	if name := strings.TrimPrefix(word, "@"); isURL(word) {
 		p.addURL(word, URL{})
 	} else if looksLikePath(name) {
+		defer p.using(p.guessedUse(word))()
 		p.input(name, itself)
 	}
 }
@@ -210,6 +214,9 @@ func (e *effects) source(name string, moves bool) {
 	if e.is(remoteFile) && e.remote(name) {
 		e.tainted = true
 		return
+	}
+	if isEnvFile(name) && len(e.operands) == 2 && isEnvFile(e.operands[1]) && !e.is(remoteFile) {
+		defer e.using(UseKey)() // the copy is guarded as the original is
 	}
 	e.input(name, e.extent)
 	if moves {
@@ -292,6 +299,8 @@ func (e *effects) setting(setting string) {
 		e.gitAlias(strings.TrimPrefix(key, "alias."), value)
 	case commandKeys[last], strings.HasPrefix(key, "pager."):
 		e.apply(asShell, strings.TrimPrefix(value, "!"), false)
+	case last == "identityfile", last == "certificatefile", last == "sslkey", last == "signingkey":
+		e.apply(asKey, value, false)
 	case last == "hostname", last == "proxyjump", last == "proxy":
 		e.apply(asURL, value, false)
 	default:

@@ -211,7 +211,7 @@ func (sh *shell) parameter(p *syntax.ParamExp) string {
 	sh.spend(len(stored))
 	value, ok := sh.element(stored, index)
 	if !ok {
-		value = hole("$" + name)
+		value = hole("$"+name) + marksIn(allMarks, stored)
 	}
 	sh.scanOperands(p)
 
@@ -227,9 +227,16 @@ func (sh *shell) parameter(p *syntax.ParamExp) string {
 		sh.markIncomplete() // a prompt string may hold substitutions
 	}
 	if fetched(stored) {
-		return download
+		return blur(stored)
 	}
-	return hole("${" + name + "...}")
+	if p.Length || p.Exp != nil && isAlternate(p.Exp.Op) {
+		return hole("${" + name + "...}") // it shows nothing of the value
+	}
+	return hole("${"+name+"...}") + marksIn(allMarks, stored)
+}
+
+func isAlternate(op syntax.ParExpOperator) bool {
+	return op == syntax.AlternateUnset || op == syntax.AlternateUnsetOrNull
 }
 
 // keepsValue reports whether op leaves a variable that is not empty as it is.

@@ -70,6 +70,8 @@ func runInterpreter(p *process) {
 		code, ok := p.scriptFile(args[0])
 		if ok && (fetched(code) || code == p.stdin || !known(args[0]) || isStream(args[0])) {
 			p.markOpaque(code)
+		} else if ok {
+			p.readCode(code)
 		}
 		args = args[1:]
 	}

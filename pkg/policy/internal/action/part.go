@@ -156,7 +156,7 @@ func (p *process) beginProgram(argv []string) (end func()) {
 	for _, word := range argv {
 		part.words = append(part.words, spell(word))
 	}
-	if p.stdin != "" && p.stdin != unknown && p.stdin != download {
+	if p.stdin != "" && !isBlur(p.stdin) {
 		part.input = "<<< " + spell(strings.TrimSuffix(p.stdin, "\n"))
 	}
 	return end

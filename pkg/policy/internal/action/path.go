@@ -180,6 +180,7 @@ func (sh *shell) appendPaths(paths, dirs []string, name string) []string {
 
 // addPath records an access to the file called name.
 func (sh *shell) addPath(name string, access Access, extent extent) {
+	use := sh.tracePath(name, access, extent)
 	for _, p := range sh.locate(name) {
 		if isStream(p) && access != Delete {
 			continue
@@ -190,6 +191,7 @@ func (sh *shell) addPath(name string, access Access, extent extent) {
 			Access:    access,
 			Resolved:  isResolved(p),
 			Recursive: bool(extent),
+			Use:       use,
 			Workspace: sh.inWorkspace(p),
 		})
 	}

@@ -32,16 +32,19 @@ func (sh *shell) exec(argv, env []string) outcome {
 		p.usage = unknownProgram // /usr/bin/cd moves no shell
 	}
 	p.read(p.args)
+	p.trace = &trace{use: p.ownUse()}
 	shown := showAll(p.args, p.flags, p.subcommands, p.operands, p.tail)
 	flags, operands := len(p.args), len(p.args)+len(p.flags) // where they start
 	p.report = &Command{
-		Program:    show(p.name),
-		Args:       shown[:flags:flags],
-		Flags:      shown[flags:operands:operands],
-		Operands:   shown[operands:],
-		Opaque:     p.name == "" || !known(argv[0]),
-		Dynamic:    !allKnown(p.args),
-		Downloaded: p.name == "" && fetched(argv[0]),
+		Program:  show(p.name),
+		Args:     shown[:flags:flags],
+		Flags:    shown[flags:operands:operands],
+		Operands: shown[operands:],
+		Opaque:   p.name == "" || !known(argv[0]),
+		Dynamic:  !allKnown(p.args),
+	}
+	if p.name == "" {
+		p.markSource(argv[0])
 	}
 	sh.commands = append(sh.commands, p.report)
 	defer p.beginProgram(argv)()
@@ -51,7 +54,8 @@ func (sh *shell) exec(argv, env []string) outcome {
 	}
 	p.matchRows()
 	p.act()
-	if !p.printed && p.stdout != nil {
+	p.followSecrets()
+	if !p.printed {
 		p.print(p.output())
 	}
 	if !p.is(builtin) {
@@ -93,9 +97,9 @@ func programName(word string) string {
 // output returns a hole for what a program prints.
 func (p *process) output() string {
 	if p.tainted || p.is(fetches) || fetched(p.stdin) {
-		return download
+		return download + p.carried()
 	}
-	return blur(p.args...)
+	return unmarked(blur(p.args...), allMarks) + p.carried()
 }
 
 // markIfUnknown marks the process as opaque unless code, which it runs, is known.
@@ -105,10 +109,20 @@ func (p *process) markIfUnknown(code string) {
 	}
 }
 
+// markShellText is markIfUnknown for shell text. Decoded words in it hide no command.
+func (p *process) markShellText(code string) {
+	p.markIfUnknown(code)
+	if isBlur(strings.TrimSpace(code)) {
+		p.markSource(code)
+	}
+}
+
 // markOpaque marks the process as running code that we do not interpret.
 func (p *process) markOpaque(code string) {
 	p.report.Opaque = true
-	p.report.Downloaded = p.report.Downloaded || fetched(code)
+	if !p.readCode(code) {
+		p.markSource(unmarked(code, decodedMark))
+	}
 }
 
 // runFile follows a program that the call itself has written.
@@ -120,14 +134,15 @@ func (p *process) runFile(name string) {
 	interpreter, isScript := strings.CutPrefix(before(content, "\n"), "#!")
 	if !isScript || strings.HasSuffix(interpreter, "sh") || strings.Contains(interpreter, "sh ") {
 		p.newShell(content, slices.Concat([]string{name}, p.args))
-	} else if fetched(content) {
-		p.markOpaque(content)
+	} else {
+		p.markSource(content)
 	}
 }
 
 // host returns the shell in which the process starts other programs.
 func (p *process) host() shell {
 	sh := p.shell
+	sh.trace = nil
 	if p.is(elsewhere) {
 		sh.state = remoteState
 	}
@@ -153,8 +168,8 @@ func (p *process) start(argv []string) {
 
 // newShell runs code in a new shell, with args as $0, $1 and so on.
 func (p *process) newShell(code string, args []string) {
-	p.markIfUnknown(code)
-	if code == unknown || code == download || !p.spend(stepCost*len(p.env)+len(code)+len(p.stdin)) {
+	p.markShellText(code)
+	if isBlur(code) || !p.spend(stepCost*len(p.env)+len(code)+len(p.stdin)) {
 		return
 	}
 	sh := p.host()

@@ -57,6 +57,8 @@ const (
 	asSave        role = "save"    // the file that receives a download
 	asVolume      role = "volume"  // a container's source:destination[:ro]
 	asSetting     role = "setting" // key=value, where the key may name a command
+	asKey         role = "key"     // a file that it logs in with or loads, and does not show
+	asLogin       role = "login"   // a password or token that it logs in with
 	asShell       role = "shell"   // shell text
 	asCode        role = "code"    // code that we cannot read
 )
@@ -72,6 +74,9 @@ const (
 const (
 	asRecursive role = "recursive"
 	asInPlace   role = "inplace" // operands that are read are also written
+	asQuiet     role = "quiet"   // it prints nothing of what it reads
+	asDecode    role = "decode"  // it decodes what it reads
+	asPlain     role = "plain"   // it does not, though it has the trait
 	asQuery     role = "query"   // the operands are only talked about
 )
 
@@ -80,9 +85,9 @@ var (
 	valueRoles = []role{
 		asText, asGuess, asOperand, asRead, asWrite, asDelete, asCopy, asMove, asTarget, asFolder, asDir, asPattern,
 		asPatternFile, asFilter, asURL, asRepo, asPort, asUpload, asSave, asVolume, asSetting, asShell, asCode,
-		asCommand, asLine, asRest,
+		asCommand, asLine, asRest, asKey, asLogin,
 	}
-	optionRoles = append([]role{asRecursive, asInPlace, asQuery}, valueRoles...)
+	optionRoles = append([]role{asRecursive, asInPlace, asQuery, asQuiet, asDecode, asPlain}, valueRoles...)
 )
 
 func (r role) endsOptions() bool { return r == asCommand || r == asLine || r == asRest }
@@ -112,6 +117,15 @@ const (
 	extended   // is a shell with the syntax of Bash
 	versioned  // its command may be written name@version
 	launches   // its first operand may be a script or a package's program, which has rows of its own
+
+	// What it does with secrets.
+	sends      // gives its arguments, its input and the files that it reads to another machine
+	echoes     // prints its arguments
+	selects    // prints chosen parts of what it reads
+	summarises // prints nothing of what it reads, but at most a count or a digest
+	decodes    // prints what it reads in a form that nobody has seen
+	namesOnly  // looks at no file's content
+	usesKeys   // uses its files as the role "key" does
 )
 
 // traitNames holds the traits by the names that rows use.
@@ -121,6 +135,8 @@ var traitNames = map[string]trait{
 	"recurses": recurses, "from-here": fromHere, "connects": connects, "fetches": fetches,
 	"remote-file": remoteFile, "elsewhere": elsewhere, "login": login, "extended": extended,
 	"versioned": versioned, "launches": launches,
+	"sends": sends, "echoes": echoes, "selects": selects, "summarises": summarises, "decodes": decodes,
+	"names-only": namesOnly, "uses-keys": usesKeys,
 }
 
 // An option is one entry of program.options.
@@ -206,7 +222,7 @@ func (p program) parse() *usage {
 // passToSubcommands hands u's options, and its ways of reading them, to its subcommands.
 func (u *usage) passToSubcommands() {
 	for _, sub := range u.children {
-		sub.traits |= u.traits & (abbreviates | oneDash | connects | fetches)
+		sub.traits |= u.traits & (abbreviates | oneDash | connects | fetches | sends)
 		for spelling, opt := range u.option {
 			if _, own := sub.option[spelling]; !own && !u.is(ownOptions) {
 				sub.option[spelling] = opt

@@ -52,11 +52,16 @@ func (sh *shell) redirected(stmt *syntax.Stmt) outcome {
 
 // A sink is a file to which standard output is redirected.
 type sink struct {
-	name string
-	add  bool
+	name   string
+	add    bool
+	socket bool // it is a connection to another machine
 }
 
 func (sh *shell) writeSink(s sink, out string) {
+	if s.socket {
+		sh.sendToSocket(out)
+		return
+	}
 	sh.store(s.name, out, s.add)
 	if s.name != "/dev/null" {
 		// It may lead back to the reader, as /dev/stdout does.
@@ -96,11 +101,15 @@ func (sh *shell) redirect(r *syntax.Redirect) []sink {
 		switch {
 		case r.Op == syntax.DplIn:
 			input(blur(sh.stdin))
+		case r.Op == syntax.DplOut && isFD && sh.hasSocket && fd == "" && name > "2":
+			sinks = append(sinks, sink{socket: true})
 		case r.Op == syntax.DplOut && isFD:
 			sh.print(unknown) // streams are mixed or parted
 		case sh.socket(name):
 			if r.Op == syntax.RdrIn || r.Op == syntax.RdrInOut {
 				input(download)
+			} else if sh.hasSocket {
+				sinks = append(sinks, sink{socket: true})
 			}
 		case r.Op == syntax.RdrIn, r.Op == syntax.RdrInOut:
 			sh.addPath(name, Read, itself)
@@ -109,13 +118,13 @@ func (sh *shell) redirect(r *syntax.Redirect) []sink {
 			}
 			content, ok := sh.stored(name)
 			if !ok {
-				content = unknown
+				content = unknown + sh.secretsIn(name, itself)
 			}
 			input(content)
 		default:
 			sh.addPath(name, Write, itself)
 			if fd == "" || fd == "1" {
-				sinks = append(sinks, sink{name, r.Op == syntax.AppOut || r.Op == syntax.AppAll})
+				sinks = append(sinks, sink{name: name, add: r.Op == syntax.AppOut || r.Op == syntax.AppAll})
 			}
 		}
 	}
@@ -128,6 +137,7 @@ func (sh *shell) socket(name string) bool {
 		if address, ok := strings.CutPrefix(name, "/dev/"+scheme+"/"); ok {
 			host, port, _ := strings.Cut(address, "/")
 			sh.addURL(host, URL{Scheme: scheme, Port: portNumber(port)})
+			sh.hasSocket = sh.hasSocket || isElsewhere(host)
 			return true
 		}
 	}

@@ -18,6 +18,7 @@ type shell struct {
 	stdin  string
 	stdout *strings.Builder // nil if nothing in the call reads it
 	pipe   *pipe            // what feeds stdin, for [Split]
+	trace  *trace           // of the process whose shell this is, if any
 
 	// A break, continue or return does not end the walk. It adds its state to
 	// jumped, which every loop and function around it joins to its own.
@@ -27,7 +28,9 @@ type shell struct {
 
 // print writes text to the shell's standard output.
 func (sh *shell) print(text string) {
-	if sh.stdout != nil && sh.spend(len(text)) {
+	if sh.stdout == nil {
+		sh.reveal(text)
+	} else if sh.spend(len(text)) {
 		sh.stdout.WriteString(text)
 	}
 }

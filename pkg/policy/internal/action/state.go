@@ -60,19 +60,17 @@ type state struct {
 // anywhere, and its final slash sets it apart from every clean path.
 const omitted = anywhere + "/"
 
-// A variable remembers whether its value is fetched, so that forgetting the
+// A variable remembers the hole for its value, so that forgetting the
 // value does not take time in proportion to its length.
 type variable struct {
 	value   string
-	fetched bool
+	blurred string
 }
 
 // blur returns a variable that may be v or w.
 func (v variable) blur(w variable) variable {
-	if v.fetched || w.fetched {
-		return variable{download, true}
-	}
-	return variable{value: unknown}
+	blurred := blur(v.blurred, w.blurred)
+	return variable{blurred, blurred}
 }
 
 // remoteState is how a shell starts elsewhere.
@@ -92,7 +90,7 @@ func (s *state) lookup(name string) string {
 	case name == "PWD":
 		return s.pwd()
 	}
-	return hole("$" + name)
+	return hole("$"+name) + secretIn(name)
 }
 
 // pwd returns text that names the working directory from any other.
@@ -128,7 +126,7 @@ func (s *state) with(name, value string) *state {
 	next := *s
 	next.vars = make(map[string]variable, len(s.vars)+1)
 	maps.Copy(next.vars, s.vars)
-	next.vars[name] = variable{value, fetched(value)}
+	next.vars[name] = variable{value, blur(value)}
 	if name == "OLDPWD" && known(value) {
 		next.last = bounded([]string{resolve(anywhere, value)})
 	}
@@ -232,7 +230,7 @@ func joinVars(a, b map[string]variable) map[string]variable {
 		vars[name] = v
 	}
 	for name, w := range b {
-		if _, ok := a[name]; !ok && (w.fetched && len(a) < maxVars || shellVars[name]) {
+		if _, ok := a[name]; !ok && (w.blurred != unknown && len(a) < maxVars || shellVars[name]) {
 			vars[name] = w.blur(w)
 		}
 	}

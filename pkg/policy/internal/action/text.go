@@ -48,9 +48,9 @@ func fetched(s string) bool { return strings.Contains(s, download) }
 // blur returns a hole for text that is derived from texts in an unknown way.
 func blur(texts ...string) string {
 	if slices.ContainsFunc(texts, fetched) {
-		return download
+		return download + marksIn(allMarks, texts...)
 	}
-	return unknown
+	return unknown + marksIn(allMarks, texts...)
 }
 
 // sanitise makes outside text safe to analyse, so that nobody can forge a hole.
@@ -81,7 +81,7 @@ func show(s string) string {
 		case unknown, download:
 			b.WriteString("$(...)")
 		default:
-			if !numbersList(r) {
+			if !numbersList(r) && !isMark(r) {
 				b.WriteRune(r % spelling)
 			}
 		}

@@ -100,6 +100,7 @@ func (sh *shell) addURL(raw string, fallback URL) {
 	sh.addCapability(capEgress)
 	u := parseURL(strings.ReplaceAll(raw, `\`, "/"), fallback)
 	sh.recordURL(u)
+	sh.traceHost(raw, u.Host)
 	// In a.example\@b.example a browser sees the first host and curl the second.
 	if strings.Contains(raw, `\`) {
 		if other := parseURL(raw, fallback); other.Host != "" && other.Host != u.Host {
