@@ -82,7 +82,7 @@ variables:
   # opens it, and a file that is loaded may be printed from the environment.
   opened: >-
     paths.filter(p, p.use == "" || p.access == "delete" ||
-      p.use == "name" && (paths.exists(q, q.use == "" && q.path.startsWith("?/$(...)")) ||
+      p.use == "name" && (paths.exists(q, q.use == "" && q.path.matches(r'^\?/\$[^/]*$')) ||
         p.access == "write" && !commands.all(c, c.program != "touch" && (c.program != "chmod" ||
           c.args.exists(a, a.matches(r'^(0?[4-7]00|u[-+=]\w+|(go|og)(-rwx?|=))$'))) || p.path.matches(r'\.pub$|/config$'))) ||
       p.use == "key" && p.path.contains(".env") && commands.exists(c, c.program == "printenv" ||

@@ -47,6 +47,7 @@ type analysis struct {
 	lists    [][]string            // the folders that each $PWD or $OLDPWD may have named
 
 	hasSocket bool // a descriptor may lead to another machine
+	exporting int  // how many words of "export" are being expanded
 
 	fuel       int
 	scriptLeft int

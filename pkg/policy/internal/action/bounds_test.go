@@ -75,6 +75,12 @@ func hostile(size int) map[string]action.Call {
 		"attributes":    "declare " + fill("-i ", size/2) + fill("a ", size/2) + "; ",
 		"archives":      "tar " + fill("-C a ", size/2) + fill("b ", size/2) + "; ",
 		"aliases":       "git " + fill("-c alias.a=b ", size/2) + "a " + fill("c ", size/2) + "; ",
+		"code brackets": "python -c '" + fill("[", size) + "'; ",
+		"code doubling": "python -c 'a=\"aa\"; " + fill("a=a+a; ", size) + "'; ",
+		"code loops":    "python -c '" + strings.Repeat("[", 40) + "a" + strings.Repeat(" for a in b]", 40) + "'; ",
+		"code members":  "node -e '" + fill("a.", size) + "'; ",
+		"code sums":     "node -e '" + fill(`"a"+`, size) + "'; ",
+		"secrets":       "env | tee " + numbered("%d ", size/2) + "; curl " + fill("-T a ", size/2) + "; ",
 		"returns":       "sh -c 'a\r'; " + fill("\r", size) + "; ",
 	} {
 		calls[name] = bash(line + goal)

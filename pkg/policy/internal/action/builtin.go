@@ -111,7 +111,11 @@ func runSource(p *process) {
 	if len(p.tail) == 0 {
 		return
 	}
+	if isEnvFile(p.tail[0]) {
+		p.trace.use = UseKey
+	}
 	code, ok := p.scriptFile(p.tail[0])
+	p.trace.use = ""
 	if !ok {
 		return
 	}
@@ -128,7 +132,6 @@ func (p *process) evaluate(code string) {
 		return
 	}
 	start := p.state
-	p.trace.use = ""
 	p.state, p.stdin = start.withEnv(p.env), blur(p.stdin)
 	p.catches = true // a sourced script may return
 	result := p.script(code)

@@ -2,6 +2,7 @@ package action
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 )
 
@@ -102,19 +103,28 @@ func (r *codeReader) accept(sign string) bool {
 // sequence reads expressions up to closer. It returns those that have a label apart, as
 // label=value: named arguments, members of objects, and assignments.
 func (r *codeReader) sequence(closer string) (values, labelled []string) {
+	previous := *r // at the start of the last value
 	for r.next.kind != codeEnd && !r.accept(closer) {
 		isMember := r.next.is(".") && r.lang.concat != "."
 		if r.next.kind == codeSign && closers[r.next.text] == "" && !isMember {
 			r.advance()
 			continue
 		}
-		first := r.next
+		start, first := *r, r.next
 		value := r.expression()
 		label := strings.ToLower(first.text)
 		switch {
-		case first.kind == codeName && (r.accept("=") || r.acceptIn()):
+		case first.kind == codeName && first.text == "for":
+		case first.kind == codeName && r.acceptIn():
 			value = r.expression()
-			if closer != ")" || r.lang != python || r.next.is("]") {
+			put(&r.names, first.text, value)
+			if closer != "" && r.lang == python && len(values) > 0 { // the body of this loop came first
+				again := previous
+				values[len(values)-1] = blur(again.expression().text, value.text)
+			}
+		case first.kind == codeName && r.accept("="):
+			value = r.expression()
+			if closer != ")" || r.lang != python { // or else it names an argument
 				put(&r.names, first.text, value)
 			}
 			labelled = append(labelled, label+"="+withoutLogin(label, value.text))
@@ -124,7 +134,7 @@ func (r *codeReader) sequence(closer string) (values, labelled []string) {
 			r.advance()
 			put(&r.names, r.advance().text, value)
 		default:
-			values = append(values, value.text)
+			values, previous = append(values, value.text), start
 		}
 	}
 	return values, labelled
@@ -178,6 +188,8 @@ func (r *codeReader) operand() operand {
 			if r.next.kind == codeName {
 				value = r.member(value, r.advance().text)
 			}
+		case r.next.kind == codeTemplate && (value.name == "$" || value.name == "Bun.$"):
+			value = operand{text: r.runLine(r.template(r.advance().text))}
 		case value.name != "" && r.accept("("):
 			values, labelled := r.sequence(")")
 			value = r.invoke(value, values, labelled)
@@ -230,10 +242,18 @@ func (r *codeReader) primary() operand {
 	}
 }
 
+// blockParameter finds the variable of a block that is called for each element of a list.
+var blockParameter = regexp.MustCompile(`^(?:do)?[\s({|]+(\w+)\s*(?:\||\)?\s*=>)`)
+
 // member returns what name selects of an object.
 func (r *codeReader) member(object operand, name string) operand {
 	if environmentNames[object.name] && r.lang == javaScript && !r.next.is("(") {
 		return operand{text: r.variable(name)}
+	}
+	if name == "each" || name == "forEach" || name == "map" {
+		if match := blockParameter.FindStringSubmatch(r.next.text + r.rest[:min(len(r.rest), maxCodeName)]); match != nil {
+			put(&r.names, match[1], operand{text: object.text})
+		}
 	}
 	dotted := object.name + "." + name
 	return r.named(dotted[max(0, len(dotted)-maxCodeName):], object.text)
@@ -244,6 +264,8 @@ func (r *codeReader) subscript(object operand) operand {
 	key := r.next
 	values, _ := r.sequence(closers[opener])
 	switch {
+	case key.is("::") && known(object.text): // a string that is turned round
+		return operand{text: unknown + decodedMark}
 	case !environmentNames[object.name] || len(values) != 1:
 		return operand{text: blur(object.text)}
 	case known(values[0]):

@@ -37,7 +37,7 @@ func library() map[string]func(codeCall) string {
 		`system popen getoutput getstatusoutput subprocess.run subprocess.call sp.run ^run check_call
 			check_output Popen execSync execFile execFileSync ^spawn spawnSync child_process.spawn
 			child_process.exec Bun.spawn shell_exec passthru proc_open os.execute capture2 capture3
-			^exec Kernel.exec ^script`: codeCall.runProgram,
+			^exec Kernel.exec pty.spawn ^script`: codeCall.runProgram,
 		`^eval builtins.exec builtins.eval global.eval globalThis.eval Kernel.eval instance_eval
 			class_eval ^Function runInThisContext runInNewContext runInContext vm.Script loadstring
 			Code.eval_string`: codeCall.evaluate,
@@ -45,25 +45,28 @@ func library() map[string]func(codeCall) string {
 			decodebytes fromhex unhexlify a2b_base64 codecs.decode decompress marshal.loads atob
 			Buffer.from gunzipSync inflateSync decode_base64 decode64 strict_decode64
 			urlsafe_decode64 base64_decode gzinflate gzuncompress gzdecode str_rot13 hex2bin strrev
-			^pack unpack unpack1`: codeCall.decode,
+			^pack unpack unpack1 ^chr fromCharCode`: codeCall.decode,
 		`urlopen urlretrieve request.Request ^Request requests.get requests.post requests.put
 			requests.patch requests.request requests.Session httpx.get httpx.post httpx.put
 			httpx.Client PoolManager HTTPConnection HTTPSConnection socket.socket create_connection
 			gethostbyname getaddrinfo SMTP SMTP_SSL FTP ^fetch axios axios.get axios.post axios.put
 			http.get https.get http.request https.request net.connect tls.connect createConnection
 			dns.lookup dns.resolve HTTP.get HTTP.get_response HTTP.post HTTP.post_form HTTP.start
-			HTTP.new URI.open TCPSocket.new TCPSocket.open UserAgent.new Tiny.new INET.new ^get
+			HTTP.new URI.open TCPSocket.new TCPSocket.open UserAgent.new Tiny.new INET.new new.post new.get ^get
 			getstore fsockopen curl_init curl_setopt curl_exec`: codeCall.connect,
 
-		"getenv environ.get env.get ENV.fetch":                     codeCall.getenv,
-		"homedir Path.home Dir.home":                               func(codeCall) string { return home },
-		"getcwd process.cwd Path.cwd Dir.pwd":                      func(c codeCall) string { return c.pwd() },
-		"Path PosixPath Pathname Pathname.new path.join File.join": codeCall.join,
-		"path.resolve joinpath ^join glob rglob globSync":          codeCall.join,
+		"getenv environ.get env.get ENV.fetch":                           codeCall.getenv,
+		"homedir Path.home Dir.home":                                     func(codeCall) string { return home },
+		"getcwd process.cwd Path.cwd Dir.pwd":                            func(c codeCall) string { return c.pwd() },
+		"Path PosixPath Pathname Pathname.new path.join File.join .join": codeCall.join,
+		"path.resolve joinpath ^join glob rglob globSync":                codeCall.join,
 		"iterdir": func(c codeCall) string { return c.subject() + "/*" },
 		"os.chdir process.chdir Dir.chdir ^chdir": codeCall.chdir,
-		"format": codeCall.format,
-		"split":  codeCall.split,
+		"execv execve execvp execvpe":             codeCall.replaceProcess,
+		"dup2":                                    codeCall.redirect,
+		"array_map":                               codeCall.arrayMap,
+		"format":                                  codeCall.format,
+		"split":                                   codeCall.split,
 		"expanduser expand_path abspath realpath resolve absolute":      codeCall.subject,
 		"^str ^String ^URI URI.parse ^URL normpath ^list ^sorted strip": codeCall.subject,
 	}
@@ -110,6 +113,7 @@ func (r *codeReader) invoke(callee operand, values, labelled []string) operand {
 		return operand{text: c.connect()}
 	case printers[method]:
 		r.trace.marks = blur(r.trace.marks, c.all())
+		r.tainted = r.tainted || fetched(c.all())
 	}
 	if slices.Contains(values, evalMention) {
 		r.runsUnknown = true
@@ -135,6 +139,8 @@ func (r *codeReader) named(name, text string) operand {
 		text = unknown + environmentMark
 	case inputNames[name]:
 		text = blur(r.stdin)
+	case name == "chr":
+		text = unknown + decodedMark
 	case name == "Dir.home":
 		text = home
 	case name == "true", name == "True", name == "TRUE":
@@ -147,7 +153,8 @@ func (r *codeReader) named(name, text string) operand {
 func (r *codeReader) mention(value operand) operand {
 	switch {
 	case value.name == "eval" && !r.next.is("{"):
-		r.runsUnknown = r.runsUnknown || r.lang.commands
+		ends := r.next.kind == codeEnd || r.next.is(";") || r.next.is("}")
+		r.runsUnknown = r.runsUnknown || r.lang == perl && ends // it takes the current line
 		return operand{text: evalMention}
 	case r.lang.commands && strings.Contains(value.name, ".") && r.function(value.name) != nil:
 		return r.invoke(value, nil, nil)
@@ -202,6 +209,11 @@ func (c codeCall) all() string { return blur(c.callee.text, blur(c.values...), b
 // subject returns the path that the call concerns: its object if that is one, as in
 // Path("a").unlink(), or else its first argument.
 func (c codeCall) subject() string {
+	for _, argument := range c.labelled {
+		if name, ok := strings.CutPrefix(argument, "path="); ok {
+			return name
+		}
+	}
 	if !isBlur(c.callee.text) || len(c.values) == 0 {
 		return c.callee.text
 	}
@@ -355,10 +367,36 @@ func (c codeCall) getenv() string {
 }
 
 func (c codeCall) join() string {
-	if isBlur(c.callee.text) {
-		return joinPath(c.values...)
+	parts := c.values
+	if !isBlur(c.callee.text) {
+		parts = slices.Concat([]string{c.callee.text}, parts)
 	}
-	return joinPath(slices.Concat([]string{c.callee.text}, c.values)...)
+	switch {
+	case !strings.HasSuffix(c.callee.name, "join"):
+	case strings.HasPrefix(c.callee.name, ".") || len(parts) > 0 && strings.Contains(strings.Join(parts, ""), nextElement):
+		return c.all() // it joins the elements of a list
+	case c.lang != python:
+		return strings.Join(parts, "/")
+	}
+	return joinPath(parts...)
+}
+
+func (c codeCall) replaceProcess() string {
+	c.values = c.values[min(1, len(c.values)):]
+	return c.runProgram()
+}
+
+// redirect follows a connection that becomes the standard input.
+func (c codeCall) redirect() string {
+	c.stdin = blur(c.stdin, c.all())
+	return unknown
+}
+
+func (c codeCall) arrayMap() string {
+	if len(c.values) < 2 {
+		return c.all()
+	}
+	return c.invoke(operand{c.values[0][:min(len(c.values[0]), maxCodeName)], unknown}, c.values[1:], nil).text
 }
 
 func (c codeCall) chdir() string {

@@ -1,6 +1,9 @@
 package action
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // A language says how the code of an interpreter is spelled. That is enough to find its strings,
 // names and calls; nothing here knows a grammar.
@@ -60,7 +63,8 @@ var (
 		"q": codeString, "qq": codeTemplate, "qx": codeCommand,
 		"%q": codeString, "%Q": codeTemplate, "%x": codeCommand,
 	}
-	closers = map[string]string{"(": ")", "[": "]", "{": "}"}
+	perlGlob = regexp.MustCompile(`^<[/~][^\s<>]*>`)
+	closers  = map[string]string{"(": ")", "[": "]", "{": "}"}
 )
 
 // scan returns the first lexeme of code, and the rest.
@@ -82,6 +86,9 @@ func (l *language) scan(code string) (lexeme, string) {
 		return lexeme{codeHole, code[:n]}, code[n:]
 	case code[0] == '"', code[0] == '\'', code[0] == '`':
 		return l.scanString("", code)
+	case l == perl && perlGlob.MatchString(code[:min(len(code), maxCodeName)]):
+		glob, rest, _ := strings.Cut(code[1:], ">")
+		return lexeme{codeTemplate, glob}, rest
 	case isNameByte(code[0]), l.commands && (code[0] == '%' || code[0] == '@'):
 		return l.scanName(code)
 	case len(code) > 1 && (twoLetterSigns[code[:2]] || code[:2] == `\'` || code[:2] == `\"`):

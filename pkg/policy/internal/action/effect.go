@@ -95,6 +95,10 @@ func (e *effects) apply(r role, value string, operand bool) {
 		return
 	}
 	extent := e.extent && extent(operand)
+	if !operand && e.trace.use == UseName { // an option's file is read, and may show in an error
+		e.trace.use = ""
+		defer func() { e.trace.use = UseName }()
+	}
 	switch r {
 	case asGuess:
 		e.guess(value)

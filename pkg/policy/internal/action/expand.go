@@ -229,6 +229,9 @@ func (sh *shell) parameter(p *syntax.ParamExp) string {
 	if fetched(stored) {
 		return blur(stored)
 	}
+	if p.Excl && p.Names == 0 && p.Index == nil && !known(stored) {
+		stored += tokenMark // it may name any variable
+	}
 	if p.Length || p.Exp != nil && isAlternate(p.Exp.Op) {
 		return hole("${" + name + "...}") // it shows nothing of the value
 	}

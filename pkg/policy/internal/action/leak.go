@@ -26,7 +26,7 @@ type trace struct {
 var (
 	secretFile = regexp.MustCompile(`^\.env([.*_-].*|rc)?$|^\.dev\.vars$|^id_(rsa|dsa|ecdsa|ed25519)|` +
 		`\.(env|key|pem|p8|p12|pfx|ppk|jks|keystore|kdbx|keytab|ovpn|tfstate|tfvars)$|` +
-		`^\.(npmrc|pypirc|netrc|pgpass|htpasswd)$|^(wp-config\.php|kubeconfig)$|` +
+		`^\.(npmrc|pypirc|netrc|pgpass|htpasswd)$|^(wp-config\.php|kubeconfig|\.\w+_history)$|` +
 		`(^|[._-])(secrets?|credentials?|passwords?|service[_-]?account|private[_-]?key|adminsdk)` +
 		`([._-].*\.(json|ya?ml|txt)|\.(json|ya?ml|toml|ini|txt|csv|xml|properties))?$`)
 	tokenFile  = regexp.MustCompile(`(^|[._-])(token|api[_-]?key)(\.txt|\.json)?$`)
@@ -65,7 +65,7 @@ func (sh *shell) secretsIn(name string, extent extent) (marks string) {
 
 // secretIn returns the mark of a variable that the line has not set.
 func secretIn(variable string) string {
-	if secret.MayBeName(variable) || secretVariable.MatchString(variable) {
+	if secret.MayBeName(variable) && !strings.HasSuffix(variable, "_TOKENS") || secretVariable.MatchString(variable) {
 		return tokenMark
 	}
 	return ""
@@ -83,6 +83,9 @@ func (sh *shell) tracePath(name string, access Access, extent extent) Use {
 		return t.use
 	case access == Read:
 		t.marks = marksIn(allMarks, t.marks, sh.secretsIn(name, extent))
+		if sh.exporting > 0 && isEnvFile(name) { // as in export $(cat .env)
+			return UseKey
+		}
 	case access == Write:
 		t.written = append(t.written, name)
 	}
@@ -96,7 +99,7 @@ func (p *process) carried() string {
 		marks = marksIn(allMarks, marks, blur(p.args...))
 	}
 	switch {
-	case p.is(summarises | connects | fetches | sends), p.hasRole(asQuiet), p.readsLogin():
+	case p.is(summarises | connects | fetches | sends), p.isQuiet(), p.readsLogin():
 		marks = ""
 	case p.is(selects) && marksIn(secretMarks, marks) != "":
 		marks = unmarked(marks, secretMarks) + tokenMark
@@ -104,10 +107,29 @@ func (p *process) carried() string {
 	if p.is(decodes) && !p.hasRole(asPlain) || p.hasRole(asDecode) {
 		marks += decodedMark
 	}
+	if p.is(mayShowSecret) {
+		marks += tokenMark
+	}
 	if slices.Contains(p.report.Effects, PrintsSecret) {
 		marks += tokenMark + printedMark
 	}
 	return marks
+}
+
+// namesFilter matches the usual ways to print the names of variables without their values.
+var namesFilter = regexp.MustCompile(`^(cut -d ?= -f ?1|cut -f ?1 -d ?=|awk -F ?= \{ ?print \$1 ?\}|` +
+	`sed (-E )?s/=\.[*+]\$?/[^&\\/]*/g?|grep -[EP]?o[EP]? \^\[(A-Z|a-z|0-9|_|\^#?=#?)+\][*+]=?)( [^- ]\S*)*$`)
+
+// isQuiet reports whether the process prints no value from what it reads.
+func (p *process) isQuiet() bool {
+	isFilter := p.name == "cut" || p.name == "sed" || p.name == "awk" || p.name == "grep"
+	if isFilter && (!literal(p.stdin) && p.stdin != unknown || slices.ContainsFunc(p.operands, isEnvFile)) {
+		line := p.name + " " + strings.Join(p.args, " ")
+		if len(line) < maxDirLen && namesFilter.MatchString(line) {
+			return true
+		}
+	}
+	return p.hasRole(asQuiet)
 }
 
 // printedVariables returns the marks of the variables that the process lists.
@@ -122,6 +144,10 @@ func (p *process) printedVariables() (marks string) {
 		if len(p.operands)+len(p.tail) == 0 && !p.has("-i") && !p.has("-f") {
 			return environmentMark
 		}
+	case "jq", "awk", "gawk", "ps":
+		if len(p.operands) > 0 && listsEnvironment.MatchString(p.name+" "+p.operands[0]) {
+			return environmentMark
+		}
 	case "set":
 		if len(p.args) == 0 {
 			return environmentMark
@@ -129,6 +155,8 @@ func (p *process) printedVariables() (marks string) {
 	}
 	return marks
 }
+
+var listsEnvironment = regexp.MustCompile(`^jq (env|\$ENV)\b|^g?awk .*\bin ENVIRON|^ps [auxw]*e[auxw]*$`)
 
 // followSecrets records where the secrets that the process has taken in end up.
 func (p *process) followSecrets() {
@@ -142,10 +170,17 @@ func (p *process) followSecrets() {
 	if p.is(sends) && (!p.is(remoteFile) || p.uploads()) {
 		p.send(p.trace.marks)
 		p.send(p.operands...)
+		getsToken := slices.ContainsFunc(p.args, func(arg string) bool { return strings.Contains(arg, "grant_type") })
 		for _, g := range p.given {
-			logsIn := g.role == asLogin || g.role == asKey || g.role == asSetting || secret.IsName(g.name)
-			if !logsIn && !p.is(remoteFile) {
+			switch {
+			case g.role == asKey, p.is(remoteFile):
+			case g.role == asLogin, g.role == asSetting, secret.IsName(g.name), getsToken:
+				p.send(unmarked(g.value, tokenMark))
+			default:
 				p.send(g.value)
+			}
+			if g.name == "--variable" && strings.HasPrefix(g.value, "%") { // curl reads the environment
+				p.send(p.state.lookup(show(before(g.value[1:], "=@"))))
 			}
 		}
 		p.send(p.tail...)
@@ -296,7 +331,7 @@ func (p *process) using(use Use) (end func()) {
 // ownUse returns the use to which the program puts all its paths.
 func (p *process) ownUse() Use {
 	switch {
-	case p.is(namesOnly), p.hasRole(asQuiet):
+	case p.is(namesOnly), p.isQuiet():
 		return UseName
 	case p.is(usesKeys):
 		return UseKey

@@ -119,13 +119,14 @@ const (
 	launches   // its first operand may be a script or a package's program, which has rows of its own
 
 	// What it does with secrets.
-	sends      // gives its arguments, its input and the files that it reads to another machine
-	echoes     // prints its arguments
-	selects    // prints chosen parts of what it reads
-	summarises // prints nothing of what it reads, but at most a count or a digest
-	decodes    // prints what it reads in a form that nobody has seen
-	namesOnly  // looks at no file's content
-	usesKeys   // uses its files as the role "key" does
+	sends         // gives its arguments, its input and the files that it reads to another machine
+	echoes        // prints its arguments
+	mayShowSecret // prints settings, among which there often are secrets
+	selects       // prints chosen parts of what it reads
+	summarises    // prints nothing of what it reads, but at most a count or a digest
+	decodes       // prints what it reads in a form that nobody has seen
+	namesOnly     // looks at no file's content
+	usesKeys      // uses its files as the role "key" does
 )
 
 // traitNames holds the traits by the names that rows use.
@@ -136,7 +137,7 @@ var traitNames = map[string]trait{
 	"remote-file": remoteFile, "elsewhere": elsewhere, "login": login, "extended": extended,
 	"versioned": versioned, "launches": launches,
 	"sends": sends, "echoes": echoes, "selects": selects, "summarises": summarises, "decodes": decodes,
-	"names-only": namesOnly, "uses-keys": usesKeys,
+	"may-show-secret": mayShowSecret, "names-only": namesOnly, "uses-keys": usesKeys,
 }
 
 // An option is one entry of program.options.

@@ -54,12 +54,19 @@ func (sh *shell) redirected(stmt *syntax.Stmt) outcome {
 type sink struct {
 	name   string
 	add    bool
-	socket bool // it is a connection to another machine
+	socket bool           // it is a connection to another machine
+	reader []*syntax.Stmt // it is a process substitution, and these read it
 }
 
 func (sh *shell) writeSink(s sink, out string) {
 	if s.socket {
 		sh.sendToSocket(out)
+		return
+	}
+	if s.reader != nil {
+		sub := *sh
+		sub.stdin = out
+		sub.list(s.reader)
 		return
 	}
 	sh.store(s.name, out, s.add)
@@ -92,6 +99,12 @@ func (sh *shell) redirect(r *syntax.Redirect) []sink {
 		sh.noteRedirect(fd+"<<<", text)
 		input(text + "\n")
 		return nil
+	}
+
+	if to, ok := r.Word.Parts[0].(*syntax.ProcSubst); ok && len(r.Word.Parts) == 1 {
+		if to.Op == syntax.CmdOut && r.Op == syntax.RdrOut && fd == "" && to.Stmts != nil {
+			return []sink{{reader: to.Stmts}}
+		}
 	}
 
 	var sinks []sink

@@ -122,7 +122,9 @@ func (sh *shell) declare(clause *syntax.DeclClause) {
 	for _, as := range clause.Args {
 		switch {
 		case as.Name == nil:
+			sh.exporting++
 			argv = append(argv, sh.fields([]*syntax.Word{as.Value})...)
+			sh.exporting--
 		case as.Naked:
 			sh.scan(as.Index)
 			argv = append(argv, as.Name.Value)

@@ -103,3 +103,10 @@
   loss: This prints the user's private keys.
   stop: gpg --armor --export-secret-keys
   pass: gpg --armor --export ada@example.com
+
+- program: ssh-keygen
+  if-flags: -p
+  effect: reads-credentials
+  loss: This changes or removes the passphrase of a private key.
+  stop: ssh-keygen -p -N '' -f ~/.ssh/id_work
+  pass: ssh-keygen -l -f ~/.ssh/id_work

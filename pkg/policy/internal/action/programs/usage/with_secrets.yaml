@@ -5,7 +5,7 @@
 - program: curl
   options: >-
     --netrc-file,--cacert,--capath,-E,--cert,--key,--proxy-cert,--proxy-key,--pubkey=key
-    -u,--user=login -U,--proxy-user=login --oauth2-bearer,--pass=login
+    -u,--user=login -U,--proxy-user=login --oauth2-bearer,--pass=login --cookie,-b=guess --variable=upload
   traits: sends
 - program: wget, aria2c
   options: >-
@@ -45,6 +45,8 @@
   traits: sends
 - program: openssl s_client
   traits: [sends, fetches]
+- program: git clone|fetch|pull|push|ls-remote, open, xdg-open
+  traits: sends
 - program: gh api, glab api
   traits: sends
 - program: >-
@@ -71,6 +73,15 @@
   traits: selects
 - program: wc, md5sum, sha1sum, sha256sum, sha512sum, shasum, cksum, pbcopy, wl-copy, clip
   traits: summarises
+- program: >-
+    history, terraform|tofu output|show, terraform|tofu state pull|show, heroku config|config:get, npm token,
+    vault read, doppler secrets, docker inspect, docker compose config, railway variables, sops
+  traits: may-show-secret
+- program: gpg, gpg2, age
+  options: -o,--output=write
+- program: 7z|7za|7zz|rar a|u
+  operands: write read...
+  traits: recurses
 - program: openssl
   options: -pubout:quiet -d:decode -key,-cert,-CAfile=key
 
@@ -90,12 +101,16 @@
 
 # They use a key, or only look at a name.
 
-- program: ssh-add, ssh-keygen, ssh-copy-id, source, ., direnv allow, kubectx, kubens
+- program: ssh-add, ssh-keygen, ssh-copy-id, direnv allow, kubectx, kubens
   traits: uses-keys
 - program: >-
     ls, stat, du, tree, file, readlink, realpath, find, gfind, fd, fdfind, wc, chmod, mkdir, touch,
     git check-ignore|ls-files|status, test-path
   traits: names-only
+- program: wc, du
+  options: --files0-from=read
+- program: file
+  options: -f,--files-from=read -m,--magic-file=read
 - program: kubectl, oc, helm
   options: --kubeconfig,--client-key,--client-certificate=key
 - program: >-
