@@ -144,6 +144,7 @@ type docsReader struct {
 
 func newDocsReader(t *testing.T) *docsReader {
 	home := t.TempDir()
+	stopLocalAtEnd(t, home)
 	env := []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "GUARDIAN_ADMIN_LISTEN=off"}
 	r := &docsReader{
 		machine:   &machine{t: t, home: home, env: env},

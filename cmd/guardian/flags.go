@@ -22,7 +22,7 @@ func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false,
 func urlFlag(cmd *cobra.Command, config *settings.Settings) *connect.Target {
 	to := &connect.Target{Settings: config}
 	cmd.Flags().StringVar(&to.URL, "url", "",
-		"the Guardian's `URL` (default: ACS_GUARDIAN_URL, else where serve listens)")
+		"the Guardian's `URL` (default: ACS_GUARDIAN_URL, else the data folder's Guardian)")
 	return to
 }
 

@@ -4,11 +4,13 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/guardian/guardian/internal/server/local"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/internal/testkit/pgtest"
@@ -50,6 +53,8 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", env.WorkDir)
+			folder := local.Folder(filepath.Join(env.WorkDir, ".local", "state", "guardian"))
+			env.Defer(func() { _, _ = folder.Stop(context.Background()) }) // It also ends with its folder.
 			env.Values["t"], env.Values["serving"] = env.T(), new(serving)
 			return nil
 		},

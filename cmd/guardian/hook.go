@@ -26,14 +26,14 @@ func hookCommand(config *settings.Settings) *cobra.Command {
 		if err != nil {
 			return cmp.Or(input.Invalid(problem), err)
 		}
-		problem = cmp.Or(problem, config.ResolveForHook())
+		problem = cmp.Or(problem, config.ResolveForHook(to.IsLocal()))
 		answer := host.Run(cmd.Context(), os.Stdin, hook.Setup{
 			Dir: filepath.Join(config.DataDir, "hook"),
 			Client: func() (*acs.Client, error) {
 				if problem != nil {
 					return nil, problem
 				}
-				client, err := to.Client()
+				client, err := to.HookClient(cmd.Context())
 				if err == nil {
 					client.AgentID = strings.TrimSpace(os.Getenv("ACS_AGENT_ID"))
 				}

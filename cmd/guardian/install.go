@@ -1,15 +1,19 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/guardian/guardian/internal/door/host/hook"
 	"github.com/guardian/guardian/internal/door/host/install"
+	"github.com/guardian/guardian/internal/server/local"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/text/inert"
 	"github.com/guardian/guardian/internal/text/input"
@@ -28,7 +32,15 @@ func installCommand(config *settings.Settings) *cobra.Command {
 			return install.Change{}, err
 		}
 		return file.Install(program, flags...)
-	}, func(file install.File) {
+	}, func(file install.File, changed bool) error {
+		if to.IsLocal() {
+			if err := prepareLocal(cmd.Context(), config); err != nil {
+				return err
+			}
+		}
+		if !changed {
+			return nil
+		}
 		if config.Key != nil && to.KeyID == "" {
 			note("The key in this environment was not written down. " +
 				"Give the agent the same variables, or see `guardian keys import`.")
@@ -40,19 +52,72 @@ func installCommand(config *settings.Settings) *cobra.Command {
 			}
 		}
 		note("%s Check with `guardian doctor`.", file.Next())
+		return nil
 	})
 	return cmd
+}
+
+// prepareLocal readies the data folder for the first hook, and says what that will start.
+func prepareLocal(ctx context.Context, config *settings.Settings) error {
+	folder := local.Folder(config.DataDir)
+	if err := folder.Prepare(ctx, config); err != nil {
+		return fmt.Errorf("the hooks will block the agent, because the data folder cannot be used; "+
+			"install again with another --data-dir: %w", err)
+	}
+	saved, _, err := savedPolicy(ctx, folder)
+	if err != nil {
+		note("Warning: the hooks cannot start Guardian: %v.", err)
+		return nil
+	}
+	note("The hooks start Guardian when they need it, with the policy %s.",
+		strings.Join(saved.PolicySources(), ", "))
+	if config.IsSet("policy") && !slices.Equal(absolute(config.Policy), absolute(saved.Policy)) {
+		note("Warning: that is the policy this data folder was last served with. " +
+			"To change it, run `guardian serve` once with your settings.")
+	}
+	return nil
+}
+
+func absolute(sources []string) (all []string) {
+	for _, source := range sources {
+		path, _ := filepath.Abs(source) // They are only compared.
+		all = append(all, path)
+	}
+	return all
 }
 
 func uninstallCommand() *cobra.Command {
 	// It reads no settings, because it is the way out when they are broken.
 	cmd := standalone(hostCommand("uninstall", "Take Guardian's hooks out of a coding agent's settings"))
-	editSettings(cmd, install.File.Uninstall, func(install.File) {})
+	var dataDirs []string
+	editSettings(cmd, func(file install.File) (install.Change, error) {
+		dataDirs = file.LocalDataDirs()
+		return file.Uninstall()
+	}, func(install.File, bool) error {
+		dir, _ := os.Getwd() // without it, paths are relative to it
+		for _, dataDir := range dataDirs {
+			if install.HostsOf(dataDir, dir) != nil {
+				continue
+			}
+			g, err := local.Folder(dataDir).Stop(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if g != nil && g.Automatic {
+				note("Stopped the local Guardian. Its log and keys stay in %s.", dataDir)
+			}
+		}
+		return nil
+	})
 	return cmd
 }
 
 // editSettings makes cmd show a change to a host's settings, and apply it.
-func editSettings(cmd *cobra.Command, plan func(install.File) (install.Change, error), done func(install.File)) {
+func editSettings(
+	cmd *cobra.Command,
+	plan func(install.File) (install.Change, error),
+	done func(file install.File, changed bool) error,
+) {
 	project := cmd.Flags().Bool("project", false, "for the project in this folder (default: for the user)")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the change")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -78,15 +143,16 @@ func editSettings(cmd *cobra.Command, plan func(install.File) (install.Change, e
 		if diff == "" {
 			note("%s needs no change.", file.Path)
 		}
-		if diff == "" || *dryRun {
+		if *dryRun {
 			return nil
 		}
-		if err := change.Apply(); err != nil {
-			return err
+		if diff != "" {
+			if err := change.Apply(); err != nil {
+				return err
+			}
+			note("Changed %s.", file.Path)
 		}
-		note("Changed %s.", file.Path)
-		done(file)
-		return nil
+		return done(file, diff != "")
 	}
 }
 
@@ -113,12 +179,32 @@ func doctorCommand() *cobra.Command {
 		installed, failed := false, false
 		for _, host := range hook.Hosts {
 			r := install.Examine(cmd.Context(), host, dir)
+			for _, dataDir := range r.DataDirs {
+				examineLocal(cmd.Context(), &r, local.Folder(dataDir))
+			}
 			reports = append(reports, r)
 			installed, failed = installed || r.Files != nil, failed || r.Failed != nil
 		}
 		return failUnless(installed && !failed, printAs(*asJSON, reports, func() { printExaminations(reports) }))
 	}
 	return cmd
+}
+
+// examineLocal reports on the Guardian that a host's hooks start, once they have been tried.
+func examineLocal(ctx context.Context, r *install.Report, folder local.Folder) {
+	g := folder.Find()
+	if g == nil {
+		return // The hook's own denial has said why.
+	}
+	r.Passed = append(r.Passed, "the local Guardian "+describeRunning(g))
+	_, _, err := savedPolicy(ctx, folder)
+	switch {
+	case err == nil:
+	case g.Automatic:
+		r.Failed = append(r.Failed, fmt.Sprint("no hook can start it again: ", err))
+	default:
+		r.Gaps = append(r.Gaps, fmt.Sprint("starting Guardian again once it has stopped: ", err))
+	}
 }
 
 func printExaminations(reports []install.Report) {

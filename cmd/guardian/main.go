@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/guardian/guardian/internal/server/local"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/text/inert"
 	"github.com/guardian/guardian/internal/text/input"
@@ -42,6 +43,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
+	local.Version = buildInfo().Version
 	cmd, err := rootCommand(settings.New()).ExecuteContextC(ctx)
 	if err == nil {
 		return
@@ -67,6 +69,8 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 		installCommand(config),
 		uninstallCommand(),
 		doctorCommand(),
+		statusCommand(config),
+		stopCommand(config),
 		hookCommand(config),
 		sendCommand(config),
 		mcpCommand(config),

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"os"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/guardian/guardian/internal/report/audit"
 	"github.com/guardian/guardian/internal/server"
 	"github.com/guardian/guardian/internal/server/demo"
+	"github.com/guardian/guardian/internal/server/local"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/text/input"
@@ -22,21 +24,34 @@ func serveCommand(config *settings.Settings) *cobra.Command {
 Each flag is also a key in the --config file and a variable: --data-dir is
 GUARDIAN_DATA_DIR. Agents' keys come from the data folder, and from
 ACS_HMAC_KEY_ID with ACS_HMAC_SECRET or ACS_HMAC_SECRET_FILE. If there is none,
-serve makes one. The policy is read again when it changes, and on SIGHUP.`
+serve makes one. The policy is read again when it changes, and on SIGHUP.
+
+It takes over from a Guardian that a hook has started, and saves its settings in
+the data folder. Hooks start the next one with those.`
 	config.Bind(cmd.Flags())
 	cmd.Flags().SortFlags = false
+	cmd.Flags().BoolVar(&config.Automatic, local.AutomaticFlag, false, "run as the Guardian that a hook has started")
+	cmd.Flags().Lookup(local.AutomaticFlag).Hidden = true
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return server.Serve(cmd.Context(), config, newLogger(config))
+		if !config.Automatic {
+			return server.Serve(cmd.Context(), config, newLogger(config, os.Stderr))
+		}
+		log, err := local.Folder(config.DataDir).OpenLog()
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		return server.Serve(cmd.Context(), config, newLogger(config, log))
 	}
 	return cmd
 }
 
-func newLogger(config *settings.Settings) *slog.Logger {
+func newLogger(config *settings.Settings, w io.Writer) *slog.Logger {
 	options := &slog.HandlerOptions{Level: config.LogLevel}
 	if config.LogFormat == "text" || config.LogFormat == "auto" && isTerminal(os.Stderr) {
-		return slog.New(slog.NewTextHandler(os.Stderr, options))
+		return slog.New(slog.NewTextHandler(w, options))
 	}
-	return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	return slog.New(slog.NewJSONHandler(w, options))
 }
 
 func demoCommand() *cobra.Command {

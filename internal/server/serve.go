@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/guardian/guardian/internal/server/local"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/text/inert"
 )
@@ -27,22 +28,45 @@ func Serve(ctx context.Context, config *settings.Settings, log *slog.Logger) err
 	}
 	CollectLessOften()
 
-	s, err := Open(ctx, config, log)
+	if config.Stdio { // Each agent has its own then, so it is nobody's local Guardian.
+		s, err := Open(ctx, config, log)
+		if err != nil {
+			return err
+		}
+		return s.serve(ctx, hangups)
+	}
+	owner := local.NewOwner(config, log)
+	defer owner.Close()
+	s, err := open(ctx, config, log, owner.MakeWay)
 	if err != nil {
 		return err
 	}
+	ctx, withdraw := context.WithCancel(ctx)
+	defer withdraw()
+	announced, err := owner.Announce(ctx, s.URL(), s.AdminURL())
+	if err != nil {
+		return errors.Join(err, s.Close())
+	}
+	err = s.serve(announced, hangups)
+	withdraw()
+	<-announced.Done()
+	return err
+}
+
+// serve runs the server until ctx ends, and closes it.
+func (s *Server) serve(ctx context.Context, hangups <-chan os.Signal) error {
 	go func() {
 		for range hangups {
 			if err := s.sinks.Reopen(); err != nil {
-				log.Error("the OCSF file was not reopened; the old one stays", "cause", err)
+				s.log.Error("the OCSF file was not reopened; the old one stays", "cause", err)
 			}
 			s.reloader.request()
 		}
 	}()
 	s.logStart()
 	s.logNextSteps(ctx)
-	err = errors.Join(s.Run(ctx, os.Stdin, os.Stdout), s.Close())
-	log.Info("stopped")
+	err := errors.Join(s.Run(ctx, os.Stdin, os.Stdout), s.Close())
+	s.log.Info("stopped")
 	return err
 }
 

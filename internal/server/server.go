@@ -48,6 +48,13 @@ type Server struct {
 // Open does all that can fail at the start: it reads the policy and the keys,
 // migrates the store and binds the listeners. The caller closes the Server.
 func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (*Server, error) {
+	return open(ctx, config, log, func(context.Context) error { return nil })
+}
+
+// open is [Open] with a call to makeWay, once the policy is known to be good.
+func open(
+	ctx context.Context, config *settings.Settings, log *slog.Logger, makeWay func(context.Context) error,
+) (*Server, error) {
 	s := &Server{settings: config, log: log}
 	s.metrics = metrics.New(func() *policy.Set { return s.Guardian.Policy() })
 	s.reloader = &reloader{settings: config, log: log, failed: s.metrics.ReloadFailed, requests: make(chan struct{}, 1)}
@@ -57,7 +64,7 @@ func Open(ctx context.Context, config *settings.Settings, log *slog.Logger) (*Se
 	}
 	// What is likely to be set wrongly comes before anything is made in the data folder.
 	for _, open := range []func(context.Context) error{
-		s.openListeners, s.openDataDir, s.openSinks, s.openStore, s.openWebhook, s.openKeys,
+		makeWay, s.openListeners, s.openDataDir, s.openSinks, s.openStore, s.openWebhook, s.openKeys,
 		func(ctx context.Context) error { return s.openGuardian(ctx, set) },
 		s.bindKeys, s.startWatch,
 	} {
@@ -82,7 +89,18 @@ func (s *Server) openListeners(context.Context) (err error) {
 }
 
 func (s *Server) listen(setting, address string, connections int) (*transport.Listener, error) {
+	// Clients find an automatic Guardian through the data folder. So it leaves the default
+	// ports to other programs, and does without a chosen one that is taken.
+	const anyPort = "127.0.0.1:0"
+	automatic := s.settings.Automatic
+	if automatic && !s.settings.IsSet(setting) {
+		address = anyPort
+	}
 	listener, err := net.Listen("tcp", address)
+	if err != nil && automatic {
+		s.log.Warn("listening on a free port instead", "setting", setting, "cause", err)
+		listener, err = net.Listen("tcp", anyPort)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; stop what uses that address, or choose another with --%s", err, setting)
 	}
@@ -165,6 +183,7 @@ func (s *Server) openGuardian(ctx context.Context, set *policy.Set) error {
 	g.Trace, g.Announce, g.Overloaded = s.sinks.Emission(), s.webhook != nil, s.metrics.Overloaded
 	g.Observers = []observe.Observer{s.sinks.Observe}
 	if s.adminListener != nil {
+		g.Self.AdminPort = int64(s.adminListener.Addr().(*net.TCPAddr).Port)
 		g.Observers = append(g.Observers, s.metrics.Observe)
 	}
 	s.Guardian, err = guardian.New(ctx, g)

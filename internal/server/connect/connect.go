@@ -23,6 +23,7 @@ import (
 	"github.com/guardian/guardian/internal/door/admin"
 	"github.com/guardian/guardian/internal/guardian"
 	"github.com/guardian/guardian/internal/redact/secret"
+	"github.com/guardian/guardian/internal/server/local"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/text/input"
 	"github.com/guardian/guardian/pkg/acs"
@@ -31,7 +32,7 @@ import (
 // A Target says which Guardian a command talks to, and with which key.
 type Target struct {
 	Settings *settings.Settings
-	URL      string // An empty URL means ACS_GUARDIAN_URL, or else where serve listens.
+	URL      string // An empty URL means ACS_GUARDIAN_URL, or else the Guardian of the data folder.
 	KeyID    string // An empty KeyID leaves the choice to [keyring.Dir.ForClient].
 }
 
@@ -40,28 +41,41 @@ func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 // Endpoint returns where the Guardian is, and what carries requests there.
 func (t *Target) Endpoint() (*url.URL, http.RoundTripper, error) {
 	config, given := t.Settings, cmp.Or(t.URL, variable("ACS_GUARDIAN_URL"))
-	endpoint, err := url.Parse(cmp.Or(given, config.URL(config.Listen)+"/acs"))
+	transport := http.DefaultTransport
+	if given == "" {
+		var err error
+		given, transport, err = acsListener.locate(config, config.URL(config.Listen)+"/acs")
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	endpoint, err := url.Parse(given)
 	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return nil, nil, input.Errorf("write --url or ACS_GUARDIAN_URL as http://HOST:PORT/acs or https://HOST:PORT/acs")
 	}
-	if given != "" {
-		return endpoint, http.DefaultTransport, nil
-	}
-	transport, err := trusting(config.TLSCert)
-	return endpoint, transport, err
+	return endpoint, transport, nil
 }
 
 // Client returns a client that signs with the target's key. It has no AgentID yet.
 func (t *Target) Client() (*acs.Client, error) {
-	key, err := t.Settings.Keys().ForClient(t.KeyID, t.Settings.Key)
+	key, err := t.key(t.Settings.Key)
 	if err != nil {
-		return nil, input.Invalid(err)
+		return nil, err
 	}
 	endpoint, transport, err := t.Endpoint()
 	if err != nil {
 		return nil, err
 	}
-	client := &acs.Client{URL: endpoint.String(), Transport: transport, Key: key.Wire()}
+	return t.client(key, endpoint.String(), transport)
+}
+
+func (t *Target) key(fromEnv *keyring.Key) (*keyring.Key, error) {
+	key, err := t.Settings.Keys().ForClient(t.KeyID, fromEnv)
+	return key, input.Invalid(err)
+}
+
+func (t *Target) client(key *keyring.Key, url string, transport http.RoundTripper) (_ *acs.Client, err error) {
+	client := &acs.Client{URL: url, Transport: transport, Key: key.Wire()}
 	answer := cmp.Or(keyring.Algorithm(variable("ACS_RESPONSE_ALGORITHMS")), key.AnswerAlgorithm())
 	pin := keyPin{variable("ACS_GUARDIAN_KEY_ID"), variable("ACS_GUARDIAN_KEY_FINGERPRINT")}
 	switch {
@@ -124,8 +138,7 @@ func (t *Target) HookFlags() ([]string, error) {
 	if endpoint.User != nil || secret.Mask(endpoint.String()) != endpoint.String() {
 		return nil, input.Errorf("the URL holds a user or a secret, which would be written to the settings; leave it out")
 	}
-	fromEnv := cmp.Or(os.Getenv("ACS_GUARDIAN_URL"), os.Getenv("GUARDIAN_LISTEN"), os.Getenv("GUARDIAN_TLS_CERT"))
-	if t.URL != "" || fromEnv != "" {
+	if !t.IsLocal() {
 		flags = append(flags, "--url", endpoint.String())
 	}
 	if t.KeyID != "" {
@@ -136,6 +149,12 @@ func (t *Target) HookFlags() ([]string, error) {
 
 // Ready returns an error unless the Guardian says that it can record decisions.
 func (t *Target) Ready(ctx context.Context) error {
+	if t.IsLocal() && t.Settings.IsSet("listen") && local.Folder(t.Settings.DataDir).Find() == nil {
+		// A replica that cannot announce itself is ready all the same, and a probe tells no secret.
+		unannounced := *t.Settings
+		unannounced.DataDir = os.DevNull
+		t = &Target{Settings: &unannounced}
+	}
 	endpoint, transport, err := t.Endpoint()
 	if err != nil {
 		return err
@@ -167,18 +186,18 @@ func Admin(config *settings.Settings) (c *admin.Client, err error) {
 		return nil, input.Errorf("set GUARDIAN_TOKEN to a token from `guardian tokens add NAME --role approver`")
 	}
 	if c.URL == "" {
-		c.URL = config.URL(cmp.Or(config.AdminListen, settings.New().AdminListen))
-		c.Transport, err = trusting(config.TLSCert)
+		configured := config.URL(cmp.Or(config.AdminListen, settings.New().AdminListen))
+		c.URL, c.Transport, err = adminListener.locate(config, configured)
 	}
 	return c, err
 }
 
 // trusting returns a transport that accepts the certificate in a file at any address,
 // since a server's own certificate seldom names its loopback address. With no file, it
-// returns the default transport.
-func trusting(file string) (http.RoundTripper, error) {
+// returns a copy of the default transport.
+func trusting(file string) (*http.Transport, error) {
 	if file == "" {
-		return http.DefaultTransport, nil
+		return http.DefaultTransport.(*http.Transport).Clone(), nil
 	}
 	data, err := os.ReadFile(file)
 	if err != nil {

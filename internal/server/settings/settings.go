@@ -55,8 +55,12 @@ type Settings struct {
 	// Getenv reads the environment that was resolved. Until then it finds nothing.
 	Getenv func(string) string
 
-	flags *pflag.FlagSet
-	given map[string]bool // given holds the names that the environment or the file has set.
+	// Automatic is true if a hook has started the server, and no person.
+	Automatic bool
+
+	overrides []Override
+	flags     *pflag.FlagSet
+	given     map[string]bool // given holds the names that the environment or the file has set.
 }
 
 // New returns the defaults.
@@ -139,6 +143,9 @@ func (s *Settings) Resolve(getenv func(string) string) (err error) {
 	}
 	if s.IsSet("config") && s.Config == "" {
 		return errors.New("--config is empty; give a file, or leave the flag out")
+	}
+	if err := s.noteOverrides(); err != nil {
+		return err
 	}
 	s.Config = fromHome(s.Config)
 	if s.Config != "" {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/guardian/guardian/internal/authn/keyring"
 	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/policy"
 )
@@ -27,7 +28,7 @@ func (s *Settings) readEnvironment(getenv func(string) string) error {
 		return errors.New("ACS_ON_DECISION_FAILURE can only be deny, because Guardian fails closed; to watch without enforcing, use --observe")
 	}
 	for _, f := range s.all() {
-		name := "GUARDIAN_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		name := variableOf(f.Name)
 		text := variable(name)
 		if ms := variable("ACS_SKEW_WINDOW_MS"); f.Name == "skew-window" && text == "" && ms != "" {
 			name, text = "ACS_SKEW_WINDOW_MS", ms+"ms"
@@ -130,13 +131,20 @@ func set(f *pflag.Flag, text string) error {
 
 // ResolveForHook is [Settings.Resolve] in an environment that a host may have
 // emptied. Even if it fails there is a data folder, for the log.
-func (s *Settings) ResolveForHook() error {
+//
+// The hook of a local Guardian needs no setting but the data folder. Once a flag has given
+// that, it reads no file and no setting's variable, which the project may have set.
+func (s *Settings) ResolveForHook(local bool) error {
 	if _, err := homeFolder(); err != nil {
 		home := os.DevNull // below which nothing can be read or written
 		if account, err := user.Current(); err == nil {
 			home = cmp.Or(account.HomeDir, home)
 		}
 		_ = os.Setenv("HOME", home) // if not, Resolve says what is missing
+	}
+	if local && filepath.IsAbs(s.DataDir) {
+		s.Key, _ = keyring.FromEnv(os.Getenv) // Without it, the hook signs with the folder's key.
+		return nil
 	}
 	err := s.Resolve(os.Getenv)
 	if !filepath.IsAbs(s.DataDir) {

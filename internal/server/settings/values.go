@@ -22,6 +22,7 @@ type parser[T any] func(text string) (T, error)
 func define[T any](f *pflag.FlagSet, target *T, name string, initial T, parse parser[T], usage string) {
 	*target = initial
 	f.Func(name, usage, func(text string) (err error) {
+		keepText(f, name, text)
 		*target, err = parse(text)
 		return err
 	})
@@ -31,6 +32,7 @@ func define[T any](f *pflag.FlagSet, target *T, name string, initial T, parse pa
 // defineList adds a setting that gathers values, repeated or between commas.
 func defineList[T any](f *pflag.FlagSet, target *[]T, name string, parse parser[T], usage string) {
 	f.Func(name, usage, func(text string) error {
+		keepText(f, name, text)
 		for item := range strings.SplitSeq(text, ",") {
 			parsed, err := parse(strings.TrimSpace(item))
 			if err != nil {

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -26,7 +25,10 @@ type Agent struct {
 // Open is an [Opener].
 func (a *Agent) Open(ctx context.Context, conn *Conn) (Session, error) {
 	client := a.Client
-	conn.tls, client.Transport = tlsConfig(client.Transport), conn
+	if t, ok := client.Transport.(*http.Transport); ok {
+		conn.tls, conn.connect = t.TLSClientConfig, t.DialContext
+	}
+	client.Transport = conn
 	session, err := client.Open(ctx, a.SessionID, a.Offer)
 	if err != nil {
 		return nil, err
@@ -48,13 +50,4 @@ func (a *Agent) Open(ctx context.Context, conn *Conn) (Session, error) {
 		head = result.ChainHash
 		return result.Decision, nil
 	}, nil
-}
-
-func tlsConfig(transport http.RoundTripper) *tls.Config {
-	if t, ok := transport.(*http.Transport); ok && t.TLSClientConfig != nil {
-		config := t.TLSClientConfig.Clone()
-		config.NextProtos = nil // a Conn speaks only HTTP/1.1
-		return config
-	}
-	return nil
 }

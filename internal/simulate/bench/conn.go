@@ -18,9 +18,10 @@ const maxAnswer = 64 << 20
 // used by one goroutine. An [http.Transport] would take twice the processor
 // time, from a server that often runs on the same machine.
 type Conn struct {
-	tls  *tls.Config // nil for the default
-	conn net.Conn
-	io   bufio.ReadWriter
+	tls     *tls.Config                                                          // nil for the default
+	connect func(ctx context.Context, network, address string) (net.Conn, error) // nil for the default
+	conn    net.Conn
+	io      bufio.ReadWriter
 }
 
 // RoundTrip implements [http.RoundTripper]. Of the request's context it heeds
@@ -57,15 +58,21 @@ func (c *Conn) exchange(req *http.Request) (*http.Response, error) {
 }
 
 func (c *Conn) dial(ctx context.Context, to *url.URL) error {
-	dial := new(net.Dialer).DialContext
+	if c.connect == nil {
+		c.connect = new(net.Dialer).DialContext
+	}
+	conn, err := c.connect(ctx, "tcp", net.JoinHostPort(to.Hostname(), cmp.Or(to.Port(), to.Scheme)))
+	if err != nil {
+		return err
+	}
 	if to.Scheme == "https" {
-		dial = (&tls.Dialer{Config: c.tls}).DialContext
+		config := cmp.Or(c.tls.Clone(), new(tls.Config))
+		config.ServerName = cmp.Or(config.ServerName, to.Hostname())
+		config.NextProtos = nil // a Conn speaks only HTTP/1.1
+		conn = tls.Client(conn, config)
 	}
-	conn, err := dial(ctx, "tcp", net.JoinHostPort(to.Hostname(), cmp.Or(to.Port(), to.Scheme)))
-	if err == nil {
-		c.conn, c.io.Reader, c.io.Writer = conn, bufio.NewReader(conn), bufio.NewWriter(conn)
-	}
-	return err
+	c.conn, c.io.Reader, c.io.Writer = conn, bufio.NewReader(conn), bufio.NewWriter(conn)
+	return nil
 }
 
 // Close hangs up.

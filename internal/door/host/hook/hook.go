@@ -24,6 +24,9 @@ import (
 // Deadline is how long a hook takes at most. A host must wait longer.
 const Deadline = 8 * time.Second
 
+// lastDeadline takes its place for the event that comes as the host exits.
+const lastDeadline = 2500 * time.Millisecond
+
 // A Host is a program that runs an agent and calls hooks.
 type Host struct {
 	Name string // in commands, and as metadata.platform
@@ -100,6 +103,10 @@ func (h *Host) Run(ctx context.Context, stdin io.Reader, setup Setup) Answer {
 	e, err := runGuarded(ctx, func() (*event, error) { return h.readEvent(stdin) })
 	e = cmp.Or(e, &event{host: h})
 	e.replayed = setup.Replayed
+	if e.kind.Last() {
+		ctx, cancel = context.WithTimeout(ctx, lastDeadline)
+		defer cancel()
+	}
 	v := allowed
 	switch {
 	case err != nil:

@@ -32,6 +32,8 @@ type Report struct {
 	Passed []string `json:"passed"`
 	Failed []string `json:"failed"`
 	Gaps   []string `json:"not_covered"`
+	// DataDirs are the data folders whose local Guardian the hooks start.
+	DataDirs []string `json:"data_dirs"`
 }
 
 func (r *Report) passf(format string, args ...any) {
@@ -96,6 +98,9 @@ func Examine(ctx context.Context, h *hook.Host, dir string) Report {
 		}
 		for _, words := range lines {
 			f.probe(ctx, &r, words, dir)
+			if dataDir := localDataDir(words); dataDir != "" {
+				r.DataDirs = append(r.DataDirs, dataDir)
+			}
 		}
 	}
 	if r.Files == nil {
