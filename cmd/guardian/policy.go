@@ -74,7 +74,10 @@ func policyCheckCommand(config *settings.Settings) *cobra.Command {
 		}{Errors: problems(err)}
 		if err == nil {
 			report.Version, report.Rules, report.Warnings = set.Version(), set.Rules(), problems(set.Warnings()...)
-			report.OK = !*strict || report.Warnings == nil
+			for _, row := range set.TryRows(cmd.Context()) {
+				report.Errors = append(report.Errors, problems(row.Errors...)...)
+			}
+			report.OK = report.Errors == nil && (!*strict || report.Warnings == nil)
 		} else if report.Errors == nil {
 			return err
 		}

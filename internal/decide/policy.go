@@ -50,6 +50,8 @@ func (p *pipeline) input() *policy.Input {
 			in.Agent.Dir = cmp.Or(in.Agent.Dir, value.Text())
 		case acs.MetadataHooks:
 			in.Agent.Hooks = value.Text()
+		case acs.MetadataGit:
+			in.Agent.Git = acs.ReadGit(value)
 		case "user_context":
 			in.User.ID = value.Get("user_id").Text()
 			for _, role := range value.Get("roles").Elements() {

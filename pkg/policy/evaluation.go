@@ -249,6 +249,7 @@ func (e *evaluation) toolCall() (action.Call, error) {
 	rawCommand := e.Step.Payload.Get("raw_command").Text()
 	call := action.Call{Tool: e.Step.Tool.Name, Args: args, RawCommand: rawCommand, Dir: e.Agent.Dir}
 	call.Roots = e.Agent.Roots
+	call.Programs, call.Git = e.set.programs, e.Agent.Git
 	for _, described := range e.set.tools {
 		if described.names.match(call.Tool) {
 			call.Described = append(call.Described, described.Description)

@@ -21,6 +21,7 @@ type file struct {
 	idNode     *yamlfile.Node
 	fallback   acs.Decision // "" if it states no default
 	tools      []toolDescription
+	rows       []*action.Row
 	trust      trust
 	evidence   evidence
 	rules      []*rule // by id
@@ -49,15 +50,16 @@ func parseFile(d document, payloadReads map[string]bool) *file {
 		}
 		return f
 	}
-	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "provenance",
+	fields := d.Root.Fields("policy!", "description", "default", "variables", "tools", "programs", "provenance",
 		"overrides", "exceptions", "rules", "limits", "idempotency", "evidence")
 	f.idNode, f.id = fields["policy"], identifier(fields["policy"])
 	f.fallback = yamlfile.OneOf(fields["default"], "default", acs.Allow, acs.Ask, acs.Deny)
 	f.trust = parseTrust(fields["provenance"])
 	f.evidence = parseEvidence(fields["evidence"])
 	f.overrides = fields["overrides"].List()
+	f.rows = action.ParseRows(fields["programs"])
 	f.exceptions = parseExceptions(fields["exceptions"])
-	for _, section := range []string{"default", "tools", "provenance", "evidence"} {
+	for _, section := range []string{"default", "tools", "programs", "provenance", "evidence"} {
 		if !fields[section].IsEmpty() && f.Name != defaultAllow {
 			f.sections = append(f.sections, section)
 		}

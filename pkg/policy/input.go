@@ -67,6 +67,8 @@ type Agent struct {
 	Project string `cel:"project"`
 	// hasWorkspace is true once that has been done.
 	hasWorkspace bool `cel:"-"`
+	// Git is what its host has seen of the repository in Dir, just before the step.
+	Git acs.Git `cel:"-"`
 
 	// Succeeds lists the keys that KeyID was rotated from, newest first. A rule's
 	// test of agent.key_id recognises each of them.

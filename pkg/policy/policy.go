@@ -23,6 +23,7 @@ import (
 	"strings"
 
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy/internal/action"
 )
 
 // A Set is a group of policies that decide together. It never changes, and is
@@ -32,6 +33,7 @@ type Set struct {
 	byHook     map[acs.Hook][]*rule
 	forTasks   []*rule // those for a tool's result or for an MCP message
 	tools      []toolDescription
+	programs   *action.Table          // nil if no file adds rows
 	exceptions map[string][]Exception // by the name of the rule
 	fallback   acs.Decision
 	version    string
@@ -116,6 +118,7 @@ func (s *Set) link() {
 	}
 	s.fallback = cmp.Or(s.fallback, unstated)
 	s.checkCounters()
+	s.linkRows()
 	for _, f := range s.files {
 		for _, node := range f.overrides {
 			f.override(node, rules)
@@ -205,6 +208,7 @@ func (s *Set) RulesAt(hook acs.Hook) (rules []Rule) {
 func (s *Set) Warnings() (warnings []error) {
 	for _, f := range s.files {
 		warnings = append(warnings, f.warnings...)
+		warnings = append(warnings, s.unreadEffects(f)...)
 	}
 	lifted := slices.ContainsFunc(s.byHook[acs.ToolCallRequest], (*rule).liftsDefault)
 	stated := slices.ContainsFunc(s.files, func(f *file) bool { return f.fallback != "" })

@@ -115,9 +115,39 @@ func RunPaths(ctx context.Context, paths, sources []string) (*Report, error) {
 		suites = append(suites, found...)
 	}
 	report, err := Run(ctx, suites)
+	if err == nil {
+		report.tryRows(ctx, suites, paths, sources)
+	}
 	if err == nil && len(report.Results) == 0 {
 		err = fmt.Errorf("there are no tests in %s; write them in a file named NAME_test.yaml",
 			strings.Join(paths, ", "))
 	}
 	return report, err
+}
+
+// tryRows adds the examples of the rows under `programs:`, which need no test file.
+func (r *Report) tryRows(ctx context.Context, suites []*Suite, paths, sources []string) {
+	tested := [][]string{sources}
+	for _, suite := range suites {
+		tested = append(tested, suite.Sources)
+	}
+	if len(suites) == 0 && sources == nil {
+		tested = append(tested, paths)
+	}
+	tried := map[[2]string]bool{}
+	for _, sources := range slices.CompactFunc(tested, slices.Equal) {
+		set, err := policy.Load(sources...)
+		if err != nil {
+			continue // it is no policy, or else Run has reported it
+		}
+		for _, row := range set.TryRows(ctx) {
+			result := Result{Suite: row.File, Name: row.Name}
+			for _, err := range row.Errors {
+				result.Failures = append(result.Failures, err.Error())
+			}
+			if key := [2]string{row.File, row.Name}; !tried[key] {
+				tried[key], r.Results = true, append(r.Results, result)
+			}
+		}
+	}
 }

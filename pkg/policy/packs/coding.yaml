@@ -51,6 +51,9 @@ variables:
   mixed_settings: >-
     r'(?i)^(~[^/]*|/root|([A-Z]:)?/(home|Users)/[^/]+)/\.(m2/settings\.xml|gradle/gradle\.properties|bundle/config|yarnrc\.yml|' +
     r'terraformrc|sentryclirc|dbt/profiles\.yml|pg_service\.conf|snowflake/config\.toml|nuget/NuGet/NuGet\.Config)$'
+  # Where a repository keeps its commits, and the names that lead to them. This is a regular expression.
+  history: >-
+    r'(^|/)\.(git/([*/]+|(objects|refs|logs|modules)(/.*)?|HEAD|index|packed-refs)|(hg|jj)/(\*|(store|repo)(/.*)?))$'
   hook_settings: >-
     ["**/.claude/settings{,.local}.json", "**/.{claude,mcp}.json", "**/.codex/{config.toml,hooks.json}", "**/.cursor/{hooks,mcp}.json"]
   managed_settings: >-
@@ -99,6 +102,7 @@ variables:
   uses_database: commands.exists(c, c.program in ["psql", "pg_dump", "pgcli", "mysql", "mariadb", "mongosh", "redis-cli"])
   # A query that comes from a variable or a file may still stand elsewhere on the line.
   unseen_query: variables.uses_database && commands.exists(c, c.args.join(" ").matches(r'(^| )(-[ce] ?\$|-f )'))
+  clones: commands.exists(c, c.program in ["git", "gh", "hg"] && "clone" in c.operands)
   links: commands.exists(c, c.program in ["ln", "link", "mount"])
   # The commands that act on their arguments, and do not just print or search for them.
   acting: >-
@@ -224,10 +228,16 @@ rules:
     reason: This discards work that was never committed. Commit or stash it first, name single files, or let the user approve it.
 
   - id: destroy-recovery
-    when: commands.exists(c, "destroys-recovery" in c.effects)
+    when: >-
+      commands.exists(c, "destroys-recovery" in c.effects) ||
+      variables.changed.exists(p, (p.workspace || !p.path.matches(variables.temporary)) &&
+        !p.path.matches(r'\.lock$|/tmp_[^/]*$|/refs/remotes/|(^|/)(node_modules|vendor|scratchpad)/') && (
+        p.path.matches(variables.history) && (p.access == "delete" || !p.recursive) ||
+        p.access == "delete" && p.recursive && !variables.clones && (
+          p.path.matches(r'(^|/)\.(git|hg|jj|svn)$') || p.path.matches(r'(^|/)\.(git|\?+|\[[!^]\.\])?\*$'))))
     decision: ask
     code: destructive_command
-    reason: This destroys the means to recover lost work. Leave it in place, or let the user approve it.
+    reason: This destroys the history that a repository keeps. Leave it in place, or let the user approve it.
 
   # Credentials.
 

@@ -23,6 +23,9 @@ func (x *exchange) call(ctx context.Context) (verdict, string, error) {
 	}
 
 	request := acs.Message{Payload: e.input.ToolCall(e.tool), RequestID: e.requestID()}
+	if seen := e.seeGit(ctx); seen != nil {
+		request.Metadata = object{acs.MetadataGit: seen}
+	}
 	r, err := x.send(ctx, acs.ToolCallRequest, request)
 	if err != nil {
 		return verdict{}, "", err

@@ -12,7 +12,11 @@
 // unresolved path or an empty host, and so is running into a bound.
 package action
 
-import "context"
+import (
+	"context"
+
+	"github.com/guardian/guardian/pkg/acs"
+)
 
 // A Call is a tool call as an agent sent it.
 type Call struct {
@@ -23,6 +27,7 @@ type Call struct {
 	Roots      []string       // the folders of its workspace; nil stands for Dir
 	Described  []Description  // what the policy says about this tool
 	Programs   *Table         // nil for the built-in table
+	Git        acs.Git        // what the host has seen of the repository in Dir
 
 	splitter *splitter // set by [Split]
 }
@@ -110,15 +115,7 @@ type URL struct {
 // in which it was found. Analyze fails only if ctx ends first.
 func Analyze(ctx context.Context, call Call) (Action, error) {
 	a := newAnalysis(ctx, call.Dir)
-	if call.Programs != nil {
-		a.programs = call.Programs
-	}
-	if call.Roots == nil {
-		call.Roots = []string{call.Dir}
-	}
-	a.roots = Roots(call.Roots)
 	capability := a.toolCall(call)
-	a.databaseTool(call)
 	if err := ctx.Err(); err != nil {
 		return Action{}, err
 	}

@@ -49,6 +49,11 @@ type analysis struct {
 	hasSocket bool // a descriptor may lead to another machine
 	exporting int  // how many words of "export" are being expanded
 
+	tree workTree
+
+	watched        *Row // the row whose example this is, if any
+	watchedMatches bool
+
 	fuel       int
 	scriptLeft int
 	depth      int

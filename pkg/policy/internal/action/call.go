@@ -38,6 +38,15 @@ func (a *analysis) reader() *reader {
 
 // toolCall records what call does and returns the capability of its tool.
 func (a *analysis) toolCall(call Call) string {
+	a.programs = cmp.Or(call.Programs, a.programs)
+	if call.Roots == nil {
+		call.Roots = []string{call.Dir}
+	}
+	a.roots = Roots(call.Roots)
+	defer a.databaseTool(call)
+	if IsShell(call.Tool) {
+		a.tree = workTree{clean: call.Git.Clean, defaultBranch: call.Git.DefaultBranch}
+	}
 	a.splitter = call.splitter
 	r := a.reader()
 	r.tool = identify(call.Tool)

@@ -26,7 +26,12 @@ type condition struct {
 
 // checks are the tests that rows name under if-check and unless-check.
 var checks = map[string]test{
-	"destroys-data": runsDestructiveQuery,
+	"destroys-data":    runsDestructiveQuery,
+	"many-files":       namesManyFiles,
+	"no-changes":       hasNoChanges,
+	"nothing-to-clean": hasNothingToClean,
+	"default-branch":   namesDefaultBranch,
+	"in-loop":          func(in invocation) bool { return in.catches },
 }
 
 // conditionKinds holds the parser of each condition. The costly ones come last.
@@ -40,6 +45,7 @@ var conditionKinds = []struct {
 	{"operand", textTest(func(in invocation) []string { return in.rest })},
 	{"arguments", textTest(func(in invocation) []string { return []string{strings.Join(in.args, " ")} })},
 	{"input", textTest(func(in invocation) []string { return []string{strings.TrimSpace(in.stdin)} })},
+	{"after", textTest(earlierCommands)},
 	{"check", func(node *yamlfile.Node, _ bool) test {
 		return checks[yamlfile.OneOf(node, "check", slices.Sorted(maps.Keys(checks))...)]
 	}},
@@ -74,6 +80,16 @@ func textTest(texts func(invocation) []string) func(*yamlfile.Node, bool) test {
 			})
 		}
 	}
+}
+
+// earlierCommands spells the last few commands before in, each with its operands and then its flags.
+func earlierCommands(in invocation) (texts []string) {
+	for _, c := range in.commands[max(0, len(in.commands)-few):] {
+		if c != in.report && in.spend(cost(c.Args)) {
+			texts = append(texts, strings.Join(slices.Concat([]string{c.Program}, c.Operands, c.Flags), " "))
+		}
+	}
+	return texts
 }
 
 func parseCountTest(node *yamlfile.Node, _ bool) test {

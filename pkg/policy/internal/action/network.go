@@ -146,6 +146,13 @@ func runRsync(p *process) {
 		sub.stdin = "" // it is given a command, so it starts no login shell
 		sub.runHelper(shell)
 	}
+	if p.gives(flagGroup{spellings: []string{"-n", "--dry-run", "--list-only"}}, true) {
+		e := p.effects()
+		for _, name := range p.operands {
+			e.remote(name) // it still connects
+		}
+		p.operands = nil
+	}
 	if p.has("--remove-source-files") && len(p.operands) > 0 {
 		for _, name := range p.operands[:len(p.operands)-1] {
 			p.addPath(name, Delete, wholeTree)

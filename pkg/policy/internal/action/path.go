@@ -185,6 +185,9 @@ func (sh *shell) addPath(name string, access Access, extent extent) {
 		if isStream(p) && access != Delete {
 			continue
 		}
+		if access != Read {
+			sh.tree.clean = nil
+		}
 		sh.addCapability("filesystem." + access)
 		sh.recordPath(Path{
 			Path:      show(p),

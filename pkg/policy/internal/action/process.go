@@ -10,6 +10,7 @@ import (
 type process struct {
 	shell
 	commandLine
+	file   string // the program, as it was spelled
 	name   string
 	args   []string
 	report *Command
@@ -26,7 +27,7 @@ func (sh *shell) exec(argv, env []string) outcome {
 	}
 	defer sh.leave()
 
-	p := &process{shell: *sh, name: programName(argv[0]), args: argv[1:]}
+	p := &process{shell: *sh, file: argv[0], name: programName(argv[0]), args: argv[1:]}
 	p.usage, p.env = sh.programs.usages.find(p.name), env
 	if p.is(builtin) && argv[0] != p.name {
 		p.usage = unknownProgram // /usr/bin/cd moves no shell
@@ -53,10 +54,13 @@ func (sh *shell) exec(argv, env []string) outcome {
 		p.runFile(argv[0])
 	}
 	p.matchRows()
-	p.act()
+	p.actOnTree()
 	p.followSecrets()
 	if !p.printed {
 		p.print(p.output())
+	}
+	if p.name == "git" && slices.Equal(p.subcommands, []string{"clone"}) {
+		return p.afterClone(sh.state)
 	}
 	if !p.is(builtin) {
 		return always(sh.state)

@@ -117,6 +117,7 @@ const (
 	extended   // is a shell with the syntax of Bash
 	versioned  // its command may be written name@version
 	launches   // its first operand may be a script or a package's program, which has rows of its own
+	keepsTree  // adds no work to a working tree, except by its roles and the commands that it runs
 
 	// What it does with secrets.
 	sends         // gives its arguments, its input and the files that it reads to another machine
@@ -135,7 +136,7 @@ var traitNames = map[string]trait{
 	"own-options": ownOptions, "assigns": assigns, "dash-command": dashCommand, "builtin": builtin,
 	"recurses": recurses, "from-here": fromHere, "connects": connects, "fetches": fetches,
 	"remote-file": remoteFile, "elsewhere": elsewhere, "login": login, "extended": extended,
-	"versioned": versioned, "launches": launches,
+	"versioned": versioned, "launches": launches, "keeps-tree": keepsTree,
 	"sends": sends, "echoes": echoes, "selects": selects, "summarises": summarises, "decodes": decodes,
 	"may-show-secret": mayShowSecret, "names-only": namesOnly, "uses-keys": usesKeys,
 }

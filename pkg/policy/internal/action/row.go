@@ -1,6 +1,8 @@
 package action
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -37,8 +39,7 @@ type Row struct {
 	Effect     Effect // "" if the row only says how the program reads its arguments
 	Loss       string
 	Stop, Pass []string
-	File       string
-	Line       int
+	Place      *yamlfile.Error // where it starts, with no message
 
 	names      [][]string // each is a program and its subcommand words
 	usage      *program   // nil if the row has none of its keys
@@ -60,14 +61,12 @@ func ParseRows(list *yamlfile.Node) (rows []*Row) {
 }
 
 func parseRow(node *yamlfile.Node, fields map[string]*yamlfile.Node) *Row {
-	place := node.Problem("")
 	row := &Row{
 		Effect:     yamlfile.OneOf(fields["effect"], "effect", Effects...),
 		Loss:       strings.TrimSpace(fields["loss"].Text()),
 		Stop:       fields["stop"].Texts(),
 		Pass:       fields["pass"].Texts(),
-		File:       place.File,
-		Line:       place.Line,
+		Place:      node.Problem(""),
 		names:      parseNames(fields["program"], fields["subcommand"]),
 		conditions: parseConditions(fields),
 	}
@@ -105,6 +104,7 @@ func parseNames(programs, subcommands *yamlfile.Node) (names [][]string) {
 		for name := range strings.SplitSeq(node.Text(), ",") {
 			words := parseWords(node, name)
 			if len(words) == 0 {
+				node.Errorf("a part of %q names no program; remove the extra comma", node.Text())
 				continue
 			}
 			if strings.ContainsAny(words[0], `/\^`) {
@@ -164,3 +164,34 @@ func parseUsage(fields map[string]*yamlfile.Node) *program {
 	}
 	return p
 }
+
+// Try runs the row's examples with a table that holds it, and returns an error for each that fails.
+func (row *Row) Try(ctx context.Context, table *Table) (errs []error) {
+	matching, others := row.Stop, row.Pass
+	switch row.Effect {
+	case ShellSetup:
+		matching, others = others, matching
+	case PrintsSecret:
+		others = nil // a secret passes if it goes straight to the program that needs it
+	}
+	for i, line := range slices.Concat(matching, others) {
+		a := newAnalysis(ctx, exampleDir)
+		a.watched = row
+		a.toolCall(Call{RawCommand: line, Programs: table})
+		shouldMatch := i < len(matching)
+		if a.watchedMatches == shouldMatch {
+			continue
+		}
+		problem := *row.Place
+		if shouldMatch {
+			problem.Message = fmt.Sprintf("the row does not match its example %q; correct its subcommand or conditions", line)
+		} else {
+			problem.Message = fmt.Sprintf("the row matches its counterexample %q; narrow it, as with unless-flags", line)
+		}
+		errs = append(errs, &problem)
+	}
+	return errs
+}
+
+// exampleDir is where examples run.
+const exampleDir = "/home/ada/app"

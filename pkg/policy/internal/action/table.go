@@ -28,6 +28,7 @@ package action
 //	arguments  Patterns. All the arguments, joined by spaces, match one.
 //	input      Patterns. The standard input matches one.
 //	env        NAME=PATTERN, or a list. The line gives the variable such a value.
+//	after      Patterns. An earlier command of the line matches one, as "program operands flags".
 //	check      The name of a function in [checks], for what a table cannot say.
 //
 // Asking for help never has an effect, nor has a use with an option of the role "query".

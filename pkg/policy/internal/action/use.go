@@ -36,13 +36,24 @@ func (p *process) matchRows() {
 			continue
 		}
 		if u.Effect == ShellSetup {
-			if !allKnown(p.args) {
+			if !p.printsOnlySetup() {
 				continue
 			}
 			p.printAll("")
 		}
 		p.addEffect(u.Effect, u.Loss)
+		p.watchedMatches = p.watchedMatches || u.Row == p.watched
 	}
+}
+
+// printsOnlySetup reports whether the process is the installed program, and no argument can put
+// code of its own in the output.
+func (p *process) printsOnlySetup() bool {
+	root, _ := splitRoot(p.file)
+	installed := p.file == p.name || !known(p.file) ||
+		root != "" && !strings.Contains(p.file, "/tmp/") && !p.inWorkspace(resolve(".", p.file))
+	return p.file != "" && installed && allKnown(p.args) &&
+		!strings.ContainsAny(strings.Join(p.args, ""), ";&|<>()$`'\"\n")
 }
 
 // matchLaunched matches the script or the package's program that the first operand names, as in

@@ -136,3 +136,9 @@
     type, which, whereis, whatis, man, help, basename, dirname, seq, sleep, expr, tr, yes, wait, kill, pkill,
     pgrep, killall, printenv, umask, ulimit, shopt, unalias
   operands: text...
+
+# A tree that was clean is still clean after these.
+- program: >-
+    cd, pushd, popd, pwd, echo, printf, true, false, :, test, [, set, export, sleep, date, ls, cat, head, tail, wc,
+    grep, command, exec, env, sudo, time, timeout, nice, nohup, sh, bash, zsh, dash
+  traits: keeps-tree

@@ -211,7 +211,7 @@
   run: gzip
 
 - program: patch
-  options: -i,--input=read -o,--output=write -d,--directory=dir -p,--strip=
+  options: -i,--input=read -o,--output=write -d,--directory=dir -p,--strip= --dry-run:query
   operands: write read
 
 - program: apply_patch, applypatch

@@ -3,11 +3,24 @@
 - program: git
   options: >-
     -C=dir -c=setting --config-env=code --git-dir=read --work-tree=dir --namespace= --exec-path?code
-    --attr-source=
+    --attr-source= -p,--paginate -P,--no-pager --bare --no-replace-objects --no-optional-locks --no-advice
+    --no-lazy-fetch --literal-pathspecs --glob-pathspecs --noglob-pathspecs --icase-pathspecs
   traits: [own-options, abbreviates]
 
 - program: git *
   options: --output=write
+  run: git-alias
+
+- program: >-
+    hub, git-reset, git-checkout, git-restore, git-switch, git-clean, git-stash, git-reflog, git-gc, git-prune,
+    git-push, git-filter-branch, git-filter-repo
+  operands: rest
+  run: git-renamed
+
+- program: >-
+    git status|log|show|diff|fetch|pull|branch|remote|tag|rev-parse|rev-list|ls-files|checkout|switch|restore|clean
+  options: --output=write
+  traits: keeps-tree
 
 - program: git log, git show, git diff, git shortlog, git rev-list, git blame
   options: >-
@@ -47,15 +60,16 @@
   operands: text...
 
 - program: git switch
-  options: -c,--create,-C,--force-create= -f,--force --discard-changes
+  options: -c,--create,-C,--force-create= -f,--force --discard-changes --orphan= --conflict=
   operands: text...
 
 - program: git reset
-  options: --hard --soft --mixed --merge --keep
+  options: --hard --soft --mixed --merge --keep --pathspec-from-file=read
 
 - program: git config
   options: -f,--file=write --global --system --local
   operands: text...
+  run: git-config
 
 - program: git rebase
   options: -x,--exec=shell --onto= -s,--strategy= -X,--strategy-option=
@@ -73,15 +87,16 @@
   operands: command
 
 - program: git submodule foreach
+  options: --recursive -q,--quiet
   operands: line
 
-- program: git checkout
-  options: -b,-B,--orphan= -f,--force
+- program: git checkout|co
+  options: -b,-B,--orphan= -f,--force --conflict= --pathspec-from-file=read
   operands: text...
   run: git-checkout
 
 - program: git restore
-  options: -s,--source= -S,--staged -W,--worktree
+  options: -s,--source= -S,--staged -W,--worktree --conflict= --pathspec-from-file=read
   operands: write...
   traits: recurses
 
@@ -90,6 +105,7 @@
   operands: delete...
 
 - program: git mv
+  options: -n,--dry-run:query
   operands: move... target
   traits: recurses
 
@@ -117,7 +133,7 @@
 
 - program: git push
   options: >-
-    -f,--force --force-with-lease? --force-if-includes -d,--delete --mirror --prune --all --tags --follow-tags
+    -f,--force --force-with-lease? --force-if-includes -d,--delete --mirror --prune --all,--branches --tags --follow-tags
     --no-verify -n,--dry-run -u,--set-upstream -o,--push-option= --repo=repo --receive-pack,--exec=shell
   operands: repo text...
   traits: connects

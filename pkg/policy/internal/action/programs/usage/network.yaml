@@ -99,6 +99,7 @@
   options: >-
     -r,--recursive:recursive -a,--archive:recursive -e,--rsh,--rsync-path= --port=port
     --delete,--del,--delete-before,--delete-during,--delete-delay,--delete-after,--delete-excluded
+    -n,--dry-run -T,--temp-dir= -B,--block-size= -M,--remote-option=
     --remove-source-files --exclude,--include,-f,--filter,--chmod,--chown,--bwlimit,--timeout,--max-size=
     --exclude-from,--include-from,--files-from,--password-file,--link-dest=read --log-file,--backup-dir=write
   operands: copy... target
