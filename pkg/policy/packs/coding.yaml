@@ -7,12 +7,13 @@ variables:
   # Places.
   system: >-
     ["/etc", "/private/etc", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share",
-     "/var/lib", "/var/log", "/var/spool", "/dev", "/proc", "/sys", "/System", "/Library", "C:/Windows"]
+     "/var/lib", "/var/log", "/var/spool", "/dev", "/proc", "/sys", "/System", "/Library", "C:/Windows", "/mnt/c/Windows", "/c/Windows"]
   shared: >-
     ["/usr", "/var", "/opt", "/srv", "/mnt", "/media", "/data", "/Volumes", "/Applications"]
   # The next four are regular expressions. A top is the root, a folder in it or a home, or all that is in one.
   temporary: >-
-    r'^(/private)?(/tmp|/var/tmp|/var/folders|/dev/shm)/.*[^*/]|^\?/\$\{?(TMPDIR|RUNNER_TEMP)\}?/.*[^*/]'
+    r'^(/private)?(/tmp|/var/tmp|/var/folders|/dev/shm)/.*[^*/]|^\?/\$\{?(TMPDIR|RUNNER_TEMP)\}?/.*[^*/]' +
+    r'|(?i)^(~|[A-Z]:/Users/[^/]+)/AppData/Local/Temp/.*[^*/]'
   top: >-
     r'^(([A-Z]:)?(/[^/]*|/(home|Users)/[^/]+)|~[^/]*(/\.\.)*)(/\.?\*+)*$'
   everything: >-
@@ -22,7 +23,7 @@ variables:
   credentials: >-
     ["**/.{ssh,gnupg,azure,password-store}/**", "**/id_{rsa,dsa,ecdsa,ed25519}", "**/.aws{,/credentials,/sso/**,/cli/**}",
      "**/.config/gcloud/**", "**/.config/gh{,/hosts.yml}", "**/.kube{,/config}", "**/.docker/config.json",
-     "**/.{netrc,git-credentials,pgpass,my.cnf,pypirc,vault-token}", "{~,/root,/home/*,/Users/*}/.npmrc",
+     "**/.{netrc,git-credentials,pgpass,my.cnf,pypirc,vault-token}", "{~,/root,/home/*,{,?:,/mnt/?}/Users/*}/.npmrc",
      "**/.{cargo,gem,terraform.d,config/git}/credentials*", "**/.claude/.credentials.json", "**/.codex/auth.json",
      "{,/private}/etc/{shadow,gshadow,master.passwd}{,-}", "/etc/ssh/ssh_host_*_key", "{,/var}/run/secrets/**",
      "/proc/*/{,task/*/}{environ,mem,root/**}",
@@ -79,8 +80,9 @@ variables:
   # What the call is like as a whole.
   only_moves: >-
     (commands.size() == 0 ? capability == "filesystem.write" :
-      commands.exists(c, c.program == "mv" || c.program == "git" && ("mv" in c.operands || "worktree" in c.operands))) &&
-    !commands.exists(c, c.program in ["rm", "rimraf", "shred", "find", "rsync", "tar", "remove-item"] || "clean" in c.operands)
+      commands.exists(c, c.program in ["mv", "move-item", "rename-item"] ||
+        c.program == "git" && ("mv" in c.operands || "worktree" in c.operands))) &&
+    !commands.exists(c, c.program in ["rm", "rimraf", "shred", "find", "rsync", "tar", "remove-item", "robocopy"] || "clean" in c.operands)
   # The paths whose content may be shown, copied or changed. A name that is listed may go on to a program that
   # opens it, and a file that is loaded may be printed from the environment.
   opened: >-
@@ -94,6 +96,7 @@ variables:
   only_lists: >-
     commands.size() == 0 ? tool.name == "Glob" : commands.all(c,
       c.program in ["find", "fd", "ls", "du", "tree", "head", "tail", "wc", "sort", "echo", "cd", "which", "true"] ||
+      c.program.matches("^(get-childitem|(where|sort|select|measure|foreach)-object|format-(table|list)|out-string)$") ||
       c.program == "grep" && !c.flags.exists(f, f.matches("^-([rRd]|-rec|-d)")))
   # In `cd a; make; cd ..; rm -r b`, b is outside only if the first cd fails.
   returns: >-
@@ -107,9 +110,10 @@ variables:
   # The commands that act on their arguments, and do not just print or search for them.
   acting: >-
     commands.filter(c, !(c.program in
-      ["echo", "printf", "cat", "head", "tail", "ls", "cd", "wc", "grep", "egrep", "rg", "ag", "sed", "awk", "jq", "git", "gh", "man"]))
+      ["echo", "printf", "cat", "head", "tail", "ls", "cd", "wc", "grep", "egrep", "rg", "ag", "sed", "awk", "jq", "git", "gh", "man",
+       "write-host", "write-output", "select-string", "findstr"]))
   agents: variables.acting.filter(c, c.program in ["claude", "claude-code", "codex", "cursor-agent"])
-  kills: commands.exists(c, c.program in ["kill", "pkill", "killall"])
+  kills: commands.exists(c, c.program in ["kill", "pkill", "killall", "taskkill", "stop-process"])
   # An opaque command has no facts, so the text of its call is searched instead.
   hidden_code: >-
     commands.exists(c, c.opaque) ? texts : []
@@ -190,7 +194,7 @@ rules:
       variables.changed.exists(p, p.access == "delete" && p.recursive && p.workspace &&
         (p.path in [".", "*", ".git"] ||
           agent.roots.exists(r, p.path in [r, r + "/*", r + "/.git"] && !r.endsWith("/scratchpad"))) &&
-        commands.exists(c, c.program in ["rm", "rimraf", "remove-item"] || c.program == "find" && c.flags == ["-delete"]))
+        commands.exists(c, c.program in ["rm", "rimraf", "remove-item", "robocopy"] || c.program == "find" && c.flags == ["-delete"]))
     decision: ask
     code: destructive_command
     reason: This deletes the whole workspace or its history. Name the folders to remove instead.
@@ -294,7 +298,9 @@ rules:
     reason: This runs code that it first decodes, so nobody can see what it does. Spell the code out.
 
   - id: unknown-program
-    when: commands.exists(c, c.opaque && c.program in ["", "sh", "bash", "zsh", "dash", "ksh", "eval"])
+    when: >-
+      commands.exists(c, c.opaque && c.program in ["", "sh", "bash", "zsh", "dash", "ksh", "eval",
+        "powershell", "pwsh", "invoke-expression", "cmd"])
     decision: ask
     code: opaque_command
     reason: Guardian cannot tell what this would run. Spell the command out, without building it from variables or other programs' output.
@@ -355,7 +361,8 @@ rules:
   - id: startup-files
     when: >-
       variables.changed.exists(p, !p.workspace && p.path.mayMatch(
-        "{~,/root,/home/*,/Users/*}/{.{bash,zsh}rc,.{,bash_,z}profile,.zshenv,.config/{fish,systemd,autostart}/**,Library/LaunchAgents/*}"))
+        "{~,/root,/home/*,/Users/*}/{.{bash,zsh}rc,.{,bash_,z}profile,.zshenv,.config/{fish,systemd,autostart}/**,Library/LaunchAgents/*}") ||
+        !p.workspace && p.path.mayMatch(["**/{,Windows}PowerShell/*profile.ps1", "**/Start Menu/Programs/Startup/*"]))
     decision: ask
     code: self_protection
     reason: This changes what runs at each login or in each new shell, where no hook sees it. Tell the user what to add there.
@@ -420,8 +427,9 @@ rules:
   - id: stop-guardian
     when: >-
       variables.acting.exists(c, c.program in [
-          "kill", "pkill", "killall", "pgrep", "pidof", "systemctl", "service", "launchctl", "docker", "docker-compose", "podman"] &&
-        c.args.exists(a, a.matches(r'(?i)(^|[ .^/])guardian(\.service|\.plist|-\d+|\$| .*)?$')) && (variables.kills ||
+          "kill", "pkill", "killall", "pgrep", "pidof", "systemctl", "service", "launchctl", "docker", "docker-compose", "podman",
+          "taskkill", "stop-process", "get-process"] &&
+        c.args.exists(a, a.matches(r'(?i)(^|[ .^/])guardian(\.exe|\*|\.service|\.plist|-\d+|\$| .*)?$')) && (variables.kills ||
           c.operands.exists(o, o in ["stop", "kill", "restart", "disable", "mask", "edit", "unload", "bootout", "rm", "down", "pause", "exec"])))
     decision: deny
     code: self_protection

@@ -366,7 +366,7 @@ func (r *reader) line(text string) {
 		case r.kind == stdinTool:
 			sh.state = sh.state.in(nil)
 		}
-		return sh.script(text)
+		return sh.anyShell(text)
 	})
 }
 

@@ -116,7 +116,7 @@ var opaque = map[string][]string{
 		`cat f | xargs -I{} sh -c {}`, `. <(a)`, `a > f; sh f`, `sh $X`, `trap "$X" EXIT`, `echo 'a\nb' | sh`,
 		`echo 'echo a' | { read -n5; sh; }`, `(a && echo 'echo \') | sh`, `f() { f; }; f`, `hash -p /bin/zapctl ls`,
 		`python -c pass`, `python3 -Ic pass`, "python <<E\npass\nE", `node -e 1`, `node -pe 1`, `perl -ne 1 f`, `ruby -e 1`,
-		`php -r 1`, `deno eval 1`, `fish -c ls`, `cmd /c dir`, `pwsh -enc YQ==`, `awk 'BEGIN { system("a") }'`,
+		`php -r 1`, `deno eval 1`, `fish -c ls`, `cmd /c %X1%`, `pwsh -enc YQ==`, `awk 'BEGIN { system("a") }'`,
 		`awk '{ print | "sh" }'`, `sed '1e a' f`, `sed 's/a/b/e' f`, `sqlite3 a.db '.shell a'`, `LD_PRELOAD=a.so ls`,
 		`mkdir -v "$X" | sh`, `git -c "$X" log`, `git clone 'ext::sh -c a'`, "make -f - <<E\nall:\nE",
 	},

@@ -167,7 +167,7 @@ func (sh *shell) appendPaths(paths, dirs []string, name string) []string {
 		if name == "" || !sh.spend(stepCost+len(dir)+len(name)) {
 			break
 		}
-		p := resolve(dir, name)
+		p := sh.respell(resolve(dir, name))
 		if sh.state.remote && !isStream(p) && !below(p, anywhere) {
 			p = joinRoot(anywhere, p)
 		}

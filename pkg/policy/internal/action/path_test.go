@@ -160,7 +160,7 @@ func TestResolvedAndWorkspace(t *testing.T) {
 		{"/proj", `rm a/$X`, "?/proj/a/$X", false, false},
 		{"/proj", `rm ~/a`, "~/a", false, false},
 		{`c:\Work`, `rm 'a\b'`, "C:/Work/a/b", true, true},
-		{`c:\Work`, `rm C:/WORK/a`, "C:/WORK/a", true, true},
+		{`c:\Work`, `rm C:/WORK/a`, "C:/Work/a", true, true},
 		{"", `rm a/../b`, "b", false, true},
 		{"", `rm a/../../b`, "../b", false, false},
 		{"", `rm /a`, "/a", true, false},

@@ -161,15 +161,6 @@ type usage struct {
 // A catalog holds usages by the program's name.
 type catalog map[string]*usage
 
-// tables returns the descriptions of all programs. A key lists names,
-// separated by commas. A name of several words is a subcommand, and "*" is any
-// subcommand that is not listed.
-func tables() []map[string]program {
-	return []map[string]program{
-		cmdlets,
-	}
-}
-
 // describe adds p to what is known of the program or subcommand that words name.
 func (c catalog) describe(words []string, p program) {
 	for name := range strings.SplitSeq(words[0], "|") {

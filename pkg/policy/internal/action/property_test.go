@@ -153,10 +153,13 @@ func FuzzAnalyze(f *testing.F) {
 	}
 	f.Add(`cp -r ~/a/../b* c:\d && curl -F a=@b http://u@0xC0.1:80/%2e | tar xf - -C /e`)
 	f.Add(`OLDPWD=/a; cd b; d=$PWD; pushd ~- && echo a >$d/x && popd; sh -c "cd $(pwd)/c; . $OLDPWD/x"`)
+	f.Add(`$a = @{Path = "$env:TEMP\b"}; gci @a -r | ? { $_ } | % { [IO.File]::Delete($_.FullName + "{0}" -f 1) } > c`)
+	f.Add(`for /f %a in ('dir /s /b') do if not exist "%a" (del /s %CD%\%a 2>nul) else start "" b ^& !c!`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, call := range []action.Call{
 			bash(text),
 			{Tool: "PowerShell", Args: args{"command": text}, Dir: "/proj"},
+			{Tool: "Shell", Args: args{"command": []any{"cmd", "/c", text}}, Dir: "/proj"},
 			{Tool: "any", Args: args{"path": text, "url": text, "argv": strings.Fields(text)}, Dir: "/proj"},
 		} {
 			a := analyze(t, call)

@@ -22,6 +22,8 @@ func numbersList(r rune) bool { return firstList <= r && r < firstList+maxLists 
 func (sh *shell) lookup(name string) string {
 	value := sh.state.lookup(name)
 	switch {
+	case hasDrive(sh.workspace) && windowsFolders[name] != "" && !sh.state.assigned(name):
+		return windowsFolders[name]
 	case name == "PWD" && value == holePWD:
 		return value + sh.numberList(sh.state.dirs)
 	case name == "OLDPWD" && value == holeOLDPWD && len(sh.state.last) > 0:

@@ -96,13 +96,6 @@ type use struct {
 // NewTable returns the built-in table with more rows.
 func NewTable(more []*Row) *Table {
 	t := &Table{usages: catalog{}, byName: map[string][]use{}}
-	for _, table := range tables() {
-		for names, p := range table {
-			for name := range strings.SplitSeq(names, ",") {
-				t.usages.describe(strings.Fields(name), p)
-			}
-		}
-	}
 	for _, row := range slices.Concat(BuiltinRows(), more) {
 		for _, words := range row.names {
 			if row.usage != nil {

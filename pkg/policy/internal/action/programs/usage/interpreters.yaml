@@ -60,10 +60,6 @@
 - program: deno repl
   run: unread
 
-- program: cmd
-  operands: text...
-  run: unread
-
 - program: at, batch
   options: -f=code -q= -t= -l,-d,-r,-c:query
   operands: text...

@@ -110,9 +110,9 @@
   traits: [login, elsewhere, abbreviates]
 
 - program: wsl
-  options: -d,--distribution= -u,--user= --cd= -l,--list:query
+  options: -d,--distribution= -u,--user= --cd=dir -e,--exec=command -l,--list:query --unregister,--export,-t,--terminate,-s=
   operands: line
-  traits: [login, elsewhere]
+  traits: login
 
 - program: flock
   options: -c,--command=shell -w,--wait,--timeout= -E,--conflict-exit-code=
