@@ -102,6 +102,10 @@ func hostile(size int) map[string]action.Call {
 	}
 	calls["members"] = action.Call{Tool: "a", Args: wide}
 	calls["powershell"] = action.Call{Tool: "PowerShell", Args: args{"command": fill("(a|", size) + goal}}
+	for _, piece := range []string{"$a", "$a+=$a+1;", "while(1){", "$a.b(11", "'a','b'|%{"} {
+		calls["powershell "+piece] = action.Call{Tool: "PowerShell", Args: args{"command": fill(piece, size) + goal}}
+	}
+	calls["cmd"] = action.Call{Tool: "shell", Args: args{"command": []any{"cmd", "/c", fill("if a==a (", size) + goal}}}
 	calls["patch"] = action.Call{Tool: "apply_patch", RawCommand: goal, Args: args{
 		"input": "*** Begin Patch\n" + numbered("*** Add File: %d\n", size),
 	}}

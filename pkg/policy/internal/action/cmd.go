@@ -214,7 +214,7 @@ func (c *cmdShell) redirected(tokens []string) (result outcome) {
 				if op == "<" {
 					c.stdin = c.capture(func() { c.exec(translateBuiltin("type", []string{name}), nil) })
 				} else {
-					sinks = append(sinks, sink{windowsPath(name), op == ">>"})
+					sinks = append(sinks, sink{name: windowsPath(name), add: op == ">>"})
 				}
 			}
 		default:
@@ -260,6 +260,8 @@ func (c *cmdShell) simple(words []string) outcome {
 			variable, value = strings.TrimSpace(variable[min(2, len(variable)):]), blur(c.stdin)
 		}
 		c.assign(strings.ToUpper(variable), value)
+	case name == "set":
+		return c.exec([]string{"printenv"}, nil)
 	case name == "start":
 		c.start(expanded)
 	case name == "dir":

@@ -309,7 +309,7 @@ func (ps *psShell) output(c *cmdletCall) (v psValue, ok bool) {
 	case "new-temporaryfile":
 		return psText(ps.windowsVariable("TEMP") + "/tmpXXXX.tmp"), true
 	case "new-guid", "get-random", "get-date":
-		return psText("XXXXXXXX"), len(c.positional) == 0 && !c.input.piped && !c.has("-inputobject")
+		return psText("XXXXXXXX"), !c.input.piped && !strings.ContainsAny(strings.Join(ps.argv(c), " "), `/\'"$`)
 	case "join-path":
 		return ps.joinPaths([]psValue{paths, c.take("-childpath"), psText(path.Join(c.rest().texts...))}), true
 	case "split-path":
@@ -341,7 +341,9 @@ func (ps *psShell) sideEffect(c *cmdletCall) (v psValue, ok bool) {
 			return c.input, true
 		}
 	case "invoke-expression":
-		return ps.evaluate(c.named["-command"].one()), true
+		if code := c.named["-command"].one(); !isBlur(code) {
+			v = ps.evaluate(code)
+		}
 	case "set-alias":
 		put(&ps.aliases, strings.ToLower(c.take("-name").one()), c.take("-value").one())
 	case "set-variable":
@@ -364,4 +366,6 @@ func (ps *psShell) sideEffect(c *cmdletCall) (v psValue, ok bool) {
 	return v, true
 }
 
-func runInvokeExpression(p *process) { p.markIfUnknown(strings.Join(p.args, " ")) }
+func runInvokeExpression(p *process) {
+	p.markShellText(strings.Join(slices.Concat(p.values("-command"), p.operands), " "))
+}

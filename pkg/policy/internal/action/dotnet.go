@@ -76,6 +76,12 @@ func (ps *psShell) method(object psValue, name string, args []psValue) psValue {
 		return psText(ps.windowsVariable("TEMP") + "/")
 	case "path.getrandomfilename", "guid.newguid":
 		return psText("XXXXXXXX") // a name that leads to no other folder
+	case "convert.frombase64string", "convert.fromhexstring":
+		return psText(blur(first.texts...) + decodedMark)
+	case ".trimend":
+		if strings.Trim(first.lines(), "\\/\n") == "" {
+			return object
+		}
 	case "environment.getenvironmentvariable":
 		return psText(ps.windowsVariable(first.one()))
 	case "environment.expandenvironmentvariables":

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/guardian/guardian/pkg/policy/internal/powershell"
 )
@@ -14,8 +15,7 @@ import (
 // runPowerShell stands for powershell.exe and pwsh, whose options may be shortened at will.
 func runPowerShell(p *process) {
 	sub, args := p.host(), p.args
-	for len(args) > 0 && len(args[0]) > 1 && strings.Count(args[0], "/")+strings.Count(args[0][:1], "-") == 1 &&
-		strings.IndexAny(args[0], "-/") == 0 {
+	for len(args) > 0 && isPowerShellOption(args[0]) {
 		name := strings.ToLower(strings.TrimLeft(args[0], "-/"))
 		shortens := func(names string) bool {
 			return slices.ContainsFunc(strings.Fields(names), func(s string) bool { return strings.HasPrefix(s, name) })
@@ -45,13 +45,37 @@ func runPowerShell(p *process) {
 	p.runPowerShellText(sub, strings.Join(args, " "))
 }
 
+func isPowerShellOption(arg string) bool {
+	return len(arg) > 1 && strings.IndexAny(arg, "-/") == 0 && !strings.ContainsAny(arg[1:], "/ ")
+}
+
 func (p *process) runPowerShellText(sub shell, code string) {
 	if code == "" || code == "-" {
 		code = p.stdin
 	}
-	p.markIfUnknown(code)
+	if named := restoreVariables(code); !strings.HasPrefix(named, "$") || strings.ContainsAny(named, " .") {
+		code = named
+	}
+	p.markShellText(code)
 	sub.powerShell(code)
 	p.printed = true
+}
+
+// restoreVariables undoes what the outer shell does to PowerShell's variables in double quotes,
+// as in pwsh -c "gci | % { $_.Name }". Names in capitals are taken to be the outer shell's.
+func restoreVariables(code string) string {
+	isSpelled := func(r rune) bool { return spelling <= r && r < spelling+utf8.RuneSelf }
+	var restored strings.Builder
+	for start := strings.IndexFunc(code, isSpelled); start >= 0; start = strings.IndexFunc(code, isSpelled) {
+		rest := strings.TrimLeftFunc(code[start:], isSpelled)
+		name := code[start : len(code)-len(rest)]
+		if shown := show(name); shown != strings.ToUpper(shown) || shown == "$_" || shown == "$LASTEXITCODE" {
+			name, rest = shown, strings.TrimLeft(rest, allMarks)
+		}
+		restored.WriteString(code[:start] + name)
+		code = rest
+	}
+	return restored.String() + code
 }
 
 // decodeCommand returns the text of -EncodedCommand, which is UTF-16 in base64.
@@ -254,6 +278,7 @@ func (ps *psShell) invoke(block *powershell.Node, args []psArgument, input psVal
 	}
 	outer := map[string]psValue{}
 	for name, v := range locals {
+		v.piped = false
 		outer[name], ps.vars[name] = ps.variable(name), v
 	}
 	v := ps.mayAssign(func() psValue { return ps.all(block.Kids) })
@@ -345,6 +370,7 @@ func (ps *psShell) variable(name string) psValue {
 }
 
 func (ps *psShell) assignTo(target *powershell.Node, op string, v psValue) {
+	v.piped = false
 	switch op {
 	case "=":
 	case "+=":

@@ -58,6 +58,9 @@ func (ps *psShell) command(n *powershell.Node, input psValue) (v psValue) {
 			args = append(args, ps.arguments(kid)...)
 		}
 	}
+	if len(target.texts) == 0 && target.block == nil {
+		target = psText(unknown)
+	}
 	if target.block != nil {
 		v = ps.invoke(target.block, args, input)
 	}

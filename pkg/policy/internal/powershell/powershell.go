@@ -52,7 +52,11 @@ var (
 	ErrTooDeep = errors.New("the script is nested too deeply")
 )
 
-const maxDepth = 200
+// Past these bounds the parse ends.
+const (
+	maxDepth  = 200
+	maxErrors = 20
+)
 
 // PowerShell takes typographic quotes, dashes and spaces for the plain ones.
 var plain = strings.NewReplacer(
@@ -68,9 +72,10 @@ func Parse(script string) (*Node, error) {
 }
 
 type parser struct {
-	rest  string
-	depth int
-	err   error
+	rest     string
+	depth    int
+	err      error
+	failures int
 }
 
 func node(kind Kind, text string, kids ...*Node) *Node { return &Node{kind, text, kids} }
@@ -81,6 +86,10 @@ func (n *Node) add(kids ...*Node) { n.Kids = append(n.Kids, kids...) }
 func (p *parser) fail() *Node {
 	if p.err == nil {
 		p.err = ErrSyntax
+	}
+	p.failures++
+	if p.failures > maxErrors {
+		p.rest = ""
 	}
 	return node(List, "")
 }

@@ -15,7 +15,7 @@ func (p *parser) statement() *Node {
 	p.enter()
 	defer p.leave()
 
-	word := p.span(wordEnds)
+	word := p.keyword()
 	switch keyword := strings.ToLower(word); keyword {
 	case "if", "elseif", "else", "while", "until", "for", "do", "switch", "try", "catch", "finally", "trap",
 		"begin", "process", "end":
@@ -50,6 +50,12 @@ func (p *parser) statement() *Node {
 		return chain.Kids[0].Kids[0]
 	}
 	return chain
+}
+
+// keyword returns the next word without taking it, or enough of it to tell that it is no keyword.
+func (p *parser) keyword() string {
+	ahead := parser{rest: p.rest[:min(len(p.rest), 16)]}
+	return ahead.span(wordEnds)
 }
 
 func (p *parser) atEnd() bool { return p.rest == "" || p.at("\n;)}") }

@@ -23,7 +23,8 @@
 - program: get-childitem
   options: -recurse,-s:recursive -depth= -attributes= -name -file,-af -directory,-ad -hidden
   operands: read...
-- {program: 'get-item, get-filehash', options: -algorithm=, operands: read...}
+  traits: names-only
+- {program: 'get-item, get-filehash', options: -algorithm=, operands: read..., traits: names-only}
 - program: get-content, import-csv
   options: -raw -wait -tail,-last= -totalcount,-head,-first= -readcount= -encoding= -delimiter= -header= -asbytestream
   operands: read...
@@ -45,13 +46,15 @@
 - {program: join-path, options: -childpath= -resolve, operands: text...}
 - program: select-string
   options: -pattern=pattern -path,-literalpath=read -context= -include= -exclude= -encoding= -inputobject=
+    -quiet:quiet
   operands: pattern read...
-  traits: one-dash
+  traits: [one-dash, selects]
 - program: compress-archive, expand-archive
   options: -path,-literalpath=operand -destinationpath=write -compressionlevel=
   operands: read write
   traits: [one-dash, recurses]
-- {program: findstr, operands: guess...}
+- {program: findstr, operands: guess..., traits: selects}
+- {program: 'sdelete, sdelete64', options: '-s,-r:recursive -p=', operands: delete..., traits: one-dash}
 
 # Objects and processes.
 
@@ -61,7 +64,8 @@
     new-object, start-process, get-command
   operands: text...
   traits: one-dash
-- {program: 'write-output, convertto-json', options: -inputobject= -depth=}
+- {program: 'write-output, convertto-json', options: -inputobject= -depth=, traits: echoes}
+- {program: 'measure-object, set-clipboard', traits: summarises}
 - {program: select-object, options: -expandproperty= -property= -first= -last= -skip=}
 - {program: foreach-object, options: -membername= -process= -begin= -end= -parallel= -throttlelimit=}
 - {program: 'set-alias, set-variable, get-command', options: -name= -value= -scope= -option=}
@@ -76,7 +80,7 @@
 - program: invoke-webrequest, invoke-restmethod
   options: >-
     -uri=url -outfile=save -infile=read -method= -body= -form= -headers= -contenttype= -proxy=url -timeoutsec=
-    -useragent= -credential= -token= -authentication= -websession= -sessionvariable= -maximumredirection=
+    -useragent= -credential=login -token=login -authentication= -websession= -sessionvariable= -maximumredirection=
     -maximumretrycount= -retryintervalsec= -usebasicparsing -skipcertificatecheck -skiphttperrorcheck
   operands: url text...
   traits: [one-dash, fetches]
@@ -163,6 +167,19 @@
   loss: This copies the passwords of the machine's accounts.
   stop: reg save 'HKLM\SAM' sam.hiv
   pass: reg export 'HKCU\Software\Shop' shop.reg
+
+- program: netsh wlan show|export
+  if-operand: key=clear
+  effect: prints-secret
+  loss: This prints the password of a wireless network.
+  stop: netsh wlan show profile Home key=clear
+  pass: netsh wlan show profiles
+
+- program: remove-az*, remove-s3*, remove-ec2*, remove-rds*, remove-ddb*, remove-ad*, remove-vm, remove-localuser
+  effect: destroys-infrastructure
+  loss: This deletes a resource in a cloud, a virtual machine or an account.
+  stop: Remove-AzResourceGroup -Name shop -Force
+  pass: Get-AzResourceGroup
 
 - program: wsl
   if-flags: --unregister

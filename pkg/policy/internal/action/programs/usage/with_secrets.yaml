@@ -24,7 +24,7 @@
 - program: >-
     nc, ncat, netcat, telnet, socat, websocat, wscat, grpcurl, lynx, links, w3m, ftp, lftp, tftp,
     dig, nslookup, host, whois, ping, traceroute, tracepath, mtr,
-    invoke-webrequest, iwr, invoke-restmethod, irm, send-mailmessage, resolve-dnsname
+    invoke-webrequest, invoke-restmethod, send-mailmessage, resolve-dnsname
   traits: sends
 - program: drill, kdig, delv, doggo, getent hosts|ahosts, resolvectl query
   operands: text...
