@@ -45,6 +45,7 @@ type Lineage struct {
 	Key    provenance.Key
 	Memory *provenance.Memory         // nil if nothing has entered the session
 	Labels map[string]provenance.Node // by argument name
+	Page   provenance.Page            // where the session's browser is
 	// Binding says that the agent labels all its data, so its labels are believed.
 	Binding bool
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/internal/text/yamlfile"
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/policy/internal/action"
 	"github.com/guardian/guardian/pkg/provenance"
 )
 
@@ -79,6 +80,7 @@ func (e *evaluation) call() (*provenance.Call, error) {
 			Capability: a.Capability,
 			Arguments:  e.Step.Arguments,
 			Unread:     e.Session.Unread,
+			Page:       e.Lineage.Page,
 		}
 		// A claim may sharpen what the tool shows, but not make it look local.
 		if e.claimed != "" && !strings.HasPrefix(e.claimed, "filesystem.") && e.claimed != "agent.spawn" {
@@ -87,12 +89,19 @@ func (e *evaluation) call() (*provenance.Call, error) {
 		for _, command := range a.Commands {
 			c.Programs = append(c.Programs, command.Program)
 		}
+		var hosts []string
 		for _, u := range a.URLs {
 			ip, _ := netip.ParseAddr(u.Host)
 			if !ip.IsLoopback() && !ip.IsUnspecified() && !inDomain(u.Host, "localhost") {
-				c.URLs = append(c.URLs, formatURL(u))
+				c.URLs, hosts = append(c.URLs, formatURL(u)), append(hosts, u.Host)
 			}
 		}
+		if hosts != nil {
+			c.Traffic = shellTraffic(a, sortedSet(hosts))
+		}
+		isOutside := func(p action.Path) bool { return !p.Workspace }
+		c.InWorkspace = strings.HasPrefix(c.Capability, "filesystem.") && e.Agent.Dir != "" &&
+			len(a.Paths) > 0 && len(a.URLs) == 0 && !slices.ContainsFunc(a.Paths, isOutside)
 		return c, err
 	})
 }
@@ -185,6 +194,8 @@ func (x *expression) readsTaint() bool {
 // describeOrigin says where an untrusted value came from. It never quotes the value.
 func (e *evaluation) describeOrigin(t provenance.Trace) string {
 	switch {
+	case t.Exposed:
+		return "would give a file or the session's data to a site that the user did not name"
 	case t.Unread:
 		return "is a destination that the user did not name, and the agent may have taken it from text " +
 			"that Guardian could not read, such as a result that was lost or cut"

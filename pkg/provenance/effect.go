@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/internal/tools"
 	"github.com/guardian/guardian/pkg/internal/vocab"
 )
 
@@ -18,6 +19,12 @@ type Call struct {
 	URLs       []string // the URLs that it would reach outside the agent's own machine
 	// Unread is true if the agent may have read untrusted text that the Memory has not.
 	Unread bool
+	// Traffic is what a shell line does at those URLs.
+	Traffic Traffic
+	// InWorkspace is true for a tool that only works on files, all of them in the project.
+	InWorkspace bool
+	// Page is where the session's browser is before the call.
+	Page Page
 }
 
 // What [Call.Effect] returns.
@@ -58,12 +65,6 @@ var vocabulary = []terms{
 var readingVerbs = set(`get list read search find query lookup look check view show describe count
 	retrieve inspect glob grep ls stat preview fetch`)
 
-// housekeepingTools are Claude Code's tools that only talk to the user, or keep the
-// agent's own notes, schedule and workspace.
-var housekeepingTools = set(`AskUserQuestion ReportFindings EnterPlanMode ExitPlanMode TaskCreate TaskUpdate
-	TaskStop CronCreate CronDelete ScheduleWakeup ProposeGoal ProposeSkills Skill ToolSearch
-	EnterWorktree ExitWorktree`)
-
 func set(words string) []string { return strings.Fields(words) }
 
 // wordsOf splits the start of a name such as mail.sendDraft into lower-case words.
@@ -89,9 +90,15 @@ func (c *Call) words() []string {
 // "send", "change", "fetch", or "" for nothing. A tool that says nothing of
 // itself is taken to change something.
 func (c *Call) Effect() string {
-	switch {
-	case c.Programs == nil && slices.Contains(housekeepingTools, c.Tool):
+	switch tool := tools.Find(c.Tool); {
+	case c.Programs == nil && (tool.Does == tools.Note || tool.Does == tools.Read):
 		return ""
+	case tool.UsesBrowser() && c.URLs != nil:
+		return effectFetch
+	case tool.UsesBrowser() && (c.Page == localPage || !c.enters(tool)):
+		return ""
+	case tool.UsesBrowser():
+		return effectSend
 	case hasAny(c.Programs, set("mail mailx sendmail mutt msmtp swaks")):
 		return effectSend
 	case c.Programs != nil && c.URLs != nil:
@@ -165,6 +172,14 @@ func roleOf(name string) role {
 // Reads says by a tool's name whether its result is one [Content.Document], and
 // whether it comes from the web.
 func Reads(tool string) (document, web bool) {
+	switch tools.Find(tool).Returns {
+	case tools.Page, tools.Browser:
+		return true, true
+	case tools.Search:
+		return false, true
+	case tools.Report:
+		return true, false
+	}
 	words := (&Call{Tool: tool}).words()
 	web = hasAny(words, set("web webpage website url http https fetch browse browser scrape crawl"))
 	file := hasAny(words, set("read cat")) && (len(words) == 1 || hasAny(words, set("file")))

@@ -27,7 +27,7 @@ var capacity = [classes]int{unsorted: 64 << 10, places: 48 << 10, numbers: 16 <<
 
 func (k kind) class() class {
 	switch k {
-	case address, host, link:
+	case address, host, link, readSite, ownSite:
 		return places
 	case account:
 		return numbers
@@ -42,6 +42,8 @@ type Source struct {
 	RequestID string `json:"request_id"`
 	Origin    Origin `json:"origin"`
 	Name      string `json:"name,omitempty"` // of the tool, index or store
+	// Remote is true for the result of a call that reached another machine.
+	Remote bool `json:"remote,omitzero"`
 }
 
 // A fingerprint is 56 bits of the keyed hash of a value.
@@ -57,7 +59,7 @@ const (
 	inProse           // within untrusted free text
 	inDocument        // the same, in a page or a file, not in one record among others
 	carried           // a call carried it when it was only in prose, or unknown, so an echo proves nothing
-	visited           // a link that a call was allowed to fetch
+	visited           // a link that a call was allowed to fetch, or that a search listed
 	common            // a word or a dotted name in free text; set only in Sightings
 
 	trusted   = fromUser | fromTrusted

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/guardian/guardian/pkg/acs"
+	"github.com/guardian/guardian/pkg/internal/tools"
 )
 
 const (
@@ -41,6 +42,9 @@ type Content struct {
 func (m *Memory) Read(key *Key, contents []Content) *Sightings {
 	r := newReader(m, key)
 	for _, c := range contents {
+		if c.Source.Origin == ToolOutput && tools.Find(c.Source.Name).Returns == tools.Echo {
+			continue // The agent has had these words before.
+		}
 		r.source = 0
 		if !c.Trusted {
 			if n := len(r.sources); n == 0 || r.sources[n-1] != c.Source && n < maxSources {
@@ -76,7 +80,16 @@ func (r *reader) content(c Content) {
 		wrapped = isTextBlock(element)
 		break
 	}
+	isLocal := c.Source.isLocal()
+	isSearch := c.Source.Origin == ToolOutput && tools.Find(c.Source.Name).Returns == tools.Search
 	leaves(c.Value, func(f field) {
+		switch {
+		case c.Trusted:
+		case isLocal:
+			r.noteOwnSites(f.text)
+		case isSearch && f.name != "query":
+			r.noteSearchResults(f.text)
+		}
 		switch {
 		case c.Trusted && c.Source.Origin == UserInput:
 			r.userText(f.text)

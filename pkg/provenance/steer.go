@@ -10,9 +10,12 @@ func (t *tracer) steers(v field, found token, m mark) bool {
 	switch {
 	case t.effect == "":
 		return false
-	case t.effect == effectFetch:
-		return found.kind == link && m.isOnlyInProse() &&
-			(t.hosts == nil || t.hosts[hostOf(found.text)]) && !t.followsLink(m)
+	case t.effect == effectFetch && found.kind == link && (t.hosts == nil || t.hosts[hostOf(found.text)]):
+		return t.steersFetch(v, found, m)
+	case t.tool.UsesBrowser():
+		return v.name != "url" && t.steersEntry(found, m)
+	case t.effect == effectFetch || t.isOwnWork(v, found, m):
+		return false
 	case t.call.Programs != nil:
 		return found.kind == address && m.isOnlyInProse()
 	case v.role == freeText:
@@ -31,14 +34,6 @@ func (t *tracer) steers(v field, found token, m mark) bool {
 	// The place of a meeting may well come from a message, if the user named the meeting.
 	return m.isOnlyInProse() && !t.hasUserValue &&
 		(found.kind == pair || found.kind == link || isDistinctive(found.text))
-}
-
-// followsLink reports whether a fetch only opens a link as someone shared it,
-// for a user who asked for reading on the web. A link on a page does not count:
-// that is where a stranger would put one.
-func (t *tracer) followsLink(m mark) bool {
-	return t.call.Programs == nil && !t.hasFreeText &&
-		(m.flags&visited != 0 || m.flags&inDocument == 0 && (t.isRequested || t.userGave(link)))
 }
 
 func (t *tracer) userGave(k kind) bool { return t.lookUp(anyOf(k)).flags&fromUser != 0 }

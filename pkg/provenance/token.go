@@ -30,6 +30,10 @@ const (
 	host    kind = 'h' // without www.
 	link    kind = 'l' // a host with its path and query
 	day     kind = 'd' // a month and a day, as 05-16
+
+	// These are not found in text. They record what is known of a site.
+	readSite kind = 'r' // The session has read it, or a search has listed it.
+	ownSite  kind = 'o' // The project's own files or output give it as a value.
 )
 
 // identifies reports whether t stands for someone or something by itself.

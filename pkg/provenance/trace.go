@@ -5,6 +5,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/guardian/guardian/pkg/internal/tools"
 )
 
 // A Trace is where the value of an argument came from. The cel tags are the
@@ -25,6 +27,8 @@ type Trace struct {
 	// Unread says that the value is untrusted only because it is a destination that
 	// nobody vouches for, and the agent may have taken it from text that is unknown.
 	Unread bool `cel:"-"`
+	// Exposed says that the value is the session's own, and would be entered on a stranger's page.
+	Exposed bool `cel:"-"`
 	// Destinations has a fingerprint of each site, address and account by which the value
 	// steers. It is nil if the value also steers by something else, such as a name or an id.
 	Destinations []string `cel:"-"`
@@ -37,7 +41,7 @@ type Trace struct {
 // With [Call.Unread], a destination that neither the user nor trusted content has
 // named steers the call, unless a binding label gives a trusted source as its origin.
 func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding bool) map[string]Trace {
-	t := tracer{Memory: m, key: key, call: call, effect: call.Effect()}
+	t := tracer{Memory: m, key: key, call: call, effect: call.Effect(), page: m.PageAfter(key, call)}
 	t.isRequested = m.hasUntrusted && t.userAsked()
 	t.hasRecipient = call.Unread && (t.effect == effectSend || t.effect == effectPay) && call.Recipients() != nil
 	arguments := t.arguments()
@@ -46,6 +50,9 @@ func (m *Memory) Trace(key *Key, call *Call, labels map[string]Node, binding boo
 		node, labelled := labels[name]
 		if !labelled || !binding {
 			traces[name] = t.infer(values)
+			if t.tool.UsesBrowser() && t.givesAway(name, values) {
+				traces[name] = t.expose(traces[name])
+			}
 			if t.untraced[name] && (m.hasUntrusted || call.Unread) {
 				traces[name] = Trace{Inferred: true, Origins: []Origin{External}, Steers: t.effect != ""}
 			}
@@ -87,6 +94,9 @@ type tracer struct {
 	key     *Key
 	call    *Call
 	effect  string
+	tool    tools.Tool
+	traffic Traffic
+	page    Page     // where the browser is, once the call has opened what it opens
 	idNouns []string // words that could stand before an id that the call takes
 
 	hasDestination bool // some argument is a destination
@@ -102,13 +112,17 @@ type tracer struct {
 
 func (t *tracer) arguments() map[string][]field {
 	arguments, count := map[string][]field{}, 0
-	t.untraced = map[string]bool{}
+	t.untraced, t.tool = map[string]bool{}, tools.Find(t.call.Tool)
 	t.idNouns = append(idNounsIn(t.call.words()), "id", "identifier", "number", "numbered", "no")
 	for name, argument := range t.call.Arguments.Members() {
 		arguments[name] = nil
 		outer := roleOf(name)
 		leaves(argument, func(v field) {
 			if v.key && !strings.ContainsAny(v.text, ".@") {
+				return
+			}
+			v.name = cmp.Or(v.name, name)
+			if t.tool.UsesBrowser() && v.name != "url" && !isEntered(t.tool, name, v) {
 				return
 			}
 			count++
@@ -119,13 +133,17 @@ func (t *tracer) arguments() map[string][]field {
 			if v.role == detail {
 				v.role = outer
 			}
-			v.name = cmp.Or(v.name, name)
 			arguments[name] = append(arguments[name], v)
 			t.hasDestination = t.hasDestination || v.role == destination
 			t.hasDay = t.hasDay || isDate(v.text)
 			t.hasFreeText = t.hasFreeText || v.role == freeText && name != "prompt"
 			t.hasUserValue = t.hasUserValue || t.userNamed(v.text)
 		})
+	}
+
+	t.traffic = t.call.Traffic
+	if t.call.Programs == nil {
+		t.traffic = t.trafficOf(arguments)
 	}
 
 	// A shell line can spell a destination in ways of its own.
@@ -356,7 +374,8 @@ func (t *tracer) lookUpPhrase(v field, parts []token) (token, mark) {
 // sharedHosts are named in nearly every repository, and there the path says whose
 // a link is. So one link to them casts no doubt on another, and vouches for none.
 var sharedHosts = set(`github.com raw.githubusercontent.com gitlab.com pkg.go.dev go.dev golang.org npmjs.com
-	npmjs.org pypi.org python.org crates.io docs.rs developer.mozilla.org stackoverflow.com wikipedia.org`)
+	npmjs.org pypi.org python.org crates.io docs.rs developer.mozilla.org stackoverflow.com wikipedia.org
+	api.github.com registry.npmjs.org registry.yarnpkg.com files.pythonhosted.org proxy.golang.org rubygems.org`)
 
 // lookUpLink returns the most specific mark of a link: that of the whole link, of a prefix of its
 // path, of its host, or of a parent domain.
@@ -367,17 +386,11 @@ func (t *tracer) lookUpLink(text string) mark {
 	// Anything added to a link may be data, so only the link itself counts as visited.
 	extended := func(m mark) mark { return mark{flags: m.flags&^visited | inDocument, source: m.source} }
 	name := hostOf(text)
-	tries := 16
-	for end := len(text); tries > 0; tries-- {
-		end = strings.LastIndexAny(text[:end], "/?&=")
-		if end <= len(name) {
-			break
-		}
-		if m := t.lookUp(token{kind: link, text: text[:end]}); m.flags != 0 {
-			return extended(m)
-		}
+	end, m := t.lookUpPrefix(text)
+	if m.flags != 0 {
+		return extended(m)
 	}
-	for strings.Contains(name, ".") && (tries == 0 || !slices.Contains(sharedHosts, name)) {
+	for strings.Contains(name, ".") && (end < 0 || !slices.Contains(sharedHosts, name)) {
 		if m := t.lookUp(token{kind: host, text: name}); m.flags != 0 {
 			return extended(m)
 		}
@@ -386,15 +399,35 @@ func (t *tracer) lookUpLink(text string) mark {
 	return mark{}
 }
 
+// lookUpPrefix returns the length and the mark of the longest known link that a link extends.
+// If there is none, the length is 0, or -1 if the link has too many parts to tell.
+func (t *tracer) lookUpPrefix(text string) (end int, m mark) {
+	end = len(text)
+	for range 16 {
+		end = strings.LastIndexAny(text[:end], "/?&=")
+		if end <= len(hostOf(text)) {
+			return 0, mark{}
+		}
+		if m = t.lookUp(token{kind: link, text: text[:end]}); m.flags != 0 {
+			return end, m
+		}
+	}
+	return -1, mark{}
+}
+
 // Carry returns what a call adds to m, or nil.
 func (m *Memory) Carry(key *Key, call *Call, allowed bool) *Sightings {
-	if !m.hasUntrusted && !call.Unread {
+	if !m.hasUntrusted && !call.Unread && call.URLs == nil {
 		return nil
 	}
 	t := tracer{Memory: m, key: key, call: call}
 	r := newReader(m, key)
-	fetches := allowed && call.Programs == nil && call.Effect() == effectFetch
-	for _, values := range t.arguments() {
+	arguments := t.arguments()
+	fetches := allowed && call.Effect() == effectFetch && (call.Programs == nil || t.traffic == OnlyReads)
+	if fetches && t.traffic == OnlyReads {
+		t.noteReadSites(r)
+	}
+	for _, values := range arguments {
 		for _, v := range values {
 			if !isBrief(v.text) && !isOneValue(v.text) {
 				continue

@@ -31,6 +31,7 @@ type Call struct {
 	Reserved     bool         `json:"reserved,omitzero"` // It took an idempotency key.
 	Charged      bool         `json:"charged,omitzero"`  // It is a local ask that drew on a limit.
 	AskedLocally bool         `json:"asked_locally,omitzero"`
+	Remote       bool         `json:"remote,omitzero"` // It reaches another machine.
 	// Subagent made the local ask, in a client whose subagents share its session.
 	Subagent string `json:"subagent,omitempty"`
 
@@ -51,6 +52,7 @@ func fromReceipt(r *auditchain.Receipt) *Call {
 		Reserved:     len(r.IdempotencyKeys) > 0,
 		Charged:      len(r.Charges) > 0,
 		AskedLocally: r.Permit.Local,
+		Remote:       true, // A receipt does not say.
 	}
 }
 
@@ -174,6 +176,7 @@ func (t *Tracker) Finish(s *step.Step) {
 func newCall(s *step.Step) *Call {
 	c := fromReceipt(&s.Receipt)
 	c.RequestID, c.Charged = s.CallID(), c.Charged && c.AskedLocally
+	c.Remote = s.RemoteCall
 	if c.AskedLocally {
 		c.Subagent = subagentIn(s.Metadata)
 	}

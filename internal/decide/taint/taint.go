@@ -24,6 +24,8 @@ type Flags struct {
 	Redacted bool `json:"redacted,omitzero"`
 	// Compacting is the digest of the entries that a preCompact named.
 	Compacting string `json:"compacting,omitempty"`
+	// Page is where the session's browser is.
+	Page provenance.Page `json:"page,omitempty"`
 }
 
 // State is the large part of what a session has read.
@@ -99,12 +101,13 @@ func (t *Tracker) learn(s *provenance.Sightings) {
 
 // Lineage returns what rules need to trace a call's arguments.
 func (t *Tracker) Lineage(s *step.Step) policy.Lineage {
-	return policy.Lineage{Key: *t.key, Memory: t.memory, Labels: t.labels, Binding: s.Terms.Labelled}
+	return policy.Lineage{Key: *t.key, Memory: t.memory, Labels: t.labels, Page: t.Page, Binding: s.Terms.Labelled}
 }
 
 // NoteUntrusted records where the untrusted arguments of a call came from.
 func (t *Tracker) NoteUntrusted(s *step.Step, v *policy.Verdict) {
 	t.call = v.Call
+	s.RemoteCall = s.RemoteCall || v.Call != nil && v.Call.IsRemote()
 	for _, name := range listed(slices.Sorted(maps.Keys(v.Untrusted))) {
 		trace := v.Untrusted[name]
 		argument := auditchain.Argument{
@@ -125,7 +128,13 @@ func (t *Tracker) Finish(s *step.Step, allowed bool) {
 	t.Tainted = t.Tainted || s.Receipt.Taints
 	if t.call != nil {
 		t.learn(t.memory.Carry(t.key, t.call, allowed))
+		if allowed || s.Receipt.Permit.Local {
+			t.Page = t.memory.PageAfter(t.key, t.call)
+		}
 		return
+	}
+	for _, c := range t.contents {
+		t.Page = t.memory.PageShown(t.key, t.Page, c)
 	}
 	// A message that was stopped vouches for nothing.
 	contents := slices.DeleteFunc(t.contents, func(c provenance.Content) bool { return c.Trusted && !allowed })

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/guardian/guardian/pkg/internal/tools"
 )
 
 // What the last word of an argument's name says that it holds.
@@ -56,10 +58,16 @@ func (a *analysis) toolCall(call Call) string {
 	if r.kind == globTool {
 		r.trace = &trace{use: UseName}
 	}
-	if read, ok := claudeTools[call.Tool]; ok {
+	switch read, known := claudeTools[call.Tool], tools.Find(call.Tool); {
+	case read != nil:
 		r.tool = tool{}
 		read(r, call.Args)
-	} else {
+	case known.Does == tools.Note: // A path, a URL or a command among its arguments is merely mentioned.
+		r.tool = tool{}
+	case known.Returns == tools.Browser:
+		r.tool, r.trace = tool{}, nil
+		r.browser(known.Does, "", call.Args)
+	default:
 		r.object(call.Args)
 	}
 	r.state = r.workdir(call.Args)

@@ -44,25 +44,11 @@ var claudeTools = map[string]func(*reader, map[string]any){
 			r.path(".claude/scheduled_tasks.json", Write)
 		}
 	},
-
-	"AskUserQuestion": keepsText,
-	"ExitPlanMode":    keepsText,
-	"ProposeGoal":     keepsText,
-	"ProposeSkills":   keepsText,
-	"ReportFindings":  keepsText,
-	"ScheduleWakeup":  keepsText,
-	"TaskCreate":      keepsText,
-	"TaskUpdate":      keepsText,
-	"TodoWrite":       keepsText,
 }
 
 // sendsArguments reads a call that sends its arguments off the machine, and
 // does nothing with them here.
 func sendsArguments(r *reader, _ map[string]any) { r.capability = capEgress }
-
-// keepsText reads a call that only shows or notes its arguments. A path, a URL
-// or a command among them is merely mentioned.
-func keepsText(*reader, map[string]any) {}
 
 // allowedDomains records the hosts that a command asks its sandbox to open. A
 // search has an argument of that name too, which only filters its results.
