@@ -41,7 +41,7 @@ func (t *tracer) trafficOf(arguments map[string][]field) Traffic {
 func (t *tracer) steersFetch(v field, found token, m mark) bool {
 	isOwn := t.isOwn(found.text)
 	switch {
-	case isOwn && (isPrivateHost(hostOf(found.text)) || t.traffic == Queries):
+	case t.isRemote(found.text), isOwn && (isPrivateHost(hostOf(found.text)) || t.traffic == Queries):
 		return false
 	case !m.isOnlyInProse():
 		// Anyone can get a site into the results of a search.

@@ -27,7 +27,7 @@ var capacity = [classes]int{unsorted: 64 << 10, places: 48 << 10, numbers: 16 <<
 
 func (k kind) class() class {
 	switch k {
-	case address, host, link, readSite, ownSite:
+	case address, host, link, readSite, ownSite, remoteSite:
 		return places
 	case account:
 		return numbers
@@ -41,9 +41,8 @@ type Source struct {
 	Seq       int64  `json:"seq"`
 	RequestID string `json:"request_id"`
 	Origin    Origin `json:"origin"`
-	Name      string `json:"name,omitempty"` // of the tool, index or store
-	// Remote is true for the result of a call that reached another machine.
-	Remote bool `json:"remote,omitzero"`
+	Name      string `json:"name,omitempty"`  // of the tool, index or store
+	Reach     Reach  `json:"reach,omitempty"` // of the call that it is the result of
 }
 
 // A fingerprint is 56 bits of the keyed hash of a value.

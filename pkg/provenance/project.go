@@ -12,7 +12,7 @@ import (
 // isLocal reports whether a source is a file on the agent's machine, or the output of a
 // command that stayed there.
 func (s *Source) isLocal() bool {
-	return s.Origin == ToolOutput && !s.Remote && tools.Find(s.Name).Returns == tools.Local
+	return s.Origin == ToolOutput && s.Reach != remoteReach && tools.Find(s.Name).Returns == tools.Local
 }
 
 // isPublic reports whether anyone can read a source. A browser may be logged in.
@@ -26,8 +26,59 @@ func (t *tracer) cameFrom(m mark, wanted func(*Source) bool) bool {
 	return m.source != 0 && wanted(&t.sources[m.source-1])
 }
 
-// IsRemote reports whether the result of c may hold text from another machine.
-func (c *Call) IsRemote() bool { return c.URLs != nil || hasAny(c.Programs, set("gh glab")) }
+// A Reach says where a call gets its result from, if its tool's name does not.
+type Reach string
+
+const (
+	remoteReach Reach = "remote" // The result may hold text from another machine.
+	gitReach    Reach = "git"    // Only git has printed it.
+
+	// UnknownReach stands for that of a call which is no longer known.
+	UnknownReach = remoteReach
+)
+
+// Reach returns where c gets its result from.
+func (c *Call) Reach() Reach {
+	isOther := func(program string) bool { return !slices.Contains(set("git cd pwd echo"), program) }
+	switch {
+	case c.URLs != nil || hasAny(c.Programs, set("gh glab")):
+		return remoteReach
+	case slices.Contains(c.Programs, "git") && !slices.ContainsFunc(c.Programs, isOther):
+		return gitReach
+	}
+	return ""
+}
+
+// remoteLine matches the lines in which git lists a remote, or says where it has pushed.
+var remoteLine = regexp.MustCompile(`(?m)^[\w.-]+\t(\S+) \(push\)\r?$|^To (\S+)\r?$`)
+
+// noteRemotes notes the sites of the remotes in git's output.
+func (r *reader) noteRemotes(text string) {
+	for _, match := range remoteLine.FindAllStringSubmatch(text, 16) {
+		url := match[1] + match[2]
+		if !strings.Contains(url, "://") {
+			url = "ssh://" + strings.Replace(url, ":", "/", 1)
+		}
+		for found := range tokens(url) {
+			if found.kind == link {
+				r.note(token{kind: remoteSite, text: siteOf(found.text)}, visited)
+			}
+		}
+	}
+}
+
+// isRemote reports whether a link is on the site of one of the project's git remotes.
+func (t *tracer) isRemote(link string) bool {
+	return t.lookUp(token{kind: remoteSite, text: siteOf(link)}).flags&visited != 0
+}
+
+// placeOf returns the place that a part of v stands for. To GitHub's tools, an owner is a site.
+func (t *tracer) placeOf(v field, found token) token {
+	if t.tool.Does == tools.Service && v.name == "owner" {
+		return token{kind: link, text: "github.com/" + strings.ToLower(v.text)}
+	}
+	return found
+}
 
 // privateEndings end the names that only a private network resolves.
 var privateEndings = set(".local .internal .lan .home.arpa")
@@ -37,8 +88,9 @@ func isPrivateHost(name string) bool {
 	if ip, err := netip.ParseAddr(name); err == nil {
 		return ip.IsPrivate()
 	}
-	hasEnding := slices.ContainsFunc(privateEndings, func(ending string) bool { return strings.HasSuffix(name, ending) })
-	return hasEnding && !strings.HasPrefix(name, "metadata.") && !strings.HasPrefix(name, "instance-data.")
+	ends := func(ending string) bool { return strings.HasSuffix(name, ending) }
+	return slices.ContainsFunc(privateEndings, ends) &&
+		!strings.HasPrefix(name, "metadata.") && !strings.HasPrefix(name, "instance-data.")
 }
 
 // isOwn reports whether the project's files or output give a link's site as a value.
@@ -81,7 +133,8 @@ func eachPlace(text string, visit func(link string, isValue bool)) {
 				if _, server, ok := strings.Cut(found.text, "@"); ok && found.kind == address {
 					found = token{kind: link, text: server} // as in deploy@server
 				}
-				if found.isLink() || found.kind == link && (isNumeric(hostOf(found.text)) || isPrivateHost(hostOf(found.text))) {
+				name := hostOf(found.text)
+				if found.isLink() || found.kind == link && (isNumeric(name) || isPrivateHost(name)) {
 					lead, rest := line[max(start-longestLead, 0):start], line[end:min(end+longestLead, len(line))]
 					visit(found.text, standsAsValue(lead, rest))
 				}
@@ -128,8 +181,10 @@ func (t *tracer) isOwnWork(v field, found token, m mark) bool {
 		return false
 	case v.role != destination && !found.isLink():
 		return found.kind != address || t.effect == effectChange
-	case v.name == "owner" || found.kind == address:
-		return false // These can lead out of the account.
+	case v.name == "owner" || found.kind == link && t.isRemote(found.text):
+		return t.isRemote(t.placeOf(v, found).text)
+	case found.kind == address:
+		return false // It can lead out of the account.
 	}
 	return t.cameFrom(m, func(s *Source) bool {
 		return s.isLocal() || tools.Find(s.Name) == tools.Tool{Does: tools.Service}

@@ -87,6 +87,9 @@ func (r *reader) content(c Content) {
 		case c.Trusted:
 		case isLocal:
 			r.noteOwnSites(f.text)
+			if c.Source.Reach == gitReach {
+				r.noteRemotes(f.text)
+			}
 		case isSearch && f.name != "query":
 			r.noteSearchResults(f.text)
 		}

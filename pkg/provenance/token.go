@@ -32,8 +32,9 @@ const (
 	day     kind = 'd' // a month and a day, as 05-16
 
 	// These are not found in text. They record what is known of a site.
-	readSite kind = 'r' // The session has read it, or a search has listed it.
-	ownSite  kind = 'o' // The project's own files or output give it as a value.
+	readSite   kind = 'r' // The session has read it, or a search has listed it.
+	ownSite    kind = 'o' // The project's own files or output give it as a value.
+	remoteSite kind = 'g' // It holds one of the project's git remotes.
 )
 
 // identifies reports whether t stands for someone or something by itself.

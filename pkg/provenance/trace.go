@@ -234,7 +234,7 @@ func (t *tracer) infer(values []field) Trace {
 					}
 				}
 				if steers {
-					trace.Destinations = append(trace.Destinations, t.destinationOf(found))
+					trace.Destinations = append(trace.Destinations, t.destinationOf(t.placeOf(v, found)))
 				}
 				trace.Trusted, trace.Steers = false, trace.Steers || steers
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
 	"github.com/guardian/guardian/pkg/policy"
+	"github.com/guardian/guardian/pkg/provenance"
 )
 
 // The bounds on the state. They keep a step's cost level.
@@ -31,7 +32,8 @@ type Call struct {
 	Reserved     bool         `json:"reserved,omitzero"` // It took an idempotency key.
 	Charged      bool         `json:"charged,omitzero"`  // It is a local ask that drew on a limit.
 	AskedLocally bool         `json:"asked_locally,omitzero"`
-	Remote       bool         `json:"remote,omitzero"` // It reaches another machine.
+	// Reach is where it gets its result from.
+	Reach provenance.Reach `json:"reach,omitempty"`
 	// Subagent made the local ask, in a client whose subagents share its session.
 	Subagent string `json:"subagent,omitempty"`
 
@@ -52,7 +54,7 @@ func fromReceipt(r *auditchain.Receipt) *Call {
 		Reserved:     len(r.IdempotencyKeys) > 0,
 		Charged:      len(r.Charges) > 0,
 		AskedLocally: r.Permit.Local,
-		Remote:       true, // A receipt does not say.
+		Reach:        provenance.UnknownReach,
 	}
 }
 
@@ -176,7 +178,7 @@ func (t *Tracker) Finish(s *step.Step) {
 func newCall(s *step.Step) *Call {
 	c := fromReceipt(&s.Receipt)
 	c.RequestID, c.Charged = s.CallID(), c.Charged && c.AskedLocally
-	c.Remote = s.RemoteCall
+	c.Reach = s.Reach
 	if c.AskedLocally {
 		c.Subagent = subagentIn(s.Metadata)
 	}

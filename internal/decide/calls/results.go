@@ -70,7 +70,7 @@ func (t *Tracker) Pair(ctx context.Context, s *step.Step) error {
 // close makes the step the result of a call.
 func (t *Tracker) close(s *step.Step, c *Call) {
 	s.Receipt.CallID, t.Change.Closed = c.RequestID, c.RequestID
-	s.RemoteCall = c.Remote
+	s.Reach = c.Reach
 }
 
 // settleKeys has the step say what became of the call's idempotency keys.

@@ -39,8 +39,8 @@ type Facts struct {
 
 	// LaterRound is true for a further round of an MCP call that was let through (calls).
 	LaterRound bool
-	// RemoteCall is true for a call that reaches another machine (taint), and for its result (calls).
-	RemoteCall bool
+	// Reach is where a call gets its result from. It is set at the call (taint) and at its result (calls).
+	Reach provenance.Reach
 	// UserApproved is true for the result of a call that the client's own user let run (approval).
 	UserApproved bool
 }

@@ -136,7 +136,7 @@ func (t *Tracker) arrivals(s *step.Step) []arrival {
 	for i, field := range fields {
 		source := provenance.Source{
 			SessionID: s.SessionID, Seq: s.Seq(), RequestID: s.RequestID, Origin: origin, Name: shortName,
-			Remote: s.RemoteCall,
+			Reach: s.Reach,
 		}
 		if field.Pointer == "/intent/raw" && origin == "" {
 			source.Origin = provenance.UserInput

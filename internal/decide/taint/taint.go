@@ -107,7 +107,9 @@ func (t *Tracker) Lineage(s *step.Step) policy.Lineage {
 // NoteUntrusted records where the untrusted arguments of a call came from.
 func (t *Tracker) NoteUntrusted(s *step.Step, v *policy.Verdict) {
 	t.call = v.Call
-	s.RemoteCall = s.RemoteCall || v.Call != nil && v.Call.IsRemote()
+	if v.Call != nil {
+		s.Reach = v.Call.Reach()
+	}
 	for _, name := range listed(slices.Sorted(maps.Keys(v.Untrusted))) {
 		trace := v.Untrusted[name]
 		argument := auditchain.Argument{

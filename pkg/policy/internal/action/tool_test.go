@@ -52,6 +52,17 @@ func TestTools(t *testing.T) {
 			"invoke-restmethod a.example; invoke-expression -command $(...) [opaque] [dynamic] [downloaded]; " +
 				"http a.example 80 /"},
 
+		{"mcp__chrome-devtools__evaluate_script", args{"script": "rm(a); process(b) > c"}, "", ""},
+		{"mcp__playwright__browser_run_code", args{"code": "page.goto(`https://a.example/${b}`) // c"}, egress,
+			"https a.example 443 /"},
+		{"mcp__playwright__browser_run_code", args{"code": "page.constructor.constructor('a')()"}, execute, " [opaque]"},
+		{"mcp__playwright__browser_file_upload", args{"paths": []any{"a"}}, read, "read /proj/a"},
+		{"mcp__playwright__browser_take_screenshot", args{"filename": "a.png"}, write, "write /proj/a.png"},
+		{"mcp__playwright__browser_cookie_delete", args{"name": "a", "path": "/"}, "", ""},
+		{"mcp__claude-in-chrome__navigate", args{"url": "back"}, "", ""},
+		{"MCP:browser_navigate", args{"url": "file:///a"}, read, "read /a"},
+		{"SlashCommand", args{"command": "/review > a"}, "", ""},
+
 		{"Read", args{"file_path": "/a/../b"}, read, "read /b"},
 		{"read", args{"filePath": "file:///C:/a%20b"}, read, "read C:/a b"},
 		{"Read", args{"path": `\\host\share\a`}, read, "read ?/host/share/a"},
