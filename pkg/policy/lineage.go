@@ -97,7 +97,7 @@ func (e *evaluation) call() (*provenance.Call, error) {
 			}
 		}
 		if hosts != nil {
-			c.Traffic = shellTraffic(a, sortedSet(hosts))
+			c.Traffic, c.Spellings = shellTraffic(a, sortedSet(hosts))
 		}
 		isOutside := func(p action.Path) bool { return !p.Workspace }
 		c.InWorkspace = strings.HasPrefix(c.Capability, "filesystem.") && e.Agent.Dir != "" &&

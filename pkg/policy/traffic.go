@@ -19,38 +19,54 @@ var (
 		-o --output -O -w --write-out -D -q --quiet --spider --timeout -c -W -t -h -p -H --header`)
 	// clients hold a session with a server.
 	clients = strings.Fields("ssh psql mysql mariadb redis-cli mongosh")
-	// bystanders may name a host without reaching it, and feed no data to a client.
-	bystanders = strings.Fields("cd echo printf sleep time timeout env export grep")
+	// bystanders may name a host without reaching it.
+	bystanders = strings.Fields("echo printf time timeout env export grep")
+	// silent programs print nothing but their arguments.
+	silent = strings.Fields("cd echo printf sleep")
 )
 
-// shellTraffic returns what a shell line does at the hosts that it reaches.
-func shellTraffic(a *action.Action, hosts []string) provenance.Traffic {
-	traffic, isFed := provenance.OtherTraffic, false
+// maxHosts is how many hosts a line may reach and still be taken for a probe.
+const maxHosts = 32
+
+// shellTraffic returns what a shell line does at some hosts, and the words that name them.
+func shellTraffic(a *action.Action, hosts []string) (traffic provenance.Traffic, spellings []string) {
+	if len(hosts) > maxHosts {
+		return provenance.Sends, nil
+	}
+	reads, writes := touchesFiles(a, action.Read), touchesFiles(a, action.Write)
+	// A redirection to /dev/tcp belongs to no command.
+	isOther := slices.ContainsFunc(a.URLs, func(u action.URL) bool { return u.Scheme == "tcp" || u.Scheme == "udp" })
+	isFed := false // An earlier command may print something into a client.
 	for _, c := range a.Commands {
-		line := strings.ToLower(strings.Join(c.Args, " "))
-		reaches := slices.ContainsFunc(hosts, func(host string) bool { return strings.Contains(line, host) })
-		isBystander := slices.Contains(bystanders, c.Program) && (c.Program != "env" || reaches)
+		naming := slices.DeleteFunc(slices.Clone(c.Args), func(arg string) bool {
+			arg = strings.ToLower(arg)
+			return !slices.ContainsFunc(hosts, func(host string) bool { return strings.Contains(arg, host) })
+		})
 		isUpload := func(flag string) bool { return slices.Contains(uploadFlags, flag) }
 		switch {
-		case isBystander:
+		case len(naming) == 0:
+			isFed = isFed || c.Dynamic || !slices.Contains(silent, c.Program)
+			// It may reach the same host under another spelling.
+			isOther = isOther || slices.Contains(probes, c.Program) && !isProbe(c)
+			continue
+		case slices.Contains(bystanders, c.Program):
 			isFed = isFed || c.Dynamic
-		case !reaches:
-			isFed = true
+			continue
 		case c.Dynamic, (c.Program == "curl" || c.Program == "wget") && slices.ContainsFunc(c.Flags, isUpload):
-			return provenance.Sends
-		case isProbe(c) && !touchesFiles(a, action.Write):
+			return provenance.Sends, nil
+		case isProbe(c) && !writes:
 			traffic = max(traffic, provenance.OnlyReads)
-		case slices.Contains(clients, c.Program) && !isFed && !touchesFiles(a, action.Read):
+		case slices.Contains(clients, c.Program) && !isFed && !reads:
 			traffic = provenance.Queries
 		default:
-			return provenance.OtherTraffic
+			isOther = true
 		}
+		spellings = append(spellings, naming...)
 	}
-	// A redirection to /dev/tcp belongs to no command.
-	if slices.ContainsFunc(a.URLs, func(u action.URL) bool { return u.Scheme == "tcp" || u.Scheme == "udp" }) {
-		return provenance.OtherTraffic
+	if isOther {
+		traffic = provenance.OtherTraffic
 	}
-	return traffic
+	return traffic, spellings
 }
 
 func isProbe(c action.Command) bool {

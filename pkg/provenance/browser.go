@@ -117,6 +117,9 @@ func (t *tracer) expose(trace Trace) Trace {
 	return trace
 }
 
+// maxTyped is the length beyond which typed text is taken for a copy of something.
+const maxTyped = 200
+
 // givesAway reports whether an argument of a browser's tool would hand a file, or the session's
 // data, to a stranger's page.
 func (t *tracer) givesAway(argument string, values []field) bool {
@@ -124,7 +127,11 @@ func (t *tracer) givesAway(argument string, values []field) bool {
 		switch {
 		case !isEntered(t.tool, argument, v):
 			return false
-		case t.tool.Does == tools.Upload || v.name == "paths" || t.tool.Does != tools.Script && len(v.text) > 200:
+		case t.tool.Does == tools.Upload || v.name == "paths":
+			return true
+		case t.tool.Does == tools.Script && strings.Contains(v.text, "Files("): // setInputFiles or setFiles
+			return true
+		case t.tool.Does != tools.Script && len(v.text) > maxTyped:
 			return true
 		}
 		return hasToken(v.text, func(found token) bool {

@@ -21,6 +21,8 @@ type Call struct {
 	Unread bool
 	// Traffic is what a shell line does at those URLs.
 	Traffic Traffic
+	// Spellings are the words of that line which name their hosts, with variables expanded.
+	Spellings []string
 	// InWorkspace is true for a tool that only works on files, all of them in the project.
 	InWorkspace bool
 	// Page is where the session's browser is before the call.

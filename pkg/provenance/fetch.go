@@ -79,32 +79,26 @@ func (t *tracer) noteReadSites(r *reader) {
 	}
 }
 
-// maxSpelling is the length of the longest argument whose URLs are searched for data.
-const maxSpelling = 8 << 10
+// maxSpelling is how many bytes of one call's URLs are searched for data. More count as data.
+const maxSpelling = 64 << 10
 
-// carriesData reports whether a URL, in any place where v spells it, may hold the session's data.
+// carriesData reports whether a URL, as the call spells it, may hold the session's data.
 func (t *tracer) carriesData(v field, found token) bool {
 	name := hostOf(found.text)
 	if slices.Contains(sharedHosts, name) {
 		return false // Those who write its pages do not see its requests.
 	}
-	if len(v.text) > maxSpelling {
-		return true
-	}
-	spellings := []string{strings.ToLower(normalise(v.text))}
-	if t.call.Programs != nil {
-		spellings = strings.Fields(spellings[0])
+	spellings := t.call.Spellings
+	if t.call.Programs == nil {
+		spellings = []string{v.text}
 	}
 	for _, spelling := range spellings {
-		lead, tail, ok := strings.Cut(spelling, name)
-		if t.call.Programs != nil {
-			isOpen := strings.ContainsAny(lead, `"'`) && !strings.ContainsAny(tail, `"'`)
-			if ok && isOpen {
-				return true // The URL goes on after a space.
-			}
-			tail = strings.TrimRight(tail, `"';)`)
+		t.searched += len(spelling)
+		if t.searched > maxSpelling {
+			return true
 		}
-		hasUser := strings.Contains(lead, "@") && strings.Contains(lead, "http")
+		lead, tail, ok := strings.Cut(strings.ToLower(normalise(spelling)), name)
+		hasUser := strings.Contains(lead, "@") && (strings.Contains(lead, "http") || t.traffic == OnlyReads)
 		if ok && (hasUser || t.addsData(name, tail)) {
 			return true
 		}

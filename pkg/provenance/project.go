@@ -120,12 +120,16 @@ func (r *reader) noteSearchResults(text string) {
 // eachPlace calls visit for each link and server in text, and says whether it stands there as a
 // value and not within a sentence.
 func eachPlace(text string, visit func(link string, isValue bool)) {
-	const longestLead = 200
+	const longestLead, mostPlaces = 200, 4096
+	places := 0
 	for line := range strings.Lines(text) {
 		end := 0
 		for chunk := range chunks(line) {
 			start := end + strings.Index(line[end:], chunk)
 			end = start + len(chunk)
+			if places > mostPlaces {
+				return
+			}
 			if !strings.Contains(chunk, ".") {
 				continue
 			}
@@ -136,6 +140,7 @@ func eachPlace(text string, visit func(link string, isValue bool)) {
 				name := hostOf(found.text)
 				if found.isLink() || found.kind == link && (isNumeric(name) || isPrivateHost(name)) {
 					lead, rest := line[max(start-longestLead, 0):start], line[end:min(end+longestLead, len(line))]
+					places++
 					visit(found.text, standsAsValue(lead, rest))
 				}
 			}

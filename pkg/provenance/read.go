@@ -82,6 +82,8 @@ func (r *reader) content(c Content) {
 	}
 	isLocal := c.Source.isLocal()
 	isSearch := c.Source.Origin == ToolOutput && tools.Find(c.Source.Name).Returns == tools.Search
+	// WebFetch leaves it to the agent to follow a redirect to another host.
+	isRedirect := c.Source.Name == "WebFetch" && strings.HasPrefix(c.Value.Get("code").String(), "3")
 	leaves(c.Value, func(f field) {
 		switch {
 		case c.Trusted:
@@ -90,7 +92,7 @@ func (r *reader) content(c Content) {
 			if c.Source.Reach == gitReach {
 				r.noteRemotes(f.text)
 			}
-		case isSearch && f.name != "query":
+		case isSearch && f.name != "query", isRedirect:
 			r.noteSearchResults(f.text)
 		}
 		switch {

@@ -91,13 +91,14 @@ const maxValues = 1 << 15
 // A tracer looks up the values of one call in a Memory.
 type tracer struct {
 	*Memory
-	key     *Key
-	call    *Call
-	effect  string
-	tool    tools.Tool
-	traffic Traffic
-	page    Page     // where the browser is, once the call has opened what it opens
-	idNouns []string // words that could stand before an id that the call takes
+	key      *Key
+	call     *Call
+	effect   string
+	tool     tools.Tool
+	traffic  Traffic
+	searched int      // how many bytes carriesData has read
+	page     Page     // where the browser is, once the call has opened what it opens
+	idNouns  []string // words that could stand before an id that the call takes
 
 	hasDestination bool // some argument is a destination
 	hasUserValue   bool // some argument is a name or a day that comes from the user

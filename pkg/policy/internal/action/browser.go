@@ -10,9 +10,12 @@ import (
 
 var (
 	// scriptURL matches a URL in JavaScript. One with no scheme is matched with its quote.
-	scriptURL = regexp.MustCompile("(?i)(?:\\b(?:https?|wss?|file):|['\"`])//[^\\s'\"`<>)]+")
+	scriptURL = regexp.MustCompile(`(?i)(?:\b(?:https?|wss?|file)://|['"\x60]//[\w-]+\.)[^\s'"\x60<>)$]*`)
+	// scriptUpload matches a call by which Playwright gives files to a page.
+	scriptUpload  = regexp.MustCompile(`\bset(?:Input)?Files\([^)]*`)
+	stringLiteral = regexp.MustCompile(`['"\x60]([^'"\x60]+)['"\x60]`)
 	// nodeAccess matches the ways by which a script that drives a browser reaches the machine.
-	nodeAccess = regexp.MustCompile(`\b(?:require|import)\s*\(|\b(?:process|constructor|setInputFiles|setFiles)\b`)
+	nodeAccess = regexp.MustCompile(`\b(?:require|import)\s*\(|\bprocess\s*[.[]|\bconstructor\b`)
 )
 
 // browser reads a value in a call to a browser. What is typed or run there is no shell line,
@@ -49,11 +52,16 @@ func (r *reader) browserArgument(does tools.Act, name, value string) {
 		if name == "code" && nodeAccess.MatchString(value) {
 			r.markIncomplete() // Playwright runs this code in its own process.
 		}
-		for _, found := range scriptURL.FindAllString(value, maxFacts+1) {
+		for _, found := range scriptURL.FindAllString(value, -1) {
 			if !isLetter(found[0]) {
 				found = found[1:]
 			}
-			r.url(before(found, "$"), Read)
+			r.url(found, Read)
+		}
+		for _, upload := range scriptUpload.FindAllString(value, -1) {
+			for _, file := range stringLiteral.FindAllStringSubmatch(upload, -1) {
+				r.path(file[1], Read)
+			}
 		}
 	}
 }

@@ -56,6 +56,7 @@ func TestTools(t *testing.T) {
 		{"mcp__playwright__browser_run_code", args{"code": "page.goto(`https://a.example/${b}`) // c"}, egress,
 			"https a.example 443 /"},
 		{"mcp__playwright__browser_run_code", args{"code": "page.constructor.constructor('a')()"}, execute, " [opaque]"},
+		{"mcp__playwright__browser_run_code", args{"code": "page.locator('//input').setInputFiles('a')"}, read, "read /proj/a"},
 		{"mcp__playwright__browser_file_upload", args{"paths": []any{"a"}}, read, "read /proj/a"},
 		{"mcp__playwright__browser_take_screenshot", args{"filename": "a.png"}, write, "write /proj/a.png"},
 		{"mcp__playwright__browser_cookie_delete", args{"name": "a", "path": "/"}, "", ""},
