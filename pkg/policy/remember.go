@@ -62,23 +62,30 @@ func (e *evaluation) filesAskedAbout(r *rule) (files []string) {
 	if leaves || len(whole.Paths) > maxSubjects || slices.ContainsFunc(whole.Commands, isOpaque) {
 		return nil
 	}
+	var others []action.Path
 	for _, path := range whole.Paths {
-		matched, err := e.matchesWithPath(r, *whole, path)
+		matched, err := e.matchesWithPaths(r, *whole, path)
 		isPattern := strings.ContainsAny(path.Path, "?*[{")
 		if err != nil || matched && (path.Access != action.Read || isPattern) {
 			return nil
 		}
 		if matched {
 			files = append(files, path.Path)
+		} else {
+			others = append(others, path)
 		}
+	}
+	matched, err := e.matchesWithPaths(r, *whole, others...)
+	if matched || err != nil {
+		return nil // The ask is about more than those files.
 	}
 	return sortedSet(files)
 }
 
-func (e *evaluation) matchesWithPath(r *rule, a action.Action, path action.Path) (bool, error) {
+func (e *evaluation) matchesWithPaths(r *rule, a action.Action, paths ...action.Path) (bool, error) {
 	narrow := e.set.start(e.ctx, e.Input)
 	defer narrow.frame.Close()
-	a.Paths = []action.Path{path}
+	a.Paths = paths
 	narrow.memory = maxMemory
 	narrow.cached.action = lazy[*action.Action]{value: &a, done: true}
 	return narrow.matches(r)

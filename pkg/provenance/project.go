@@ -184,10 +184,12 @@ func (t *tracer) isOwnWork(v field, found token, m mark) bool {
 		return t.cameFrom(m, (*Source).isLocal)
 	case t.tool.Does != tools.Service || t.effect != effectChange && t.effect != effectSend:
 		return false
-	case v.role != destination && !found.isLink():
+	case v.role != destination && !found.isLink() && found.kind != account:
 		return found.kind != address || t.effect == effectChange
-	case v.name == "owner" || found.kind == link && t.isRemote(found.text):
+	case v.name == "owner":
 		return t.isRemote(t.placeOf(v, found).text)
+	case found.kind == link && (t.isRemote(found.text) || slices.Contains(sharedHosts, hostOf(found.text))):
+		return true // A ticket may cite a pull request or a package.
 	case found.kind == address:
 		return false // It can lead out of the account.
 	}
