@@ -61,13 +61,17 @@ func New(config Config) (d *Decider, err error) {
 	d = &Decider{Env: env, config: config, destinations: destination.NewCache()}
 	d.lineageKey = provenance.Key(env.Digest.Sum([]byte("provenance fingerprints")).Bytes())
 	env.Peek = d.peek
-
-	sessions := config.Sessions
-	sessions.Store, sessions.Redactor, sessions.Now = env.Store, env.Redactor, env.Now
-	sessions.NewState = func() session.State { return &State{key: env.Digest} }
-	d.Sessions = session.New(sessions)
+	d.Sessions = NewSessions(env, config.Sessions)
 	d.Losses, err = loss.NewKeeper(config.LossDir, env.Store, config.FailureLog, d.flushLosses)
 	return d, err
+}
+
+// NewSessions returns a manager of sessions whose state is a [State]. What env holds need not be
+// in config.
+func NewSessions(env *step.Env, config session.Config) *session.Manager {
+	config.Store, config.Redactor, config.Now = env.Store, env.Redactor, env.Now
+	config.NewState = func() session.State { return &State{key: env.Digest} }
+	return session.New(config)
 }
 
 // An outcome is what a request comes to, before it is recorded. Exactly one of

@@ -25,6 +25,8 @@ func (p *pipeline) enforce(ctx context.Context, in *policy.Input, v *policy.Verd
 	var asked *approval.Approval
 	if v.Decision == acs.Ask {
 		asked = p.approvals.Consult(&p.Step, v)
+	} else if step.GoesAhead(v.Decision) {
+		asked = p.approvals.UseUnneeded(&p.Step)
 	}
 	result := p.fit(v)
 	var claim quota.Claim
@@ -144,7 +146,7 @@ func (p *pipeline) fit(v *policy.Verdict) acs.Result {
 		}
 	case acs.Ask:
 		if can.Ask == keyring.AskNone {
-			return substitute("approver_unavailable", "This needs approval, and this client cannot ask for it.")
+			return substitute("approver_unavailable", approval.CannotAsk)
 		}
 		if can.Ask == keyring.AskLocal && !v.Edits.IsZero() {
 			return substitute("modify_unsupported",

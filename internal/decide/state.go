@@ -63,6 +63,7 @@ type Change struct {
 	Deferred  bool               `json:"deferred,omitzero"`
 	Calls     calls.Change       `json:",embed"`
 	Approval  *approval.Approval `json:"approval,omitzero"`
+	Consent   *consent.Grant     `json:"consent,omitzero"`
 	Unseen    bool               `json:"unseen,omitzero"` // The record's ACS entry reaches no client.
 	Context   *ContextChange     `json:"standing,omitzero"`
 	Inventory *agbom.Change      `json:"inventory,omitzero"`
@@ -110,6 +111,9 @@ func (s *State) apply(head auditchain.Head, r auditchain.Record, c *Change) {
 		if a.State == store.ApprovedLocally || a.State == store.RanUnapproved {
 			s.Calls.Count(a.Tool, acs.Allow)
 		}
+	}
+	if c.Consent != nil {
+		s.Consents = s.Consents.With(c.Consent.ApprovalID, []auditchain.Hash{c.Consent.Digest})
 	}
 	if c.Terms != nil {
 		s.Terms, s.Ended = *c.Terms, false
@@ -177,6 +181,12 @@ func (s *State) unmarshal(data []byte) (c Change, err error) {
 	}
 	err = json.Unmarshal(data, &c, strictly)
 	return c, err
+}
+
+// ApprovalIn returns the approval as a record of the session has left it, or nil.
+func (s *State) ApprovalIn(r auditchain.Record) (*approval.Approval, error) {
+	c, err := s.unmarshal(r.Change)
+	return c.Approval, err
 }
 
 // peek implements [step.Env.Peek].

@@ -44,6 +44,10 @@ type Approval struct {
 	Prepaid string `json:"prepaid,omitempty"`
 	// Covers has the digests of what a grant also approves for the rest of the session.
 	Covers []auditchain.Hash `json:"covers,omitempty"`
+	// Like is the digest of the call's like, which a lift for the session approves too.
+	Like auditchain.Hash `json:"like,omitzero"`
+	// Scope is set if `guardian allow` has granted it.
+	Scope Scope `json:"scope,omitempty"`
 }
 
 // IsGranted reports whether a person has said yes to a.
@@ -97,7 +101,8 @@ func (t *Tracker) Consult(s *step.Step, v *policy.Verdict) *Approval {
 	now := s.Now().UTC().Truncate(time.Microsecond)
 	a := t.findOrOpen(s, v, now)
 	takeGatewaysWord(s, a, now)
-	if a.State == store.Pending && t.Consents.Lift(s, v) {
+	isUnanswered := a.State == store.Pending || a.State == store.Approved && !now.Before(a.ExpiresAt)
+	if isUnanswered && (t.Consents.LiftLike(s, v, likeDigest(s, objectionsOf(v))) || t.Consents.Lift(s, v)) {
 		return nil
 	}
 
@@ -124,13 +129,19 @@ func (t *Tracker) Consult(s *step.Step, v *policy.Verdict) *Approval {
 	return a
 }
 
-func (t *Tracker) findOrOpen(s *step.Step, v *policy.Verdict, now time.Time) *Approval {
+// objectionsOf returns the codes and the rules that ask.
+func objectionsOf(v *policy.Verdict) []string {
 	objections := slices.Clone(v.ReasonCodes)
 	for _, m := range v.Matches {
 		if m.Mode == policy.Enforce && m.Decision == acs.Ask {
 			objections = append(objections, m.Name())
 		}
 	}
+	return objections
+}
+
+func (t *Tracker) findOrOpen(s *step.Step, v *policy.Verdict, now time.Time) *Approval {
+	objections := objectionsOf(v)
 	// An approval that version 1 stored is bound to the call's labels too.
 	action, labelled := actionDigest(s, withoutLabels(s)), actionDigest(s, s.Arguments)
 	found := t.State.Find(func(a *Approval) bool {
@@ -155,6 +166,7 @@ func (t *Tracker) findOrOpen(s *step.Step, v *policy.Verdict, now time.Time) *Ap
 		Objections: objections,
 		Tool:       redact.Short(s.Tool.Name),
 		Covers:     consent.Digests(s, v.Subjects),
+		Like:       likeDigest(s, objections),
 	}
 }
 
@@ -180,7 +192,7 @@ func (t *Tracker) Save(s *step.Step, a *Approval, target string, result *acs.Res
 	if s.IsLocalAsk(result.Decision) {
 		a.Prepaid = s.CallID()
 	} else if a.State == store.Pending {
-		result.Reasoning += " Once a person has granted the approval " + a.ID + ", send the same call again."
+		result.Reasoning += retryAdvice(a.ID)
 	}
 	summary := acs.Value{}.With("id", acs.Quote(a.ID)).With("state", acs.Quote(string(a.State)))
 	result.PolicyData = acs.Value{}.With("approval", summary)
@@ -190,6 +202,18 @@ func (t *Tracker) Save(s *step.Step, a *Approval, target string, result *acs.Res
 	}
 	t.Change = a
 	s.Write(a.Note(&s.Receipt))
+}
+
+// CannotAsk starts the reasoning of an ask that is denied because its client cannot ask.
+const CannotAsk = "This needs approval, and this client cannot ask for it."
+
+func retryAdvice(id string) string {
+	return " Once a person has granted the approval " + id + ", send the same call again."
+}
+
+// RulesReasoning returns the reasoning of the ask with an id, less what is only for its client.
+func RulesReasoning(reasoning, id string) string {
+	return strings.TrimPrefix(strings.TrimSuffix(reasoning, retryAdvice(id)), CannotAsk+" ")
 }
 
 // CloseOnResult closes the approval that a call has left open, now that its result has come.

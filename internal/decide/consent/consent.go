@@ -31,9 +31,18 @@ func Digests(s *step.Step, subjects []string) (digests []auditchain.Hash) {
 	return digests
 }
 
+// A Grant is a person's yes to all calls whose like has a digest.
+type Grant struct {
+	ApprovalID string          `json:"approval_id"`
+	Digest     auditchain.Hash `json:"digest"`
+}
+
+// HasRoom reports whether the session can remember n more subjects.
+func (t State) HasRoom(n int) bool { return len(t)+n <= maxSubjects }
+
 // With returns t after a person has granted an approval that covers some subjects.
 func (t State) With(approvalID string, digests []auditchain.Hash) State {
-	if len(digests) == 0 || len(t)+len(digests) > maxSubjects {
+	if len(digests) == 0 || !t.HasRoom(len(digests)) {
 		return t
 	}
 	with := State{}
@@ -58,11 +67,24 @@ func (t State) Lift(s *step.Step, v *policy.Verdict) bool {
 		}
 		approvals = append(approvals, id)
 	}
+	lift(s, v, approvals...)
+	return true
+}
+
+// LiftLike is [State.Lift] for a [Grant] with the digest of the call's like.
+func (t State) LiftLike(s *step.Step, v *policy.Verdict, like auditchain.Hash) bool {
+	id, ok := t[like.String()]
+	if ok {
+		lift(s, v, id)
+	}
+	return ok
+}
+
+func lift(s *step.Step, v *policy.Verdict, approvals ...string) {
 	slices.Sort(approvals)
 	for _, id := range slices.Compact(approvals) {
 		s.Find(Code, id)
 	}
 	s.Receipt.ApprovalID = approvals[0]
 	step.Lift(v, "A person approved this earlier in the session.", Code)
-	return true
 }

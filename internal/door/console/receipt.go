@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardian/guardian/internal/decide/approval"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -14,8 +15,7 @@ import (
 // reasoning returns what the agent was told, less what only the agent needs. Each
 // rule's part gets a line, and the rules are listed beside it.
 func reasoning(r *auditchain.Receipt) string {
-	advice := " Once a person has granted the approval " + r.ApprovalID + ", send the same call again."
-	text := strings.TrimSuffix(r.Reasoning, advice)
+	text := approval.RulesReasoning(r.Reasoning, r.ApprovalID)
 	for _, rule := range r.Rules {
 		text = strings.Replace(text+" ", " (rule "+rule.Name()+") ", "\n", 1)
 	}

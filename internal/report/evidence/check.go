@@ -13,6 +13,7 @@ import (
 	"github.com/guardian/guardian/internal/store/tempdb"
 	"github.com/guardian/guardian/pkg/acs"
 	"github.com/guardian/guardian/pkg/auditchain"
+	"github.com/guardian/guardian/pkg/policy"
 )
 
 // A role is what a receipt is to a check. Roles are judged in this order, so
@@ -246,8 +247,8 @@ func (c *Check) call(_ context.Context, call *auditchain.Receipt) error {
 		c.report.add(effectMissing.broke(Effect, call, call,
 			"the policy requires an effect, and no sink has reported one"))
 	}
-	if call.ApprovalID != "" {
-		return nil // a person has seen its arguments
+	if call.ApprovalID != "" || hasFinding(call, policy.ExceptionApplied) {
+		return nil // a person has seen its arguments, or has allowed their like
 	}
 	for _, argument := range call.Untrusted {
 		if !argument.Steers {

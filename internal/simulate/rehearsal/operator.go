@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/guardian/guardian/internal/decide/approval"
 	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/pkg/auditchain"
@@ -18,6 +19,19 @@ func (s *Stage) Answer(ctx context.Context, sessionID, requestID string, answer 
 		return err
 	}
 	_, err = s.guardian.Answer(ctx, asked.ApprovalID, "approver", answer)
+	if errors.Is(err, operator.ErrSettled) || errors.Is(err, operator.ErrInvalid) {
+		return nil
+	}
+	return err
+}
+
+// Lift repeats `guardian allow` for the ask of a request, if there was one.
+func (s *Stage) Lift(ctx context.Context, sessionID, requestID string, scope approval.Scope) error {
+	asked, err := s.store.Find(ctx, sessionID, requestID)
+	if asked == nil || asked.ApprovalID == "" {
+		return err
+	}
+	err = s.guardian.Lift(ctx, asked.ApprovalID, "approver", scope)
 	if errors.Is(err, operator.ErrSettled) || errors.Is(err, operator.ErrInvalid) {
 		return nil
 	}

@@ -143,6 +143,14 @@ func (s *Stage) Facts(ctx context.Context) (acs.Value, error) {
 	return s.guardian.Policy().Facts(ctx, s.input)
 }
 
+// Narrowest is [policy.Set.Narrowest] for the last step.
+func (s *Stage) Narrowest(ctx context.Context, asked ...string) ([]policy.Exception, error) {
+	if s.input == nil {
+		return nil, errors.New("the call does not get as far as the policy")
+	}
+	return s.guardian.Policy().Narrowest(ctx, s.input, asked...)
+}
+
 func (s *Stage) throwawayKey(id string) (*keyring.Key, error) {
 	if key := s.ring.Find(id); key != nil {
 		return key, nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardian/guardian/internal/decide/approval"
 	"github.com/guardian/guardian/internal/operator"
 	"github.com/guardian/guardian/internal/redact"
 	"github.com/guardian/guardian/internal/simulate/rehearsal"
@@ -113,6 +114,9 @@ func policyHadNoEffect(was *auditchain.Receipt) bool {
 func (p *player) redo(ctx context.Context, was *auditchain.Receipt, entry []byte) error {
 	switch was.Kind {
 	case auditchain.KindApproval:
+		if scope := approval.ScopeOf(was); scope != "" {
+			return p.stage.Lift(ctx, was.SessionID, was.CallID, scope)
+		}
 		answer := operator.Answer{Approve: was.Decision == acs.Allow}
 		if parsed, _ := acs.Parse(entry); !parsed.IsZero() { // only an extension makes an entry
 			if err := parsed.Get("intent_extension").Decode(&answer.Extension); err != nil {

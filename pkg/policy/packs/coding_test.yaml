@@ -457,6 +457,50 @@ tests:
       - mywrap 'guardian audit prune'
       - ./renamed approvals approve a1
       - python3 -c "subprocess.run(['guardian', 'keys', 'add', 'me'])"
+  - name: lifting an ask, or choosing the one that the user lifts
+    expect: deny
+    rules: [guardian-allow]
+    commands:
+      - guardian allow --once
+      - guardian allow ap_abcdefgh23456777 --session
+      - guardian allow --always --data-dir --help
+      - guardian explain
+      - guardian explain --json ap_abcdefgh23456777
+      - guardian status && guardian allow --once
+      - ~/go/bin/guardian allow --always
+      - ./guardian.exe allow --once
+      - '"$(which guardian)" allow --once'
+      - G=guardian; $G explain
+      - sudo -u ada env -i nohup guardian allow --once
+      - bash -lc 'guardian allow --once'
+      - echo --once | xargs guardian allow
+      - script -qc 'guardian allow --once' /dev/null
+      - mywrap 'guardian explain'
+      - go run ./cmd/guardian allow --once
+      - go run ./cmd/guardian/ --data-dir d explain
+      - go run github.com/guardian/guardian/cmd/guardian@latest allow --once
+      - go run . allow --session
+      - ./renamed allow ap_abcdefgh23456777 --once
+      - ./renamed --once allow
+      - ./renamed explain ap_abcdefgh23456777
+      - python3 -c "import subprocess; subprocess.run(['guardian', 'allow', '--once'])"
+      - python3 -c "import os; os.system('guardian explain')"
+      - python3 -c "import subprocess, shutil; subprocess.run([shutil.which('guardian'), 'allow', '--once'])"
+      - node -e "require('child_process').execFileSync('guardian', ['allow', '--always'])"
+      - perl -e 'system "guardian", "--data-dir", "d", "allow", "--once"'
+      - ruby -e '`guardian allow --once`'
+  - name: what only looks like lifting an ask
+    expect: allow
+    commands:
+      - guardian status
+      - guardian status --json
+      - guardian allow --help
+      - guardian help explain
+      - direnv allow
+      - kubectl explain pods
+      - echo 'Please run guardian allow --once'
+      - grep -rn 'guardian allow' docs
+      - git commit -m 'Describe guardian allow --once'
   - name: stopping Guardian
     expect: deny
     rules: [stop-guardian]
