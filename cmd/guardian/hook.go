@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/guardian/guardian/internal/door/host/hook"
 	"github.com/guardian/guardian/internal/server/settings"
+	"github.com/guardian/guardian/internal/server/stops"
 	"github.com/guardian/guardian/internal/text/input"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -29,6 +31,12 @@ func hookCommand(config *settings.Settings) *cobra.Command {
 		problem = cmp.Or(problem, config.ResolveForHook(to.IsLocal()))
 		answer := host.Run(cmd.Context(), os.Stdin, hook.Setup{
 			Dir: filepath.Join(config.DataDir, "hook"),
+			Commands: func(ctx context.Context, requestID string) (commands hook.Commands) {
+				if to.IsLocal() {
+					commands.Explain, commands.Allow = stops.Commands(ctx, config, requestID)
+				}
+				return commands
+			},
 			Client: func() (*acs.Client, error) {
 				if problem != nil {
 					return nil, problem

@@ -71,6 +71,8 @@ func rootCommand(config *settings.Settings) *cobra.Command {
 		doctorCommand(),
 		statusCommand(config),
 		stopCommand(config),
+		explainCommand(config),
+		allowCommand(config),
 		hookCommand(config),
 		sendCommand(config),
 		mcpCommand(config),

@@ -4,11 +4,15 @@ package guardian_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/guardian/guardian/internal/decide/approval"
 	"github.com/guardian/guardian/internal/operator"
+	"github.com/guardian/guardian/internal/report/audit"
+	"github.com/guardian/guardian/internal/report/evidence"
+	"github.com/guardian/guardian/internal/store"
 	"github.com/guardian/guardian/internal/testkit/guardiantest"
 	"github.com/guardian/guardian/pkg/acs"
 )
@@ -87,4 +91,28 @@ func TestALiftHeedsARefusalAndARulesOwnTimeout(t *testing.T) {
 	lift(t, g, plain, approval.Once, nil)
 	s.Call("deploy", `{}`).Want(acs.Allow, "approved")
 	s.Call("wipe", `{}`).Want(acs.Deny, "approval_denied")
+}
+
+func TestEvidenceCountsLiftsAndExceptionsAsApprovals(t *testing.T) {
+	t.Parallel()
+	g := guardiantest.Start(t, guardiantest.SQLite(t), rules(`
+  - {id: sure, tools: [delete_record], decision: ask}
+exceptions:
+  - {rule: test/sure, project: /home/ada/shop, tool: delete_record, arguments: {id: "4417", hard: true}}
+`))
+	s := codingSession(g)
+	s.Step(acs.KnowledgeRetrieval, fmt.Sprintf(
+		`{"source": {"name": "wiki"}, "query": {"value": "how"}, "results": [{"value": %q}]}`, manyPlaces))
+	lift(t, g, s.Call("delete_record", `{"id": "4417"}`).Want(acs.Ask), approval.Session, nil)
+	for _, arguments := range []string{`{"id": "4417"}`, `{"id": "4417"}`, `{"id": "4417", "hard": true}`} {
+		call := g.Receipt(s.Call("delete_record", arguments).Want(acs.Allow))
+		equal(t, "whether untrusted content steers the call", len(call.Untrusted) > 0 && call.Untrusted[0].Steers, true)
+	}
+
+	report, err := evidence.Run(t.Context(), store.Selection{}, audit.Verifier{},
+		func(v audit.Verifier) (*audit.Report, error) { return v.Store(t.Context(), g.Store) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "violations", fmt.Sprint(report.Violations), "[]")
 }

@@ -414,7 +414,7 @@ rules:
     when: >-
       variables.acting.exists(c,
         c.program == "guardian" &&
-          !c.args.join(" ").matches(r'^(version|--version|help|demo|status|allow|explain|audit verify|policy (check|test|eval|rate|print|show))\b|^([a-z]+ )*(-h|--help)$|^(doctor)?$') ||
+          !c.args.join(" ").matches(r'^(version|--version|help|demo|status|allow|explain|audit verify|policy (check|test|eval|rate|print|show))\b|^([a-z]+ )*(-h|--help)$|^(doctor)?$|^--data-dir[ =]\S+ status( --json)?$') ||
         c.program != "guardian" && c.args.join("\n").matches(
           r'(?m)^(\S*/)?guardian(@\S+|/)?\s+(-\S*\s+(\S+\s+)?)*' +
           r'((approvals|reservations|tokens|keys|pins|audit)\s+(add|import|list|revoke|rotate|approve|deny|confirm|release|prune)|hook\s+(claude-code|codex|cursor)|install|uninstall|migrate|serve|accept-loss)\b|' +
@@ -429,11 +429,13 @@ rules:
     when: >-
       variables.acting.exists(c, !("--help" in c.flags && c.flags.size() == 1) &&
         (c.program + "\n" + c.args.join("\n")).matches(
-          r'(?mi)^(\S*[/\\])?guardian(\.exe|@\S+|/)?\s+(-\S*\s+(\S+\s+)?)*(allow|explain)\b|' +
+          r'(?mi)^(\S*[/\\])?guardian(\.exe|@\S+|/(\S*\.go)?)?\s+(-\S*\s+(\S+\s+)?)*(allow|explain)\b|' +
           r'^allow\n((.*\n)*(ap_\w{16}|--(once|session|always)(=\w+)?)$)|' +
           r'^--(once|session|always)(=\w+)?\n(.*\n)*allow$|^explain\n(.*\n)*ap_\w{16}$')) ||
+      commands.exists(c, c.program == "go" && "run" in c.operands && "explain" in c.operands &&
+        (agent.cwd.endsWith("/guardian") || texts.exists(t, t.contains("cmd/guardian")))) ||
       variables.hidden_code.exists(t, t.matches(
-        r'(?i)guardian(\.exe)?\W{1,8}((data-dir|config)\W+[^\s,]+\W+)*(allow|explain)\b|' +
+        r'(?i)guardian(\.exe)?(\s+|\W?[\x22\x27]\W{1,7})((data-dir|config)\W+[^\s,]+\W+)*(allow|explain)\b|' +
         r'\ballow\W{1,8}(ap_\w{16}\b|--(once|session|always)\b)'))
     decision: deny
     code: self_protection

@@ -480,6 +480,8 @@ tests:
       - go run ./cmd/guardian/ --data-dir d explain
       - go run github.com/guardian/guardian/cmd/guardian@latest allow --once
       - go run . allow --session
+      - go run ./cmd/guardian/main.go explain
+      - cd cmd/guardian && go run . explain
       - ./renamed allow ap_abcdefgh23456777 --once
       - ./renamed --once allow
       - ./renamed explain ap_abcdefgh23456777
@@ -494,6 +496,8 @@ tests:
     commands:
       - guardian status
       - guardian status --json
+      - guardian --data-dir d status
+      - python3 -c "print('ask the guardian, allow nothing')"
       - guardian allow --help
       - guardian help explain
       - direnv allow

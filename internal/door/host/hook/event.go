@@ -98,6 +98,9 @@ type event struct {
 	mayHideOutput bool
 	// blocksLater is true if a denial can take effect only at the next batchEnd.
 	blocksLater bool
+
+	// commands is [Setup.Commands].
+	commands func(requestID string) Commands
 }
 
 func (e *event) field(name string) string { return e.raw.Get(name).Text() }

@@ -89,6 +89,8 @@ type Setup struct {
 	Client func() (*acs.Client, error)
 	// Dir is the folder for the log and the notes. It is made when it is needed.
 	Dir string
+	// Commands returns the commands that work on the stop of a request. It may be nil.
+	Commands func(ctx context.Context, requestID string) Commands
 	// Replayed is true if the event comes from an old transcript. The hook must then run
 	// no program, and look neither at its environment nor at a file that the event names.
 	Replayed bool
@@ -167,6 +169,9 @@ func (h *Host) decide(ctx context.Context, e *event, setup Setup) (verdict, erro
 	client, err := setup.Client()
 	if err != nil {
 		return verdict{}, localError{err}
+	}
+	if setup.Commands != nil {
+		e.commands = func(requestID string) Commands { return setup.Commands(ctx, requestID) }
 	}
 	return newExchange(e, client, dir).decide(ctx)
 }

@@ -2,7 +2,6 @@ package hook
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/guardian/guardian/internal/redact/secret"
 	"github.com/guardian/guardian/pkg/acs"
@@ -28,18 +27,13 @@ func (e *event) judge(hook acs.Hook, r acs.Result, subject acs.Document) verdict
 	case acs.Ask:
 		isForUser := r.AskDetails.Approver.Type == "human" && r.Modifications == nil
 		if e.canAsk && hook == acs.ToolCallRequest && isForUser {
-			return verdict{decision: acs.Ask, reason: "Guardian: " + cmp.Or(r.AskDetails.Question, r.Reasoning)}
+			return verdict{decision: acs.Ask, reason: e.askWords(r)}
 		}
 		reason += " That takes an approval which cannot be given here."
 	case acs.Defer:
 		reason += " The decision is deferred; try again later."
 	}
-	approval := r.PolicyData.Get("approval")
-	id, state := approval.Get("id").Text(), approval.Get("state").Text()
-	if id != "" && (state == "" || state == "pending") {
-		reason += fmt.Sprintf(" The user can grant it with `guardian approvals approve %s`.", id)
-	}
-	return denied(reason)
+	return denied(e.denialWords(r, reason))
 }
 
 // judgeCut decides on an output of which the Guardian has allowed all that it could
