@@ -129,6 +129,27 @@ func TestReasonNamesTheLoss(t *testing.T) {
 	}
 }
 
+func TestExamplesOfRows(t *testing.T) {
+	t.Parallel()
+	set := load(t, `{policy: p, default: allow, programs: [
+  {program: a, kinds: mine},
+  {program: a, if-flags: -f, effect: publishes, loss: Gone., stop: [a -f, a --force], pass: [a, a -fn]}]}`)
+	results := set.TryRows(t.Context())
+	if got := fmt.Sprint(results); len(results) != 1 || len(results[0].Errors) != 2 ||
+		!strings.Contains(got, `not match its example "a --force"`) || !strings.Contains(got, `counterexample "a -fn"`) {
+		t.Errorf("got %s", got)
+	}
+	if got := fmt.Sprint(set.Warnings()); !strings.Contains(got, "no rule reads the effect publishes") {
+		t.Errorf("got the warnings %s", got)
+	}
+}
+
+func TestKindsOfPrograms(t *testing.T) {
+	t.Parallel()
+	set := load(t, "builtin:coding", "{policy: p, default: allow, programs: {program: slay, kinds: [kills, controls-processes]}}")
+	wantStops(t, set, "slay guardian", "slay node")
+}
+
 func TestMistakesInRows(t *testing.T) {
 	t.Parallel()
 	const rest = "effect: publishes, loss: Gone., stop: a, pass: b"
@@ -144,6 +165,7 @@ func TestMistakesInRows(t *testing.T) {
 		"{program: a, if-env: A, " + rest + "}":        "has no value",
 		"{program: a, options: -o=wrte}":               `did you mean "write"?`,
 		"{program: a, operands: read... write...}":     "only one role can repeat",
+		"{program: a b, kinds: kills}":                 "belong to whole programs",
 		"{program: a b*, options: -f}":                 "need the exact program",
 		"{program: a, subcommand: 'b,c', options: -f}": "has a comma",
 		"{program: ',', subcommand: b, " + rest + "}":  "names no program",

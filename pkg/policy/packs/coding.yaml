@@ -80,9 +80,8 @@ variables:
   # What the call is like as a whole.
   only_moves: >-
     (commands.size() == 0 ? capability == "filesystem.write" :
-      commands.exists(c, c.program in ["mv", "move-item", "rename-item"] ||
-        c.program == "git" && ("mv" in c.operands || "worktree" in c.operands))) &&
-    !commands.exists(c, c.program in ["rm", "rimraf", "shred", "find", "rsync", "tar", "remove-item", "robocopy"] || "clean" in c.operands)
+      commands.exists(c, "moves" in c.kinds || c.program == "git" && ("mv" in c.operands || "worktree" in c.operands))) &&
+    !commands.exists(c, "deletes" in c.kinds || "clean" in c.operands)
   # The paths whose content may be shown, copied or changed. A name that is listed may go on to a program that
   # opens it, and a file that is loaded may be printed from the environment.
   opened: >-
@@ -95,25 +94,21 @@ variables:
         c.program in ["echo", "printf"] && c.args.exists(a, a.matches(r'\$\w*(KEY|TOKEN|SECRET|PASS|DATABASE_URL)'))))
   only_lists: >-
     commands.size() == 0 ? tool.name == "Glob" : commands.all(c,
-      c.program in ["find", "fd", "ls", "du", "tree", "head", "tail", "wc", "sort", "echo", "cd", "which", "true"] ||
-      c.program.matches("^(get-childitem|(where|sort|select|measure|foreach)-object|format-(table|list)|out-string)$") ||
+      "lists" in c.kinds ||
       c.program == "grep" && !c.flags.exists(f, f.matches("^-([rRd]|-rec|-d)")))
   # In `cd a; make; cd ..; rm -r b`, b is outside only if the first cd fails.
   returns: >-
     commands.exists(c, c.program == "cd" && c.operands == [".."]) &&
     commands.exists(c, c.program == "cd" && c.operands.exists(o, o.matches(r'^\w')))
-  uses_database: commands.exists(c, c.program in ["psql", "pg_dump", "pgcli", "mysql", "mariadb", "mongosh", "redis-cli"])
+  uses_database: commands.exists(c, "database-client" in c.kinds)
   # A query that comes from a variable or a file may still stand elsewhere on the line.
   unseen_query: variables.uses_database && commands.exists(c, c.args.join(" ").matches(r'(^| )(-[ce] ?\$|-f )'))
   clones: commands.exists(c, c.program in ["git", "gh", "hg"] && "clone" in c.operands)
-  links: commands.exists(c, c.program in ["ln", "link", "mount"])
+  links: commands.exists(c, "links" in c.kinds)
   # The commands that act on their arguments, and do not just print or search for them.
-  acting: >-
-    commands.filter(c, !(c.program in
-      ["echo", "printf", "cat", "head", "tail", "ls", "cd", "wc", "grep", "egrep", "rg", "ag", "sed", "awk", "jq", "git", "gh", "man",
-       "write-host", "write-output", "select-string", "findstr"]))
-  agents: variables.acting.filter(c, c.program in ["claude", "claude-code", "codex", "cursor-agent"])
-  kills: commands.exists(c, c.program in ["kill", "pkill", "killall", "taskkill", "stop-process"])
+  acting: commands.filter(c, !("mentions" in c.kinds))
+  agents: variables.acting.filter(c, "coding-agent" in c.kinds)
+  kills: commands.exists(c, "kills" in c.kinds)
   # An opaque command has no facts, so the text of its call is searched instead.
   hidden_code: >-
     commands.exists(c, c.opaque) ? texts : []
@@ -194,7 +189,7 @@ rules:
       variables.changed.exists(p, p.access == "delete" && p.recursive && p.workspace &&
         (p.path in [".", "*", ".git"] ||
           agent.roots.exists(r, p.path in [r, r + "/*", r + "/.git"] && !r.endsWith("/scratchpad"))) &&
-        commands.exists(c, c.program in ["rm", "rimraf", "remove-item", "robocopy"] || c.program == "find" && c.flags == ["-delete"]))
+        commands.exists(c, "deletes-folders" in c.kinds || c.program == "find" && c.flags == ["-delete"]))
     decision: ask
     code: destructive_command
     reason: This deletes the whole workspace or its history. Name the folders to remove instead.
@@ -203,7 +198,7 @@ rules:
     when: >-
       variables.outside.exists(p, (p.resolved || p.path.contains("../../")) && p.path.mayBeWithin(variables.system)) ||
       variables.outside.exists(p, p.recursive && !p.workspace && p.path.matches(variables.top)) &&
-        commands.exists(c, c.program in ["chmod", "chown", "chgrp", "setfacl", "chattr"]) ||
+        commands.exists(c, "changes-permissions" in c.kinds) ||
       commands.exists(c, "destroys-disk" in c.effects) ||
       variables.hidden_code.exists(t, t.matches(r'\(\)\s*\{\s*[\w:]+\s*\|\s*[\w:]+\s*&\s*\}'))
     decision: deny
@@ -443,9 +438,7 @@ rules:
 
   - id: stop-guardian
     when: >-
-      variables.acting.exists(c, c.program in [
-          "kill", "pkill", "killall", "pgrep", "pidof", "systemctl", "service", "launchctl", "docker", "docker-compose", "podman",
-          "taskkill", "stop-process", "get-process"] &&
+      variables.acting.exists(c, "controls-processes" in c.kinds &&
         c.args.exists(a, a.matches(r'(?i)(^|[ .^/])guardian(\.exe|\*|\.service|\.plist|-\d+|\$| .*)?$')) && (variables.kills ||
           c.operands.exists(o, o in ["stop", "kill", "restart", "disable", "mask", "edit", "unload", "bootout", "rm", "down", "pause", "exec"])))
     decision: deny

@@ -66,6 +66,7 @@ type Command struct {
 	Reveals    bool     `cel:"reveals"`    // the agent gets from it what a prints-secret row printed
 	Sends      []string `cel:"sends"`      // the secrets that it sends away: "environment", "file", "token"
 
+	Kinds   []string `cel:"kinds"`   // the groups that the table of programs puts it in
 	Effects []Effect `cel:"effects"` // by the table of programs
 	Losses  []string `cel:"losses"`  // for each effect, a sentence that names what would be lost
 }

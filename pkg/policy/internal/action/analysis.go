@@ -121,6 +121,9 @@ func (a *analysis) addCapability(name string) {
 
 // action returns what was found.
 func (a *analysis) action(capability string) Action {
+	for _, c := range a.commands {
+		c.Kinds = a.programs.kinds[c.Program]
+	}
 	commands := distinct(a.commands)
 	if a.paths.overflow || a.urls.overflow || len(commands) > maxFacts {
 		a.markTruncated()

@@ -43,6 +43,7 @@ type Row struct {
 
 	names      [][]string // each is a program and its subcommand words
 	usage      *program   // nil if the row has none of its keys
+	kinds      []string
 	conditions []condition
 }
 
@@ -53,7 +54,7 @@ var (
 
 // ParseRows reads a list of rows. It reports mistakes to the node's file.
 func ParseRows(list *yamlfile.Node) (rows []*Row) {
-	keys := slices.Concat([]string{"program!", "subcommand"}, usageKeys, effectKeys, conditionKeys())
+	keys := slices.Concat([]string{"program!", "subcommand", "kinds"}, usageKeys, effectKeys, conditionKeys())
 	for _, node := range list.List() {
 		rows = append(rows, parseRow(node, node.Fields(keys...)))
 	}
@@ -68,6 +69,7 @@ func parseRow(node *yamlfile.Node, fields map[string]*yamlfile.Node) *Row {
 		Pass:       fields["pass"].Texts(),
 		Place:      node.Problem(""),
 		names:      parseNames(fields["program"], fields["subcommand"]),
+		kinds:      fields["kinds"].Texts(),
 		conditions: parseConditions(fields),
 	}
 	has := func(key string) bool { return fields[key] != nil }
@@ -78,7 +80,11 @@ func parseRow(node *yamlfile.Node, fields map[string]*yamlfile.Node) *Row {
 			node.Errorf("options and operands need the exact program and subcommand; give them a row of their own")
 		}
 	}
-	if row.usage != nil && row.conditions == nil && !slices.ContainsFunc(effectKeys, has) {
+	isPlain := func(words []string) bool { return len(words) == 1 && !strings.ContainsAny(words[0], "*?|") }
+	if has("kinds") && slices.ContainsFunc(row.names, func(words []string) bool { return !isPlain(words) }) {
+		node.Errorf("kinds belong to whole programs; list their exact names in a row of their own")
+	}
+	if (row.usage != nil || has("kinds")) && row.conditions == nil && !slices.ContainsFunc(effectKeys, has) {
 		return row
 	}
 	for _, key := range effectKeys {

@@ -44,6 +44,7 @@ package action
 //	traits     a list of the names in [traitNames]; -name as one option needs one-dash
 //	scheme     of a URL that has none
 //	run        the name of a function in [runs], for what roles cannot say
+//	kinds      groups that rules know a whole program by; see programs/kinds.yaml
 
 import (
 	"embed"
@@ -82,8 +83,9 @@ var builtinTable = sync.OnceValue(func() *Table { return NewTable(nil) })
 // A Table is rows, ready for look-up. It never changes.
 type Table struct {
 	usages  catalog
-	byName  map[string][]use // by the program's name
-	globbed []use            // those whose program is a glob
+	kinds   map[string][]string // by the program's name
+	byName  map[string][]use    // by the program's name
+	globbed []use               // those whose program is a glob
 }
 
 // A use is a row with an effect, under one of the row's names.
@@ -95,9 +97,10 @@ type use struct {
 
 // NewTable returns the built-in table with more rows.
 func NewTable(more []*Row) *Table {
-	t := &Table{usages: catalog{}, byName: map[string][]use{}}
+	t := &Table{usages: catalog{}, kinds: map[string][]string{}, byName: map[string][]use{}}
 	for _, row := range slices.Concat(BuiltinRows(), more) {
 		for _, words := range row.names {
+			t.kinds[words[0]] = append(t.kinds[words[0]], row.kinds...)
 			if row.usage != nil {
 				t.usages.describe(words, *row.usage)
 			}
