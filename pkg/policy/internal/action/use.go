@@ -52,7 +52,7 @@ func (p *process) printsOnlySetup() bool {
 	root, _ := splitRoot(p.file)
 	installed := p.file == p.name || !known(p.file) ||
 		root != "" && !strings.Contains(p.file, "/tmp/") && !p.inWorkspace(resolve(".", p.file))
-	return p.file != "" && installed && allKnown(p.args) &&
+	return p.file != "" && installed && len(p.tail) == 0 && allKnown(p.args) &&
 		!strings.ContainsAny(strings.Join(p.args, ""), ";&|<>()$`'\"\n")
 }
 

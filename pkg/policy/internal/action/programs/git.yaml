@@ -65,6 +65,14 @@
   stop: git -c clean.requireForce=false clean -d
   pass: git clean -d
 
+- program: rm
+  if-operand: '^\$\(\.\.\.\)$'
+  if-after: '^git (ls-files( \.)?( -\S+)* (-o|--others)( |$)|status( -\S+)* (-s|--short|--porcelain))'
+  effect: discards-work
+  loss: *untracked
+  stop: git ls-files --others --exclude-standard | xargs rm -f
+  pass: git ls-files -o '*.orig' | xargs rm
+
 - program: git rm
   if-flags: -f,--force
   if-operand: '.|./|..|../|:/|[*]|./[*]'

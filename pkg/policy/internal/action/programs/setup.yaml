@@ -34,11 +34,17 @@
   options: -a= -t= -E= -P= -O= -s -c -k -d -D
   operands: command
 
-- program: gpg-agent, dbus-launch, dircolors, gdircolors, lesspipe, lesspipe.sh, path_helper, ssh-agent
+- program: gpg-agent, dbus-launch, lesspipe, lesspipe.sh, path_helper, ssh-agent
   if-count: 0
   effect: shell-setup
-  stop: eval "$(dircolors colours.txt)"
-  pass: [eval "$(ssh-agent -s)", eval `ssh-agent -t 1h`, eval "$(dircolors -b)"]
+  stop: eval "$(ssh-agent cat setup.txt)"
+  pass: [eval "$(ssh-agent -s)", eval `ssh-agent -t 1h`]
+
+- program: dircolors, gdircolors
+  unless-flags: -p,--print-database
+  effect: shell-setup
+  stop: eval "$(dircolors -p)"
+  pass: eval "$(dircolors -b ~/.dircolors)"
 
 - program: keychain, thefuck, fzf
   if-flags: --eval,--alias,--bash,--zsh
