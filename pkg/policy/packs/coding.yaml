@@ -412,9 +412,9 @@ rules:
           !c.args.join(" ").matches(r'^(version|--version|help|demo|status|allow|explain|audit verify|policy (check|test|eval|rate|print|show))\b|^([a-z]+ )*(-h|--help)$|^(doctor)?$|^--data-dir[ =]\S+ status( --json)?$') ||
         c.program != "guardian" && c.args.join("\n").matches(
           r'(?m)^(\S*/)?guardian(@\S+|/)?\s+(-\S*\s+(\S+\s+)?)*' +
-          r'((approvals|reservations|tokens|keys|pins|audit)\s+(add|import|list|revoke|rotate|approve|deny|confirm|release|prune)|hook\s+(claude-code|codex|cursor)|install|uninstall|migrate|serve|accept-loss)\b|' +
+          r'((approvals|reservations|tokens|keys|pins|audit)\s+(add|import|list|revoke|rotate|approve|deny|confirm|release|prune)|hook\s+(claude-code|codex|cursor)|install|uninstall|migrate|serve|stop|accept-loss)\b|' +
           r'^(approvals|pins)\n(approve|deny)$|^tokens\nadd\n(.*\n)*--role') && !("--help" in c.flags && c.flags.size() == 1)) ||
-      variables.hidden_code.exists(t, t.matches(r'guardian\W{1,6}(approvals|reservations|tokens|keys|pins|uninstall|accept-loss)\b'))
+      variables.hidden_code.exists(t, t.matches(r'guardian\W{1,6}(approvals|reservations|tokens|keys|pins|uninstall|stop|accept-loss)\b'))
     decision: deny
     code: self_protection
     reason: This would let the agent approve its own steps or reconfigure Guardian. Ask the operator to run it.

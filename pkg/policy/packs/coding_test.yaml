@@ -447,6 +447,10 @@ tests:
     commands:
       - guardian approvals approve a1
       - go run ./cmd/guardian accept-loss
+      - guardian stop
+      - go run ./cmd/guardian stop
+      - mywrap 'guardian --data-dir d stop'
+      - python3 -c "subprocess.run(['guardian', 'stop'])"
       - /opt/bin/Guardian --config c.yaml tokens add me --role approver
       - guardian approvals approve a1 --reason --help
       - env -i sh -c 'guardian uninstall claude-code'
