@@ -160,7 +160,11 @@ func (ps *psShell) invokeBlocks(c *cmdletCall) (all psValue) {
 		if arg.block == nil {
 			return arg
 		}
-		v := ps.each(items, func(item psValue) psValue { return ps.invoke(arg.block, nil, item) })
+		var args []psArgument
+		if c.has("-argumentlist") {
+			args = textArguments(c.named["-argumentlist"].texts)
+		}
+		v := ps.each(items, func(item psValue) psValue { return ps.invoke(arg.block, args, item) })
 		all = all.with(v)
 		return v
 	}
@@ -258,6 +262,9 @@ func (ps *psShell) listFiles(c *cmdletCall) (found psValue) {
 		}
 	}
 	found.isFiles = true
+	if c.has("-name") && !c.has("-recurse") && len(c.named["-path"].texts) == 1 {
+		return found.property("name")
+	}
 	return found
 }
 

@@ -1,6 +1,7 @@
 package action
 
 import (
+	"path"
 	"regexp"
 	"strings"
 )
@@ -25,6 +26,8 @@ func (sh *shell) windowsVariable(name string) string {
 	case sh.state.assigned(name):
 	case isFolder:
 		return folder
+	case name == "USERNAME" && windowsHome.MatchString(sh.workspace):
+		return path.Base(windowsHome.FindString(sh.workspace))
 	case name == "CD":
 		return sh.pwd()
 	}

@@ -15,6 +15,10 @@ func (p *parser) statement() *Node {
 	p.enter()
 	defer p.leave()
 
+	if p.accept(":") != "" { // the label of a loop
+		p.takeAll(nameChars)
+		p.skip("")
+	}
 	word := p.keyword()
 	switch keyword := strings.ToLower(word); keyword {
 	case "if", "elseif", "else", "while", "until", "for", "do", "switch", "try", "catch", "finally", "trap",
@@ -29,6 +33,9 @@ func (p *parser) statement() *Node {
 	case "function", "filter":
 		p.take(len(word))
 		return p.function()
+	case "class", "enum":
+		p.take(len(p.span("{")))
+		return p.class()
 	case "param":
 		p.take(len(word))
 		return p.parameters()
@@ -129,6 +136,25 @@ func (p *parser) function() *Node {
 	return node(Function, name[strings.LastIndexByte(name, ':')+1:], body)
 }
 
+// class reads the members of a class or an enum. Each method is a script block.
+func (p *parser) class() *Node {
+	n := node(List, "")
+	p.expect("{")
+	p.until("}", "\n;", func() {
+		switch {
+		case p.at("["):
+			p.typeName()
+		case p.at("("):
+			n.add(node(Function, "", node(Block, "", p.parameters(), node(List, "", p.block().Kids...))))
+		case p.accept("=") != "":
+			n.add(p.expression(true))
+		default:
+			p.takeAll(nameChars + "$")
+		}
+	})
+	return n
+}
+
 func (p *parser) parameters() *Node {
 	n := node(Parameters, "")
 	p.skip("\n")
@@ -151,6 +177,9 @@ func (p *parser) pipeline() *Node {
 	for {
 		n.add(p.stage())
 		p.skip("")
+		if pipeOnNextLine.MatchString(p.rest) {
+			p.skip("\n")
+		}
 		if strings.HasPrefix(p.rest, "||") || p.accept("|") == "" {
 			break
 		}
@@ -163,9 +192,10 @@ func (p *parser) pipeline() *Node {
 }
 
 var (
-	number   = regexp.MustCompile(`^(?i)(0x[0-9a-f]+|\d*\.?\d+(e\d+)?)[ld]?([kmgtp]b)?\b`)
-	call     = regexp.MustCompile(`^(&|\.[ \t$("'{])`)
-	redirect = regexp.MustCompile(`^[1-6*]?>(>|&[12])?`)
+	number         = regexp.MustCompile(`^(?i)(0x[0-9a-f]+|\d*\.?\d+(e\d+)?)[ld]?([kmgtp]b)?\b`)
+	call           = regexp.MustCompile(`^(&|\.[ \t$("'{])`)
+	pipeOnNextLine = regexp.MustCompile(`^\n[ \t]*\|`)
+	redirect       = regexp.MustCompile(`^[1-6*]?>(>|&[12])?`)
 )
 
 func (p *parser) stage() *Node {
@@ -188,7 +218,7 @@ func (p *parser) stage() *Node {
 	return n
 }
 
-var nextClause = regexp.MustCompile(`^(?i)\s{0,200}(else|elseif|catch|finally)\b`)
+var nextClause = regexp.MustCompile(`^(?i)\s*(else|elseif|catch|finally)\b`)
 
 // assigned reads the value of an assignment, with all the clauses of an "if" or a "try".
 func (p *parser) assigned() *Node {

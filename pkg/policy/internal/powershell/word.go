@@ -1,6 +1,9 @@
 package powershell
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
 
 // argument reads a command's name or one of its arguments.
 func (p *parser) argument() *Node {
@@ -39,6 +42,8 @@ func (p *parser) argument() *Node {
 	return word
 }
 
+func isNameRune(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+
 // variable reads what follows a dollar sign.
 func (p *parser) variable() *Node {
 	if p.accept("{") != "" {
@@ -46,7 +51,7 @@ func (p *parser) variable() *Node {
 		p.expect("}")
 		return node(Variable, strings.ToLower(strings.ReplaceAll(name, "`", "")))
 	}
-	name := p.takeAll(nameChars)
+	name := p.take(len(p.rest) - len(strings.TrimLeftFunc(p.rest, isNameRune)))
 	switch {
 	case name == "" && p.at("?$^"):
 		name = p.take(1)

@@ -1,7 +1,7 @@
 # Databases. The check destroys-data reads the SQL, or the like, in a client's arguments and input.
 
 - program: >-
-    psql, pgcli, mysql, mariadb, mycli, mysqlsh, sqlite, litecli, duckdb, sqlcmd, osql, mssql-cli, sqlplus, sql, usql,
+    psql, pgcli, mysql, mariadb, mycli, mysqlsh, sqlite, litecli, duckdb, sqlcmd, invoke-sqlcmd, osql, mssql-cli, sqlplus, sql, usql,
     isql, clickhouse, clickhouse-client, cqlsh, snowsql, trino, presto, beeline, spark-sql, influx, cypher-shell,
     mongo, mongosh, ysqlsh, cockroach sql, snow sql, bq query, dolt sql, turso db shell, pscale shell, sqlite-utils,
     wrangler d1 execute, prisma db execute, supabase db query, heroku pg:psql|psql, railway connect,

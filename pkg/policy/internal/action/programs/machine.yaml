@@ -3,6 +3,7 @@
 - program: shutdown, reboot, halt, poweroff
   options: -h
   unless-flags: -c --show
+  unless-operand: /a|/[?]
   effect: stops-machine
   loss: This shuts down or restarts the machine, and ends all that runs on it.
   stop: [sudo shutdown -h now, shutdown -h]
