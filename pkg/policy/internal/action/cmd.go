@@ -2,22 +2,23 @@ package action
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
-var cmdRuns = regexp.MustCompile(`^(?i)(//?[a-z](:\w+)?)*?//?[ckr]`)
+var cmdRuns = lazyRegexp(`^(?i)(//?[a-z](:\w+)?)*?//?[ckr]`)
 
 // runCmd stands for cmd.exe. Git Bash users write its switches with two slashes.
 func runCmd(p *process) {
 	line := p.stdin
-	if i := slices.IndexFunc(p.args, cmdRuns.MatchString); i >= 0 {
+	if i := slices.IndexFunc(p.args, cmdRuns().MatchString); i >= 0 {
 		words := slices.Clone(p.args[i:])
-		words[0] = words[0][len(cmdRuns.FindString(words[0])):]
+		words[0] = words[0][len(cmdRuns().FindString(words[0])):]
 		words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
 		for j, word := range words {
-			if len(words) > 1 && strings.Contains(word, " ") && !strings.Contains(word, `"`) {
+			// A first word that is no path is a line of its own, whose quotes cmd drops.
+			isLine := j == 0 && (len(words) == 1 || !strings.ContainsAny(before(word, " "), `/\`))
+			if !isLine && strings.Contains(word, " ") && !strings.Contains(word, `"`) {
 				words[j] = `"` + word + `"`
 			}
 		}
@@ -59,14 +60,14 @@ func (sh *shell) cmd(script string) {
 }
 
 // cmdToken matches an operator, a redirection or a word. A quote need not be closed.
-var cmdToken = regexp.MustCompile(`&&|\|\||[&|()]|\d?>&\d|\d?>>?|<|(?:"[^"]*"?|\^.?|[^\s&|()<>"^])+`)
+var cmdToken = lazyRegexp(`&&|\|\||[&|()]|\d?>&\d|\d?>>?|<|(?:"[^"]*"?|\^.?|[^\s&|()<>"^])+`)
 
 func (c *cmdShell) line(line string) {
 	line = c.expandPercents(line) // before any command of the line runs
 	if !c.spend(few * len(line)) {
 		return
 	}
-	tokens := cmdToken.FindAllString(line, -1)
+	tokens := cmdToken().FindAllString(line, -1)
 	stdin, result, op := c.stdin, always(c.state), ""
 	for len(tokens) > 0 && c.spend(stepCost) {
 		var skipped outcome
@@ -89,8 +90,8 @@ func (c *cmdShell) line(line string) {
 }
 
 var (
-	cmdCondition = regexp.MustCompile(`^(?i)(exist|defined|errorlevel|cmdextversion)$`)
-	cmdLoopName  = regexp.MustCompile(`^%%?[A-Za-z]$`)
+	cmdCondition = lazyRegexp(`^(?i)(exist|defined|errorlevel|cmdextversion)$`)
+	cmdLoopName  = lazyRegexp(`^%%?[A-Za-z]$`)
 )
 
 // cutCommand returns the words of the next simple command, and the tokens from its end on.
@@ -110,7 +111,8 @@ func (c *cmdShell) cutCommand(tokens []string) (words, rest []string) {
 			tokens = c.loop(tokens[1:])
 			continue
 		case first != "" && first != "else" && first != "do" && first != "call":
-			end := slices.IndexFunc(tokens, func(t string) bool { return t[0] == '&' || t[0] == '|' || t == ")" && c.depth > 0 })
+			ends := func(t string) bool { return t[0] == '&' || t[0] == '|' || t == ")" && c.depth > 0 }
+			end := slices.IndexFunc(tokens, ends)
 			if end < 0 {
 				end = len(tokens)
 			} else if tokens[end] == ")" {
@@ -130,7 +132,7 @@ func afterCondition(tokens []string) []string {
 	n := 3 // as in a EQU b
 	switch {
 	case len(tokens) < 2:
-	case cmdCondition.MatchString(tokens[0]), strings.HasSuffix(tokens[0], "=="),
+	case cmdCondition().MatchString(tokens[0]), strings.HasSuffix(tokens[0], "=="),
 		strings.HasPrefix(tokens[1], "==") && tokens[1] != "==":
 		n = 2
 	case strings.Contains(tokens[0], "=="):
@@ -141,7 +143,7 @@ func afterCondition(tokens []string) []string {
 
 // loop gives the variable of a "for" its values, and returns the tokens of the body.
 func (c *cmdShell) loop(tokens []string) []string {
-	name := slices.IndexFunc(tokens, cmdLoopName.MatchString)
+	name := slices.IndexFunc(tokens, cmdLoopName().MatchString)
 	end := slices.IndexFunc(tokens, func(t string) bool { return strings.EqualFold(t, "do") })
 	if name < 0 || end < name+4 || !c.enter(wordCost*end) {
 		c.markIncomplete()
@@ -158,7 +160,7 @@ func (c *cmdShell) loop(tokens []string) []string {
 	case strings.Contains(switches, "/f"):
 		values = []string{c.capture(func() { c.exec(translateBuiltin("type", values), nil) })}
 	case strings.Contains(switches, "/r"):
-		roots := slices.DeleteFunc(c.operands(tokens[:name]), cmdSwitch.MatchString)
+		roots := slices.DeleteFunc(c.operands(tokens[:name]), cmdSwitch().MatchString)
 		values = c.combine([]string{append(roots, ".")[0]}, "/**/", values)
 	}
 	put(&c.loops, tokens[name][len(tokens[name])-1], values)
@@ -166,15 +168,15 @@ func (c *cmdShell) loop(tokens []string) []string {
 }
 
 var (
-	cmdEscape   = regexp.MustCompile(`"[^"]*"?|\^.?`)
-	cmdVariable = regexp.MustCompile(`%%?(?:~[fdpnxs]*)?[A-Za-z]|![A-Za-z_]\w*!`)
+	cmdEscape   = lazyRegexp(`"[^"]*"?|\^.?`)
+	cmdVariable = lazyRegexp(`%%?(?:~[fdpnxs]*)?[A-Za-z]|![A-Za-z_]\w*!`)
 )
 
 // expand returns what a word stands for in each round of the loops around it. Its quotes stay.
 func (c *cmdShell) expand(word string) (words []string) {
-	word = cmdEscape.ReplaceAllStringFunc(word, func(s string) string { return strings.TrimPrefix(s, "^") })
+	word = cmdEscape().ReplaceAllStringFunc(word, func(s string) string { return strings.TrimPrefix(s, "^") })
 	start := 0
-	for _, span := range cmdVariable.FindAllStringIndex(word, -1) {
+	for _, span := range cmdVariable().FindAllStringIndex(word, -1) {
 		values, ok := c.loops[word[span[1]-1]]
 		if word[span[0]] == '!' {
 			values, ok = []string{c.windowsVariable(word[span[0]+1 : span[1]-1])}, true
@@ -186,13 +188,13 @@ func (c *cmdShell) expand(word string) (words []string) {
 	return c.combine(words, word[start:], nil)
 }
 
-var cmdOperand = regexp.MustCompile(`(?:"[^"]*"?|[^,;"])+`)
+var cmdOperand = lazyRegexp(`(?:"[^"]*"?|[^,;"])+`)
 
 // operands returns words as cmd's own commands read them: also parted by commas, and unquoted.
 func (c *cmdShell) operands(words []string) (all []string) {
 	for _, word := range words {
 		for _, text := range c.expand(word) {
-			for _, part := range cmdOperand.FindAllString(text, -1) {
+			for _, part := range cmdOperand().FindAllString(text, -1) {
 				all = append(all, strings.ReplaceAll(part, `"`, ""))
 			}
 		}
@@ -230,14 +232,14 @@ func (c *cmdShell) redirected(tokens []string) (result outcome) {
 }
 
 // cmdJoined matches one of cmd's commands with no space after it, as in rd/s and cd\.
-var cmdJoined = regexp.MustCompile(`^(?i)(?:(rd|rmdir|del|erase|dir|cmd)([/,;].*)|(cd|echo)([./\\].*))$`)
+var cmdJoined = lazyRegexp(`^(?i)(?:(rd|rmdir|del|erase|dir|cmd)([/,;].*)|(cd|echo)([./\\].*))$`)
 
 func (c *cmdShell) simple(words []string) outcome {
 	if len(words) == 0 {
 		return always(c.state)
 	}
 	word, words := strings.ReplaceAll(c.expand(strings.TrimLeft(words[0], "@"))[0], `"`, ""), words[1:]
-	if m := cmdJoined.FindStringSubmatch(word); m != nil {
+	if m := cmdJoined().FindStringSubmatch(word); m != nil {
 		word, words = m[1]+m[3], slices.Concat([]string{m[2] + m[4]}, words)
 	}
 	var expanded []string
@@ -249,7 +251,7 @@ func (c *cmdShell) simple(words []string) outcome {
 	case len(name) == 2 && name[1] == ':':
 		return c.exec([]string{"cd", word + "/"}, nil)
 	case name == "cd", name == "chdir", name == "pushd":
-		dir := strings.Join(slices.DeleteFunc(c.operands(words), cmdSwitch.MatchString), " ")
+		dir := strings.Join(slices.DeleteFunc(c.operands(words), cmdSwitch().MatchString), " ")
 		return c.exec([]string{"cd", windowsPath(dir)}, nil)
 	case name == "echo":
 		c.capture(func() { c.exec([]string{"echo", line}, nil) })
@@ -298,11 +300,17 @@ func (c *cmdShell) list(args []string) {
 	c.capture(func() { c.exec(translateBuiltin("dir", args), nil) })
 	names, switches := cutSwitches(args)
 	for _, name := range c.combine(names, "", nil) {
-		if !hasGlob(path.Base(name)) && !switches["s"] {
+		dir, base := path.Split(name)
+		isFolder := !hasGlob(base) && !fileName().MatchString(base) && (dir != "" || base == "")
+		switch {
+		case switches["s"] && isFolder:
+			name = path.Join(name, "**")
+		case switches["s"]:
+			name = path.Join(dir, "**", base)
+		case hasGlob(base):
+			name = base
+		default:
 			name = "*"
-		}
-		if switches["s"] {
-			name = path.Join(path.Dir(name), "**", path.Base(name))
 		}
 		c.print(name + "\n")
 	}
@@ -314,13 +322,13 @@ var cmdBuiltins = byWord(map[string]string{
 	"move": "move-item", "ren rename": "rename-item", "md mkdir": "new-item",
 })
 
-var cmdSwitch = regexp.MustCompile(`^(?i)(//?(-?[a-z?]|a-?[dhrs]|[a-z]:[-\w]*))+$`)
+var cmdSwitch = lazyRegexp(`^(?i)(//?(-?[a-z?]|a-?[dhrs]|[a-z]:[-\w]*))+$`)
 
 // cutSwitches parts args into paths and the names of switches.
 func cutSwitches(args []string) (names []string, switches set) {
 	switches = set{}
 	for _, arg := range args {
-		if !cmdSwitch.MatchString(arg) {
+		if !cmdSwitch().MatchString(arg) {
 			names = append(names, windowsPath(arg))
 			continue
 		}
@@ -341,7 +349,8 @@ func translateBuiltin(name string, args []string) []string {
 			file = strings.TrimSuffix(file, ".*")
 		}
 		// With /s, del looks for the name in every folder below.
-		if base := path.Base(file); isDel && switches["s"] && base != "*" && (hasGlob(base) || fileName.MatchString(base)) {
+		base := path.Base(file)
+		if isDel && switches["s"] && base != "*" && (hasGlob(base) || fileName().MatchString(base)) {
 			file, recurses = path.Join(path.Dir(file), "**", base), recurses && len(names) > 1
 		}
 		names[i] = file

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -70,8 +69,8 @@ func (ps *psShell) bind(name string, args []psArgument, input psValue) *cmdletCa
 		}
 	}
 	if pathCmdlets[name] || pipedPathCmdlets[name] {
-		takesInput := pipedPathCmdlets[name] && input.piped
-		if given := c.named["-path"]; takesInput && len(given.texts) == 0 && (input.isFiles || name != "get-childitem") {
+		takesInput := pipedPathCmdlets[name] && input.piped && (input.isFiles || name != "get-childitem")
+		if takesInput && len(c.named["-path"].texts) == 0 {
 			c.named["-path"] = input.property("path")
 		}
 		c.named["-path"] = c.take("-path").mapped(windowsPath)
@@ -187,13 +186,13 @@ func (ps *psShell) invokeBlocks(c *cmdletCall) (all psValue) {
 // shadowCopies stands for the objects of Windows's shadow copies.
 const shadowCopies = "Win32_ShadowCopy"
 
-var otherDrives = regexp.MustCompile(`^(?i)(?:(env)|(hk[a-z]{1,2}|registry:)|variable|function|alias|cert|wsman):/?`)
+var otherDrives = lazyRegexp(`^(?i)(?:(env)|(hk[a-z]{1,2}|registry:)|variable|function|alias|cert|wsman):/?`)
 
 // otherDrive interprets a cmdlet whose paths name no files, but variables or keys of the registry.
 func (ps *psShell) otherDrive(c *cmdletCall) (v psValue, all bool) {
 	var files []string
 	for _, name := range c.named["-path"].texts {
-		drive := otherDrives.FindStringSubmatch(name)
+		drive := otherDrives().FindStringSubmatch(name)
 		switch {
 		case name == shadowCopies && c.name == "remove-item":
 			ps.run([]string{"remove-ciminstance", name}, psValue{})
@@ -244,7 +243,7 @@ func (ps *psShell) listFiles(c *cmdletCall) (found psValue) {
 	for _, name := range ps.absolute(c.named["-path"]).texts {
 		dir, names := strings.TrimSuffix(name, "/"), patterns
 		// A name with a wildcard or an extension is taken for files, and any other for a folder.
-		if base := path.Base(name); hasGlob(base) || fileName.MatchString(base) {
+		if base := path.Base(name); hasGlob(base) || fileName().MatchString(base) {
 			dir = path.Dir(name)
 			if len(names) == 0 {
 				names = []string{base}
@@ -268,7 +267,7 @@ func (ps *psShell) listFiles(c *cmdletCall) (found psValue) {
 	return found
 }
 
-var fileName = regexp.MustCompile(`^\.env|[^.]\.[A-Za-z]\w{0,4}$`)
+var fileName = lazyRegexp(`^\.env|[^.]\.[A-Za-z]\w{0,4}$`)
 
 // narrowRemoval spells what Remove-Item deletes as rm would be given it.
 func (ps *psShell) narrowRemoval(c *cmdletCall) {
@@ -326,9 +325,11 @@ func (ps *psShell) output(c *cmdletCall) (v psValue, ok bool) {
 		return paths.mapped(parentFolder), !c.has("-qualifier")
 	case "get-command":
 		name := c.take("-name")
-		return psValue{texts: name.texts, fields: map[string]psValue{"source": name, "path": name}}, !hasGlob(name.one())
+		return psValue{texts: name.texts, fields: map[string]psValue{"source": name, "path": name}},
+			!hasGlob(name.one())
 	case "get-wmiobject", "get-ciminstance":
-		return psText(shadowCopies), strings.Contains(strings.ToLower(strings.Join(ps.argv(c), " ")), "win32_shadowcopy")
+		query := strings.ToLower(strings.Join(ps.argv(c), " "))
+		return psText(shadowCopies), strings.Contains(query, "win32_shadowcopy")
 	case "get-content":
 		content, ok := ps.stored(paths.one())
 		return psText(content), ok

@@ -1,7 +1,6 @@
 package action
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -34,7 +33,7 @@ const cmdletVerbs = `add|clear|compare|compress|convert|convertfrom|convertto|co
 	`read|register|remove|rename|reset|resolve|restart|select|send|set|sort|split|start|stop|tee|test|uninstall|` +
 	`unregister|update|wait|where|write`
 
-var cmdletName = regexp.MustCompile(`^(` + cmdletVerbs + `)-[a-z0-9]+$`)
+var cmdletName = lazyRegexp(`^(` + cmdletVerbs + `)-[a-z0-9]+$`)
 
 // A psArgument is a value, the name of a parameter, or both if they are attached.
 type psArgument struct {
@@ -130,7 +129,7 @@ func (ps *psShell) call(word string, args []psArgument, input psValue) psValue {
 	if cmdlet := psAliases[name]; cmdlet != "" && ps.meansCmdlet(name, cmdlet, args) {
 		name = cmdlet
 	}
-	if cmdletName.MatchString(name) {
+	if cmdletName().MatchString(name) {
 		return v.with(ps.cmdlet(ps.bind(name, args, input)))
 	}
 	return v.with(ps.native(word, args, input))
@@ -144,7 +143,7 @@ func (ps *psShell) meansCmdlet(alias, cmdlet string, args []psArgument) bool {
 	for _, arg := range args {
 		_, isParameter := ps.parameter(cmdlet, arg.name)
 		isForeign := arg.name != "" && !isParameter || strings.HasPrefix(arg.one(), "--")
-		if isProgram && isForeign || cmdBuiltins[alias] != "" && cmdSwitch.MatchString(arg.one()) {
+		if isProgram && isForeign || cmdBuiltins[alias] != "" && cmdSwitch().MatchString(arg.one()) {
 			return false
 		}
 		isNamed = isNamed || len(arg.name) > len("-ab")
@@ -162,7 +161,8 @@ func (ps *psShell) parameter(cmdlet, name string) (found option, ok bool) {
 		for spelling, opt := range u.option {
 			// PowerShell refuses a name that fits several. A switch then hides the least.
 			isBetter := !ok || opt.takes < found.takes || opt.takes == found.takes && opt.name < found.name
-			if len(name) > 1 && strings.HasPrefix(spelling, name) && isBetter && (u != commonParameters || len(name) > 2) {
+			isEnough := len(name) > 2 || len(name) == 2 && u != commonParameters
+			if isEnough && isBetter && strings.HasPrefix(spelling, name) {
 				found, ok = opt, true
 			}
 		}
@@ -195,7 +195,8 @@ func (ps *psShell) native(word string, args []psArgument, input psValue) psValue
 	if code, ok := ps.stored(argv[0]); ok && strings.HasSuffix(strings.ToLower(word), ".ps1") {
 		return ps.call("invoke-expression", textArguments([]string{code}), psValue{})
 	}
-	if name := strings.ToLower(word); cmdBuiltins[name] != "" && slices.ContainsFunc(argv[1:], cmdSwitch.MatchString) {
+	name := strings.ToLower(word)
+	if cmdBuiltins[name] != "" && slices.ContainsFunc(argv[1:], cmdSwitch().MatchString) {
 		return ps.run(translateBuiltin(name, argv[1:]), input)
 	}
 	return ps.run(nativeArguments(argv), input)

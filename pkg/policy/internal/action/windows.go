@@ -4,7 +4,13 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 )
+
+// lazyRegexp compiles expr on first use, since each start of a hook would otherwise pay for it.
+func lazyRegexp(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
 
 // windowsFolders holds the variables that name the same folder on nearly every machine.
 var windowsFolders = map[string]string{
@@ -26,8 +32,8 @@ func (sh *shell) windowsVariable(name string) string {
 	case sh.state.assigned(name):
 	case isFolder:
 		return folder
-	case name == "USERNAME" && windowsHome.MatchString(sh.workspace):
-		return path.Base(windowsHome.FindString(sh.workspace))
+	case name == "USERNAME" && windowsHome().MatchString(sh.workspace):
+		return path.Base(windowsHome().FindString(sh.workspace))
 	case name == "CD":
 		return sh.pwd()
 	}
@@ -47,11 +53,11 @@ func namedHole(name string) string {
 }
 
 // percentVariable does not match %a%, which is more often two uses of the variable of a loop.
-var percentVariable = regexp.MustCompile(`%%[A-Za-z]\b|%[A-Za-z_][\w()]*(:[^%\s]*)?%|%~dp0`)
+var percentVariable = lazyRegexp(`%%[A-Za-z]\b|%[A-Za-z_][\w()]*(:[^%\s]*)?%|%~dp0`)
 
 // expandPercents replaces each %NAME% in text.
 func (sh *shell) expandPercents(text string) string {
-	return percentVariable.ReplaceAllStringFunc(text, func(match string) string {
+	return percentVariable().ReplaceAllStringFunc(text, func(match string) string {
 		if strings.HasPrefix(match, "%%") {
 			return match
 		}
@@ -85,11 +91,11 @@ func windowsPath(name string) string {
 }
 
 // pathLike matches the arguments in which a backslash parts folders, and escapes nothing.
-var pathLike = regexp.MustCompile(`^(([\w-]*=)?@?([A-Za-z]:\\|~\\|\.\.?\\|[^\x00-\x7f])[^"|\n]*|[\w.*\\@=-]*)$`)
+var pathLike = lazyRegexp(`^(([\w-]*=)?@?([A-Za-z]:\\|~\\|\.\.?\\|[^\x00-\x7f])[^"|\n]*|[\w.*\\@=-]*)$`)
 
 // pathArgument is windowsPath for an argument that may be something else.
 func pathArgument(arg string) string {
-	if strings.ContainsAny(arg, `\~`) && pathLike.MatchString(arg) {
+	if strings.ContainsAny(arg, `\~`) && pathLike().MatchString(arg) {
 		return windowsPath(arg)
 	}
 	return arg
@@ -159,13 +165,13 @@ func (sh *shell) redirectTo(name, text string, add bool) {
 
 var (
 	// driveMount matches a drive as Git Bash, Cygwin, WSL and file URLs spell it.
-	driveMount  = regexp.MustCompile(`^(?:/mnt|/cygdrive)?/([A-Za-z]):?(?:/|$)`)
-	windowsHome = regexp.MustCompile(`^(?i)[a-z]:/Users/[^/]+`)
+	driveMount  = lazyRegexp(`^(?:/mnt|/cygdrive)?/([A-Za-z]):?(?:/|$)`)
+	windowsHome = lazyRegexp(`^(?i)[a-z]:/Users/[^/]+`)
 )
 
 // onDrive returns a clean path with its drive as Windows spells it.
 func onDrive(name string) string {
-	if m := driveMount.FindStringSubmatch(name); m != nil {
+	if m := driveMount().FindStringSubmatch(name); m != nil {
 		return strings.ToUpper(m[1]) + ":/" + name[len(m[0]):]
 	}
 	return name
@@ -183,7 +189,7 @@ func (a *analysis) respell(name string) string {
 			continue
 		}
 		full := onDrive(name)
-		if user := windowsHome.FindString(dir); user != "" && strings.HasPrefix(name, "~/") {
+		if user := windowsHome().FindString(dir); user != "" && strings.HasPrefix(name, "~/") {
 			full = user + name[1:]
 		}
 		if len(full) >= len(dir) && strings.EqualFold(full[:len(dir)], dir) && below(full, dir) {

@@ -1,7 +1,6 @@
 package action
 
 import (
-	"regexp"
 	"strings"
 )
 
@@ -9,38 +8,48 @@ import (
 // So the line itself must tell. These match what only one of the shells would be given, once
 // the text in quotes is gone.
 var (
-	quotedText = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+	quotedText = lazyRegexp(`"[^"]*"|'[^']*'`)
 
-	powerShellSigns = regexp.MustCompile(`(?im)(^|[;|&({=])\s*(` + cmdletVerbs + `)-[a-z]{3,}\b([^-./=]|$)|` +
+	powerShellSigns = lazyRegexp(`(?im)(^|[;|&({=])\s*(` + cmdletVerbs + `)-[a-z]{3,}\b([^-./=]|$)|` +
 		`\$\{?env:|\]::|(^|[;{])\s*\$[\w:]+\s*\+?=|\$(null|true|false|_\.)|^\s*&|\bforeach\s*\(|@[({]|\|\s*[%?]\s|` +
-		`\s-(rec(u|ur|urs|urse)?|force|fo|whatif|erroraction|literalpath)(\s|:|$)|(^|[;|(])\s*(iwr|irm|gci|gc|ri)\s|\|\s*iex\b`)
-	cmdSigns = regexp.MustCompile(`(?im)(^|[&|(])\s*@?((rd|rmdir|del|erase|dir|copy|move|cd)\s*(\S+\s+)?(/[a-z])+(\s|$)|` +
+		`\s-(rec(u|ur|urs|urse)?|force|fo|whatif|erroraction|literalpath)(\s|:|$)|` +
+		`(^|[;|(])\s*(iwr|irm|gci|gc|ri)\s|\|\s*iex\b`)
+	cmdSigns = lazyRegexp(`(?im)(^|[&|(])\s*@?((rd|rmdir|del|erase|dir|copy|move)\s*(\S+\s+)?` +
+		`(/[a-z])+(\s|$)|cd\s+/d\s+[^\s&;|]|` +
 		`if\s+(not\s+)?(exist|defined|errorlevel)\s|for\s+(/[dflr]\s|%)|echo off)|>\s*nul\b`)
-	percentSign = regexp.MustCompile(`%[A-Za-z_]{3,}%`)
-	pathSigns   = regexp.MustCompile(`(?im)(\b[a-z]:|[\s"']\.\.?|^\.|~|\$home|\s\\)\\|\w\\[\w.*]\w|` +
+	percentSign = lazyRegexp(`%[A-Za-z_]{3,}%`)
+	pathSigns   = lazyRegexp(`(?im)(\b[a-z]:|[\s"']\.\.?|^\.|~|\$home|\s\\)\\|\w\\[\w.*]\w|` +
 		`(^|[;|&])\s*(del|rd|erase|type|copy|move)\s`)
-	bashSigns = regexp.MustCompile(`(?m)<<|/dev/null|(^|\s)/(mnt/)?[a-z]/|[;\n]\s*(then|done|fi)\b|` +
+	bashSigns = lazyRegexp(`(?m)<<|/dev/null|(^|\s)/(mnt/)?[a-z]/[^\s/]{2}|[;\n]\s*(then|done|fi)\b|` +
 		`(^|[;&|(])\s*(export\s+)?\w+=|\\\n|\$\{\w+[:%#/][-=?+*%#/]|\$'|\[\[`)
+	singleQuoted = lazyRegexp(`'[^']*'`)
+	psVariable   = lazyRegexp(`(?i)(^|[^\\])\$env:\w`)
+	driveSign    = lazyRegexp(`\b[A-Za-z]:\\`)
+
+	// windowsSigns spares most lines from other systems the search for the rest.
+	windowsSigns = lazyRegexp(`[A-Za-z]:\\|\$env:|\]::|\b[A-Z][a-z]+-[A-Z][a-z]|\|\s*iex\b|` +
+		`%[A-Z]{4,}%| /[sS] /[qQ]`)
 )
 
 // anyShell interprets a line for a tool that does not say which shell it has.
 func (sh *shell) anyShell(line string) outcome {
 	onWindows := hasDrive(sh.workspace)
 	mayBeWindows := onWindows || sh.workspace == "."
-	if len(line) > maxScript || !onWindows && !mayShowWindows(line) {
+	if len(line) > maxScript || !onWindows && !windowsSigns().MatchString(line) {
 		return sh.script(line)
 	}
-	bare := quotedText.ReplaceAllString(line, `""`)
-	isBash := bashSigns.MatchString(bare)
+	bare := quotedText().ReplaceAllString(line, `""`)
+	isBash := bashSigns().MatchString(bare)
 	var read func(*shell, string)
 	switch {
 	case isBash && !mayBeWindows, strings.Contains(bare, "<<"):
-	case powerShellSigns.MatchString(bare), !isBash && psVariable.MatchString(singleQuoted.ReplaceAllString(line, "")):
+	case powerShellSigns().MatchString(bare),
+		!isBash && psVariable().MatchString(singleQuoted().ReplaceAllString(line, "")):
 		read = (*shell).powerShell
 	case isBash && !strings.Contains(strings.ToLower(bare), "set "):
-	case cmdSigns.MatchString(bare), onWindows && percentSign.MatchString(line) && !strings.Contains(line, "$"):
+	case cmdSigns().MatchString(bare), onWindows && percentSign().MatchString(line) && !strings.Contains(line, "$"):
 		read = (*shell).cmd
-	case !isBash && pathSigns.MatchString(bare) && (onWindows || driveSign.MatchString(bare)):
+	case !isBash && pathSigns().MatchString(bare) && (onWindows || driveSign().MatchString(bare)):
 		read = (*shell).powerShell
 	}
 	if read == nil {
@@ -53,22 +62,12 @@ func (sh *shell) anyShell(line string) outcome {
 		return sh.script(line)
 	}
 	if isBash || strings.Contains(line, "`") || strings.Contains(line, `\"`) || strings.Contains(line, `\'`) ||
-		strings.Contains(line, "<#") || strings.Contains(bare, ";") && cmdSigns.MatchString(bare) {
+		strings.Contains(line, "<#") || strings.Contains(bare, ";") && cmdSigns().MatchString(bare) {
 		other.onlyIfSure(func() { other.script(line) })
 	}
 	read(sh, line)
 	return always(sh.state)
 }
-
-var (
-	singleQuoted = regexp.MustCompile(`'[^']*'`)
-	psVariable   = regexp.MustCompile(`(?i)(^|[^\\])\$env:\w`)
-	driveSign    = regexp.MustCompile(`\b[A-Za-z]:\\`)
-	windowsSigns = regexp.MustCompile(`[A-Za-z]:\\|\$env:|\]::|\b[A-Z][a-z]+-[A-Z][a-z]|\|\s*iex\b|%[A-Z]{4,}%| /[sS] /[qQ]`)
-)
-
-// mayShowWindows spares most lines from other systems the search for signs.
-func mayShowWindows(line string) bool { return windowsSigns.MatchString(line) }
 
 // onlyIfSure calls f, and then forgets the doubts that it raised.
 func (a *analysis) onlyIfSure(f func()) {

@@ -61,7 +61,8 @@ const (
 // PowerShell takes typographic quotes, dashes and spaces for the plain ones.
 var plain = strings.NewReplacer(
 	"\r\n", "\n", "\r", "\n", "\uFEFF", "", "\u00A0", " ", "\u0085", " ", "\v", " ", "\f", " ",
-	"‘", "'", "’", "'", "‚", "'", "‛", "'", "“", `"`, "”", `"`, "„", `"`, "–", "-", "—", "-", "―", "-",
+	"‘", "'", "’", "'", "‚", "'", "‛", "'",
+	"“", `"`, "”", `"`, "„", `"`, "–", "-", "—", "-", "―", "-",
 )
 
 // Parse returns a List of the statements in script, in time that is linear in
