@@ -215,6 +215,9 @@ func (p *parser) stage() *Node {
 	if redirect.MatchString(p.rest) {
 		return p.arguments(node(Command, "", node(Text, "write-output"), n))
 	}
+	if !p.atEnd() && !p.at("|&]") && n.Kind != Type { // an attribute may come before "param"
+		p.fail()
+	}
 	return n
 }
 
