@@ -104,7 +104,8 @@ func TestTheUsersFolderIsPickedUpWhenItIsMade(t *testing.T) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(filepath.Join(folder, "p.yaml"), []byte("policy: p\nrules:\n"+policyTail), 0o600); err != nil {
+	text := "policy: p\nrules:\n" + policyTail
+	if err := os.WriteFile(filepath.Join(folder, "p.yaml"), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	p.await("policy reloaded")

@@ -41,7 +41,8 @@ var absolutePath = regexp.MustCompile(`^(/|[A-Za-z]:[/\\])`)
 
 func parseExceptions(list *yamlfile.Node) (all []exception) {
 	for _, node := range list.List() {
-		fields := node.Fields("rule!", "project!", "command", "folder", "tool", "path", "host", "arguments", "description")
+		fields := node.Fields("rule!", "project!", "command", "folder",
+			"tool", "path", "host", "arguments", "description")
 		x := Exception{
 			Rule:    strings.TrimPrefix(fields["rule"].Text(), builtinPrefix),
 			Project: fields["project"].Text(),
@@ -85,11 +86,13 @@ func (s *Set) linkExceptions(rules map[string]*rule) {
 		for _, x := range f.exceptions {
 			switch r := rules[x.Rule]; {
 			case r == nil:
-				f.warnings = append(f.warnings, x.node.Problem("no loaded policy has the rule %q, so the exception does nothing; %s",
+				f.warnings = append(f.warnings, x.node.Problem(
+					"no loaded policy has the rule %q, so the exception does nothing; %s",
 					x.Rule, yamlfile.Suggest(x.Rule, slices.Sorted(maps.Keys(rules)))))
 			case r.Decision != acs.Ask:
 				f.warnings = append(f.warnings, x.node.Problem(
-					"an exception lifts only asks, and the decision of %s is %s; remove the exception", x.Rule, r.Decision))
+					"an exception lifts only asks, and the decision of %s is %s; remove the exception",
+					x.Rule, r.Decision))
 			default:
 				s.exceptions[x.Rule] = append(s.exceptions[x.Rule], x.Exception)
 			}

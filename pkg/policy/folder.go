@@ -122,7 +122,8 @@ func withExceptions(file *yamlfile.File, exceptions []Exception) (string, error)
 	text = appendToList(text, entries)
 	written, err := readExceptions(file.Name, text)
 	if err != nil || !slices.Equal(written, all) {
-		return "", fmt.Errorf("%s cannot take this exception as it is laid out; add it there by hand:\n%s", file.Name, entries)
+		return "", fmt.Errorf("%s cannot take this exception as it is laid out; add it there by hand:\n%s",
+			file.Name, entries)
 	}
 	return text, nil
 }
@@ -137,8 +138,9 @@ func readExceptions(name, text string) (all []Exception, err error) {
 
 // exceptionList matches the key, an empty [], the rest of that line, and the lines to the last of the list.
 var (
-	exceptionList = regexp.MustCompile(`(?mi)^(exceptions *:)( *\[ *\])?(.*\n)((?:(?:(?:#.*| *)\n)*(?: +\S|- |-$).*\n)*)`)
-	itemIndent    = regexp.MustCompile(`(?m)^( *)-`)
+	exceptionList = regexp.MustCompile(
+		`(?mi)^(exceptions *:)( *\[ *\])?(.*\n)((?:(?:(?:#.*| *)\n)*(?: +\S|- |-$).*\n)*)`)
+	itemIndent = regexp.MustCompile(`(?m)^( *)-`)
 )
 
 // appendToList puts entries after the last one under the key "exceptions", indented as those are.

@@ -66,7 +66,8 @@ func (s *Set) Narrowest(ctx context.Context, in *Input, asked ...string) ([]Exce
 	}
 	switch v := trial.Evaluate(ctx, in); {
 	case v.Decision != acs.Allow && v.Decision != acs.Modify:
-		return nil, fmt.Errorf("an exception would not let this call through, which would get %s: %s", v.Decision, v.Reasoning)
+		return nil, fmt.Errorf("an exception would not let this call through, which would get %s: %s",
+			v.Decision, v.Reasoning)
 	case all == nil:
 		return nil, errNoRule
 	}

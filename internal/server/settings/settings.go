@@ -85,7 +85,8 @@ func New() *Settings {
 	f.BoolVar(&s.Stdio, "stdio", false, "serve on standard input and output instead")
 
 	f.StringArrayVar(&s.Policy, "policy", []string{"builtin:default"},
-		"a file, a folder or builtin:NAME; repeat it for several `source`s (if unset, the user's policy folder is added)")
+		"a file, a folder or builtin:NAME; repeat it for several `source`s "+
+			"(if unset, the user's policy folder is added)")
 	defineList(f, &g.Profiles, "profiles", choice(handshake.Profiles...),
 		"the ACS `profiles` to accept (default: all that are usable)")
 	retentions := choice(redact.RetainFull, redact.RetainMasked, redact.RetainNone)

@@ -42,6 +42,7 @@ type Part struct {
 	redirects []string
 	input     string // as a here-string, if it is known
 	remote    bool
+	running   bool // its program is being followed
 	awaiting  bool // it is a simple command whose program has not started yet
 }
 
@@ -122,7 +123,7 @@ func (sh *shell) beginPart(simple bool) (end func()) {
 	p.Dirs, p.remote = sh.state.dirs, sh.state.remote
 	if p.parent != nil {
 		p.parent.children++
-		if p.parent.report != nil { // or else it is in one of the parent's redirections
+		if p.parent.running { // or else it belongs to a redirection, or to a function of that name
 			p.Wrapper = p.parent
 		}
 	}
@@ -136,12 +137,12 @@ func (p *process) beginProgram(argv []string) (end func()) {
 	if s == nil {
 		return func() {}
 	}
-	end = func() {}
+	endPart := func() {}
 	if s.current == nil || !s.current.awaiting {
-		end = p.beginPart(true)
+		endPart = p.beginPart(true)
 	}
 	part := s.current
-	part.report, part.awaiting = p.report, false
+	part.report, part.awaiting, part.running = p.report, false, true
 
 	// A variable with a capital may be in the environment, where it can choose another account or cluster.
 	vars := p.state.withEnv(p.env).vars
@@ -159,7 +160,10 @@ func (p *process) beginProgram(argv []string) (end func()) {
 	if p.stdin != "" && !isBlur(p.stdin) {
 		part.input = "<<< " + spell(strings.TrimSuffix(p.stdin, "\n"))
 	}
-	return end
+	return func() {
+		part.running = false
+		endPart()
+	}
 }
 
 // noteRedirect adds a redirection to the current part, unless it only discards or joins streams.
