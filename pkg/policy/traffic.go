@@ -91,7 +91,8 @@ var plainHeaders = strings.Fields(`accept:application/json accept:text/html acce
 // touchesFiles reports whether a call has some access to a file on its own machine.
 func touchesFiles(a *action.Action, access action.Access) bool {
 	return slices.ContainsFunc(a.Paths, func(p action.Path) bool {
-		isElsewhere := access == action.Read && strings.HasPrefix(p.Path, "?/")
-		return p.Access == access && !strings.HasPrefix(p.Path, "/dev/") && !isElsewhere
+		// A key is only used, and a path that starts with "?" is on the server.
+		isUnseen := access == action.Read && (p.Use != "" || strings.HasPrefix(p.Path, "?"))
+		return p.Access == access && !strings.HasPrefix(p.Path, "/dev/") && !isUnseen
 	})
 }

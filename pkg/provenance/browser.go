@@ -136,9 +136,11 @@ func (t *tracer) givesAway(argument string, values []field) bool {
 		}
 		return hasToken(v.text, func(found token) bool {
 			m := t.lookUp(found)
-			isData := found.kind == address && m.flags != 0 || found.kind == account ||
-				found.kind == word && !strings.ContainsAny(found.text, joiners) &&
-					hasDigit(found.text) && isSecretLike(found.text, m)
+			// The agent makes up short values for its tests. A long one may be encoded data.
+			isSessions := m.flags != 0 || found.kind != address && len(found.text) >= 16
+			isCode := found.kind == word && !strings.ContainsAny(found.text, joiners) &&
+				hasDigit(found.text) && isSecretLike(found.text, m)
+			isData := isSessions && (found.kind == address || found.kind == account || isCode)
 			return isData && (m.flags&fromUser != 0 || !t.cameFrom(m, (*Source).isPublic))
 		})
 	})
