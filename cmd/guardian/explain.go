@@ -41,7 +41,8 @@ func allowCommand(config *settings.Settings) *cobra.Command {
 		Short: "Lift an ask of the local Guardian",
 		Args:  cobra.MaximumNArgs(1),
 	}
-	cmd.Long = cmd.Short + ". It lifts no denial.\n\nWith no ID it acts on the stop that `guardian explain` last showed."
+	cmd.Long = cmd.Short + ". It lifts no denial.\n\n" +
+		"With no ID it acts on the stop that `guardian explain` last showed."
 	asJSON := jsonFlag(cmd)
 	given := map[approval.Scope]*bool{}
 	for _, scope := range approval.Scopes {

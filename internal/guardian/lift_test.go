@@ -50,7 +50,8 @@ func TestALiftForTheSessionCoversOnlyItsLike(t *testing.T) {
 	s.Metadata["cwd"] = "/home/ada/blog"
 	runs(s, forcePush).Want(acs.Ask)
 
-	lift(t, g, s.Call("Write", `{"file_path": "/home/ada/.zshrc", "content": "a"}`).Want(acs.Ask), approval.Session, nil)
+	write := s.Call("Write", `{"file_path": "/home/ada/.zshrc", "content": "a"}`).Want(acs.Ask)
+	lift(t, g, write, approval.Session, nil)
 	s.Call("Write", `{"file_path": "/home/ada/.zshrc", "content": "b"}`).Want(acs.Allow)
 	s.Call("Write", `{"file_path": "/home/ada/.bashrc", "content": "a"}`).Want(acs.Ask)
 	g.Verify()

@@ -124,7 +124,7 @@ func sessionConsent(state *decide.State, ask *store.Row) (*consent.Grant, error)
 	case err != nil:
 		return nil, err
 	case a == nil || a.Like.IsZero():
-		return nil, fmt.Errorf("%w: an earlier version recorded this ask; give --once, or lift its next ask", ErrInvalid)
+		return nil, fmt.Errorf("%w: an earlier version recorded this ask; give --once", ErrInvalid)
 	case !state.Consents.HasRoom(len(a.Covers) + 1):
 		return nil, fmt.Errorf("%w: the session remembers no more approvals; give --once or --always", ErrInvalid)
 	}

@@ -59,7 +59,7 @@ func (f Folder) waysPastDenial(stop *Stop) []Way {
 	case stop.Decision == acs.Defer || slices.Contains(stop.ReasonCodes, "approval_expired"):
 		return []Way{{Text: "Tell the agent to try again."}}
 	case slices.Contains(stop.ReasonCodes, "self_protection"):
-		return []Way{{Text: "This is kept from the agent, so that it stays guarded. If you want it done, do it yourself."}}
+		return []Way{{Text: "This rule keeps the agent guarded. If you want the step taken, take it yourself."}}
 	}
 	ways := []Way{{Text: "A denial cannot be lifted. Have the agent take another way, or do it yourself."}}
 	if len(stop.Rules) == 0 {

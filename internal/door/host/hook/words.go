@@ -28,7 +28,8 @@ func (e *event) commandsFor(r acs.Result) Commands {
 func (e *event) askWords(r acs.Result) string {
 	question := "Guardian: " + cmp.Or(r.AskDetails.Question, r.Reasoning)
 	if allow := e.commandsFor(r).Allow; allow != "" {
-		const format = "%s To stop being asked this, the user can run `%s --session` (or --always) in their own terminal."
+		const format = "%s To stop being asked this, the user can run `%s --session` (or --always) " +
+			"in their own terminal."
 		return fmt.Sprintf(format, question, allow)
 	}
 	return question
@@ -46,7 +47,8 @@ func (e *event) denialWords(r acs.Result, reason string) string {
 	case id != "" && (state == "" || state == "pending"):
 		return fmt.Sprintf("%s The user can grant it with `guardian approvals approve %s`.", reason, id)
 	case commands.Explain != "":
-		return fmt.Sprintf("%s If it is needed, ask the user to run `%s` in their own terminal.", reason, commands.Explain)
+		const format = "%s If it is needed, ask the user to run `%s` in their own terminal."
+		return fmt.Sprintf(format, reason, commands.Explain)
 	}
 	return reason
 }
