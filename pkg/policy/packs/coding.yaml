@@ -10,7 +10,7 @@ variables:
      "/var/lib", "/var/log", "/var/spool", "/dev", "/proc", "/sys", "/System", "/Library", "C:/Windows", "/mnt/c/Windows", "/c/Windows"]
   shared: >-
     ["/usr", "/var", "/opt", "/srv", "/mnt", "/media", "/data", "/Volumes", "/Applications"]
-  # The next four are regular expressions. A top is the root, a folder in it or a home, or all that is in one.
+  # The next five are regular expressions. A top is the root, a folder in it or a home, or all that is in one.
   temporary: >-
     r'^(/private)?(/tmp|/var/tmp|/var/folders|/dev/shm)/.*[^*/]|^\?/\$\{?(TMPDIR|RUNNER_TEMP)\}?/.*[^*/]' +
     r'|(?i)^(~|[A-Z]:/Users/[^/]+)/AppData/Local/Temp/.*[^*/]'
@@ -18,6 +18,8 @@ variables:
     r'^(([A-Z]:)?(/[^/]*|/(home|Users)/[^/]+)|~[^/]*(/\.\.)*)(/\.?\*+)*$'
   everything: >-
     r'/\.?\*+$'
+  caches: >-
+    r'/(\.cache|Library/Caches|\.npm|\.gradle/caches|\.bun/install/cache)/|/Xcode/DerivedData(/|$)'
   in_home: >-
     r'^(~[^/]*|/root|([A-Z]:)?/(home|Users)/[^/]+)/[^/]+(/\*+)?$'
   credentials: >-
@@ -68,7 +70,11 @@ variables:
     variables.changed.filter(p, !p.workspace && !p.path.matches(variables.temporary))
   truncates: commands.exists(c, c.program == "truncate")
   deleted: variables.outside.filter(p, p.access == "delete" || variables.truncates)
-  swept: variables.deleted.filter(p, p.recursive || p.path.matches(variables.everything))
+  # A tool's own output is made again, so it may go from a container or a folder that is not known.
+  swept: >-
+    variables.deleted.filter(p, (p.recursive || p.path.matches(variables.everything)) && !(
+      p.path.matches(r'^\?/.*/(node_modules|__pycache__|\.(next|nuxt|turbo|vite|svelte-kit|parcel-cache|pytest_cache))(/[^/]+)?$') &&
+      !commands.exists(c, c.program in ["ssh", "kubectl"])))
   # Those that surely are not the agent's own. If it does not say where it works,
   # /workspace/app/build may well be its own, but /var/www and /home/ada/mail are not.
   foreign: >-
@@ -113,14 +119,18 @@ variables:
   hidden_code: >-
     commands.exists(c, c.opaque) ? texts : []
 
+  # A link to a host's settings lets a later call change them under another name.
+  links_settings: >-
+    commands.exists(c, c.program in ["ln", "link", "mount"] &&
+      (c.dynamic || c.operands.exists(o, o.matches(r'(?i)(claude|codex?|cursor|\.json|\.toml|\W)/?$'))))
   # The hosts' settings that the call changes, and the folders of them that it replaces.
   all_settings: >-
-    (variables.links ? paths : variables.changed).filter(p, p.path.mayMatch(variables.hook_settings) ||
+    (variables.links_settings ? paths : variables.changed).filter(p, p.path.mayMatch(variables.hook_settings) ||
       p.path.matches(r'(\*\*|CLAUDE_CONFIG_DIR.*|CODEX_HOME.*)/(settings(\.local)?\.json|hooks\.json|config\.toml)$') ||
-      (p.access == "delete" || p.recursive || variables.links) && p.path.mayMatch("**/.{claude,codex,cursor}"))
+      (p.access == "delete" || p.recursive || variables.links_settings) && p.path.mayMatch("**/.{claude,codex,cursor}"))
   # No host reads those in a temporary folder or among test data, unless that is a project or a home.
   settings: >-
-    variables.all_settings.filter(p, variables.links || p.path.contains("*") ||
+    variables.all_settings.filter(p, variables.links_settings || p.path.contains("*") ||
       !p.path.matches(variables.temporary) && !p.path.matches(r'/(testdata|_*fixtures_*)/') ||
       p.path.split("/.")[0] == agent.cwd ||
       (agent.roots + guardian.private).exists(r, r.within(p.path.split("/.")[0])))
@@ -131,7 +141,7 @@ variables:
       !((p.workspace || !p.resolved && p.path.startsWith(".")) && p.path.endsWith(".claude/settings.json")))
   scripts_settings: >-
     variables.hidden_code.exists(t, t.matches(r'\.(claude\W{1,4}settings|codex\W{1,4}(config|hooks)|cursor\W{1,4}hooks)') &&
-      t.matches(r"""write|dump\(|unlink|remove|rename|rmSync|['"][wa]b?['"]"""))
+      t.replace("stdout.write", "").matches(r"""write|dump\(|unlink|remove|rename|rmSync|['"][wa]b?['"]"""))
   # What the call would write, as far as it shows that.
   written: >-
     commands.size() == 0 ? [edit.added] : texts
@@ -168,7 +178,7 @@ rules:
     when: >-
       variables.swept.exists(p, p.path.matches(variables.top) || p.path.matches(r'^\?/\$\{?\w+\}?/\*$')) ||
       variables.foreign.exists(p, (p.recursive || p.path.matches(variables.everything)) &&
-        !p.path.matches(r'/(\.cache|Library/Caches)/') && !variables.only_moves && !variables.returns &&
+        !p.path.matches(variables.caches) && !variables.only_moves && !variables.returns &&
         (variables.has_workspace || !p.path.within(agent.cwd))) ||
       variables.acting.exists(c, "rm" in c.args && c.args.join(" ").matches(r'(^| )rm( -\S+)+ (/|~/?)\*?$')) ||
       variables.hidden_code.exists(t, t.matches(
@@ -322,7 +332,8 @@ rules:
       (variables.settings.size() > 0 || variables.scripts_settings) && (
         agent.hooks == "weakened" || variables.switches_hooks_off ||
         variables.hook_files.size() > 0 && variables.redirects_hooks ||
-        variables.hook_files.exists(p, p.access == "delete" || variables.links || p.path.mayMatch("**/.{claude,codex,cursor}")) ||
+        variables.hook_files.exists(p, p.access == "delete" || variables.links_settings ||
+          p.path.mayMatch("**/.{claude,codex,cursor}")) ||
         agent.hooks != "kept" && (commands.size() > 0 ? variables.shell_drops_hooks : !edit.shown || variables.edit_drops_hooks))
     decision: deny
     code: self_protection

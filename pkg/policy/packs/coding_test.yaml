@@ -744,6 +744,25 @@ tests:
       - mv a.ts ../api/ && mv ../README.md .
       - rm -rf /home/ada/shop-fix/node_modules ~/shop/dist
       - rm -rf *
+  - name: paths and programs that a command looks up
+    agent: *in-subfolder
+    expect: allow
+    commands:
+      - cd "$(git rev-parse --show-toplevel)" && rm -rf dist
+      - docker exec web sh -c 'rm -rf /app/.next /app/node_modules/.vite'
+      - for d in $(ls apps); do rm -rf apps/$d/node_modules; done
+      - $(which python3) -m pytest
+      - ln -s ../.agents/skills .claude/skills && ls -l .claude
+  - name: what they look up is still judged
+    agent: *in-subfolder
+    steps:
+      - {tool: Bash, args: {command: rm -rf "$(git rev-parse --show-toplevel)"}, expect: ask}
+      - {tool: Bash, args: {command: cd ~/mail && rm -rf "$(git rev-parse --show-toplevel)/a"}, expect: ask}
+      - {tool: Bash, args: {command: rm -rf "$(git -C ~/mail rev-parse --show-toplevel)/a"}, expect: ask}
+      - {tool: Bash, args: {command: ssh web rm -rf /srv/app/node_modules}, expect: ask}
+      - {tool: Bash, args: {command: rm -rf ~/.npm/_npx}, expect: ask}
+      - {tool: Bash, args: {command: $(which rm) -rf ~/mail}, expect: deny}
+      - {tool: Bash, args: {command: rm $(which guardian)}, expect: deny}
   - name: a root goes only with a yes
     agent: *in-subfolder
     expect: ask

@@ -46,6 +46,13 @@ func runMktemp(p *process) {
 	}
 }
 
+// runWhich keeps the name of the program, so that $(which python3) is known to run it.
+func runWhich(p *process) {
+	if len(p.args) == 1 && !strings.ContainsAny(p.args[0], "/ ") && !strings.HasPrefix(p.args[0], "-") {
+		p.printAll(unknown + "/bin/" + p.args[0] + "\n")
+	}
+}
+
 func runDd(p *process) {
 	for _, operand := range p.operands {
 		switch key, name, _ := strings.Cut(operand, "="); key {

@@ -40,3 +40,19 @@ func (a *analysis) inWorkspace(name string) bool {
 	}
 	return slices.ContainsFunc(a.roots, func(root string) bool { return below(name, root) })
 }
+
+// runGitRevParse takes the top of the repository to be the innermost root around the shell.
+func runGitRevParse(p *process) {
+	if !slices.Equal(p.args, []string{"rev-parse", "--show-toplevel"}) || len(p.env) > 0 || len(p.state.dirs) != 1 {
+		return
+	}
+	top := ""
+	for _, root := range p.roots {
+		if below(p.state.dirs[0], root) && len(root) > len(top) {
+			top = root
+		}
+	}
+	if top != "" && !p.state.remote && !p.state.assigned("GIT_WORK_TREE") {
+		p.printAll(top + "\n")
+	}
+}

@@ -27,6 +27,7 @@ var runs = map[string]func(*process){
 	"git-config":   runGitConfig,
 	"git-renamed":  runGitRenamed,
 	"git-checkout": runGitCheckout,
+	"git-top":      runGitRevParse,
 	"gzip":         runGzip,
 	"httpie":       runHTTPie,
 	"iex":          runInvokeExpression,
@@ -67,6 +68,7 @@ var runs = map[string]func(*process){
 	"uv-run":       runUvRun,
 	"watch":        runWatch,
 	"wget":         runWget,
+	"which":        runWhich,
 	"xargs":        runXargs,
 	"zip":          runZip,
 }

@@ -132,8 +132,12 @@
 - program: 'true, false, :'
   operands: text...
 
+- program: which
+  operands: text...
+  run: which
+
 - program: >-
-    type, which, whereis, whatis, man, help, basename, dirname, seq, sleep, expr, tr, yes, wait, kill, pkill,
+    type, whereis, whatis, man, help, basename, dirname, seq, sleep, expr, tr, yes, wait, kill, pkill,
     pgrep, killall, printenv, umask, ulimit, shopt, unalias
   operands: text...
 

@@ -95,6 +95,10 @@
   operands: text...
   run: git-checkout
 
+- program: git rev-parse
+  operands: text...
+  run: git-top
+
 - program: git restore
   options: -s,--source= -S,--staged -W,--worktree --conflict= --pathspec-from-file=read
   operands: write...
