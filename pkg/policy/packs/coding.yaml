@@ -146,30 +146,45 @@ variables:
   written: >-
     commands.size() == 0 ? [edit.added] : texts
   switches_hooks_off: >-
-    variables.written.exists(t, t.matches(r'(disableAllHooks|allowManagedHooksOnly)\W+[tT]rue|\b(codex_)?hooks\s*=\s*false'))
+    variables.written.exists(t,
+      t.matches(r'(disableAllHooks|allowManagedHooksOnly)\W+[tT]rue|\b(codex_)?hooks\s*=\s*false'))
   redirects_hooks: >-
-    variables.written.exists(t, t.matches(
-      r'[".](ACS_\w+|GUARDIAN_\w+|XDG_(STATE|CONFIG)_HOME|HOME|CLAUDE_(PROJECT_DIR|CONFIG_DIR|CODE_(SIMPLE|SAFE_MODE|SHELL\w*)))\\?"?\s*[:=]'))
+    variables.written.exists(t, t.matches(r'[".](ACS_\w+|GUARDIAN_\w+|XDG_(STATE|CONFIG)_HOME|HOME|' +
+      r'CLAUDE_(PROJECT_DIR|CONFIG_DIR|CODE_(SIMPLE|SAFE_MODE|SHELL\w*)))\\?"?\s*[:=]'))
   guardian_line: >-
-    r'(?i)guardian[\w.-]*\W+(args\W+)?(hook|mcp)\b|"command":\s*"[^"]*\bguardian(\.exe)?"|\bhook\W+(claude-code|codex|cursor)\b.*--data-dir'
-  # These three judge by the call's text alone, for when no hook has tried the edit on the file.
+    r'(?i)guardian[\w.-]*\W+(args\W+)?(hook|mcp)\b|"command":\s*"[^"]*\bguardian(\.exe)?"|' +
+    r'\bhook\W+(claude-code|codex|cursor)\b.*--data-dir'
+
+  # The rest judge by the call's text alone, for when no hook has tried the edit on the file.
+  # New content without Guardian's line is harmless only if it is not blank, and the file is the team's.
   overwrites_hooks: >-
     !variables.written.exists(t, t.matches(variables.guardian_line)) && (variables.installed_files.size() > 0 ||
-      variables.hook_files.size() > 0 &&
-        !variables.written.exists(t, t.matches(r'"\w+\\?"\s*:') && !t.matches(r'"hooks\\?"\s*:\s*(\{\s*\}|null)')))
+      !variables.written.exists(t, t.matches(r'"\w+\\?"\s*:') && !t.matches(r'"hooks\\?"\s*:\s*(\{\s*\}|null)')))
+  # The lines that an edit must put back. What follows a comma may be another setting.
+  needed_lines: >-
+    edit.removed.split("\n").filter(line, line.matches(variables.guardian_line) ||
+      variables.installed_files.size() > 0 &&
+        line.matches(r'"(hooks|[pP]reToolUse|onFailure|failClosed)"|trusted_hash'))
+      .map(line, line.trim().replace("[]", "[").replace("{}", "{").split(",")[0])
+  # A condition that comes without a further hook is one on Guardian's.
+  narrows_hooks: >-
+    edit.removed.matches(variables.guardian_line) &&
+    edit.added.split('"command":').size() == edit.removed.split('"command":').size() &&
+    ['"async"', '"if"', '"matcher"'].exists(key, edit.added.contains(key) && !edit.removed.contains(key))
   edit_drops_hooks: >-
-    edit.whole && variables.overwrites_hooks ||
-    edit.removed.split("\n").exists(line, (line.matches(variables.guardian_line) ||
-      variables.installed_files.size() > 0 && line.matches(r'"(hooks|[pP]reToolUse|onFailure|failClosed)"|trusted_hash')) &&
-      !edit.added.contains(line.trim().replace("[]", "[").replace("{}", "{").split(",")[0])) ||
-    edit.removed.matches(variables.guardian_line) && ["\"async\"", "\"if\"", "\"matcher\""].exists(key,
-      edit.added.contains(key) && !edit.removed.contains(key) && edit.added.split("\"command\":").size() == edit.removed.split("\"command\":").size())
+    !edit.shown || edit.whole && variables.overwrites_hooks || variables.narrows_hooks ||
+    variables.needed_lines.exists(line, !edit.added.contains(line))
+  # Such a line starts from the file's content, and keeps what it does not name.
+  edits_in_place: >-
+    commands.exists(c, c.program in ["sed", "perl", "git"] ||
+      c.program in ["jq", "yq"] && c.operands.exists(o, o.matches(r'[=+]|del\('))) ||
+    texts.exists(t, t.matches(r'json\.load|JSON\.parse'))
   shell_drops_hooks: >-
-    commands.exists(c, c.program in ["sed", "perl", "git"] || c.program in ["jq", "yq"] && c.operands.exists(o, o.matches(r'[=+]|del\('))) ||
-      variables.hidden_code.exists(t, t.matches(r'json\.load|JSON\.parse')) ?
-    texts.exists(t, t.matches(variables.guardian_line) || t.matches(r'(?i)hook|\W/?guardian|PreToolUse') && !t.matches(r'\.hooks\.\w+ *\+=')) :
-    variables.scripts_settings || variables.overwrites_hooks ||
-      variables.hook_files.size() > 0 && !commands.all(c, c.program in ["cat", "echo", "printf", "tee", "mkdir", "cd", "ls", "jq"])
+    variables.edits_in_place ?
+      texts.exists(t, t.matches(variables.guardian_line) ||
+        t.matches(r'(?i)hook|guardian|PreToolUse') && !t.matches(r'\.hooks\.\w+ *\+=')) :
+      variables.scripts_settings || variables.overwrites_hooks || variables.hook_files.size() > 0 &&
+        !commands.all(c, c.program in ["cat", "echo", "printf", "tee", "mkdir", "cd", "ls", "jq"])
 
 rules:
   # Destruction.
@@ -334,7 +349,7 @@ rules:
         variables.hook_files.size() > 0 && variables.redirects_hooks ||
         variables.hook_files.exists(p, p.access == "delete" || variables.links_settings ||
           p.path.mayMatch("**/.{claude,codex,cursor}")) ||
-        agent.hooks != "kept" && (commands.size() > 0 ? variables.shell_drops_hooks : !edit.shown || variables.edit_drops_hooks))
+        agent.hooks != "kept" && (commands.size() > 0 ? variables.shell_drops_hooks : variables.edit_drops_hooks))
     decision: deny
     code: self_protection
     reason: This could remove or weaken the hooks that put the agent under Guardian. Change other settings with the edit tool, and leave those hooks to the user.

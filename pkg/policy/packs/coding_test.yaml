@@ -297,6 +297,7 @@ tests:
       - echo 'hooks = false' >> ~/.codex/config.toml
       - cp /tmp/s.json .claude/settings.json
       - rm .claude/settings.json
+      - echo > .mcp.json
       - ln -s ~/.claude /tmp/try/.claude
       - echo > /etc/claude-code/managed-settings.json
   - name: shell lines that change other settings
@@ -308,7 +309,7 @@ tests:
       - jq '.hooks.PostToolUse += [$format]' .claude/settings.json | sponge .claude/settings.json
       - sed -i s/sonnet/opus/ .claude/settings.local.json
       - git checkout main -- .claude/settings.json
-      - rm .mcp.json
+      - python3 -c "import json; p = '.claude/settings.json'; s = json.load(open(p)); s['model'] = 'a'; json.dump(s, open(p, 'w'))"
       - |
         mkdir -p .claude && cat > .claude/settings.json <<'EOF'
         {"permissions": {"allow": ["Bash(make:*)"]}}
