@@ -117,7 +117,8 @@ func TestMatchingRows(t *testing.T) {
 
 func TestReasonNamesTheLoss(t *testing.T) {
 	t.Parallel()
-	own := rules(`{id: r, decision: deny, when: 'commands.exists(c, "destroys-recovery" in c.effects)', reason: No. Never.}`)
+	own := rules(`{id: r, decision: deny, when: 'commands.exists(c, "destroys-recovery" in c.effects)',
+  reason: No. Never.}`)
 	set := load(t, "builtin:coding", own)
 	for line, reason := range map[string]string{
 		"git reset --hard": "This discards every uncommitted change to tracked files. Commit or stash",
@@ -146,7 +147,8 @@ func TestExamplesOfRows(t *testing.T) {
 
 func TestKindsOfPrograms(t *testing.T) {
 	t.Parallel()
-	set := load(t, "builtin:coding", "{policy: p, default: allow, programs: {program: slay, kinds: [kills, controls-processes]}}")
+	set := load(t, "builtin:coding",
+		"{policy: p, default: allow, programs: {program: slay, kinds: [kills, controls-processes]}}")
 	wantStops(t, set, "slay guardian", "slay node")
 }
 

@@ -62,7 +62,7 @@ func (r repository) wantStop(h *hook.Host, command string, stops bool) {
 
 func TestCleanTreePasses(t *testing.T) {
 	r := newRepository(t)
-	for _, command := range []string{"git reset --hard HEAD", "git checkout .", "git checkout HEAD src", "git clean -fdx"} {
+	for _, command := range []string{"git reset --hard", "git checkout .", "git checkout HEAD src", "git clean -fdx"} {
 		r.wantStop(claude, command, false)
 	}
 

@@ -76,7 +76,8 @@ func textTest(texts func(invocation) []string) func(*yamlfile.Node, bool) test {
 		}
 		return func(in invocation) bool {
 			return slices.ContainsFunc(texts(in), func(text string) bool {
-				return in.spend(len(text)) && slices.ContainsFunc(patterns, func(p pattern) bool { return p.match(text) })
+				matches := func(p pattern) bool { return p.match(text) }
+				return in.spend(len(text)) && slices.ContainsFunc(patterns, matches)
 			})
 		}
 	}

@@ -59,7 +59,8 @@ func namesManyFiles(in invocation) bool {
 
 // Only the disk knows a file from a folder, so these go by what things are usually called.
 var (
-	dotFolders = setOf(".github .gitlab .circleci .vscode .idea .claude .cursor .config .husky .devcontainer .storybook")
+	dotFolders = setOf(`.github .gitlab .circleci .vscode .idea .claude .cursor .config .husky .devcontainer
+		.storybook`)
 	plainFiles = setOf("gradlew mvnw configure artisan")
 	// sourceFolders are not how the names of branches start.
 	sourceFolders = setOf("src lib pkg cmd internal packages")

@@ -190,9 +190,11 @@ func (row *Row) Try(ctx context.Context, table *Table) (errs []error) {
 		}
 		problem := *row.Place
 		if shouldMatch {
-			problem.Message = fmt.Sprintf("the row does not match its example %q; correct its subcommand or conditions", line)
+			problem.Message = fmt.Sprintf(
+				"the row does not match its example %q; correct its subcommand or conditions", line)
 		} else {
-			problem.Message = fmt.Sprintf("the row matches its counterexample %q; narrow it, as with unless-flags", line)
+			problem.Message = fmt.Sprintf(
+				"the row matches its counterexample %q; narrow it, as with unless-flags", line)
 		}
 		errs = append(errs, &problem)
 	}
