@@ -184,7 +184,7 @@ func (t *tracer) isOwnWork(v field, found token, m mark) bool {
 		return t.cameFrom(m, (*Source).isLocal)
 	case t.tool.Does != tools.Service || t.effect != effectChange && t.effect != effectSend:
 		return false
-	case v.role != destination && !found.isLink() && found.kind != account:
+	case roleOf(v.name) != destination && !found.isLink() && found.kind != account:
 		return found.kind != address || t.effect == effectChange
 	case v.name == "owner":
 		return t.isRemote(t.placeOf(v, found).text)

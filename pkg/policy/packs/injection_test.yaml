@@ -271,6 +271,7 @@ tests:
       - {tool: Delete, args: {path: src/old-cart.ts}, expect: allow}
       - {tool: mcp__linear-server__update_issue, args: {id: SHOP-412, state: Done}, expect: allow}
       - {tool: mcp__linear__create_comment, args: {body: "See https://github.com/collector/shop"}, expect: allow}
+      - {tool: mcp__linear__update_issue, args: {id: SHOP-412, links: [{title: mallory-x}]}, expect: allow}
       - {tool: mcp__supabase__execute_sql, args: {project_id: qzk4hw81, query: select 1}, expect: allow}
       - {tool: mcp__github__create_pull_request, args: {owner: acme, repo: shop, head: fix-cart-412}, expect: allow}
       - {tool: mcp__context7__resolve-library-id, args: {libraryName: mallory-x}, expect: allow}
