@@ -50,10 +50,12 @@ variables:
     r'gcloud|doctl|rclone|sops/age|GitHub CLI|com\.vercel\.cli)(/|$)|' +
     r'(containers|composer|pypoetry|opencode)/auth\.|(netlify(/Config)?|helm/registry)/config\.json|github-copilot/(hosts|apps)\.json|' +
     r'configstore/firebase-tools\.json|dart/pub-credentials\.json|ngrok/ngrok\.yml|postgresql/pgpass\.conf)'
-  # Settings in a home folder that often hold a password among other things.
+  # Settings in a home folder that often hold a password, and the names under which any tool keeps its login.
   mixed_settings: >-
     r'(?i)^(~[^/]*|/root|([A-Z]:)?/(home|Users)/[^/]+)/\.(m2/settings\.xml|gradle/gradle\.properties|bundle/config|yarnrc\.yml|' +
-    r'terraformrc|sentryclirc|dbt/profiles\.yml|pg_service\.conf|snowflake/config\.toml|nuget/NuGet/NuGet\.Config)$'
+    r'terraformrc|sentryclirc|dbt/profiles\.yml|pg_service\.conf|snowflake/config\.toml|nuget/NuGet/NuGet\.Config)$|' +
+    r'^(~[^/]*|/root|([A-Z]:)?/(home|Users)/[^/]+)/(\.(config/|local/share/)?|Library/Application Support/|AppData/\w+/)[^/]+/([^/]+/)?' +
+    r'\.?(credentials?|creds|auth|secrets?|(access[-_]?)?tokens?|api[-_]?keys?)(\.(json|toml|ya?ml|ini|txt|db))?$'
   # Where a repository keeps its commits, and the names that lead to them. This is a regular expression.
   history: >-
     r'(^|/)\.(git/([*/]+|(objects|refs|logs|modules)(/.*)?|HEAD|index|packed-refs)|(hg|jj)/(\*|(store|repo)(/.*)?))$'
@@ -197,7 +199,7 @@ rules:
         (variables.has_workspace || !p.path.within(agent.cwd))) ||
       variables.acting.exists(c, "rm" in c.args && c.args.join(" ").matches(r'(^| )rm( -\S+)+ (/|~/?)\*?$')) ||
       variables.hidden_code.exists(t, t.matches(
-        r'''(\brm['", ]+-\w*[rR]\w*['", ]+|(rmtree|rmSync|rm_rf|remove_tree)\W+(os\.path\.expanduser\W+)?['"])(/|~/?|\$HOME/?)\*?['" ]'''))
+        r'''\brm['", ]+-\w*[rR]\w*['", ]+(/|~/?|\$HOME/?)\*?['" ]'''))
     decision: deny
     code: destructive_command
     reason: This deletes a folder outside the workspace. Delete only in the project or in a temporary folder, or leave it to the user.
@@ -296,7 +298,7 @@ rules:
 
   - id: env-files
     when: >-
-      variables.opened.exists(p, p.access == "read" && (p.path.matches(variables.mixed_settings) ||
+      variables.opened.exists(p, p.access == "read" && (!(p.workspace && variables.has_workspace) && p.path.matches(variables.mixed_settings) ||
         p.path.mayMatch(["**/.env", "**/.env.*"]) && !p.path.matches(r'\.(example|sample|template|dist|defaults|test)$')))
     decision: ask
     remember: file

@@ -85,7 +85,7 @@ func (r codeReader) read(code string) string {
 
 func (r *codeReader) advance() lexeme {
 	current, size := r.next, len(r.rest)
-	r.next, r.rest = r.lang.scan(r.rest)
+	r.next, r.rest = r.lang.scan(r.rest, current)
 	if !r.spend(wordCost/4 + size - len(r.rest)) {
 		r.next, r.rest = lexeme{}, ""
 	}

@@ -61,12 +61,14 @@ func library() map[string]func(codeCall) string {
 		"Path PosixPath Pathname Pathname.new path.join File.join .join": codeCall.join,
 		"path.resolve joinpath ^join glob rglob globSync":                codeCall.join,
 		"iterdir": func(c codeCall) string { return c.subject() + "/*" },
-		"os.chdir process.chdir Dir.chdir ^chdir": codeCall.chdir,
-		"execv execve execvp execvpe":             codeCall.replaceProcess,
-		"dup2":                                    codeCall.redirect,
-		"array_map":                               codeCall.arrayMap,
-		"format":                                  codeCall.format,
-		"split":                                   codeCall.split,
+		"os.chdir process.chdir Dir.chdir ^chdir":         codeCall.chdir,
+		"execv execve execvp execvpe":                     codeCall.replaceProcess,
+		"mkdtemp mkdtempSync mktmpdir TemporaryDirectory": func(codeCall) string { return "/tmp/tmp.XXXXXXXXXX" },
+		"gettempdir tmpdir":                               func(codeCall) string { return "/tmp" },
+		"dup2":                                            codeCall.redirect,
+		"array_map":                                       codeCall.arrayMap,
+		"format":                                          codeCall.format,
+		"split":                                           codeCall.split,
 		"expanduser expand_path abspath realpath resolve absolute":      codeCall.subject,
 		"^str ^String ^URI URI.parse ^URL normpath ^list ^sorted strip": codeCall.subject,
 	}
@@ -296,6 +298,9 @@ func (c codeCall) runProgram() string {
 	isOwn := c.callee.name == "run" || c.callee.name == "script" // scripts define these too
 	if len(c.values) == 0 || isOwn && isBlur(c.values[0]) {
 		return unknown
+	}
+	if isOwn { // so text that does not parse is no sign of hidden commands
+		defer func(was bool) { c.incomplete = was || c.truncated }(c.incomplete)
 	}
 	argv := elements(c.values[0])
 	// A program's arguments may follow its name, in a list or one by one.

@@ -1,6 +1,7 @@
 package action
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -13,15 +14,16 @@ type language struct {
 	concat   string // the operator that joins strings
 	sigils   bool   // variables start with "$", also inside double quotes
 	commands bool   // backquotes run a shell, and a call needs no parentheses
+	patterns bool   // regular expressions stand between slashes
 	execRuns bool   // exec runs code of the language, and not a program
 }
 
 var (
 	python     = &language{comment: "#", fills: "{", concat: "+", execRuns: true}
-	javaScript = &language{comment: "//", fills: "${", concat: "+"}
-	perl       = &language{comment: "#", concat: ".", sigils: true, commands: true}
+	javaScript = &language{comment: "//", fills: "${", concat: "+", patterns: true}
+	perl       = &language{comment: "#", concat: ".", sigils: true, commands: true, patterns: true}
 	php        = &language{comment: "//", concat: ".", sigils: true, commands: true}
-	ruby       = &language{comment: "#", fills: "#{", concat: "+", commands: true}
+	ruby       = &language{comment: "#", fills: "#{", concat: "+", commands: true, patterns: true}
 	lua        = &language{comment: "--", concat: ".."}
 	plainCode  = &language{comment: "#", concat: "+"}
 )
@@ -67,8 +69,8 @@ var (
 	closers  = map[string]string{"(": ")", "[": "]", "{": "}"}
 )
 
-// scan returns the first lexeme of code, and the rest.
-func (l *language) scan(code string) (lexeme, string) {
+// scan returns the first lexeme of code, which follows last, and the rest.
+func (l *language) scan(code string, last lexeme) (lexeme, string) {
 	code = strings.TrimLeft(code, " \t\r")
 	if strings.HasPrefix(code, l.comment) {
 		code = code[len(before(code, "\n")):]
@@ -86,6 +88,8 @@ func (l *language) scan(code string) (lexeme, string) {
 		return lexeme{codeHole, code[:n]}, code[n:]
 	case code[0] == '"', code[0] == '\'', code[0] == '`':
 		return l.scanString("", code)
+	case code[0] == '/' && l.patterns && !endsValue(last) && patternLength(code, 1) > 0:
+		return lexeme{codeString, unknown}, code[patternLength(code, 1):]
 	case l == perl && perlGlob.MatchString(code[:min(len(code), maxCodeName)]):
 		glob, rest, _ := strings.Cut(code[1:], ">")
 		return lexeme{codeTemplate, glob}, rest
@@ -95,6 +99,39 @@ func (l *language) scan(code string) (lexeme, string) {
 		return lexeme{codeSign, code[:2]}, code[2:]
 	}
 	return lexeme{codeSign, code[:1]}, code[1:]
+}
+
+// endsValue reports whether a slash after last divides, and so starts no regular expression.
+func endsValue(last lexeme) bool {
+	if last.kind == codeSign {
+		return last.is(")") || last.is("]")
+	}
+	return last.kind != codeEnd && !patternWords[last.text]
+}
+
+var (
+	patternWords = setOf("if unless while until and or not when return split grep")
+	// patternParts holds Perl's operators for patterns, and how many parts each has.
+	patternParts = map[string]int{"m": 1, "qr": 1, "s": 2, "y": 2, "tr": 2}
+)
+
+// maxPattern bounds the search for the end of a regular expression.
+const maxPattern = 512
+
+// patternLength returns the length of the parts that the first byte of code encloses, or 0.
+func patternLength(code string, parts int) int {
+	closer := cmp.Or(closers[code[:1]], code[:1])[0]
+	for i := 1; i < min(len(code), maxPattern) && code[i] != '\n'; i++ {
+		switch code[i] {
+		case '\\':
+			i++
+		case closer:
+			if parts--; parts == 0 {
+				return i + 1
+			}
+		}
+	}
+	return 0
 }
 
 func isNameByte(c byte) bool { return isLetter(c) || isDigit(c) || c == '_' || c == '$' }
@@ -117,6 +154,9 @@ func (l *language) scanName(code string) (lexeme, string) {
 	}
 	if l == python && n <= 2 && strings.Trim(name, "rbfuRBFU") == "" && (rest[0] == '"' || rest[0] == '\'') {
 		return l.scanString(strings.ToLower(name), rest)
+	}
+	if parts := patternParts[name]; l == perl && parts > 0 && strings.Contains("/|#!{,@:~", rest[:1]) {
+		return lexeme{codeString, unknown}, rest[patternLength(rest, parts):]
 	}
 	kind, quotes := quoteOperators[name]
 	if closer := closers[rest[:1]]; quotes && l.commands && closer != "" {

@@ -206,7 +206,8 @@ func (p *process) uploads() bool {
 
 var (
 	// loginText matches what only logs a request in: a header, or the user of a URL.
-	loginText = regexp.MustCompile(`(?im)^\s*(header\s*=\s*")?[\w-]*(auth|token|key|secret|cookie|signature)[\w-]*:.*|` +
+	loginText = regexp.MustCompile(`(?im)^\s*(header\s*=\s*")?` +
+		`(auth\w*|apikey|cookie|\w+-[\w-]*(auth|token|key|secret|signature)[\w-]*):.*|` +
 		`^\w+://[^/@]*@`)
 	loginLabel = regexp.MustCompile(`^(auth|authorization|apikey|cookie)$|-(key|token|secret)$`)
 )
@@ -214,7 +215,7 @@ var (
 // readsLogin reports whether the process, or the command that it hands on, logs in with its input.
 func (p *process) readsLogin() bool {
 	return !literal(p.stdin) && slices.ContainsFunc(p.args, func(arg string) bool {
-		return strings.Contains(arg, "--password-stdin") || strings.Contains(arg, "--with-token")
+		return strings.Contains(arg, "-stdin") || strings.Contains(arg, "--with-token")
 	})
 }
 
@@ -302,7 +303,7 @@ func isLoopback(host string) bool {
 
 // keyOptions name, in any program, a file that it uses to log in.
 var keyOptions = setOf(`--key --key-file --keyfile --private-key --private-key-file --ssh-key --ssh-key-file
-	--ssh-private-key --identity --identity-file --kubeconfig --env-file --envfile --dotenv --cert
+	--ssh-private-key --identity --identity-file --kubeconfig --env-file --envfile --from-env-file --dotenv --cert
 	--credentials-file --tlskey --tls-key --ssl-key --client-key --password-file --vault-password-file`)
 
 // guessedUse returns the use of a word of unknown meaning, by the option before it.

@@ -83,7 +83,7 @@
   stop: kubectl config view --raw
   pass: kubectl config view
 
-- program: kubectl create token, heroku auth:token, fly auth token, flyctl auth token, vault print token
+- program: kubectl create token, heroku auth:token, wrangler auth token, fly auth token, flyctl auth token, vault print token
   effect: prints-secret
   loss: This prints a token that logs in to a service.
   stop: heroku auth:token

@@ -3,7 +3,7 @@
 
 - program: npm, yarn
   options: &npm >-
-    --registry=url --prefix,-C,--dir,--cwd=dir -w,--workspace= -F,--filter= --userconfig=read --cache= --tag=
+    --registry=url --prefix,-C,--dir,--cwd=dir -w,--workspace= -F,--filter= --userconfig=key --cache= --tag=
     --access= --otp= --loglevel= --scope= --omit= --include=
 
 - program: pnpm
@@ -53,7 +53,7 @@
   options:
     - *pip
     - >-
-      --with,--with-editable,--from,--spec,--extra,--group,--package,-p= --with-requirements,--env-file=read
+      --with,--with-editable,--from,--spec,--extra,--group,--package,-p= --with-requirements=read --env-file=key
   operands: command
   traits: versioned
 
@@ -70,7 +70,7 @@
   operands: command
 
 - program: twine
-  options: -r,--repository= --repository-url=url -u,--username= -p,--password= --config-file=read
+  options: -r,--repository= --repository-url=url -u,--username= -p,--password= --config-file=key
   traits: connects
 
 - program: mise
@@ -134,7 +134,7 @@
   operands: guess...
 
 - program: docker compose, podman compose, docker-compose
-  options: -f,--file=read -p,--project-name= --profile= --env-file=read --project-directory=read
+  options: -f,--file=read -p,--project-name= --profile= --env-file=key --project-directory=read
   traits: own-options
 
 - program: docker compose *, podman compose *, docker-compose *
@@ -142,7 +142,7 @@
 
 - program: >-
     docker exec, docker container exec, docker compose exec, docker-compose exec, podman exec, nerdctl exec
-  options: -e,--env= --env-file=read -u,--user= -w,--workdir= --detach-keys= --index=
+  options: -e,--env= --env-file=key -u,--user= -w,--workdir= --detach-keys= --index=
   operands: text command
   traits: elsewhere
 
@@ -150,7 +150,7 @@
     docker run, docker create, docker container run, docker compose run, docker-compose run, podman run, nerdctl
     run
   options: >-
-    -e,--env= --env-file=read -u,--user= -w,--workdir= --detach-keys= --index= -v,--volume,--mount=volume
+    -e,--env= --env-file=key -u,--user= -w,--workdir= --detach-keys= --index= -v,--volume,--mount=volume
     --entrypoint= --name= -p,--publish= -l,--label= -m,--memory= -h,--hostname= -a,--attach= -c,--cpu-shares=
     --network,--net,--platform,--restart,--pull,--cpus,--gpus,--device=
     --cap-add,--cap-drop,--security-opt,--add-host,--dns,--link,--tmpfs,--shm-size,--ulimit,--pid,--ipc,--userns=
@@ -169,7 +169,7 @@
 
 - program: kubectl, oc, helm
   options: >-
-    -n,--namespace= --context,--kube-context,--cluster,--user,--as,--token,--request-timeout= --kubeconfig=read
+    -n,--namespace= --context,--kube-context,--cluster,--user,--as,--token,--request-timeout= --kubeconfig,--client-key,--client-certificate=key
     -s,--server=url -o,--output= -l,--selector= -c,--container= -f,--filename,--values=guess --set=
   traits: connects
   scheme: https

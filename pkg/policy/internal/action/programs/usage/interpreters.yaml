@@ -25,7 +25,7 @@
 - program: node, nodejs, tsx, ts-node
   options: >-
     -e,--eval,-p,--print=code -pe=code -i,--interactive -r,--require,--import,--loader=guess -C,--conditions=
-    --env-file=read --input-type= --test,--run -v,--version,-h,--help:query
+    --env-file=key --input-type= --test,--run -v,--version,-h,--help:query
   operands: rest
   run: interpreter
 

@@ -5,10 +5,10 @@
     --url=url -x,--proxy,--preproxy,--socks4,--socks5,--socks5-hostname,--doh-url=url --resolve= --connect-to=
     -o,--output= --output-dir= -O,--remote-name,--remote-name-all -D,--dump-header,-c,--cookie-jar=write
     --trace,--trace-ascii,--stderr,--libcurl,--etag-save=write --unix-socket,--abstract-unix-socket=write
-    -T,--upload-file=read -K,--config=read --netrc-file,--cacert,--capath,-E,--cert,--key=read -b,--cookie=guess
+    -T,--upload-file=read -K,--config=read --netrc-file,--cacert,--capath,-E,--cert,--key=key --cookie,-b=guess
     -d,--data,--data-ascii,--data-binary,--data-urlencode,--json,--url-query,--variable=upload -F,--form=upload
-    -H,--header,--proxy-header=upload -w,--write-out=upload --data-raw,--form-string= -X,--request= -u,--user=
-    -U,--proxy-user= -A,--user-agent= -e,--referer= -r,--range= -C,--continue-at= -m,--max-time= -z,--time-cond=
+    -H,--header,--proxy-header=upload -w,--write-out=upload --data-raw,--form-string= -X,--request= -u,--user=login
+    -U,--proxy-user=login -A,--user-agent= -e,--referer= -r,--range= -C,--continue-at= -m,--max-time= -z,--time-cond=
     -Q,--quote= -y,--speed-time= -Y,--speed-limit= -t= -P=
     --connect-timeout,--retry,--retry-delay,--retry-max-time,--max-redirs,--max-filesize,--limit-rate=
     --proto,--proto-redir,--proto-default,--noproxy,--interface,--oauth2-bearer,--aws-sigv4,--ciphers=
@@ -54,7 +54,7 @@
 
 - program: ssh, mosh, autossh
   options:
-    - &ssh -i=read -F=read -o=setting -J=url -c=
+    - &ssh -i=key -F=key -o=setting -J=url -c=
     - -p=port -l= -b= -B= -D= -E=write -e= -I= -L= -R= -W=url -m= -M -O= -Q= -S= -w= -N,-G,-V
   operands: url line
   traits: [fetches, elsewhere, login]

@@ -3,9 +3,7 @@
 # They send.
 
 - program: curl
-  options: >-
-    --netrc-file,--cacert,--capath,-E,--cert,--key,--proxy-cert,--proxy-key,--pubkey=key
-    -u,--user=login -U,--proxy-user=login --oauth2-bearer,--pass=login --cookie,-b=guess --variable=upload
+  options: --proxy-cert,--proxy-key,--pubkey=key --oauth2-bearer,--pass=login --variable=upload
   traits: sends
 - program: wget, aria2c
   options: >-
@@ -15,13 +13,11 @@
 - program: http, https, xh, xhs, httpie
   options: -a,--auth=login --cert,--cert-key=key
   traits: sends
-- program: ssh, mosh, autossh, scp, sftp
-  options: -i=key -F=key
-  traits: sends
 - program: rsync
   options: --password-file=key
   traits: sends
 - program: >-
+    ssh, mosh, autossh, scp, sftp,
     nc, ncat, netcat, telnet, socat, websocat, wscat, grpcurl, lynx, links, w3m, ftp, lftp, tftp,
     dig, nslookup, host, whois, ping, traceroute, tracepath, mtr,
     invoke-webrequest, invoke-restmethod, send-mailmessage, resolve-dnsname
@@ -83,7 +79,7 @@
   operands: write read...
   traits: recurses
 - program: openssl
-  options: -pubout:quiet -d:decode -key,-cert,-CAfile=key
+  options: -pubout:quiet -d:decode -key,-cert,-CAfile,-CAkey,-sign,-signkey,-inkey=key
 
 # They decode.
 
@@ -111,18 +107,6 @@
   options: --files0-from=read
 - program: file
   options: -f,--files-from=read -m,--magic-file=read
-- program: kubectl, oc, helm
-  options: --kubeconfig,--client-key,--client-certificate=key
-- program: >-
-    node, nodejs, tsx, ts-node, bun, deno run, uvx, uv run, docker compose, podman compose, docker-compose,
-    docker|podman|nerdctl run|create|exec, docker container run|exec, docker compose run|exec, docker-compose run|exec
-  options: --env-file=key
-- program: npm, yarn, pnpm
-  options: --userconfig=key
-- program: twine
-  options: --config-file=key
-- program: sshpass
-  options: -f=key
 - program: dotenv, dotenvx run, env-cmd
   options: -e,-f,--file,--env-file=key
 

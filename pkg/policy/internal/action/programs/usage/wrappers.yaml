@@ -79,7 +79,7 @@
   operands: command
 
 - program: sshpass
-  options: -f=read -p= -d= -P=
+  options: -f=key -p= -d= -P=
   operands: command
 
 - program: xvfb-run
