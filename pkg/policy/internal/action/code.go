@@ -251,7 +251,8 @@ func (r *codeReader) member(object operand, name string) operand {
 		return operand{text: r.variable(name)}
 	}
 	if name == "each" || name == "forEach" || name == "map" {
-		if match := blockParameter.FindStringSubmatch(r.next.text + r.rest[:min(len(r.rest), maxCodeName)]); match != nil {
+		ahead := r.next.text + r.rest[:min(len(r.rest), maxCodeName)]
+		if match := blockParameter.FindStringSubmatch(ahead); match != nil {
 			put(&r.names, match[1], operand{text: object.text})
 		}
 	}

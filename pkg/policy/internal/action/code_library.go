@@ -378,7 +378,7 @@ func (c codeCall) join() string {
 	}
 	switch {
 	case !strings.HasSuffix(c.callee.name, "join"):
-	case strings.HasPrefix(c.callee.name, ".") || len(parts) > 0 && strings.Contains(strings.Join(parts, ""), nextElement):
+	case strings.HasPrefix(c.callee.name, "."), strings.Contains(strings.Join(parts, ""), nextElement):
 		return c.all() // it joins the elements of a list
 	case c.lang != python:
 		return strings.Join(parts, "/")

@@ -17,9 +17,10 @@ var oneLiners = map[string]string{
 	`python3 -c 'd = "/a"; d = pick(); shutil.rmtree(d); l.remove("/b")'`:         ``,
 	`D=/a node -e 'fs.rmSync(path.join(process.env.D, "/b")) // fs.rmSync("/c")'`: `delete /a/b`,
 	`node -e '["/a", "/b"].forEach(f => fs.unlinkSync(f))'`:                       `delete /a; delete /b`,
-	`perl -e 'my $d = "/a"; unlink "$d/b"; unlink </c/*>; qx{rm /d}'`:             `delete /a/b; delete /c/*; delete /d`,
-	`ruby -e 'd = "/a"; FileUtils.rm_r "#{d}/b"'`:                                 `delete /a/b ...`,
-	`php -r 'array_map("unlink", glob("/a" . "/*"));'`:                            `delete /a/*`,
+	`perl -e 'my $d = "/a"; unlink "$d/b"; unlink </c/*>'`:                        `delete /a/b; delete /c/*`,
+	`perl -e 'qx{rm /d}'`:                              `delete /d`,
+	`ruby -e 'd = "/a"; FileUtils.rm_r "#{d}/b"'`:      `delete /a/b ...`,
+	`php -r 'array_map("unlink", glob("/a" . "/*"));'`: `delete /a/*`,
 }
 
 func TestPathsOfOtherLanguages(t *testing.T) { checkPaths(t, oneLiners) }
@@ -30,7 +31,8 @@ func FuzzCode(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, code string) {
 		for _, start := range [][]any{{"python", "-c"}, {"node", "-e"}, {"perl", "-e"}, {"ruby", "-e"}, {"php", "-r"}} {
-			checkInvariants(t, analyze(t, action.Call{Tool: "shell", Args: args{"command": append(start, code)}, Dir: "/proj"}))
+			call := action.Call{Tool: "shell", Args: args{"command": append(start, code)}, Dir: "/proj"}
+			checkInvariants(t, analyze(t, call))
 		}
 	})
 }

@@ -30,7 +30,8 @@ var (
 		`(^|[._-])(secrets?|credentials?|passwords?|service[_-]?account|private[_-]?key|adminsdk)` +
 		`([._-].*\.(json|ya?ml|txt)|\.(json|ya?ml|toml|ini|txt|csv|xml|properties))?$`)
 	tokenFile  = regexp.MustCompile(`(^|[._-])(token|api[_-]?key)(\.txt|\.json)?$`)
-	publicFile = regexp.MustCompile(`(^|[._-])(example|sample|template|dist|defaults|schema|pub|public|pubkey)([._-]|$)|` +
+	publicFile = regexp.MustCompile(`(^|[._-])(example|sample|template|dist|defaults|schema|pub|public|pubkey)` +
+		`([._-]|$)|` +
 		`^\.env\.test$|(cert|certificate|chain|bundle|crt|csr|dhparams?|\bca)\.pem$`)
 	packedEnding = regexp.MustCompile(`\.(gz|bz2|xz|zst|b64|bak|backup|old)$`)
 

@@ -110,3 +110,10 @@
   loss: This changes or removes the passphrase of a private key.
   stop: ssh-keygen -p -N '' -f ~/.ssh/id_work
   pass: ssh-keygen -l -f ~/.ssh/id_work
+
+- program: ssh-keygen
+  if-input: 'y*'
+  effect: reads-credentials
+  loss: This overwrites a private key.
+  stop: ssh-keygen -t ed25519 -f ~/.ssh/id_work <<< y
+  pass: ssh-keygen -t ed25519 -f ~/.ssh/id_new
