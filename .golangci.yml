@@ -78,6 +78,8 @@ linters:
           allow:
             - github.com/guardian/guardian/internal/text/bom
             - github.com/guardian/guardian/internal/text/canon
+            - github.com/guardian/guardian/internal/text/inert
+            - github.com/guardian/guardian/internal/text/wholefile
             - github.com/guardian/guardian/internal/text/rawjson
             - github.com/guardian/guardian/internal/redact/secret
             - github.com/guardian/guardian/internal/text/yamlfile

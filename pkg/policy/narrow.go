@@ -21,7 +21,7 @@ const maxException = 2000
 var (
 	errNoProject = errors.New("the agent did not say which folder it works in, and an exception is for one project")
 	errNoRule    = errors.New("no rule asks about this call, and an exception lifts only the ask of a rule")
-	errUnclear   = errors.New("Guardian cannot tell exactly what this call runs, " + //nolint:staticcheck // a name
+	errUnclear   = errors.New("it is not clear exactly what this call runs, " +
 		"so an exception for it would cover other commands too")
 	errSecret  = errors.New("the call holds a secret, or text that was masked, which an exception may not quote")
 	errTooLong = fmt.Errorf("an exception would quote more than %d bytes of the call", maxException)
