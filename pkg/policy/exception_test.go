@@ -269,9 +269,9 @@ func TestNoHonestException(t *testing.T) {
 	t.Parallel()
 	set := load(t, "builtin:default")
 	for line, reason := range map[string]string{
-		"$TOOL run":                          "cannot tell exactly",
-		"git push -f origin $(git branch)":   "cannot tell exactly",
-		"cd $DIR && terraform destroy":       "cannot tell exactly",
+		"$TOOL run":                          "not clear exactly",
+		"git push -f origin $(git branch)":   "not clear exactly",
+		"cd $DIR && terraform destroy":       "not clear exactly",
 		"echo AKIAIOSFODNN7EXAMPLE > k":      "secret",
 		"git push -f origin [REDACTED]":      "secret",
 		"npm publish --token=hunter2hunter2": "secret",

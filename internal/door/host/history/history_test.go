@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,9 +33,7 @@ func line(second int, kind string, content any, more object) string {
 		"type": kind, "uuid": fmt.Sprint("row-", second), "timestamp": at(second), "sessionId": first,
 		"cwd": "/home/ada/shop", "message": object{"content": content},
 	}
-	for name, value := range more {
-		r[name] = value
-	}
+	maps.Copy(r, more)
 	text, _ := json.Marshal(r)
 	return string(text) + "\n"
 }
