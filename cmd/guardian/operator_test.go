@@ -101,7 +101,9 @@ func TestNoKeyOrTokenChangesWithoutItsRecord(t *testing.T) {
 		"keys add new", "keys import new secret", "keys rotate old new", "keys rotate --signing",
 		"keys revoke " + signing, "keys revoke --force " + machineKeyID,
 		"tokens add bob --role auditor", "tokens revoke ann",
-		"keys add new --database-url=", // the record would go to a store that nobody reads
+		// The records of these would go to a store that nobody reads.
+		"keys add new --database-url=", "keys revoke --force " + machineKeyID + " --database-url=",
+		"tokens add bob --role auditor --database-url=",
 	} {
 		if out, err := m.command(strings.Fields(command)...).Output(); err == nil || len(out) > 0 {
 			t.Errorf("%s: got %v and %q, want only a failure", command, err, out)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/guardian/guardian/internal/authn"
 	"github.com/guardian/guardian/internal/authn/token"
 	"github.com/guardian/guardian/internal/server/settings"
 	"github.com/guardian/guardian/internal/store"
@@ -26,7 +27,7 @@ func tokensAddCommand(config *settings.Settings) *cobra.Command {
 		if *role == "" {
 			return input.Errorf("say what the token may do, with --role %s", oneOf(token.Roles))
 		}
-		return nil
+		return authn.CheckStore(config.Store())
 	}
 	cmd.RunE = withMigratedStore(config, func(ctx context.Context, s *store.Store, args []string) error {
 		text, err := token.Issue(ctx, s, args[0], *role, life)

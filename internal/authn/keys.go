@@ -30,6 +30,9 @@ type Keys struct {
 
 // record is [Record] on the deployment's store, which it creates if there is none yet.
 func (ks Keys) record(ctx context.Context, act Act, writes ...store.Write) error {
+	if err := CheckStore(ks.Store); err != nil {
+		return err
+	}
 	s, err := store.Create(ctx, ks.Store)
 	if err != nil {
 		return err
@@ -38,12 +41,17 @@ func (ks Keys) record(ctx context.Context, act Act, writes ...store.Write) error
 	return Record(ctx, s, act, writes...)
 }
 
-// recordNewKey records an act that must be in the log before its key is in force.
-func (ks Keys) recordNewKey(ctx context.Context, act Act) error {
-	if ks.Store.LacksURL() {
-		return input.Errorf("this data folder is served from Postgres, where the key must be recorded; " +
+// CheckStore refuses a place where no server would see a change to a key or a token.
+func CheckStore(at store.Location) error {
+	if at.LacksURL() {
+		return input.Errorf("this data folder is served from Postgres, where the change must be recorded; " +
 			"give the --database-url that `guardian serve` uses")
 	}
+	return nil
+}
+
+// recordNewKey records an act that must be in the log before its key is in force.
+func (ks Keys) recordNewKey(ctx context.Context, act Act) error {
 	if err := ks.record(ctx, act); err != nil {
 		return fmt.Errorf("no key was added, because the log cannot record it: %w", err)
 	}
