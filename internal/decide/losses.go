@@ -26,6 +26,13 @@ const orphanStarts = "\x01starts"
 
 // Lose notes what is lost with an authentic request that was not taken in, if anything.
 func (d *Decider) Lose(ctx context.Context, r *step.Request) {
+	_, overloaded := errors.AsType[admission.Limit](r.Failure)
+	ownFault := overloaded || errors.Is(r.Failure, session.ErrPanic) || errors.Is(r.Failure, store.ErrStale)
+	storeIsDown := r.Failure != nil && !ownFault
+	// A short outage can fall between two probes. One that lasts past a deadline cannot.
+	if storeIsDown && ctx.Err() == nil && d.Store.Remote() {
+		d.Losses.NoteOutage()
+	}
 	l, matters := loss.Of(d.Digest, r.Request)
 	if !matters {
 		return
@@ -33,9 +40,7 @@ func (d *Decider) Lose(ctx context.Context, r *step.Request) {
 	if l.Hook == acs.SubagentStart && r.Orphan {
 		l.SessionID = orphanStarts
 	}
-	_, overloaded := errors.AsType[admission.Limit](r.Failure)
-	ownFault := overloaded || errors.Is(r.Failure, session.ErrPanic) || errors.Is(r.Failure, store.ErrStale)
-	d.Losses.Add(ctx, l, r.Failure != nil && !ownFault)
+	d.Losses.Add(ctx, l, storeIsDown)
 }
 
 // flushLosses takes a session's turn, and records its losses.

@@ -96,13 +96,16 @@ func (k *Keeper) AwaitOthers(ctx context.Context) {
 	}
 }
 
+// NoteOutage notes that the store has just failed.
+func (k *Keeper) NoteOutage() { k.lastOutage.Store(time.Now().UnixNano()) }
+
 // probe makes a small query, and notes the time if it fails.
 func (k *Keeper) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
 	_, err := k.store.Fact(ctx, store.Fingerprint, "digest")
 	if err != nil {
-		k.lastOutage.Store(time.Now().UnixNano())
+		k.NoteOutage()
 	}
 	return err
 }
