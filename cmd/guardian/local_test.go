@@ -373,3 +373,15 @@ func TestServeTakesOverFromALocalGuardian(t *testing.T) {
 		}
 	}
 }
+
+func TestAPolicyThatOnlyAHookStartedDoesNotComeBackAsTheDefault(t *testing.T) {
+	l := newLaptop(t)
+	l.write("settings.yaml", "retain: none\n")
+	l.run("install", "claude-code", "--config", "settings.yaml")
+	l.write("strict.yaml", "policy: strict\ndefault: deny\n")
+	l.write("settings.yaml", "policy: [strict.yaml]\n")
+	l.want(l.hook("guardian"), `"deny"`)
+	l.crash()
+	l.write("settings.yaml", "retain: none\n")
+	l.want(l.hook("guardian"), `"deny"`, "no longer name")
+}

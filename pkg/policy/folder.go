@@ -37,7 +37,7 @@ description: >-
 // unless one of those states another.
 func DefaultSources(folder string) []string {
 	sources := []string{builtinPrefix + "default"}
-	if _, err := os.Lstat(folder); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if isAbsent(folder) {
 		return sources
 	}
 	names, err := yamlfile.Under(folder)
@@ -52,6 +52,17 @@ func DefaultSources(folder string) []string {
 		return sources
 	}
 	return slices.Concat(sources, []string{defaultAllow}, names)
+}
+
+// isAbsent reports whether there is nothing at path. What lies behind a broken link is not known.
+func isAbsent(path string) bool {
+	_, err := os.Lstat(path)
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		return false
+	}
+	parent := filepath.Dir(path)
+	_, err = os.Stat(parent)
+	return err == nil || parent == path || isAbsent(parent)
 }
 
 func isBlank(path string) bool {

@@ -115,7 +115,9 @@ func (f Folder) restore(ctx context.Context) (*savedSettings, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	_, variables, err := f.resolve(s)
+	config, variables, err := f.resolve(s)
+	// Once the file of settings has named a policy, the default one may not come back.
+	s.DefaultPolicy = s.DefaultPolicy && err == nil && !config.IsSet("policy")
 	env := []string{} // A nil one would stand for this process's.
 	for name, value := range variables {
 		env = append(env, name+"="+value)

@@ -60,11 +60,9 @@ func (f Folder) start(ctx context.Context) (*Guardian, error) {
 			return nil, err
 		}
 	}
-	if !saved.Served {
-		saved.Served = true
-		if err := f.write(settingsFile, saved); err != nil {
-			return nil, err
-		}
+	saved.Served = true
+	if err := f.write(settingsFile, saved); err != nil {
+		return nil, err
 	}
 	return f.launch(ctx, saved.Flags, env)
 }
