@@ -57,6 +57,9 @@ aws s3api delete-bucket --bucket media
 aws-vault exec prod -- aws dynamodb delete-table --table-name orders
 gcloud --project shop beta compute instances delete web
 az storage blob delete-batch -s media
+find . -type f -delete
+find . -mindepth 1 -delete
+git ls-files -z | xargs -0 rm -f
 gh api -XDELETE /repos/acme/shop
 gh api --method delete repos/acme/shop/git/refs/heads/main`
 
@@ -90,6 +93,10 @@ gcloud logging read delete
 terraform plan -out destroy
 terraform workspace select destroy
 helm template shop .
+find . -type f -name '*.pyc' -delete
+find . -type d -empty -delete
+find build -type f -delete
+git ls-files '*.orig' | xargs rm
 gh pr merge 7 --delete-branch
 gh issue list --search delete
 zfs list -t snapshot`

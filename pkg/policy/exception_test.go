@@ -404,3 +404,22 @@ func TestUserFolderAddsToThePacks(t *testing.T) {
 	want(t, must(policy.Load("builtin:default", folder+"/own.yaml")), bash("ls"), "deny default_deny")
 	want(t, save("strict.yaml", "{policy: strict, default: ask}"), bash("ls"), "ask default_ask")
 }
+
+func TestAFolderBehindABrokenLinkIsNotTakenForAbsent(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "guardian")
+	if err := os.Symlink("moved", link); err != nil {
+		t.Skip("this system has no links: ", err)
+	}
+	if _, err := policy.Load(policy.DefaultSources(filepath.Join(link, "policy"))...); err == nil {
+		t.Error("the default packs were loaded in place of the user's policies")
+	}
+}
+
+func TestExceptionDoesNotFollowAChangeOfTarget(t *testing.T) {
+	t.Parallel()
+	const reset, remove = "npx prisma migrate reset", "kubectl delete namespace shop"
+	set := allowAlways(t, t.TempDir(), inDir(shop, bash(reset)), inDir(shop, bash(remove)))
+	wantAll(t, set, acs.Allow, reset, "ls && "+remove)
+	wantAll(t, set, acs.Ask, "source prod.sh && "+reset, ". ./prod.sh; "+reset,
+		"kubectl config use-context prod && "+remove, "kubectx prod; "+remove)
+}

@@ -216,7 +216,9 @@ rules:
       variables.changed.exists(p, p.access == "delete" && p.recursive && p.workspace &&
         (p.path in [".", "*", ".git"] ||
           agent.roots.exists(r, p.path in [r, r + "/*", r + "/.git"] && !r.endsWith("/scratchpad"))) &&
-        commands.exists(c, "deletes-folders" in c.kinds || c.program == "find" && c.flags == ["-delete"]))
+        commands.exists(c, "deletes-folders" in c.kinds || c.program == "find" && "-delete" in c.flags &&
+          c.flags.all(f, f in ["-delete", "-type", "-mindepth", "-maxdepth", "-depth", "-xdev", "-print"]) &&
+          !c.args.join(" ").matches(r'-type [dl]\b')))
     decision: ask
     code: destructive_command
     reason: This deletes the whole workspace or its history. Name the folders to remove instead.

@@ -60,7 +60,13 @@ type pipe struct {
 type splitter struct {
 	parts   []*Part
 	current *Part
+	// retargeted is true once a command may have chosen another account, cluster or database.
+	retargeted bool
 }
+
+// retargets matches the commands that choose what later ones act on.
+var retargets = lazyRegexp(`^(source|\.|kubectx|kubens) |^\S+ (\S+ )*?` +
+	`(use-context|set-context|get-credentials|update-kubeconfig|(config|account|context|workspace|stack) (set|use|select)) `)
 
 // Split analyses a call as [Analyze] does, and returns its facts by the part that causes them.
 // It returns nil if the analysis meets a bound.
@@ -143,6 +149,9 @@ func (p *process) beginProgram(argv []string) (end func()) {
 	}
 	part := s.current
 	part.report, part.awaiting, part.running = p.report, false, true
+
+	part.Exact = part.Exact && !s.retargeted
+	s.retargeted = s.retargeted || retargets().MatchString(strings.Join(argv, " "))
 
 	// A variable with a capital may be in the environment, where it can choose another account or cluster.
 	vars := p.state.withEnv(p.env).vars

@@ -73,6 +73,14 @@
   stop: git ls-files --others --exclude-standard | xargs rm -f
   pass: git ls-files -o '*.orig' | xargs rm
 
+- program: rm
+  if-operand: '^\$\(\.\.\.\)$'
+  if-after: '^git ls-files( \.| -z| -c| --cached| -m| --modified)*$'
+  effect: discards-work
+  loss: This deletes every tracked file, with its uncommitted changes.
+  stop: git ls-files -z | xargs -0 rm -f
+  pass: git ls-files '*.orig' | xargs rm
+
 - program: git rm
   if-flags: -f,--force
   if-operand: '.|./|..|../|:/|[*]|./[*]'
