@@ -195,7 +195,8 @@ func TestCommandOnAnotherStoreHaltsNeither(t *testing.T) {
 		both = append(both, startStory(newCluster(t, product, at, at.URL, 1)))
 	}
 	both[0].run("tokens", "add", "bob", "--role", "auditor", "--database-url", both[1].at.URL)
-	both[0].run("tokens", "add", "bob", "--role", "auditor", "--database-url", "")
+	both[0].run("migrate", "--database-url", "")
+	both[0].shell("", `! guardian tokens add bob --role auditor --database-url=`) // No server would see it.
 	both[0].shell("", `! guardian accept-loss`, "GUARDIAN_DATABASE_URL="+both[1].at.URL)
 	for _, s := range both {
 		s.killAll()
