@@ -11,11 +11,11 @@ import (
 // client programs and of tools that run queries.
 
 // attachedOption is the option before a query, in -e'DROP ...' or --command='DROP ...'.
-var attachedOption = regexp.MustCompile(`^(--[\w-]+=|-[a-zA-Z])`)
+var attachedOption = lazyRegexp(`^(--[\w-]+=|-[a-zA-Z])`)
 
 func runsDestructiveQuery(in invocation) bool {
 	return slices.ContainsFunc(append([]string{in.stdin}, in.args...), func(text string) bool {
-		return in.spend(len(text)) && destroysData(attachedOption.ReplaceAllString(text, ""))
+		return in.spend(len(text)) && destroysData(attachedOption().ReplaceAllString(text, ""))
 	})
 }
 
@@ -30,7 +30,7 @@ var (
 )
 
 // destructiveTool matches the names of tools that delete a whole store, and need no query for it.
-var destructiveTool = regexp.MustCompile(`(^| )(drop|truncate|delete|destroy|flush|purge|reset|wipe) ` +
+var destructiveTool = lazyRegexp(`(^| )(drop|truncate|delete|destroy|flush|purge|reset|wipe) ` +
 	`(database|db|table|collection|schema|keyspace|dataset|bucket|volume|cluster|project|repository|repo)s?$|` +
 	`(^| )(database|bucket|volume|cluster|project|repository) delete$|(^| )flush ?(all|db)$`)
 
@@ -40,7 +40,7 @@ func (a *analysis) databaseTool(call Call) {
 	own := splitName(call.Tool[strings.LastIndex(call.Tool, "__")+1:])
 	name := strings.Join(own, " ")
 	filter, _ := call.Args["filter"].(map[string]any)
-	destroys := destructiveTool.MatchString(name) || name == "delete many" && len(filter) == 0
+	destroys := destructiveTool().MatchString(name) || name == "delete many" && len(filter) == 0
 
 	if !slices.ContainsFunc(own, func(word string) bool { return mentionWords[word] }) {
 		isDatabase := slices.ContainsFunc(all, func(word string) bool { return databaseWords[word] })
@@ -77,26 +77,26 @@ func (a *analysis) holdsDestructiveQuery(value any, isQuery, isDatabase bool) bo
 }
 
 // Dialects differ in whether a backslash escapes a quote, and whether # starts a comment.
-var quotedOrComment = []*regexp.Regexp{
-	regexp.MustCompile(`(?s)'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/`),
-	regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|` + "`[^`]*`" + `|(?:--\s|#)[^\n]*|/\*[^!].*?\*/`),
+var quotedOrComment = []func() *regexp.Regexp{
+	lazyRegexp(`(?s)'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/`),
+	lazyRegexp(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|` + "`[^`]*`" + `|(?:--\s|#)[^\n]*|/\*[^!].*?\*/`),
 }
 
 var (
 	// statementEnd also matches what stands before a statement in a block, and a client's own commands.
-	statementEnd = regexp.MustCompile(`(?m);|/\*!\d*|\*/|\$\w*\$|\b(begin|then|loop)\b|^\s*(go\s*$|[\\.]\w.*)`)
-	storedCode   = regexp.MustCompile(`\bcreate\s+(or\s+replace\s+)?(function|procedure|trigger)\b`)
-	dropsData    = regexp.MustCompile(`^\s*(truncate\s+[^\s(]|drop\s+(database|schema|table|keyspace|owned|measurement)\s|` +
+	statementEnd = lazyRegexp(`(?m);|/\*!\d*|\*/|\$\w*\$|\b(begin|then|loop)\b|^\s*(go\s*$|[\\.]\w.*)`)
+	storedCode   = lazyRegexp(`\bcreate\s+(or\s+replace\s+)?(function|procedure|trigger)\b`)
+	dropsData    = lazyRegexp(`^\s*(truncate\s+[^\s(]|drop\s+(database|schema|table|keyspace|owned|measurement)\s|` +
 		`alter\s+table\s.*\b(drop\s+(column|partition)|truncate\s+partition)\s|flush(all|db)\b|` +
 		`match\s*\(\s*\w+\s*\)\s*(detach\s+)?delete\b)`)
 	// changesRows matches a DELETE or an UPDATE that runs, also as a part of a WITH.
-	changesRows = regexp.MustCompile(
+	changesRows = lazyRegexp(
 		`(^\s*(explain\s*\(?\s*analy[sz]e\b[^;]*?)?|^\s*with\s[^;]*?[()]\s*)\b(delete\s+(\w+\s+)?from\s|update\s+\S+(\s+\w+){0,2}\s+set\s)`)
 	// everyRow matches a condition that any row meets.
-	everyRow = regexp.MustCompile(`^\s*(true|1|1\s*=\s*1|0\s*=\s*0|x\s*=\s*x|id\s*(>=?\s*0|is\s+not\s+null))\s*($|returning\b)|\bor\s+(true|1\s*=\s*1)\s*$`)
-	rowLimit = regexp.MustCompile(`\b(where|limit|join)\b`)
+	everyRow = lazyRegexp(`^\s*(true|1|1\s*=\s*1|0\s*=\s*0|x\s*=\s*x|id\s*(>=?\s*0|is\s+not\s+null))\s*($|returning\b)|\bor\s+(true|1\s*=\s*1)\s*$`)
+	rowLimit = lazyRegexp(`\b(where|limit|join)\b`)
 	// emptiesCollection matches the methods of the MongoDB shell that do.
-	emptiesCollection = regexp.MustCompile(`\.(dropdatabase\s*\(|drop\s*\(\s*\)|(deletemany|remove)\s*\(\s*(\{\s*\}\s*)?[,)])`)
+	emptiesCollection = lazyRegexp(`\.(dropdatabase\s*\(|drop\s*\(\s*\)|(deletemany|remove)\s*\(\s*(\{\s*\}\s*)?[,)])`)
 )
 
 // destroysData reports whether a query deletes or overwrites all the data of a table, a column
@@ -104,18 +104,18 @@ var (
 func destroysData(query string) bool {
 	query = strings.ToLower(query)
 	for _, dialect := range quotedOrComment {
-		code := dialect.ReplaceAllStringFunc(query, func(text string) string {
+		code := dialect().ReplaceAllStringFunc(query, func(text string) string {
 			if strings.ContainsAny(text[:1], "'\"`") {
 				return " x "
 			}
 			return " "
 		})
-		if emptiesCollection.MatchString(code) {
+		if emptiesCollection().MatchString(code) {
 			return true
 		}
-		for _, statement := range statementEnd.Split(withoutStoredCode(code), -1) {
+		for _, statement := range statementEnd().Split(withoutStoredCode(code), -1) {
 			statement = strings.Join(strings.Fields(statement), " ")
-			if dropsData.MatchString(statement) || changesEveryRow(statement) {
+			if dropsData().MatchString(statement) || changesEveryRow(statement) {
 				return true
 			}
 		}
@@ -124,25 +124,25 @@ func destroysData(query string) bool {
 }
 
 // dollarQuoted matches the body of a function in Postgres.
-var dollarQuoted = regexp.MustCompile(`(?s)\bas\s*\$\w*\$.*?\$\w*\$`)
+var dollarQuoted = lazyRegexp(`(?s)\bas\s*\$\w*\$.*?\$\w*\$`)
 
 // withoutStoredCode drops the bodies of the functions that a query defines, since they do not run.
 func withoutStoredCode(code string) string {
-	if !storedCode.MatchString(code) {
+	if !storedCode().MatchString(code) {
 		return code
 	}
-	return dollarQuoted.ReplaceAllString(code, " ")
+	return dollarQuoted().ReplaceAllString(code, " ")
 }
 
 // changesEveryRow reports whether a statement deletes or updates rows with no real condition.
 func changesEveryRow(statement string) bool {
-	start := changesRows.FindStringIndex(statement)
+	start := changesRows().FindStringIndex(statement)
 	if start == nil {
 		return false
 	}
 	clauses := outsideParentheses(statement[start[1]:])
-	limit := rowLimit.FindStringIndex(clauses)
-	return limit == nil || clauses[limit[0]:limit[1]] == "where" && everyRow.MatchString(clauses[limit[1]:])
+	limit := rowLimit().FindStringIndex(clauses)
+	return limit == nil || clauses[limit[0]:limit[1]] == "where" && everyRow().MatchString(clauses[limit[1]:])
 }
 
 // outsideParentheses returns text up to the first parenthesis that it does not open,
